@@ -1,0 +1,3 @@
+//! filch as its users see it: one module for each behaviour.
+
+mod support;

@@ -1,0 +1,118 @@
+//! Fixtures that the test modules share.
+
+use std::process::{Command, Output, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{env, panic, thread};
+
+use filch::runtime::{Builder, Runtime};
+
+/// How long a test waits for something that must happen. Only a hang should ever reach it.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) fn runtime(workers: usize) -> Runtime {
+    Builder::new().worker_threads(workers).build().unwrap()
+}
+
+/// Runs `body` on a thread of its own, and fails if it hangs.
+pub(crate) fn finishes<T: Send + 'static>(body: impl FnOnce() -> T + Send + 'static) -> T {
+    let (done, wait) = mpsc::channel::<()>();
+    let thread = thread::spawn(move || {
+        let _done = done;
+        body()
+    });
+    assert_ne!(
+        wait.recv_timeout(PATIENCE),
+        Err(RecvTimeoutError::Timeout),
+        "the test hangs"
+    );
+    thread
+        .join()
+        .unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Waits for a condition that nothing signals.
+#[track_caller]
+pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(
+            start.elapsed() < PATIENCE,
+            "the condition never came to hold"
+        );
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Runs `body` in a child process, for a test that changes process-wide state or must exit.
+///
+/// The child is this binary running only the calling test, with `vars` set. In the parent this
+/// checks that the child succeeded and returns what it printed; in the child it does not return.
+pub(crate) fn in_child_process(vars: &[(&str, &str)], body: impl FnOnce()) -> Output {
+    const IS_CHILD: &str = "FILCH_TEST_CHILD";
+    if env::var_os(IS_CHILD).is_some() {
+        thread::spawn(|| {
+            thread::sleep(PATIENCE);
+            eprintln!("the child process hangs");
+            std::process::abort();
+        });
+        body();
+        std::process::exit(0);
+    }
+    let test = thread::current()
+        .name()
+        .expect("called on the test's thread")
+        .to_owned();
+    let output = Command::new(env::current_exe().unwrap())
+        .args(["--exact", &test, "--nocapture"])
+        .env(IS_CHILD, "1")
+        .envs(vars.iter().copied())
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("running 1 test"),
+        "no test named {test}"
+    );
+    output
+}
+
+/// Counts how many of its tokens have been dropped.
+#[derive(Clone, Default)]
+pub(crate) struct Drops(Arc<AtomicUsize>);
+
+impl Drops {
+    pub(crate) fn token(&self) -> OnDrop<impl FnOnce() + Send + Sync + use<>> {
+        let count = self.0.clone();
+        on_drop(move || {
+            count.fetch_add(1, SeqCst);
+        })
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.load(SeqCst)
+    }
+}
+
+/// Runs a closure when dropped.
+pub(crate) struct OnDrop<F: FnOnce()>(Option<F>);
+
+pub(crate) fn on_drop<F: FnOnce()>(action: F) -> OnDrop<F> {
+    OnDrop(Some(action))
+}
+
+impl<F: FnOnce()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        if let Some(action) = self.0.take() {
+            action();
+        }
+    }
+}
