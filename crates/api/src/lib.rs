@@ -1,1 +1,4 @@
 //! A work-stealing async runtime.
+
+#[cfg(feature = "io")]
+pub mod io;

@@ -1,0 +1,30 @@
+//! Traits and utilities for reading and writing.
+//!
+//! The traits, and the utilities built on them, are Tokio's own, which need no runtime. So a
+//! library that takes a Tokio stream takes a filch stream as it is.
+//!
+//! ```
+//! use filch::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader};
+//!
+//! # filch::block_on(async {
+//! let (mut near, far) = io::duplex(64);
+//! near.write_all(b"one line\n").await?;
+//! let line = BufReader::new(far).lines().next_line().await?;
+//! assert_eq!(line.as_deref(), Some("one line"));
+//! # io::Result::Ok(()) }).unwrap();
+//! ```
+
+#[doc(no_inline)]
+pub use std::io::{Error, ErrorKind, Result, SeekFrom};
+
+#[doc(no_inline)]
+#[allow(deprecated, reason = "whoever calls it gets Tokio's warning")]
+pub use tokio::io::simplex;
+#[doc(no_inline)]
+pub use tokio::io::{
+    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWrite,
+    AsyncWriteExt, BufReader, BufStream, BufWriter, Chain, DuplexStream, Empty, Join, Lines,
+    ReadBuf, ReadHalf, Repeat, SimplexStream, Sink, Split, Take, WriteHalf, copy,
+    copy_bidirectional, copy_bidirectional_with_sizes, copy_buf, duplex, empty, join, repeat, sink,
+    split,
+};
