@@ -1,3 +1,55 @@
-//! Chores.
+//! The chores of the workspace, one to a module. Run them with `cargo xtask`.
 
-fn main() {}
+mod bench;
+mod cross;
+mod features;
+mod lint;
+mod loom;
+mod sysroot;
+mod test;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::Shell;
+
+/// The chores of the filch workspace.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Chore {
+    /// Run the unit, integration and doc tests, then the loom models
+    Test,
+    /// Run the loom models
+    Loom,
+    /// Build the benchmarks and run them; `bench --help` lists the suites and options
+    #[command(disable_help_flag = true)]
+    Bench(bench::Bench),
+    /// Run rustfmt, clippy and rustdoc, with warnings denied
+    Lint,
+    /// Check filch with each feature alone, and that Tokio's runtime stays out of it
+    Features,
+    /// Type-check for Windows and macOS; needs micromamba
+    Cross,
+}
+
+fn main() -> Result<()> {
+    let chore = Chore::parse();
+    let sh = &Shell::new()?;
+    sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    match chore {
+        Chore::Test => test::run(sh),
+        Chore::Loom => loom::run(sh),
+        Chore::Bench(bench) => bench.run(sh),
+        Chore::Lint => lint::run(sh),
+        Chore::Features => features::run(sh),
+        Chore::Cross => cross::run(sh),
+    }
+}
+
+/// Where build products go. A chore with compiler flags of its own takes a folder in there, so
+/// that it does not make the others rebuild.
+fn target_dir(sh: &Shell) -> PathBuf {
+    let configured = sh.var_os("CARGO_TARGET_DIR");
+    sh.current_dir().join(configured.unwrap_or("target".into()))
+}

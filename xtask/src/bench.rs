@@ -1,0 +1,59 @@
+//! `cargo xtask bench`: builds the benchmark program in each way that a run needs, and runs it.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::Args;
+use xshell::{Shell, cmd};
+
+use crate::target_dir;
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// Build what the arguments need, but measure nothing. Must come first
+    #[arg(long)]
+    no_run: bool,
+    /// Passed on to the benchmark program
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
+
+impl Bench {
+    pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
+        let (target, arguments) = (target_dir(sh), &self.arguments);
+        let program = target.join("release/filch-benches");
+        let build = || {
+            cmd!(
+                sh,
+                "cargo build --release --package filch-benches --target-dir {target}"
+            )
+            .quiet()
+        };
+        build().run()?;
+
+        // Each line is a plus sign and the features of one more build. Help text is not such a list.
+        if !arguments
+            .iter()
+            .any(|word| word == "-h" || word == "--help" || word == "help")
+        {
+            let listed = cmd!(sh, "{program} {arguments...} --list-builds").read()?;
+            for name in listed.lines() {
+                let features = name.trim_start_matches('+');
+                build()
+                    .args(["--no-default-features", "--features", features])
+                    .run()?;
+                sh.copy_file(
+                    &program,
+                    program.with_file_name(format!("filch-benches{name}")),
+                )?;
+            }
+            if !listed.is_empty() {
+                build().run()?; // Puts the default build back under the plain name.
+            }
+        }
+        if !self.no_run {
+            cmd!(sh, "{program} {arguments...}").quiet().run()?;
+        }
+        Ok(())
+    }
+}

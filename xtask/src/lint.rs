@@ -1,0 +1,30 @@
+//! `cargo xtask lint`: rustfmt, clippy and rustdoc, with warnings denied.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::loom;
+
+pub(crate) const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
+
+pub(crate) fn run(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(
+        sh,
+        "cargo clippy --workspace --all-targets --all-features {DENY_WARNINGS...}"
+    )
+    .run()?;
+    loom::cargo(sh, "clippy")
+        .args(loom::CRATES.map(|name| format!("--package={name}")))
+        .arg("--all-targets")
+        .args(DENY_WARNINGS)
+        .run()?;
+    // With private items, so that the links in internal docs are checked too.
+    cmd!(
+        sh,
+        "cargo doc --workspace --all-features --no-deps --document-private-items"
+    )
+    .env("RUSTDOCFLAGS", "--deny warnings")
+    .run()?;
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! `cargo xtask test`: every test that needs nothing but cargo.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::loom;
+
+/// Packages with heavy dependencies, which have chores of their own.
+const LEFT_OUT: [&str; 1] = ["--exclude=filch-benches"];
+
+pub(crate) fn run(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo test --workspace {LEFT_OUT...} --all-features").run()?;
+    loom::run(sh)
+}
