@@ -1,1 +1,15 @@
-//! Internal to filch.
+//! Timers and readiness for filch. This crate is internal: use the `filch` crate instead.
+//!
+//! The driver knows wakers, not tasks, and starts no thread. Whichever thread has nothing better
+//! to do calls [`Driver::turn`] and wakes what it is handed. Descriptors are watched through a
+//! [`Registration`], and deadlines through a [`Timer`].
+
+mod doorbell;
+mod driver;
+mod io;
+mod sync;
+mod time;
+
+pub use driver::Driver;
+pub use io::{Direction, Interest, Ready, ReadyEvent, ReadyFuture, Registration, Source};
+pub use time::{Timer, TimerState};

@@ -1,0 +1,215 @@
+//! The driver, and one turn of it.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use parking_lot::Mutex;
+
+use crate::doorbell::Doorbell;
+use crate::io::{Interest, Poller, Registration, Source, Sources};
+use crate::time::{Clock, NEVER, Nanos, Timer, Timers, nanos};
+
+/// A turn wakes for timers only at multiples of this, so that close ones share a wake-up. It is
+/// about what the wake-up itself takes.
+const TIMER_STEP: Nanos = 16_000;
+
+/// How far past its time-out a wait may last, since the OS counts whole milliseconds.
+const TIMEOUT_ROUNDING: Nanos = 1_000_000;
+
+/// The timers and sources of one runtime. Clones refer to the same driver.
+#[derive(Clone)]
+pub struct Driver(Arc<Parts>);
+
+struct Parts {
+    /// `None` after shutdown and in a simulation.
+    poller: Mutex<Option<Poller>>,
+    sources: Arc<Sources>,
+    timers: Timers,
+    doorbell: Arc<Doorbell>,
+    clock: Arc<Clock>,
+}
+
+impl Driver {
+    /// Makes a driver whose timers are spread over `timer_shards` locks, one for each worker.
+    pub fn new(timer_shards: usize) -> io::Result<Driver> {
+        let (poller, sources, waker) = Poller::new()?;
+        let doorbell = Doorbell::new(waker);
+        Ok(Driver::from_parts(
+            Some(poller),
+            sources,
+            doorbell,
+            timer_shards,
+        ))
+    }
+
+    fn from_parts(poller: Option<Poller>, sources: Sources, bell: Doorbell, shards: usize) -> Self {
+        let (doorbell, clock) = (Arc::new(bell), Arc::new(Clock::new()));
+        Driver(Arc::new(Parts {
+            poller: Mutex::new(poller),
+            sources: Arc::new(sources),
+            timers: Timers::new(shards, &clock, &doorbell),
+            doorbell,
+            clock,
+        }))
+    }
+
+    /// Starts watching `source`, which must be in non-blocking mode. It counts as not ready until
+    /// a turn finds otherwise.
+    pub fn register<S: Source>(
+        &self,
+        source: S,
+        interest: Interest,
+    ) -> io::Result<Registration<S>> {
+        Registration::new(&self.0.sources, source, interest)
+    }
+
+    /// Arms a timer that hands `waker` to the first turn at or after `deadline`. Any `shard` is
+    /// valid; threads that pass different ones do not contend.
+    ///
+    /// This does not read the system's clock. If the driver knows without it that the deadline has
+    /// passed, or has shut down, the waker comes back with the reason.
+    #[inline]
+    pub fn arm(
+        &self,
+        shard: usize,
+        deadline: Instant,
+        waker: Waker,
+    ) -> Result<Timer, (crate::TimerState, Waker)> {
+        self.0.timers.arm(shard, deadline, waker)
+    }
+
+    /// Waits for an event, a due timer, an [`interrupt`](Self::interrupt) or the time-out, and
+    /// appends the wakers to wake, oldest first. It may return early.
+    ///
+    /// Only one thread may be in here at a time. With a time-out of zero and no source, it makes
+    /// no system call.
+    pub fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) {
+        let parts = &*self.0;
+        if let Some(poller) = &mut *parts.poller.lock() {
+            let waited = timeout != Some(Duration::ZERO) && parts.block(poller, timeout);
+            if waited || parts.sources.any() {
+                if !waited {
+                    poller.wait(Some(Duration::ZERO));
+                }
+                poller.deliver(&parts.sources, woken);
+            }
+        }
+        if parts.timers.next_deadline() != NEVER {
+            parts.timers.fire(parts.clock.now(), woken);
+        }
+    }
+
+    /// Ends the current turn, or else the next one that would block.
+    pub fn interrupt(&self) {
+        self.0.doorbell.ring();
+    }
+
+    /// Whether any source is registered.
+    #[inline]
+    pub fn has_sources(&self) -> bool {
+        self.0.sources.any()
+    }
+
+    /// Whether a turn may have a timer to fire, given the system's time. Takes no lock.
+    #[inline]
+    pub fn has_due_timer(&self, now: Instant) -> bool {
+        let next = self.0.timers.next_deadline();
+        next != NEVER && next <= self.0.clock.reading_at(now)
+    }
+
+    /// Hands over every waker and closes the driver's descriptors. Sources fail from here on, and
+    /// timers report the shutdown. No turn may be running.
+    pub fn shut_down(&self, woken: &mut Vec<Waker>) {
+        self.0.sources.shut_down(woken);
+        self.0.timers.shut_down(woken);
+        self.0.doorbell.close();
+        self.0.poller.lock().take();
+    }
+
+    /// The time by this driver's clock.
+    #[inline]
+    pub fn now(&self) -> Instant {
+        self.0.clock.instant()
+    }
+}
+
+#[cfg(feature = "sim")]
+impl Driver {
+    /// Makes a driver with a paused clock and no descriptors, whose turns never block.
+    pub fn simulated() -> Driver {
+        let driver = Driver::from_parts(None, Sources::default(), Doorbell::default(), 1);
+        driver.pause();
+        driver
+    }
+
+    /// Whether the clock stands still.
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.0.clock.paused_at().is_some()
+    }
+
+    /// Stops the clock, if it runs.
+    pub fn pause(&self) {
+        self.0.clock.pause();
+    }
+
+    /// Lets the clock run on from where it stands.
+    pub fn resume(&self) {
+        self.0.clock.resume();
+        self.interrupt();
+    }
+
+    /// Moves the clock forward. The next turn fires the timers that it passes.
+    pub fn advance(&self, duration: Duration) {
+        self.0.clock.advance(nanos(duration));
+        self.0.doorbell.ring_if_asleep_at(0);
+    }
+
+    /// Moves the clock to the earliest deadline, unless it is there already. Returns `false` if no
+    /// timer can ever fire.
+    pub fn advance_to_next_timer(&self) -> bool {
+        let next = self.0.timers.refresh_next_deadline(NEVER, usize::MAX);
+        if next != NEVER {
+            self.advance(Duration::from_nanos(
+                next.saturating_sub(self.0.clock.now()),
+            ));
+        }
+        next != NEVER
+    }
+}
+
+impl Parts {
+    /// Waits in the OS, unless there is a reason not to. Returns whether it did.
+    fn block(&self, poller: &mut Poller, timeout: Option<Duration>) -> bool {
+        /// How many timers are looked at to avoid waking for a cancelled one.
+        const SCAN_LIMIT: usize = 16;
+
+        let now = self.clock.now();
+        let limit = timeout.map_or(NEVER, |timeout| {
+            (now.saturating_add(TIMEOUT_ROUNDING)).saturating_add(nanos(timeout))
+        });
+        let expected = self.timers.refresh_next_deadline(limit, SCAN_LIMIT);
+        let undisturbed = self.doorbell.enter(expected.min(limit));
+        let next = self.timers.next_deadline().min(expected);
+        // A paused clock may have been advanced before the bell could be heard.
+        let paused_at = self.clock.paused_at();
+        let blocks = undisturbed && next > paused_at.unwrap_or(now);
+        if blocks && next < limit && paused_at.is_none() {
+            let wake_at = next.checked_next_multiple_of(TIMER_STEP).unwrap_or(next);
+            let for_timer = poller.aim_at(wake_at, now);
+            poller.wait(Some(for_timer.min(timeout.unwrap_or(Duration::MAX))));
+        } else if blocks {
+            poller.wait(timeout);
+        }
+        self.doorbell.leave();
+        blocks
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Driver").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,22 @@
+//! Readiness: which descriptors can be read or written without blocking.
+
+mod poller;
+mod readiness;
+mod ready;
+mod registration;
+mod source;
+mod sources;
+#[cfg(target_os = "linux")]
+mod timerfd;
+
+pub(crate) use poller::Poller;
+pub use readiness::{Direction, ReadyEvent, ReadyFuture};
+pub use ready::{Interest, Ready};
+pub use registration::Registration;
+pub use source::Source;
+pub(crate) use sources::Sources;
+
+/// What every operation on a source reports once its driver has shut down.
+fn shut_down_error() -> std::io::Error {
+    std::io::Error::other("the runtime that this resource belongs to has shut down")
+}

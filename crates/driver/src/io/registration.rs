@@ -1,0 +1,115 @@
+//! A source together with its place in the driver.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::{fmt, io};
+
+use super::readiness::Readiness;
+use super::source::Watch;
+use super::{Direction, Interest, ReadyEvent, ReadyFuture, Source, Sources};
+
+/// Owns a non-blocking source that the driver watches, from
+/// [`Driver::register`](crate::Driver::register).
+///
+/// Wait for readiness, try the operation, and [`clear`](Self::clear) the event if it would block.
+/// Nothing here charges a task's budget. Every wait fails once the driver has shut down.
+pub struct Registration<S> {
+    /// Before `source`, so that watching ends before the descriptor is closed.
+    entry: Entry,
+    source: S,
+}
+
+impl<S: Source> Registration<S> {
+    pub(crate) fn new(sources: &Arc<Sources>, source: S, interest: Interest) -> io::Result<Self> {
+        let mut watch = Watch::new(&source)?;
+        let readiness = Arc::<Readiness>::default();
+        let token = sources.add(&mut watch, interest, &readiness)?;
+        let entry = Entry {
+            sources: sources.clone(),
+            readiness,
+            token,
+            watch,
+        };
+        Ok(Registration { entry, source })
+    }
+}
+
+impl<S> Registration<S> {
+    /// The source.
+    pub fn get_ref(&self) -> &S {
+        &self.source
+    }
+
+    /// Stops watching the source and returns it.
+    pub fn into_inner(self) -> S {
+        self.source
+    }
+
+    /// Waits for readiness or a pending error. Only the latest caller in a direction is woken.
+    pub fn poll_ready(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+    ) -> Poll<io::Result<ReadyEvent>> {
+        self.entry.readiness.poll(cx.waker(), direction)
+    }
+
+    /// Waits for a state in [`Interest::mask`]. Add [`Interest::ERROR`] to hear of errors too.
+    pub fn ready(&self, interest: Interest) -> ReadyFuture<'_> {
+        self.entry.readiness.wait(interest)
+    }
+
+    /// The cached states in [`Interest::mask`], which may be none.
+    pub fn ready_now(&self, interest: Interest) -> io::Result<ReadyEvent> {
+        self.entry.readiness.now(interest.mask())
+    }
+
+    /// Forgets the states in `event` after an operation found them used up, unless a newer event
+    /// has come. On Windows this also asks the OS for the next event, so every `WouldBlock` must
+    /// lead here.
+    pub fn clear(&self, event: ReadyEvent) {
+        self.entry.readiness.clear(event);
+        #[cfg(windows)]
+        self.entry.watch.rearm();
+    }
+
+    /// Runs `operation` if the source is ready for it, and clears the readiness if it would block.
+    pub fn try_io<R>(
+        &self,
+        interest: Interest,
+        operation: impl FnOnce() -> io::Result<R>,
+    ) -> io::Result<R> {
+        let event = self.ready_now(interest)?;
+        if event.ready.is_empty() {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        operation().inspect_err(|error| {
+            if error.kind() == io::ErrorKind::WouldBlock {
+                self.clear(event);
+            }
+        })
+    }
+}
+
+impl<S: fmt::Debug> fmt::Debug for Registration<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.fmt(f)
+    }
+}
+
+// A panic cannot leave the driver's state half-changed, since no user code runs under its locks.
+impl std::panic::UnwindSafe for Entry {}
+impl std::panic::RefUnwindSafe for Entry {}
+
+struct Entry {
+    sources: Arc<Sources>,
+    readiness: Arc<Readiness>,
+    token: mio::Token,
+    watch: Watch,
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.sources.remove(&mut self.watch, self.token);
+    }
+}

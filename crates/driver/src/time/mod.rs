@@ -1,0 +1,25 @@
+//! Timers: a wheel for each worker, any of which the turning thread fires.
+
+#[cfg_attr(feature = "sim", path = "pausable_clock.rs")]
+mod clock;
+mod pages;
+mod shard;
+mod timers;
+mod wheel;
+
+use std::time::Duration;
+
+pub(crate) use clock::Clock;
+pub use shard::{Timer, TimerState};
+pub(crate) use timers::Timers;
+
+/// A time in nanoseconds since the driver was made.
+pub(crate) type Nanos = u64;
+
+/// A time that no clock reaches, and that stands for all those more than 584 years away.
+pub(crate) const NEVER: Nanos = Nanos::MAX;
+
+#[inline]
+pub(crate) fn nanos(duration: Duration) -> Nanos {
+    duration.as_nanos().try_into().unwrap_or(NEVER)
+}

@@ -1,0 +1,110 @@
+//! The clock of feature `sim`, which follows the system's until it is paused or advanced.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{NEVER, Nanos, nanos};
+
+pub(crate) struct Clock {
+    origin: Instant,
+    /// Whether `setting` has ever changed. Until then, reading the clock takes no lock.
+    altered: AtomicBool,
+    setting: Mutex<Setting>,
+}
+
+#[derive(Clone, Copy)]
+struct Setting {
+    reading: Nanos,
+    /// The system's time when the clock showed `reading`, or `None` if it is paused there.
+    running_since: Option<Instant>,
+}
+
+impl Clock {
+    pub(crate) fn new() -> Clock {
+        let origin = Instant::now();
+        Clock {
+            origin,
+            altered: AtomicBool::new(false),
+            setting: Mutex::new(Setting {
+                reading: 0,
+                running_since: Some(origin),
+            }),
+        }
+    }
+
+    pub(crate) fn now(&self) -> Nanos {
+        match self.altered() {
+            Some(setting) => setting.reading(Instant::now),
+            None => self.to_nanos(Instant::now()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn instant(&self) -> Instant {
+        match self.altered() {
+            Some(setting) => self.origin + Duration::from_nanos(setting.reading(Instant::now)),
+            None => Instant::now(),
+        }
+    }
+
+    /// What this clock shows when the system's shows `system`.
+    #[inline]
+    pub(crate) fn reading_at(&self, system: Instant) -> Nanos {
+        match self.altered() {
+            Some(setting) => setting.reading(|| system),
+            None => self.to_nanos(system),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn to_nanos(&self, instant: Instant) -> Nanos {
+        nanos(instant.saturating_duration_since(self.origin))
+    }
+
+    #[inline]
+    pub(crate) fn paused_at(&self) -> Option<Nanos> {
+        let setting = self.altered()?;
+        setting.running_since.is_none().then_some(setting.reading)
+    }
+
+    pub(crate) fn pause(&self) {
+        self.alter(|setting| {
+            setting.reading = setting.reading(Instant::now);
+            setting.running_since = None;
+        });
+    }
+
+    pub(crate) fn resume(&self) {
+        self.alter(|setting| {
+            setting.running_since.get_or_insert_with(Instant::now);
+        });
+    }
+
+    pub(crate) fn advance(&self, by: Nanos) {
+        self.alter(|setting| setting.reading = later(setting.reading, by));
+    }
+
+    fn alter(&self, change: impl FnOnce(&mut Setting)) {
+        change(&mut self.setting.lock());
+        // Ordering: the lock publishes the setting; this only says whether to look.
+        self.altered.store(true, Relaxed);
+    }
+
+    #[inline]
+    fn altered(&self) -> Option<Setting> {
+        self.altered.load(Relaxed).then(|| *self.setting.lock())
+    }
+}
+
+impl Setting {
+    fn reading(self, system: impl FnOnce() -> Instant) -> Nanos {
+        let run = |since| nanos(system().saturating_duration_since(since));
+        later(self.reading, self.running_since.map_or(0, run))
+    }
+}
+
+fn later(time: Nanos, by: Nanos) -> Nanos {
+    time.saturating_add(by).min(NEVER - 1)
+}

@@ -1,0 +1,182 @@
+//! A hierarchical timing wheel that is exact to the nanosecond and is told the time.
+//!
+//! A time is read as digits in base 64. An entry lives at the level of the highest digit in which
+//! its deadline differs from `elapsed`, in the slot of that digit. So:
+//!
+//! 1. The wheel holds an entry exactly as long as its deadline is after `elapsed`.
+//! 2. Slots are in deadline order, level after level.
+//! 3. When `elapsed` moves, only the slot that it lands in has entries to move down. Entries are
+//!    not moved level by level, so having many levels costs nothing.
+
+use std::mem;
+
+use super::pages::{Key, Pages};
+use super::{NEVER, Nanos};
+
+const DIGIT_BITS: u32 = 6;
+const SLOTS: usize = 1 << DIGIT_BITS;
+const LEVELS: usize = Nanos::BITS.div_ceil(DIGIT_BITS) as usize;
+const NONE: Key = Key::MAX;
+
+pub(super) struct Wheel<T> {
+    elapsed: Nanos,
+    entries: Pages<Entry<T>>,
+    /// For each level, a bit for each slot that has entries.
+    occupied: [u64; LEVELS],
+    slots: Box<[[Slot; SLOTS]]>,
+}
+
+/// A doubly linked list, in order of arrival.
+#[derive(Clone, Copy)]
+struct Slot {
+    head: Key,
+    tail: Key,
+    /// The earliest deadline since the slot was last empty.
+    floor: Nanos,
+}
+
+const EMPTY: Slot = Slot {
+    head: NONE,
+    tail: NONE,
+    floor: NEVER,
+};
+
+struct Entry<T> {
+    deadline: Nanos,
+    previous: Key,
+    next: Key,
+    value: T,
+}
+
+impl<T> Default for Wheel<T> {
+    fn default() -> Self {
+        Wheel {
+            elapsed: 0,
+            entries: Pages::new(),
+            occupied: [0; LEVELS],
+            slots: vec![[EMPTY; SLOTS]; LEVELS].into(),
+        }
+    }
+}
+
+impl<T> Wheel<T> {
+    pub(super) fn elapsed(&self) -> Nanos {
+        self.elapsed
+    }
+
+    /// Adds an entry whose deadline is after `elapsed`. Its key is valid until that changes.
+    #[inline]
+    pub(super) fn insert(&mut self, deadline: Nanos, value: T) -> Key {
+        debug_assert!(deadline > self.elapsed);
+        let key = self.entries.insert(Entry {
+            deadline,
+            previous: NONE,
+            next: NONE,
+            value,
+        });
+        self.link(key, deadline);
+        key
+    }
+
+    #[inline]
+    pub(super) fn value_mut(&mut self, key: Key) -> &mut T {
+        &mut self.entries[key].value
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, key: Key) -> T {
+        let entry = self.entries.remove(key);
+        let (level, digit) = self.place(entry.deadline);
+        let slot = &mut self.slots[level][digit];
+        match entry.previous {
+            NONE => slot.head = entry.next,
+            previous => self.entries[previous].next = entry.next,
+        }
+        match entry.next {
+            NONE => slot.tail = entry.previous,
+            next => self.entries[next].previous = entry.previous,
+        }
+        if slot.head == NONE {
+            self.take_slot(level, digit);
+        }
+        entry.value
+    }
+
+    /// The earliest deadline, or [`NEVER`]. If finding it means looking at more than `scan_limit`
+    /// entries, this may be the earlier deadline of a removed one.
+    pub(super) fn earliest(&self, scan_limit: usize) -> Nanos {
+        let Some((level, digit)) = self.first_slot() else {
+            return NEVER;
+        };
+        let slot = &self.slots[level][digit];
+        let (mut key, mut earliest) = (slot.head, NEVER);
+        for _ in 0..scan_limit {
+            let entry = &self.entries[key];
+            (key, earliest) = (entry.next, earliest.min(entry.deadline));
+            if key == NONE || earliest == slot.floor {
+                return earliest;
+            }
+        }
+        slot.floor
+    }
+
+    /// Moves `elapsed` to `now`, and passes on the entries that are due. They come only roughly in
+    /// deadline order, but those with equal deadlines come in order of arrival.
+    pub(super) fn advance(&mut self, now: Nanos, mut due: impl FnMut(Nanos, T)) {
+        if now <= self.elapsed {
+            return;
+        }
+        // Where `now` itself would be placed. Every slot before that is due as a whole.
+        let landing = self.place(now);
+        self.elapsed = now;
+        while let Some((level, digit)) = self.first_slot().filter(|slot| *slot <= landing) {
+            let mut key = self.take_slot(level, digit).head;
+            while key != NONE {
+                let Entry { deadline, next, .. } = self.entries[key];
+                if deadline <= now {
+                    due(deadline, self.entries.remove(key).value);
+                } else {
+                    self.link(key, deadline);
+                }
+                key = next;
+            }
+            if (level, digit) == landing {
+                break;
+            }
+        }
+    }
+
+    /// The level and the slot for a time after `elapsed`.
+    #[inline]
+    fn place(&self, time: Nanos) -> (usize, usize) {
+        let level = (time ^ self.elapsed).ilog2() / DIGIT_BITS;
+        let digit = (time >> (level * DIGIT_BITS)) as usize % SLOTS;
+        (level as usize, digit)
+    }
+
+    #[inline]
+    fn link(&mut self, key: Key, deadline: Nanos) {
+        let (level, digit) = self.place(deadline);
+        let slot = &mut self.slots[level][digit];
+        slot.floor = slot.floor.min(deadline);
+        let previous = mem::replace(&mut slot.tail, key);
+        match previous {
+            NONE => slot.head = key,
+            previous => self.entries[previous].next = key,
+        }
+        let entry = &mut self.entries[key];
+        (entry.previous, entry.next) = (previous, NONE);
+        self.occupied[level] |= 1 << digit;
+    }
+
+    fn first_slot(&self) -> Option<(usize, usize)> {
+        let level = self.occupied.iter().position(|&slots| slots != 0)?;
+        Some((level, self.occupied[level].trailing_zeros() as usize))
+    }
+
+    #[inline]
+    fn take_slot(&mut self, level: usize, digit: usize) -> Slot {
+        self.occupied[level] &= !(1 << digit);
+        mem::replace(&mut self.slots[level][digit], EMPTY)
+    }
+}
