@@ -1,1 +1,47 @@
-//! Internal to filch.
+//! The task cell of filch. **Internal: depend on `filch` instead.**
+//!
+//! A task is one allocation that holds a header and a future, and later the future's outcome.
+//! This crate knows no threads and no queues: a woken task is passed to a [`Schedule`].
+//!
+//! Four kinds of handle point to a task, and each owns one reference to it:
+//!
+//! | Handle | How many | What it may do |
+//! |---|---|---|
+//! | [`Runnable`] | at most one | poll or drop the future |
+//! | [`JoinHandle`] | at most one | take the outcome |
+//! | [`TaskRef`] | any number | abort the task and read its metadata |
+//! | `Waker` | any number | wake it |
+//!
+//! The reference of the `Runnable`, called the run reference, lasts from the spawn until the task
+//! is complete, also while the task is suspended and no `Runnable` exists.
+//!
+//! Start with `state.rs` for the protocol, then `cell.rs` for who may touch which field.
+
+mod cell;
+mod state;
+
+mod join;
+mod runnable;
+mod task_ref;
+mod waker;
+
+pub mod current;
+mod id;
+pub mod memory;
+mod meta;
+mod owner;
+mod slot;
+pub mod sync;
+pub mod unwind;
+
+#[cfg(all(test, filch_loom))]
+mod loom_models;
+
+pub use cell::{Failure, new_local_task, new_task};
+pub use id::Id;
+pub use join::JoinHandle;
+pub use meta::{Label, Meta, Priority};
+pub use owner::{Owner, Schedule};
+pub use runnable::{Finished, Polled, Runnable};
+pub use slot::Slot;
+pub use task_ref::TaskRef;

@@ -1,0 +1,272 @@
+//! The task's allocation, and the few functions that know its future's type.
+//!
+//! # Who may touch what
+//!
+//! 1. Any reference keeps the allocation alive, and may read `vtable` and `meta`, which never change.
+//! 2. Until the task is complete, `stage` belongs to the holder of the `Runnable` or the `Finished`.
+//!    It holds the future until the `Runnable` becomes a `Finished`, and the outcome from then on.
+//! 3. Once it is complete with a handle, `stage` belongs to that handle, and is empty if `joined`.
+//! 4. `joiner` belongs to the handle while `JOINER` is clear. While it is set, it belongs to the
+//!    thread that sets `COMPLETE`.
+//! 5. `owner` is written once, by the holder of the `Runnable`, before the task first suspends. It is
+//!    read by whoever holds or makes a `Runnable`.
+//! 6. `key` is guarded by the lock of `owner`.
+
+use std::alloc::Layout;
+use std::any::Any;
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::task::{Context, Poll, Waker};
+
+use crate::memory::{self, Origin};
+use crate::state::{AfterRelease, AfterWake, State};
+use crate::sync::UnsafeCell;
+use crate::{JoinHandle, Meta, Owner, Runnable, unwind};
+
+#[repr(C)]
+struct Cell<F: Future> {
+    header: Header,
+    stage: UnsafeCell<Stage<F>>,
+}
+
+pub(crate) struct Header {
+    pub(crate) state: State,
+    pub(crate) vtable: &'static Vtable,
+    pub(crate) meta: Meta,
+    pub(crate) owner: UnsafeCell<Option<Arc<Owner>>>,
+    pub(crate) joiner: UnsafeCell<Option<Waker>>,
+    pub(crate) key: UnsafeCell<u32>,
+    pub(crate) joined: AtomicBool,
+    origin: Origin,
+}
+
+// Every task pays for each word of the header.
+#[cfg(all(target_pointer_width = "64", not(filch_loom)))]
+const _: () = assert!(size_of::<Header>() == 72);
+
+union Stage<F: Future> {
+    future: ManuallyDrop<F>,
+    outcome: ManuallyDrop<Result<F::Output, Failure>>,
+}
+
+/// Why a task has no output.
+#[derive(Debug)]
+pub enum Failure {
+    /// It was aborted, or its runtime shut down.
+    Cancelled,
+    /// It panicked with this payload. The second box keeps the outcome, and so small tasks, small.
+    Panicked(Box<Box<dyn Any + Send>>),
+}
+
+/// Makes a task. Nothing happens until the `Runnable` is run.
+#[inline]
+pub fn new_task<F>(future: F, meta: Meta) -> (Runnable, JoinHandle<F::Output>)
+where
+    F: Future + Send + 'static,
+    F::Output: Send + 'static,
+{
+    // SAFETY: the future and its output may go to any thread.
+    unsafe { new_local_task(future, meta) }
+}
+
+/// Makes a task whose future and output need not be `Send`.
+///
+/// # Safety
+///
+/// Unless both are `Send`, every `Runnable` of the task, those that its wakers make included, must
+/// be run, failed or dropped on the calling thread only.
+#[inline]
+pub unsafe fn new_local_task<F: Future + 'static>(
+    future: F,
+    meta: Meta,
+) -> (Runnable, JoinHandle<F::Output>) {
+    let (block, origin) = memory::allocate(Layout::new::<Cell<F>>());
+    let cell = block.cast::<Cell<F>>().as_ptr();
+    let header = Header {
+        state: State::new(),
+        vtable: &Cell::<F>::VTABLE,
+        meta,
+        owner: UnsafeCell::new(None),
+        joiner: UnsafeCell::new(None),
+        key: UnsafeCell::new(0),
+        joined: AtomicBool::new(false),
+        origin,
+    };
+    let task = TaskPtr(block.cast());
+    // SAFETY: the block fits a `Cell<F>`, whose header comes first. The new state counts one
+    // reference for each of the two handles, and the outcome will be of type `F::Output`.
+    unsafe {
+        (&raw mut (*cell).header).write(header);
+        (&raw mut (*cell).stage).write(UnsafeCell::new(Stage {
+            future: ManuallyDrop::new(future),
+        }));
+        (Runnable::from_raw(task), JoinHandle::from_raw(task))
+    }
+}
+
+/// A pointer to a whole task, of any type. It owns nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct TaskPtr(pub(crate) NonNull<Header>);
+
+// SAFETY: the pointer alone gives no access. Each handle that wraps it follows the module's rules.
+unsafe impl Send for TaskPtr {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for TaskPtr {}
+
+impl TaskPtr {
+    /// # Safety
+    ///
+    /// The task must stay alive for as long as the result is used.
+    #[inline]
+    pub(crate) unsafe fn header<'a>(self) -> &'a Header {
+        // SAFETY: promised by the caller.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Gives up a reference.
+    ///
+    /// # Safety
+    ///
+    /// The caller must own one, and not use it again.
+    #[inline]
+    pub(crate) unsafe fn release(self) {
+        // SAFETY: the reference is held until the count goes down.
+        unsafe { self.after_release(self.header().state.release()) }
+    }
+
+    /// # Safety
+    ///
+    /// `duty` must come from releasing a reference to this task.
+    #[inline]
+    pub(crate) unsafe fn after_release(self, duty: AfterRelease) {
+        if let AfterRelease::Free = duty {
+            // SAFETY: no other reference is left. The run reference has gone, so the future was
+            // dropped, and so has the handle, so the outcome was taken or dropped.
+            unsafe {
+                let Header { vtable, origin, .. } = *self.header();
+                self.0.drop_in_place();
+                memory::deallocate(self.0.cast(), vtable.layout, origin);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `duty` must come from waking or aborting this task, and the caller must hold a reference
+    /// throughout: that keeps the owner alive even if the task ends elsewhere before this returns.
+    #[inline]
+    pub(crate) unsafe fn after_wake(self, duty: AfterWake) {
+        if let AfterWake::Schedule = duty {
+            // SAFETY: the task was suspended and we made it active, so the run reference is ours to
+            // wrap, and its owner is set and may be read (rule 5).
+            let (owner, runnable) = unsafe {
+                (
+                    self.header().owner.with(|owner| (*owner).as_deref()),
+                    Runnable::from_raw(self),
+                )
+            };
+            owner
+                .expect("a suspended task has an owner")
+                .schedule(runnable);
+        }
+    }
+}
+
+/// What depends on the future's type. Each function needs the right to `stage` (rules 2 and 3).
+pub(crate) struct Vtable {
+    layout: Layout,
+    /// Polls the future. If that returns or panics, replaces it with the outcome.
+    pub(crate) poll: unsafe fn(TaskPtr, &mut Context<'_>) -> Poll<()>,
+    /// Replaces the future with a failure.
+    pub(crate) fail: unsafe fn(TaskPtr, Failure),
+    /// Points to the failure, if the outcome is one.
+    pub(crate) failure: unsafe fn(TaskPtr) -> Option<NonNull<Failure>>,
+    /// Moves the outcome to a place that fits a `Result<F::Output, Failure>`.
+    pub(crate) take_outcome: unsafe fn(TaskPtr, *mut ()),
+    pub(crate) drop_outcome: unsafe fn(TaskPtr),
+}
+
+impl<F: Future> Cell<F> {
+    const VTABLE: Vtable = Vtable {
+        layout: Layout::new::<Self>(),
+        poll: Self::poll,
+        fail: Self::fail,
+        failure: Self::failure,
+        take_outcome: Self::take_outcome,
+        drop_outcome: Self::drop_outcome,
+    };
+
+    /// # Safety
+    ///
+    /// `task` must be a live `Cell<F>` whose stage belongs to the caller.
+    #[inline]
+    unsafe fn stage(task: TaskPtr) -> *mut Stage<F> {
+        // SAFETY: the pointer came from the allocation of the whole cell, so it may reach all of it.
+        let stage = unsafe { &(*task.0.cast::<Self>().as_ptr()).stage };
+        stage.with_mut(|stage| stage)
+    }
+
+    unsafe fn poll(task: TaskPtr, cx: &mut Context<'_>) -> Poll<()> {
+        // SAFETY: the caller holds the `Runnable`, so the stage is ours and holds the future.
+        let stage = unsafe { Self::stage(task) };
+        // SAFETY: as above; the future stays where it is until it is dropped in place.
+        let poll = || unsafe { Pin::new_unchecked(&mut *(*stage).future) }.poll(cx);
+        let outcome = match catch_unwind(AssertUnwindSafe(poll)) {
+            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Ready(output)) => Ok(output),
+            Err(payload) => Err(Failure::Panicked(Box::new(payload))),
+        };
+        // SAFETY: the stage still holds the future.
+        unsafe { Self::finish(stage, outcome) };
+        Poll::Ready(())
+    }
+
+    unsafe fn fail(task: TaskPtr, failure: Failure) {
+        // SAFETY: the caller holds the `Runnable`, so the stage is ours and holds the future.
+        unsafe { Self::finish(Self::stage(task), Err(failure)) }
+    }
+
+    /// Drops the future and stores the outcome. A panic in the future's destructor becomes the
+    /// outcome, unless that is a panic already.
+    ///
+    /// # Safety
+    ///
+    /// The stage must belong to the caller and hold the future.
+    #[inline]
+    unsafe fn finish(stage: *mut Stage<F>, mut outcome: Result<F::Output, Failure>) {
+        // SAFETY: promised by the caller; the future is overwritten below, panic or not.
+        let drop_future = || unsafe { ManuallyDrop::drop(&mut (*stage).future) };
+        if let Err(payload) = catch_unwind(AssertUnwindSafe(drop_future)) {
+            if let Err(Failure::Panicked(_)) = outcome {
+                unwind::discard(payload);
+            } else {
+                unwind::discard(outcome);
+                outcome = Err(Failure::Panicked(Box::new(payload)));
+            }
+        }
+        // SAFETY: the stage is ours, and empty.
+        unsafe { (&raw mut (*stage).outcome).write(ManuallyDrop::new(outcome)) };
+    }
+
+    unsafe fn failure(task: TaskPtr) -> Option<NonNull<Failure>> {
+        // SAFETY: the stage is the caller's and holds the outcome.
+        let outcome = unsafe { &(*Self::stage(task)).outcome };
+        outcome.as_ref().err().map(NonNull::from)
+    }
+
+    unsafe fn take_outcome(task: TaskPtr, place: *mut ()) {
+        // SAFETY: the stage is the caller's and holds the outcome, for which `place` has room.
+        unsafe {
+            ptr::copy_nonoverlapping(&raw const (*Self::stage(task)).outcome, place.cast(), 1)
+        }
+    }
+
+    unsafe fn drop_outcome(task: TaskPtr) {
+        // SAFETY: the stage is the caller's and holds the outcome, which is not used again.
+        unwind::contain(|| unsafe { ManuallyDrop::drop(&mut (*Self::stage(task)).outcome) });
+    }
+}

@@ -1,0 +1,43 @@
+//! Task ids, handed out in blocks so that spawning touches no shared cache line.
+
+use std::cell::Cell;
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Large enough that the shared counter never shows in a profile, small enough for readable ids.
+const BLOCK: u64 = 1000;
+
+static NEXT_BLOCK: AtomicU64 = AtomicU64::new(1);
+
+thread_local! {
+    static NEXT: Cell<u64> = const { Cell::new(0) };
+    static END: Cell<u64> = const { Cell::new(0) };
+}
+
+/// A task's number. Those of one thread rise in the order of spawning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub NonZeroU64);
+
+impl Id {
+    #[inline]
+    pub(crate) fn next() -> Self {
+        let mut id = NEXT.get();
+        if id == END.get() {
+            // Ordering: none; only uniqueness matters.
+            id = NEXT_BLOCK.fetch_add(BLOCK, Relaxed);
+            END.set(id + BLOCK);
+        }
+        NEXT.set(id + 1);
+        Self(NonZeroU64::new(id).expect("ids start at one"))
+    }
+
+    /// Runs `body` with this thread's ids counting from one, whatever the process did before.
+    pub fn counting_from_one<R>(body: impl FnOnce() -> R) -> R {
+        let (next, end) = (NEXT.replace(1), END.replace(u64::MAX));
+        let _restore = crate::unwind::defer(|| {
+            NEXT.set(next);
+            END.set(end);
+        });
+        body()
+    }
+}

@@ -1,0 +1,177 @@
+//! The right to poll a task, and what becomes of it after a poll.
+
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::task::Context;
+
+use crate::cell::{Header, TaskPtr};
+use crate::state::{AfterComplete, AfterStart, AfterSuspend};
+use crate::{Failure, Meta, Owner, TaskRef, current, unwind, waker};
+
+/// A task that is ready to be polled. It owns the run reference; dropping it cancels the task.
+#[derive(Debug)]
+pub struct Runnable(TaskPtr);
+
+/// What a poll left for the scheduler to do.
+#[derive(Debug)]
+#[must_use]
+pub enum Polled {
+    /// Nothing: a wake will pass the task to its owner.
+    Suspended,
+    /// The task was woken during its poll, and must be queued again.
+    Woken(Runnable),
+    /// The future has been dropped.
+    Finished(Finished),
+}
+
+/// A task whose outcome is stored but not yet visible. Dropping this publishes it, so whatever the
+/// scheduler does first is seen by the joiner. It owns the run reference.
+#[derive(Debug)]
+pub struct Finished(TaskPtr);
+
+impl Runnable {
+    /// Polls the task once, or cancels it if it was aborted. No panic escapes.
+    ///
+    /// The first time that it is pending, the task joins `home`, or is cancelled if that is closed.
+    #[inline]
+    pub fn run(self, home: &Arc<Owner>) -> Polled {
+        if let AfterStart::Cancel = self.header().state.start() {
+            return Polled::Finished(self.fail(Failure::Cancelled));
+        }
+        let task = self.0;
+        let visit = current::Visit::begin(task);
+        // SAFETY: the run reference outlives this waker.
+        let waker = unsafe { waker::borrowed(task) };
+        // SAFETY: we hold the `Runnable` (rule 2).
+        let poll = unsafe { (self.header().vtable.poll)(task, &mut Context::from_waker(&waker)) };
+        let woke_itself = visit.end();
+
+        if poll.is_ready() {
+            return Polled::Finished(self.into_finished());
+        }
+        if self.owner().is_none() && !self.adopt(home) {
+            return Polled::Finished(self.fail(Failure::Cancelled));
+        }
+        if woke_itself {
+            return Polled::Woken(self);
+        }
+        match self.header().state.suspend() {
+            AfterSuspend::Requeue => Polled::Woken(self),
+            AfterSuspend::Forget => {
+                std::mem::forget(self);
+                Polled::Suspended
+            }
+        }
+    }
+
+    /// Drops the future unpolled, and makes `failure` the outcome.
+    #[cold]
+    pub fn fail(self, failure: Failure) -> Finished {
+        let visit = current::Visit::begin(self.0);
+        // SAFETY: we hold the `Runnable` (rule 2).
+        unsafe { (self.header().vtable.fail)(self.0, failure) };
+        visit.end();
+        self.into_finished()
+    }
+
+    /// The task's id, spawn line and label.
+    #[inline]
+    pub fn meta(&self) -> &Meta {
+        &self.header().meta
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: we own the run reference (rule 1).
+        unsafe { self.0.header() }
+    }
+
+    #[inline]
+    fn owner(&self) -> Option<&Owner> {
+        // SAFETY: we hold the `Runnable` (rule 5).
+        self.header()
+            .owner
+            .with(|owner| unsafe { (*owner).as_deref() })
+    }
+
+    fn adopt(&self, home: &Arc<Owner>) -> bool {
+        // SAFETY: `into_finished` removes the task before the run reference can be released.
+        let accepted = unsafe { home.insert(self.0) };
+        if accepted {
+            // SAFETY: we hold the `Runnable`, and the task has never been suspended (rule 5).
+            self.header()
+                .owner
+                .with_mut(|owner| unsafe { *owner = Some(Arc::clone(home)) });
+        }
+        accepted
+    }
+
+    /// To be called once the stage holds the outcome.
+    #[inline]
+    fn into_finished(self) -> Finished {
+        if let Some(owner) = self.owner() {
+            // SAFETY: `adopt` inserted the task there, and a task finishes once.
+            unsafe { owner.remove(self.0) };
+        }
+        Finished(ManuallyDrop::new(self).0)
+    }
+
+    /// # Safety
+    ///
+    /// The task must be active, and the caller must give up the right to poll it.
+    #[inline]
+    pub(crate) unsafe fn from_raw(task: TaskPtr) -> Self {
+        Self(task)
+    }
+
+    #[inline]
+    pub(crate) fn into_raw(self) -> NonNull<Header> {
+        ManuallyDrop::new(self).0.0
+    }
+}
+
+impl Drop for Runnable {
+    fn drop(&mut self) {
+        drop(Self(self.0).fail(Failure::Cancelled));
+    }
+}
+
+impl Finished {
+    /// Why the task has no output, if it has none.
+    pub fn failure(&mut self) -> Option<&Failure> {
+        // SAFETY: the stage holds the outcome and is ours until we are dropped (rule 2).
+        unsafe { (self.0.header().vtable.failure)(self.0).map(|failure| failure.as_ref()) }
+    }
+
+    /// A new reference to the task.
+    pub fn task(&self) -> TaskRef {
+        // SAFETY: we own the run reference.
+        unsafe { TaskRef::acquire(self.0) }
+    }
+}
+
+impl Drop for Finished {
+    #[inline]
+    fn drop(&mut self) {
+        let task = self.0;
+        // SAFETY: each arm gives up the run reference as its last use of the header.
+        let header = unsafe { task.header() };
+        match header.state.complete() {
+            AfterComplete::Nothing => {}
+            AfterComplete::WakeJoiner => {
+                // SAFETY: we set `COMPLETE` while `JOINER` was set (rule 4).
+                let joiner = header.joiner.with_mut(|joiner| unsafe { (*joiner).take() });
+                // SAFETY: `complete` left us the run reference.
+                unsafe { task.release() };
+                unwind::contain(|| joiner.expect("JOINER is set only over a waker").wake());
+            }
+            // SAFETY: the task is not complete yet, so the outcome is ours (rule 2), and so is the
+            // run reference.
+            AfterComplete::DropOutcome => unsafe {
+                (header.vtable.drop_outcome)(task);
+                task.after_release(header.state.complete_detached());
+            },
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! The task's state machine: six flags and a reference count in one word.
+//!
+//! | Bits | Name | Meaning |
+//! |---|---|---|
+//! | 0 | `ACTIVE` | a `Runnable` exists, queued or being polled; stays set once the task ends |
+//! | 1 | `NOTIFIED` | a wake arrived while `ACTIVE`, and no poll has started since |
+//! | 2 | `ABORTED` | the next start drops the future in place of polling it |
+//! | 3 | `COMPLETE` | the future is gone and its outcome has been published |
+//! | 4 | `HANDLE` | the `JoinHandle` will take or drop the outcome |
+//! | 5 | `JOINER` | the header holds a waker for the completing thread to take |
+//! | 6.. | | the reference count |
+//!
+//! A task is *suspended* (no flag of the first two), *active*, *active and notified*, or *complete*.
+//!
+//! | Event | From | To | The caller must |
+//! |---|---|---|---|
+//! | [`wake`](State::wake), [`abort`](State::abort) | suspended | active | schedule a new `Runnable` |
+//! | | active | active, notified | |
+//! | [`start`](State::start) | active | active, not notified | poll, or cancel if `ABORTED` |
+//! | [`suspend`](State::suspend) | active | suspended | forget the `Runnable` |
+//! | | active, notified | the same | queue the `Runnable` again |
+//! | [`complete`](State::complete) | `HANDLE` | complete, one reference less | |
+//! | | `HANDLE`, `JOINER` | complete | take the waker, release, wake it |
+//! | | no `HANDLE` | the same | drop the outcome, then [`complete_detached`](State::complete_detached) |
+//! | [`reclaim_joiner`](State::reclaim_joiner) | not complete | no `JOINER` | |
+//! | [`offer_joiner`](State::offer_joiner) | not complete | `JOINER` | |
+//! | [`detach`](State::detach) | not complete | no `HANDLE`, one reference less | |
+//! | | not complete, `JOINER` | neither flag | drop the waker, release |
+//! | | complete | the same | drop the outcome unless taken, release |
+//!
+//! A task that wakes itself during its own poll stays active and touches none of this.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::sync::AtomicUsize;
+
+const ACTIVE: usize = 1 << 0;
+const NOTIFIED: usize = 1 << 1;
+const ABORTED: usize = 1 << 2;
+const COMPLETE: usize = 1 << 3;
+const HANDLE: usize = 1 << 4;
+const JOINER: usize = 1 << 5;
+const REFERENCE: usize = 1 << 6;
+
+pub(crate) struct State(AtomicUsize);
+
+#[must_use]
+pub(crate) enum AfterWake {
+    Schedule,
+    Nothing,
+}
+
+#[must_use]
+pub(crate) enum AfterStart {
+    Poll,
+    Cancel,
+}
+
+#[must_use]
+pub(crate) enum AfterSuspend {
+    Forget,
+    Requeue,
+}
+
+#[must_use]
+pub(crate) enum AfterComplete {
+    Nothing,
+    WakeJoiner,
+    DropOutcome,
+}
+
+#[must_use]
+pub(crate) enum AfterDetach {
+    Nothing,
+    DropJoiner,
+    DropOutcome,
+}
+
+#[must_use]
+pub(crate) enum AfterRelease {
+    Free,
+    Nothing,
+}
+
+/// The task completed first, so the transition did not happen.
+pub(crate) struct AlreadyComplete;
+
+impl State {
+    /// Active, with the references of a `Runnable` and a `JoinHandle`.
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self(AtomicUsize::new(ACTIVE | HANDLE | (2 * REFERENCE)))
+    }
+
+    #[inline]
+    pub(crate) fn wake(&self) -> AfterWake {
+        self.activate(0)
+    }
+
+    pub(crate) fn abort(&self) -> AfterWake {
+        self.activate(ABORTED)
+    }
+
+    #[inline]
+    fn activate(&self, also: usize) -> AfterWake {
+        // Ordering: Release pairs with `start`, which shows the waker's writes to the next poll.
+        // That is why a merged wake still writes. Acquire pairs with `suspend`, which shows the
+        // future and its owner to whoever makes the new `Runnable`.
+        let (Ok(before) | Err(before)) = self.0.fetch_update(AcqRel, Relaxed, |state| {
+            Some(
+                state
+                    | also
+                    | if state & ACTIVE == 0 {
+                        ACTIVE
+                    } else {
+                        NOTIFIED
+                    },
+            )
+        });
+        if before & ACTIVE == 0 {
+            AfterWake::Schedule
+        } else {
+            AfterWake::Nothing
+        }
+    }
+
+    #[inline]
+    pub(crate) fn start(&self) -> AfterStart {
+        // Ordering: a wake that this load misses leaves `NOTIFIED` for `suspend` or the next start.
+        // The wake that made the `Runnable` is seen through the queue that carried it.
+        let mut state = self.0.load(Relaxed);
+        if state & NOTIFIED != 0 {
+            // Ordering: Acquire pairs with `activate`, for every wake merged so far.
+            state = self.0.fetch_sub(NOTIFIED, Acquire);
+        }
+        if state & ABORTED == 0 {
+            AfterStart::Poll
+        } else {
+            AfterStart::Cancel
+        }
+    }
+
+    #[inline]
+    pub(crate) fn suspend(&self) -> AfterSuspend {
+        // Ordering: Release pairs with `activate`, and hands over the future as this poll left it.
+        let suspended = self.0.fetch_update(Release, Relaxed, |state| {
+            (state & NOTIFIED == 0).then_some(state & !ACTIVE)
+        });
+        if suspended.is_ok() {
+            AfterSuspend::Forget
+        } else {
+            AfterSuspend::Requeue
+        }
+    }
+
+    #[inline]
+    pub(crate) fn complete(&self) -> AfterComplete {
+        // Ordering: Release pairs with the handle's loads, and publishes the outcome. Acquire pairs
+        // with `offer_joiner`, which published the waker.
+        let completed =
+            self.0
+                .fetch_update(AcqRel, Relaxed, |state| match state & (HANDLE | JOINER) {
+                    0 => None,
+                    HANDLE => Some((state | COMPLETE) - REFERENCE),
+                    _ => Some(state | COMPLETE),
+                });
+        match completed {
+            Ok(before) if before & JOINER == 0 => AfterComplete::Nothing,
+            Ok(_) => AfterComplete::WakeJoiner,
+            Err(_) => AfterComplete::DropOutcome,
+        }
+    }
+
+    /// Completes a task that has no handle, and releases the run reference.
+    #[inline]
+    pub(crate) fn complete_detached(&self) -> AfterRelease {
+        self.subtract(REFERENCE - COMPLETE)
+    }
+
+    /// Takes the joiner's slot back for the handle.
+    #[inline]
+    pub(crate) fn reclaim_joiner(&self) -> Result<(), AlreadyComplete> {
+        // Ordering: Acquire pairs with `complete`, and shows the outcome.
+        let (Ok(before) | Err(before)) = self.0.fetch_update(Acquire, Acquire, |state| {
+            (state & (COMPLETE | JOINER) == JOINER).then_some(state & !JOINER)
+        });
+        if before & COMPLETE == 0 {
+            Ok(())
+        } else {
+            Err(AlreadyComplete)
+        }
+    }
+
+    /// Hands the joiner's slot to whoever completes the task.
+    #[inline]
+    pub(crate) fn offer_joiner(&self) -> Result<(), AlreadyComplete> {
+        // Ordering: both pair with `complete`: Release publishes the waker, Acquire shows the outcome.
+        self.0
+            .fetch_update(Release, Acquire, |state| {
+                (state & COMPLETE == 0).then_some(state | JOINER)
+            })
+            .map(drop)
+            .map_err(|_| AlreadyComplete)
+    }
+
+    #[inline]
+    pub(crate) fn detach(&self) -> AfterDetach {
+        // Ordering: Release as in `subtract`. Acquire pairs with `complete`, and shows the outcome.
+        let detached = self.0.fetch_update(Release, Acquire, |state| {
+            match state & (COMPLETE | JOINER) {
+                // Never the last reference: the run reference outlives it.
+                0 => Some(state - HANDLE - REFERENCE),
+                JOINER => Some(state - HANDLE - JOINER),
+                _ => None,
+            }
+        });
+        match detached {
+            Ok(before) if before & JOINER == 0 => AfterDetach::Nothing,
+            Ok(_) => AfterDetach::DropJoiner,
+            Err(_) => AfterDetach::DropOutcome,
+        }
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        // Ordering: Acquire pairs with `complete`, and shows what the task did.
+        self.0.load(Acquire) & COMPLETE != 0
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        // Ordering: none; the answer is only displayed.
+        self.0.load(Relaxed) & ACTIVE == 0
+    }
+
+    #[inline]
+    pub(crate) fn acquire(&self) {
+        // Ordering: none; the reference that the caller holds keeps the task alive.
+        if self.0.fetch_add(REFERENCE, Relaxed) > isize::MAX as usize {
+            // Only leaked wakers get here. Wrapping round would free a task that is in use.
+            std::process::abort();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn release(&self) -> AfterRelease {
+        self.subtract(REFERENCE)
+    }
+
+    /// Gives up one reference by subtracting `amount`. The only reference needs no write.
+    #[inline]
+    fn subtract(&self, amount: usize) -> AfterRelease {
+        let is_last = |state| state < 2 * REFERENCE;
+        // Ordering: each Release here, in `complete` and in `detach` pairs with the last holder's
+        // Acquire, so that every use of the task happens before it is freed.
+        if is_last(self.0.load(Acquire)) || is_last(self.0.fetch_sub(amount, AcqRel)) {
+            AfterRelease::Free
+        } else {
+            AfterRelease::Nothing
+        }
+    }
+}

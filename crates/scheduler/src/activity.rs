@@ -1,0 +1,228 @@
+//! What each runner publishes about itself, for patrols, dumps, stall reports and metrics.
+
+use std::num::NonZeroU64;
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use filch_core::sync::{AtomicBool, AtomicPtr, AtomicU64, Mutex};
+use filch_core::{Id, Label, Meta, Owner};
+
+use crate::Scheduler;
+
+/// One runner's counters, and a copy of its current task's metadata. A reader never follows a pointer
+/// to the task, which may be freed at any moment, and never makes the runner wait for it.
+#[repr(align(128))]
+pub(crate) struct Activity {
+    /// Stand-ins are numbered after the workers.
+    pub(crate) index: usize,
+    /// Polls begun. It is also the sequence number that guards the next three.
+    polls: AtomicU64,
+    /// Zero between polls.
+    task_id: AtomicU64,
+    location: AtomicPtr<Location<'static>>,
+    /// That of the last task that had one.
+    label: Mutex<Option<(Id, Arc<Label>)>>,
+    in_block_in_place: AtomicBool,
+    pub(crate) spawned: Counter,
+    pub(crate) finished: Counter,
+    pub(crate) stolen: Counter,
+    pub(crate) steal_operations: Counter,
+    pub(crate) parks: Counter,
+    pub(crate) unparks: Counter,
+    pub(crate) busy_nanos: Counter,
+}
+
+/// A poll that was under way.
+pub(crate) struct CurrentPoll {
+    pub(crate) number: u64,
+    pub(crate) task: Meta,
+    pub(crate) in_block_in_place: bool,
+}
+
+impl Activity {
+    fn new(index: usize) -> Arc<Self> {
+        Arc::new(Self {
+            index,
+            polls: AtomicU64::new(0),
+            task_id: AtomicU64::new(0),
+            location: AtomicPtr::new(std::ptr::from_ref(Location::caller()).cast_mut()),
+            label: Mutex::new(None),
+            in_block_in_place: AtomicBool::new(false),
+            spawned: Counter::default(),
+            finished: Counter::default(),
+            stolen: Counter::default(),
+            steal_operations: Counter::default(),
+            parks: Counter::default(),
+            unparks: Counter::default(),
+            busy_nanos: Counter::default(),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn begin_poll(&self, task: &Meta) {
+        // Ordering: each Release pairs with an Acquire in `current_poll`. Who sees this count sees the
+        // last id cleared; who sees this location or id sees the count; who sees the id sees them all.
+        self.polls.store(self.polls() + 1, Release);
+        if let Some(label) = &task.label {
+            self.publish_label(task.id, label);
+        }
+        self.location
+            .store(std::ptr::from_ref(task.location).cast_mut(), Release);
+        self.task_id.store(task.id.0.get(), Release);
+    }
+
+    #[cold]
+    fn publish_label(&self, id: Id, label: &Arc<Label>) {
+        *self.label.lock() = Some((id, label.clone()));
+    }
+
+    #[inline]
+    pub(crate) fn end_poll(&self) {
+        // Ordering: published by the next count, or by the task's completion.
+        self.task_id.store(0, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn polls(&self) -> u64 {
+        // Ordering: none; only compared with an earlier value.
+        self.polls.load(Relaxed)
+    }
+
+    /// `None` between polls, and also if the runner moved on during the call.
+    pub(crate) fn current_poll(&self) -> Option<CurrentPoll> {
+        // Ordering: see `begin_poll`. If the count is the same at the end, all belong to one poll.
+        let number = self.polls.load(Acquire);
+        let id = Id(NonZeroU64::new(self.task_id.load(Acquire))?);
+        // SAFETY: only `&'static Location` values are stored there.
+        let location = unsafe { &*self.location.load(Acquire) };
+        let label = self
+            .label
+            .lock()
+            .clone()
+            .filter(|(labelled, _)| *labelled == id)
+            .map(|(_, label)| label);
+        let in_block_in_place = self.in_block_in_place.load(Acquire);
+        (self.polls() == number).then_some(CurrentPoll {
+            number,
+            task: Meta {
+                id,
+                location,
+                label,
+            },
+            in_block_in_place,
+        })
+    }
+
+    pub(crate) fn set_in_block_in_place(&self, is_in: bool) {
+        // Ordering: as for the location.
+        self.in_block_in_place.store(is_in, Release);
+    }
+
+    pub(crate) fn add_busy_time(&self, time: Duration) {
+        self.busy_nanos.add(time.as_nanos() as u64);
+    }
+}
+
+/// A statistic with one writer at a time, which therefore needs no atomic addition.
+///
+/// Ordering: none; a reader sees at least the additions that happened before it.
+#[derive(Default)]
+pub(crate) struct Counter(std::sync::atomic::AtomicU64);
+
+impl Counter {
+    #[inline]
+    pub(crate) fn add(&self, amount: u64) {
+        self.0.store(self.get().wrapping_add(amount), Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// Every runner's activity and registry of tasks.
+pub(crate) struct Roster {
+    pub(crate) workers: Box<[Arc<Activity>]>,
+    /// Each with whether it is in use. They are reused and never removed, so that their counts stay.
+    stand_ins: Mutex<Vec<(Arc<Activity>, bool)>>,
+    /// One for each worker and one for all other threads. They refer back to the scheduler, so the end
+    /// of shutdown takes them out.
+    owners: Mutex<Vec<Arc<Owner>>>,
+    /// Ordering: as for [`Counter`].
+    remote_spawns: CachePadded<std::sync::atomic::AtomicU64>,
+}
+
+impl Roster {
+    pub(crate) fn new(workers: usize) -> Self {
+        Self {
+            workers: (0..workers).map(Activity::new).collect(),
+            stand_ins: Mutex::default(),
+            owners: Mutex::default(),
+            remote_spawns: CachePadded::default(),
+        }
+    }
+
+    pub(crate) fn open(&self, scheduler: &Arc<Scheduler>) {
+        *self.owners.lock() = (0..=self.workers.len())
+            .map(|_| Owner::new(scheduler.clone()))
+            .collect();
+    }
+
+    pub(crate) fn close(&self) {
+        let owners = std::mem::take(&mut *self.owners.lock());
+        drop(owners);
+    }
+
+    /// The registry for the runner with this index.
+    pub(crate) fn owner(&self, scheduler: &Arc<Scheduler>, index: usize) -> Arc<Owner> {
+        let owner = self
+            .owners
+            .lock()
+            .get(index.min(self.workers.len()))
+            .cloned();
+        // A thread that starts after shutdown polls nothing, so any registry will do for it.
+        owner.unwrap_or_else(|| Owner::new(scheduler.clone()))
+    }
+
+    pub(crate) fn owners(&self) -> Vec<Arc<Owner>> {
+        self.owners.lock().clone()
+    }
+
+    pub(crate) fn activities(&self) -> Vec<Arc<Activity>> {
+        self.workers
+            .iter()
+            .chain(self.stand_ins.lock().iter().map(|(activity, _)| activity))
+            .cloned()
+            .collect()
+    }
+
+    /// Lends `body` an activity that no other runner is using.
+    pub(crate) fn with_stand_in_activity(&self, body: impl FnOnce(Arc<Activity>)) {
+        let mut stand_ins = self.stand_ins.lock();
+        let place = stand_ins
+            .iter()
+            .position(|(_, in_use)| !in_use)
+            .unwrap_or(stand_ins.len());
+        if place == stand_ins.len() {
+            stand_ins.push((Activity::new(self.workers.len() + place), true));
+        }
+        stand_ins[place].1 = true;
+        let activity = stand_ins[place].0.clone();
+        drop(stand_ins);
+        body(activity);
+        self.stand_ins.lock()[place].1 = false;
+    }
+
+    #[inline]
+    pub(crate) fn count_remote_spawn(&self) {
+        self.remote_spawns.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn remote_spawns(&self) -> u64 {
+        self.remote_spawns.load(Relaxed)
+    }
+}

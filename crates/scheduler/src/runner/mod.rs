@@ -1,0 +1,292 @@
+//! The loop of a thread that polls tasks.
+//!
+//! It takes its own tasks while it has any (this file), then searches and sleeps (`idle`). Every so
+//! often (`pace`) it gives the injector and the driver a turn, and looks for stuck workers (`patrol`).
+//! When tasks of different priorities are waiting, `shares` says whose turn it is.
+
+mod idle;
+mod pace;
+mod patrol;
+mod post;
+mod shares;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Instant;
+
+use filch_core::{Finished, Meta, Owner, Polled, Priority, Runnable, sync, unwind};
+
+use self::idle::Thrift;
+use self::pace::Pace;
+use self::patrol::Patrol;
+pub(crate) use self::post::{Post, Route};
+use self::shares::Shares;
+use crate::activity::Activity;
+use crate::parker::Parker;
+use crate::queues::OwnQueue;
+use crate::sleep::{Searching, Source};
+use crate::{Scheduler, budget, context};
+
+/// How many tasks in a row may come from the next slot while the deque waits. A longer streak keeps
+/// a pair of tasks in the cache; a turn ends it early, so that slow polls do not add up.
+const MAX_STREAK: u32 = 16;
+
+/// Batches to take from the injector at a turn: more tasks than there are polls between two turns,
+/// so that tasks which never finish cannot make it back up.
+const INJECTOR_BATCHES_PER_TURN: usize = 4;
+
+pub(crate) struct Runner {
+    pub(crate) post: Rc<Post>,
+    /// Where tasks that are first suspended here are recorded.
+    home: Arc<Owner>,
+    parker: Arc<Parker>,
+    searching: Option<Searching>,
+    /// The driver's wakers, between collecting and waking them.
+    woken: Vec<Waker>,
+    pace: Pace,
+    patrol: Patrol,
+    shares: Shares,
+    thrift: Thrift,
+    streak: u32,
+    injector_is_due: bool,
+    /// Whether the last task was taken ahead of our own queue. The next one never is.
+    served_guest: bool,
+    /// How far back in the deque the last injected task is, at most.
+    injected_depth: usize,
+}
+
+impl Runner {
+    pub(crate) fn worker(scheduler: Arc<Scheduler>, own: OwnQueue) -> Self {
+        let activity = scheduler.roster.workers[own.index].clone();
+        Self::new(scheduler, Some(own), activity)
+    }
+
+    pub(crate) fn new(
+        scheduler: Arc<Scheduler>,
+        own: Option<OwnQueue>,
+        activity: Arc<Activity>,
+    ) -> Self {
+        let now = sync::now();
+        Self {
+            home: scheduler.roster.owner(&scheduler, activity.index),
+            parker: Arc::default(),
+            searching: None,
+            woken: Vec::new(),
+            pace: Pace::new(now),
+            patrol: Patrol::new(scheduler.config.workers, now),
+            shares: Shares::default(),
+            thrift: Thrift::default(),
+            streak: 0,
+            injector_is_due: false,
+            served_guest: false,
+            injected_depth: 0,
+            post: Rc::new(Post::new(scheduler, own, activity)),
+        }
+    }
+
+    /// Polls tasks until the runtime shuts down or, for a stand-in, until it is no longer needed.
+    /// Returns whether it retired for that reason.
+    pub(crate) fn run(mut self) -> bool {
+        let _on_post = self.take_post();
+        let mut retired = false;
+        while !retired && !self.scheduler().shutdown.has_begun() {
+            match self.next_task().or_else(|| self.search()) {
+                Some(task) => self.poll(task, |_| {}),
+                None => self.rest(None),
+            }
+            retired = self.is_surplus() && self.scheduler().stand_ins.try_retire();
+        }
+        self.stop_searching();
+        if retired {
+            self.scheduler().shutdown.clock_out();
+        } else {
+            self.clean_up();
+        }
+        retired
+    }
+
+    /// Makes this thread the runner until the guard is dropped.
+    pub(crate) fn take_post(&self) -> impl Drop + use<> {
+        let post = self.post.clone();
+        let guards = (context::set_post(Some(post.clone())), budget::suspend());
+        post.scheduler.arrive();
+        unwind::defer(move || {
+            drop(guards);
+            post.scheduler.depart(sync::now());
+        })
+    }
+
+    /// The next task, short of stealing.
+    #[inline]
+    fn next_task(&mut self) -> Option<Runnable> {
+        if self.scheduler().queues.has_ranks() {
+            self.next_by_priority()
+        } else {
+            self.next_normal()
+        }
+    }
+
+    #[inline(never)]
+    fn next_by_priority(&mut self) -> Option<Runnable> {
+        let queues = &self.post.scheduler.queues;
+        let (high, low) = (
+            queues.has_injected(Priority::High),
+            queues.has_injected(Priority::Low),
+        );
+        let normal = !(high || low)
+            || self.post.has_own_tasks()
+            || self.patrol.has_stuck()
+            || queues.has_injected(Priority::Normal)
+            || queues.has_stealable();
+        match self.shares.choose([high, normal, low], sync::now) {
+            Priority::Normal => self.next_normal(),
+            ranked => queues.pop_injected(ranked).or_else(|| self.next_normal()),
+        }
+    }
+
+    #[inline]
+    fn next_normal(&mut self) -> Option<Runnable> {
+        if (self.injector_is_due || self.patrol.has_stuck())
+            && let Some(guest) = self.next_guest()
+        {
+            return Some(guest);
+        }
+        self.next_own().or_else(|| self.next_injected())
+    }
+
+    #[inline]
+    fn next_own(&mut self) -> Option<Runnable> {
+        let own = self.post.own.as_ref()?;
+        if let Some(task) = own.slot.take() {
+            if self.streak < MAX_STREAK || own.deque.is_empty() {
+                self.streak = self.streak.saturating_add(1);
+                return Some(task);
+            }
+            self.post.push_back(own, task);
+        }
+        self.streak = 0;
+        self.injected_depth = self.injected_depth.saturating_sub(1);
+        own.deque.pop()
+    }
+
+    /// A task to run ahead of our own: from the injector at its turn, or from a stuck worker.
+    #[inline(never)]
+    fn next_guest(&mut self) -> Option<Runnable> {
+        if std::mem::take(&mut self.served_guest) {
+            return None;
+        }
+        let injected = std::mem::take(&mut self.injector_is_due)
+            .then(|| self.injector_turn())
+            .flatten();
+        let guest = injected.or_else(|| self.patrol.rescue(&self.post.scheduler));
+        self.served_guest = guest.is_some();
+        guest
+    }
+
+    /// Moves injected tasks to the deque. The first runs at once, unless that would overtake others.
+    fn injector_turn(&mut self) -> Option<Runnable> {
+        let overtakes = self.injected_depth > 0 && self.post.has_own_tasks();
+        let first = if overtakes {
+            None
+        } else {
+            Some(self.next_injected()?)
+        };
+        let Post { scheduler, own, .. } = &*self.post;
+        if let Some(own) = own
+            && (0..INJECTOR_BATCHES_PER_TURN)
+                .take_while(|_| scheduler.queues.move_injected_batch(own))
+                .count()
+                > 0
+        {
+            self.injected_depth = own.deque.len();
+            scheduler.notify(Source::Deque);
+        }
+        first
+    }
+
+    fn next_injected(&mut self) -> Option<Runnable> {
+        let Post { scheduler, own, .. } = &*self.post;
+        let Some(own) = own else {
+            return scheduler.queues.pop_injected(Priority::Normal);
+        };
+        let before = own.deque.len();
+        let first = scheduler.queues.pop_injected_batch(own)?;
+        if !own.deque.is_empty() {
+            // A runner that looked while the batch was on its way may have gone to sleep.
+            scheduler.notify(Source::Deque);
+        }
+        let after = own.deque.len();
+        self.injected_depth = if after > before { after } else { 0 };
+        Some(first)
+    }
+
+    /// Polls a task. If it finishes, `on_finish` sees it before its joiner can.
+    #[inline]
+    pub(crate) fn poll(&mut self, task: Runnable, on_finish: impl FnOnce(&mut Finished)) {
+        self.begin_poll(task.meta());
+        let polled = task.run(&self.home);
+        self.post.activity.end_poll();
+        match polled {
+            Polled::Suspended => {}
+            Polled::Woken(task) => self.post.requeue(task),
+            Polled::Finished(mut finished) => {
+                self.post.activity.finished.add(1);
+                on_finish(&mut finished);
+            }
+        }
+        self.count_poll();
+    }
+
+    #[inline]
+    pub(crate) fn begin_poll(&mut self, meta: &Meta) {
+        self.stop_searching();
+        self.post.activity.begin_poll(meta);
+        budget::refill();
+    }
+
+    #[inline]
+    pub(crate) fn count_poll(&mut self) {
+        if self.pace.count_poll() {
+            self.check_clock();
+        }
+    }
+
+    #[inline(never)]
+    fn check_clock(&mut self) {
+        let now = sync::now();
+        self.post.activity.add_busy_time(self.pace.since_check(now));
+        if self.pace.check(now) {
+            self.take_turn(now);
+        }
+    }
+
+    /// Attends to everything that is not in our own queues.
+    fn take_turn(&mut self, now: Instant) {
+        self.injector_is_due = true;
+        self.streak = MAX_STREAK;
+        self.patrol.walk(&self.post, now);
+        if self
+            .scheduler()
+            .driver()
+            .is_some_and(|driver| driver.has_sources() || driver.has_due_timer(now))
+        {
+            self.post.poll_driver(&mut self.woken);
+        }
+    }
+
+    /// Fires what is due, without waiting.
+    pub(crate) fn poll_driver(&mut self) {
+        self.post.poll_driver(&mut self.woken);
+    }
+
+    #[inline]
+    fn is_surplus(&self) -> bool {
+        self.post.own.is_none() && self.scheduler().stand_ins.has_surplus()
+    }
+
+    #[inline]
+    pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
+        &self.post.scheduler
+    }
+}
