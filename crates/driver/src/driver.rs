@@ -213,3 +213,6 @@ impl fmt::Debug for Driver {
         f.debug_struct("Driver").finish_non_exhaustive()
     }
 }
+
+#[cfg(all(test, unix, not(filch_loom)))]
+mod tests;

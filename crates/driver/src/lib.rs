@@ -8,6 +8,8 @@ mod doorbell;
 mod driver;
 mod io;
 mod sync;
+#[cfg(test)]
+mod test_wakers;
 mod time;
 
 pub use driver::Driver;

@@ -207,3 +207,6 @@ impl fmt::Debug for ReadyFuture<'_> {
         f.debug_tuple("ReadyFuture").field(&self.mask).finish()
     }
 }
+
+#[cfg(all(test, filch_loom))]
+mod loom_models;

@@ -19,7 +19,6 @@ use crate::doorbell::Doorbell;
 use crate::sync::{Mutex, atomic::AtomicU64};
 
 pub(super) struct Shard {
-    /// `None` after shutdown.
     wheel: Mutex<OpenWheel>,
     /// A copy of the wheel's `elapsed`. Written under the lock.
     elapsed: AtomicU64,
@@ -30,6 +29,7 @@ pub(super) struct Shard {
     doorbell: Arc<Doorbell>,
 }
 
+/// `None` after shutdown.
 struct OpenWheel(Option<Wheel<Waker>>);
 
 impl Default for OpenWheel {
@@ -218,3 +218,6 @@ impl fmt::Debug for Timer {
         f.debug_struct("Timer").finish_non_exhaustive()
     }
 }
+
+#[cfg(all(test, filch_loom))]
+mod loom_models;

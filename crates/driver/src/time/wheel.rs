@@ -180,3 +180,6 @@ impl<T> Wheel<T> {
         mem::replace(&mut self.slots[level][digit], EMPTY)
     }
 }
+
+#[cfg(test)]
+mod tests;
