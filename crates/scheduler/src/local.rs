@@ -8,13 +8,13 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::AcqRel;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
 use filch_core::sync::AtomicBool;
 use filch_core::{Finished, Id, JoinHandle, Meta, Priority, Runnable, unwind};
 
-use crate::block_on::wait_aside;
+use crate::block_on::{Main, wait_aside};
 use crate::runner::Runner;
 use crate::{Config, Scheduler, context, monitor};
 
@@ -85,7 +85,7 @@ impl Local {
     #[track_caller]
     pub fn block_on<F: Future>(
         &self,
-        mut main: Pin<&mut F>,
+        main: Pin<&mut Option<F>>,
         director: &mut impl Director,
     ) -> Option<F::Output> {
         let meta = Meta {
@@ -100,25 +100,26 @@ impl Local {
         });
         let waker = Waker::from(signal.clone());
         // The main future starts ahead of the tasks, and later goes behind them.
-        let mut poll_main = |runner: &mut Runner| {
+        let poll_main = |runner: &mut Runner, main: &mut Main<'_, F>| {
             // Ordering: pairs with `wake_by_ref`, and shows what its callers did.
             signal.is_queued.swap(false, AcqRel);
             runner.begin_poll(&signal.meta);
             let ended = unwind::defer(|| runner.post.activity.end_poll());
-            let poll = main.as_mut().poll(&mut Context::from_waker(&waker));
+            let poll = main.poll(&waker);
             drop(ended);
             runner.count_poll();
             poll
         };
         wait_aside(|| {
             self.with_runner(|runner| {
-                let mut poll = poll_main(runner);
+                let mut main = Main(main);
+                let mut poll = poll_main(runner, &mut main);
                 while poll.is_pending() {
                     match director.next(std::iter::from_fn(|| {
                         self.scheduler.queues.pop_injected(Priority::Normal)
                     })) {
                         Step::Poll(marker) if marker.meta().id == self.main_id => {
-                            poll = poll_main(runner)
+                            poll = poll_main(runner, &mut main)
                         }
                         Step::Poll(task) => {
                             runner.poll(task, |finished| director.finished(finished))

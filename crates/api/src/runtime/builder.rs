@@ -1,0 +1,348 @@
+//! A runtime's settings, and checking them.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use filch_scheduler::{Config, StallHook};
+
+use super::{Handle, LocalOptions, LocalRuntime, Runtime, Stall, stall};
+use crate::env;
+
+/// Far above any machine's cores; each worker keeps a word for every other.
+const MAX_WORKERS: usize = 4096;
+
+/// Configures a [`Runtime`] or a [`LocalRuntime`].
+///
+/// A bad setting does not panic: building fails with an error that names it.
+///
+/// # Examples
+///
+/// ```
+/// let runtime = filch::runtime::Builder::new().worker_threads(2).thread_name("app").build()?;
+/// let name = runtime.spawn(async { std::thread::current().name().map(String::from) });
+/// assert_eq!(name.join()?.as_deref(), Some("app"));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub struct Builder {
+    worker_threads: Option<usize>,
+    is_single: bool,
+    max_blocking_threads: usize,
+    standby_threads: usize,
+    keep_alive: Duration,
+    thread_name: Arc<dyn Fn() -> String + Send + Sync>,
+    stack_size: Option<usize>,
+    on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
+    on_thread_stop: Option<Arc<dyn Fn() + Send + Sync>>,
+    on_stall: Option<StallHook>,
+    #[cfg(feature = "sim")]
+    start_paused: bool,
+    #[cfg(feature = "tokio-context")]
+    tokio_context: bool,
+}
+
+impl Builder {
+    /// The default settings, with timers and sockets ready for use.
+    pub fn new() -> Builder {
+        Builder {
+            worker_threads: None,
+            is_single: false,
+            max_blocking_threads: 512,
+            standby_threads: 0,
+            keep_alive: Duration::from_secs(10),
+            thread_name: Arc::new(|| "filch-worker".to_owned()),
+            stack_size: None,
+            on_thread_start: None,
+            on_thread_stop: None,
+            on_stall: None,
+            #[cfg(feature = "sim")]
+            start_paused: false,
+            #[cfg(feature = "tokio-context")]
+            tokio_context: false,
+        }
+    }
+
+    /// The same as [`new`](Self::new), for code that comes from Tokio.
+    pub fn new_multi_thread() -> Builder {
+        Builder::new()
+    }
+
+    /// A pool of one worker, whatever [`worker_threads`](Self::worker_threads) says. To run tasks on
+    /// the calling thread instead, finish with [`build_local`](Self::build_local).
+    pub fn new_current_thread() -> Builder {
+        Builder {
+            is_single: true,
+            ..Builder::new()
+        }
+    }
+
+    /// Does nothing: what is compiled in is always on.
+    pub fn enable_all(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: what is compiled in is always on.
+    pub fn enable_io(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: what is compiled in is always on.
+    pub fn enable_time(&mut self) -> &mut Self {
+        self
+    }
+
+    /// The number of workers, from 1 to 4,096. The default is `FILCH_WORKER_THREADS`, or else the
+    /// number of CPUs that the process may use.
+    pub fn worker_threads(&mut self, count: usize) -> &mut Self {
+        self.worker_threads = Some(count);
+        self
+    }
+
+    /// The most threads that [`spawn_blocking`](crate::task::spawn_blocking) uses; 512 by default.
+    /// Further jobs wait in a queue.
+    ///
+    /// Threads that stand in for blocked workers have a separate cap of the same size. Past it,
+    /// [`block_in_place`](crate::task::block_in_place) goes ahead without one, while `block_on`, `join`
+    /// and `scope` panic, since they could deadlock.
+    pub fn max_blocking_threads(&mut self, count: usize) -> &mut Self {
+        self.max_blocking_threads = count;
+        self
+    }
+
+    /// How long a blocking thread or a stand-in stays without work; 10 seconds by default.
+    pub fn thread_keep_alive(&mut self, duration: Duration) -> &mut Self {
+        self.keep_alive = duration;
+        self
+    }
+
+    /// The name of the threads that run tasks and blocking jobs; `filch-worker` by default.
+    pub fn thread_name(&mut self, name: impl Into<String>) -> &mut Self {
+        let name = name.into();
+        self.thread_name_fn(move || name.clone())
+    }
+
+    /// Like [`thread_name`](Self::thread_name), calling `name` for each thread.
+    pub fn thread_name_fn<F>(&mut self, name: F) -> &mut Self
+    where
+        F: Fn() -> String + Send + Sync + 'static,
+    {
+        self.thread_name = Arc::new(name);
+        self
+    }
+
+    /// Their stack size in bytes. The default is that of [`std::thread`].
+    pub fn thread_stack_size(&mut self, bytes: usize) -> &mut Self {
+        self.stack_size = Some(bytes);
+        self
+    }
+
+    /// Called on each of them before it runs anything else. A panic does not stop the thread.
+    pub fn on_thread_start<F>(&mut self, hook: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.on_thread_start = Some(Arc::new(hook));
+        self
+    }
+
+    /// Called on each of them just before it ends.
+    pub fn on_thread_stop<F>(&mut self, hook: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.on_thread_stop = Some(Arc::new(hook));
+        self
+    }
+
+    /// Calls `report` once for each poll that outlasts `threshold`, while it is still running.
+    ///
+    /// A monitor thread samples the workers, so a poll that ends within a quarter more than the
+    /// threshold (at least 0.5 ms, at most 20 ms more) may be missed. `report` runs on that thread, and
+    /// holds up further reports and standby threads until it returns. Time spent in
+    /// [`block_in_place`](crate::task::block_in_place) is not a stall.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::sync::mpsc;
+    /// use std::time::Duration;
+    ///
+    /// let (report, reports) = mpsc::channel();
+    /// let runtime = filch::runtime::Builder::new()
+    ///     .on_stall(Duration::from_millis(10), move |stall| drop(report.send(stall.to_string())))
+    ///     .build()?;
+    ///
+    /// // This task blocks its worker until it hears about itself.
+    /// let task = filch::task::Builder::new().name("sleepy");
+    /// let report = task.spawn_on(async move { reports.recv().unwrap() }, runtime.handle());
+    /// assert!(report.join()?.contains("sleepy"));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn on_stall(
+        &mut self,
+        threshold: Duration,
+        report: impl Fn(&Stall) + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.on_stall = Some(stall::hook(threshold, report));
+        self
+    }
+
+    /// Lets up to `count` more threads run tasks, timers and sockets while every worker has been stuck
+    /// in one poll for a few milliseconds. They retire when a worker is back. None by default.
+    pub fn standby_threads(&mut self, count: usize) -> &mut Self {
+        self.standby_threads = count;
+        self
+    }
+
+    /// Starts with the clock [paused](crate::time::pause). Only a [`LocalRuntime`] can.
+    #[cfg(feature = "sim")]
+    pub fn start_paused(&mut self, paused: bool) -> &mut Self {
+        self.start_paused = paused;
+        self
+    }
+
+    /// Keeps a small Tokio runtime beside this one, for libraries that call Tokio directly.
+    ///
+    /// Its context is entered on every worker and blocking thread and in `block_on`, so reqwest, sqlx
+    /// or tower's `Timeout` work unchanged in a task. It stops after our tasks have been dropped.
+    ///
+    /// What those libraries pass to `tokio::spawn` runs on Tokio's one thread, `filch-tokio`, which also
+    /// drives their timers and sockets. Such tasks are not in dumps or stall reports, and one that blocks
+    /// holds up the others. On that thread, [`spawn`](crate::spawn) comes back to this runtime.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let runtime = filch::runtime::Builder::new().tokio_context(true).build()?;
+    /// runtime.spawn(async { tokio::time::sleep(std::time::Duration::from_millis(1)).await }).join()?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    #[cfg(feature = "tokio-context")]
+    pub fn tokio_context(&mut self, enabled: bool) -> &mut Self {
+        self.tokio_context = enabled;
+        self
+    }
+
+    /// Starts a pool.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidInput` for a bad setting or environment variable, and the system's error if a thread or
+    /// the driver cannot be started.
+    pub fn build(&mut self) -> io::Result<Runtime> {
+        #[cfg(feature = "sim")]
+        require(
+            !self.start_paused,
+            "start_paused needs a LocalRuntime: use build_local",
+        )?;
+        let workers = match self.worker_threads {
+            _ if self.is_single => 1,
+            Some(count) => count,
+            None => env::number("FILCH_WORKER_THREADS", 1..=MAX_WORKERS)?.unwrap_or_else(cpus),
+        };
+        self.assemble(workers)
+    }
+
+    /// Makes a runtime for the calling thread. [`worker_threads`](Self::worker_threads) has no effect.
+    ///
+    /// # Errors
+    ///
+    /// As for [`build`](Self::build).
+    pub fn build_local(&mut self, _options: LocalOptions) -> io::Result<LocalRuntime> {
+        require(
+            self.standby_threads == 0,
+            "standby_threads needs a pool: a LocalRuntime's tasks stay on its thread",
+        )?;
+        let runtime: LocalRuntime = self.assemble(1)?;
+        #[cfg(feature = "sim")]
+        if self.start_paused {
+            super::driver::of(&runtime.handle().0).driver.pause();
+        }
+        Ok(runtime)
+    }
+
+    /// Checks the settings, and starts a runtime with its driver and companions.
+    fn assemble<R: Start>(&self, workers: usize) -> io::Result<R> {
+        let is_valid = |count| (1..=MAX_WORKERS).contains(&count);
+        require(
+            self.worker_threads.is_none_or(is_valid),
+            format_args!("worker_threads must be from 1 to {MAX_WORKERS}"),
+        )?;
+        require(
+            self.max_blocking_threads > 0,
+            "max_blocking_threads must be at least 1",
+        )?;
+        require(
+            self.on_stall.iter().all(|hook| !hook.threshold.is_zero()),
+            "the threshold of on_stall must not be zero",
+        )?;
+
+        let mut config = self.config(workers);
+        config.stall_hooks.extend(stall::hook_from_env()?);
+        #[cfg(any(feature = "time", feature = "io"))]
+        {
+            config.driver = Some(super::driver::start(workers)?);
+        }
+        #[cfg(feature = "tokio-context")]
+        if self.tokio_context {
+            return super::tokio_context::start_beside(config);
+        }
+        R::start(config).map(|(runtime, _)| runtime)
+    }
+
+    /// The settings alone: no driver, and nothing from the environment.
+    pub(crate) fn config(&self, workers: usize) -> Config {
+        Config {
+            workers,
+            max_blocking_threads: self.max_blocking_threads,
+            standby_threads: self.standby_threads,
+            keep_alive: self.keep_alive,
+            thread_name: self.thread_name.clone(),
+            stack_size: self.stack_size,
+            on_thread_start: self.on_thread_start.clone(),
+            on_thread_stop: self.on_thread_stop.clone(),
+            stall_hooks: self.on_stall.iter().cloned().collect(),
+            driver: None,
+            ambient: None,
+        }
+    }
+}
+
+/// Either kind of runtime.
+pub(super) trait Start: Sized {
+    fn start(config: Config) -> io::Result<(Self, Handle)>;
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("worker_threads", &self.worker_threads)
+            .field("max_blocking_threads", &self.max_blocking_threads)
+            .field("standby_threads", &self.standby_threads)
+            .finish_non_exhaustive()
+    }
+}
+
+/// num_cpus misses a quota on a parent cgroup, which std sees.
+fn cpus() -> usize {
+    num_cpus::get()
+        .min(std::thread::available_parallelism().map_or(MAX_WORKERS, usize::from))
+        .min(MAX_WORKERS)
+}
+
+fn require(holds: bool, otherwise: impl fmt::Display) -> io::Result<()> {
+    if holds {
+        Ok(())
+    } else {
+        Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            otherwise.to_string(),
+        ))
+    }
+}

@@ -1,0 +1,187 @@
+//! Reaching a runtime from any thread.
+
+use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::{error, fmt};
+
+use filch_core::Meta;
+use filch_scheduler::{Scheduler, blocking_job, context};
+
+use super::{Dump, RuntimeMetrics};
+use crate::task::JoinHandle;
+
+/// A reference to a runtime. It is cheap to clone, and does not keep the runtime from shutting down.
+///
+/// # Examples
+///
+/// ```
+/// let runtime = filch::runtime::Runtime::new()?;
+/// let handle = runtime.handle().clone();
+/// let thread = std::thread::spawn(move || handle.spawn(async { 7 }).join());
+/// assert_eq!(thread.join().unwrap()?, 7);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Handle(pub(crate) Arc<Scheduler>);
+
+// No panic leaves the scheduler half changed.
+impl UnwindSafe for Handle {}
+impl RefUnwindSafe for Handle {}
+
+impl Handle {
+    /// The current runtime or, on a thread that has none, the process's default runtime.
+    ///
+    /// # Panics
+    ///
+    /// If the default runtime is needed and cannot be started.
+    #[track_caller]
+    pub fn current() -> Self {
+        match Self::try_current() {
+            Ok(handle) => handle,
+            Err(_) => super::context::default_runtime().clone(),
+        }
+    }
+
+    /// The runtime that this thread belongs to or has entered. Never starts the default runtime.
+    pub fn try_current() -> Result<Self, TryCurrentError> {
+        context::with_current(|scheduler| scheduler.cloned())
+            .map(Handle)
+            .ok_or(TryCurrentError(()))
+    }
+
+    /// Makes this the thread's current runtime until the guard is dropped.
+    pub fn enter(&self) -> EnterGuard<'_> {
+        EnterGuard {
+            _entered: context::enter(self.0.clone()),
+            handle: PhantomData,
+        }
+    }
+
+    /// Spawns a task on this runtime. See [`spawn`](crate::spawn).
+    #[track_caller]
+    #[inline]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        crate::task::spawn_with(future, None, Some(self))
+    }
+
+    /// Runs a job on this runtime's blocking pool. See [`spawn_blocking`](crate::task::spawn_blocking).
+    #[track_caller]
+    pub fn spawn_blocking<F, R>(&self, job: F) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        let (job, handle) = filch_core::new_task(blocking_job(job), Meta::new(None));
+        if super::context::simulates(&self.0) {
+            self.0.spawn(job);
+        } else {
+            self.0.spawn_blocking(job);
+        }
+        JoinHandle(handle)
+    }
+
+    /// Runs a future on the calling thread, inside this runtime. See [`block_on`](crate::block_on).
+    ///
+    /// With the handle of a [`LocalRuntime`](super::LocalRuntime), this does not run that runtime's
+    /// tasks, timers or sockets: only its own `block_on` does.
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        filch_scheduler::assert_may_wait("block_on");
+        let future = std::pin::pin!(Some(future));
+        self.0.within(|| filch_scheduler::block_on(future))
+    }
+
+    /// Which kind of runtime this is.
+    pub fn runtime_flavor(&self) -> RuntimeFlavor {
+        if self.0.is_local() {
+            RuntimeFlavor::CurrentThread
+        } else {
+            RuntimeFlavor::MultiThread
+        }
+    }
+
+    /// Lists the tasks. It polls nothing, and answers even while every worker is stuck.
+    pub fn dump(&self) -> Dump {
+        Dump::new(self.0.census())
+    }
+
+    /// The runtime's counters and queue depths.
+    pub fn metrics(&self) -> RuntimeMetrics {
+        RuntimeMetrics(self.clone())
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle")
+            .field("flavor", &self.runtime_flavor())
+            .field("workers", &self.0.workers())
+            .finish()
+    }
+}
+
+/// Keeps a runtime current on this thread. Guards must be dropped in the reverse order of their
+/// making, or the drop panics.
+///
+/// # Examples
+///
+/// ```
+/// use filch::runtime::{Handle, Runtime};
+///
+/// let runtime = Runtime::new()?;
+/// let guard = runtime.enter();
+/// assert!(Handle::try_current().is_ok());
+/// drop(guard);
+/// assert!(Handle::try_current().is_err());
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[must_use = "the runtime is current only while the guard lives"]
+pub struct EnterGuard<'a> {
+    _entered: context::Entered,
+    handle: PhantomData<&'a Handle>,
+}
+
+impl fmt::Debug for EnterGuard<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EnterGuard").finish_non_exhaustive()
+    }
+}
+
+/// The kinds of runtime.
+#[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RuntimeFlavor {
+    /// A [`LocalRuntime`](super::LocalRuntime) or a simulation.
+    CurrentThread,
+    /// A [`Runtime`](super::Runtime), even of one worker.
+    MultiThread,
+}
+
+/// The error of [`Handle::try_current`]: this thread is in no runtime.
+#[derive(Debug)]
+pub struct TryCurrentError(());
+
+impl TryCurrentError {
+    /// Always true.
+    pub fn is_missing_context(&self) -> bool {
+        true
+    }
+
+    /// Always false: the context outlives every thread-local's destructor.
+    pub fn is_thread_local_destroyed(&self) -> bool {
+        false
+    }
+}
+
+impl fmt::Display for TryCurrentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("this thread is not in a filch runtime")
+    }
+}
+
+impl error::Error for TryCurrentError {}

@@ -1,0 +1,136 @@
+//! The runtime that owns a pool of workers.
+
+use std::io;
+use std::time::Duration;
+
+use filch_scheduler::{Config, Scheduler};
+
+use super::builder::Start;
+use super::{Builder, Dump, EnterGuard, Handle, RuntimeMetrics, Scope};
+use crate::task::JoinHandle;
+
+/// A fixed pool of workers, with timers, sockets and a pool for blocking jobs.
+///
+/// # Shutting down
+///
+/// Shutdown drops every unfinished task and every blocking job that has not started, and their handles
+/// report cancellation. So does that of anything spawned later. It cannot interrupt a poll or a
+/// blocking job, and the three ways differ in how long they wait for those:
+///
+/// | | Waits |
+/// |---|---|
+/// | dropping the runtime | until all its threads have ended |
+/// | [`shutdown_timeout`](Self::shutdown_timeout) | at most for the given time |
+/// | [`shutdown_background`](Self::shutdown_background) | not at all |
+///
+/// Inside a task, or on one of the runtime's own threads, none of them waits.
+///
+/// # Examples
+///
+/// ```
+/// let runtime = filch::runtime::Runtime::new()?;
+/// let sum = runtime.block_on(async {
+///     let (a, b) = (filch::spawn(async { 20 }), filch::spawn(async { 22 }));
+///     a.await.unwrap() + b.await.unwrap()
+/// });
+/// assert_eq!(sum, 42);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Runtime {
+    handle: Handle,
+    /// How long the drop waits.
+    patience: Option<Duration>,
+}
+
+impl Runtime {
+    /// Starts a runtime with the default settings. Fails as [`Builder::build`] does.
+    pub fn new() -> io::Result<Runtime> {
+        Builder::new().build()
+    }
+
+    /// A handle, which can be cloned and sent to other threads.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Spawns a task on this runtime. See [`spawn`](crate::spawn).
+    #[track_caller]
+    #[inline]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        crate::task::spawn_with(future, None, Some(&self.handle))
+    }
+
+    /// Runs a job on this runtime's blocking pool. See [`spawn_blocking`](crate::task::spawn_blocking).
+    #[track_caller]
+    pub fn spawn_blocking<F, R>(&self, job: F) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        self.handle.spawn_blocking(job)
+    }
+
+    /// Runs a future on the calling thread, inside this runtime. See [`block_on`](crate::block_on).
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        self.handle.block_on(future)
+    }
+
+    /// Runs tasks that borrow from the caller. See [`Handle::scope`].
+    #[track_caller]
+    pub fn scope<'env, F, R>(&self, body: F) -> R
+    where
+        F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+    {
+        self.handle.scope(body)
+    }
+
+    /// Makes this the thread's current runtime. See [`Handle::enter`].
+    pub fn enter(&self) -> EnterGuard<'_> {
+        self.handle.enter()
+    }
+
+    /// Lists the tasks. See [`Handle::dump`].
+    pub fn dump(&self) -> Dump {
+        self.handle.dump()
+    }
+
+    /// The runtime's counters and queue depths.
+    pub fn metrics(&self) -> RuntimeMetrics {
+        self.handle.metrics()
+    }
+
+    /// Shuts down, and waits at most for `timeout`. Threads that are still busy then end by themselves.
+    pub fn shutdown_timeout(mut self, timeout: Duration) {
+        self.patience = Some(timeout);
+    }
+
+    /// Shuts down without waiting.
+    pub fn shutdown_background(self) {
+        self.shutdown_timeout(Duration::ZERO);
+    }
+}
+
+impl Start for Runtime {
+    fn start(config: Config) -> io::Result<(Self, Handle)> {
+        let handle = Handle(Scheduler::start(config)?);
+        Ok((
+            Runtime {
+                handle: handle.clone(),
+                patience: None,
+            },
+            handle,
+        ))
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.handle.0.shut_down(self.patience);
+    }
+}

@@ -1,0 +1,63 @@
+//! A Tokio runtime on a thread of its own, whose context surrounds our user code.
+
+use std::io;
+use std::sync::Arc;
+
+use filch_scheduler::{Ambient, Config};
+use tokio::sync::Notify;
+
+use super::builder::Start;
+
+struct TokioContext {
+    handle: tokio::runtime::Handle,
+    stop: Arc<Notify>,
+}
+
+/// Lets a Tokio runtime be dropped anywhere, should ours fail to start.
+struct Unstarted(Option<tokio::runtime::Runtime>);
+
+pub(super) fn start_beside<R: Start>(mut config: Config) -> io::Result<R> {
+    let tokio = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .thread_name("filch-tokio-blocking")
+        .build()?;
+    let stop = Arc::new(Notify::new());
+    config.ambient = Some(Box::new(TokioContext {
+        handle: tokio.handle().clone(),
+        stop: stop.clone(),
+    }));
+    let mut tokio = Unstarted(Some(tokio));
+    let (runtime, handle) = R::start(config)?;
+    handle.0.start_service_thread("filch-tokio", move || {
+        tokio
+            .take()
+            .into_iter()
+            .for_each(|tokio| tokio.block_on(stop.notified()));
+    })?;
+    Ok(runtime)
+}
+
+impl Ambient for TokioContext {
+    fn within(&self, body: &mut dyn FnMut()) {
+        let _entered = self.handle.enter();
+        body();
+    }
+
+    fn stop(&self) {
+        self.stop.notify_one();
+    }
+}
+
+impl Unstarted {
+    fn take(&mut self) -> Option<tokio::runtime::Runtime> {
+        self.0.take()
+    }
+}
+
+impl Drop for Unstarted {
+    fn drop(&mut self) {
+        self.take()
+            .into_iter()
+            .for_each(tokio::runtime::Runtime::shutdown_background);
+    }
+}

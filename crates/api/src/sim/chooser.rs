@@ -1,0 +1,88 @@
+//! Choosing the next task from the seed.
+//!
+//! Half of the seeds choose uniformly. That almost never lets one task run far ahead of another, so the
+//! other half use PCT (Burckhardt, Kothari, Musuvathi and Nagarakatte, ASPLOS 2010): each task has a
+//! random rank, the best one that is ready runs, and at a few random steps that task is ranked last.
+
+use std::collections::{BTreeMap, HashMap};
+
+use fastrand::Rng;
+use filch_core::{Id, Runnable};
+
+/// Under ranks, a task that yields until another has run would spin for ever. From this step on, every
+/// run chooses uniformly.
+const RANKED_STEPS: u64 = 10_000;
+
+/// A bug that needs `d` things to happen in order needs `d - 1` demotions, and most need few.
+const MAX_DEMOTIONS: u32 = 3;
+
+pub(super) struct Chooser {
+    rng: Rng,
+    /// The tasks that became ready in one step.
+    arrivals: Vec<Runnable>,
+    /// The ready tasks, while choosing uniformly.
+    pool: Vec<Runnable>,
+    ranking: Option<Ranking>,
+}
+
+struct Ranking {
+    /// Lower runs first. A demotion is numbered by its step, above every first rank.
+    ranks: HashMap<Id, u64>,
+    ready: BTreeMap<(u64, Id), Runnable>,
+    demotion_steps: Vec<u64>,
+}
+
+impl Chooser {
+    pub(super) fn new(mut rng: Rng) -> Self {
+        let ranking = rng.bool().then(|| {
+            // The length of the run is not known, so guess at its order of magnitude.
+            let horizon = 1 << rng.u32(3..=RANKED_STEPS.ilog2());
+            let demotion_steps = (0..rng.u32(..=MAX_DEMOTIONS))
+                .map(|_| rng.u64(..horizon))
+                .collect();
+            Ranking {
+                ranks: HashMap::new(),
+                ready: BTreeMap::new(),
+                demotion_steps,
+            }
+        });
+        Self {
+            rng,
+            arrivals: Vec::new(),
+            pool: Vec::new(),
+            ranking,
+        }
+    }
+
+    pub(super) fn choose(
+        &mut self,
+        arrivals: impl Iterator<Item = Runnable>,
+        step: u64,
+    ) -> Option<Runnable> {
+        // The order of wakes within a step can be random: a `watch` channel's is.
+        self.arrivals.extend(arrivals);
+        self.arrivals.sort_by_key(|task| task.meta().id);
+
+        if let Some(ranking) = self.ranking.take_if(|_| step >= RANKED_STEPS) {
+            self.pool.extend(ranking.ready.into_values());
+        }
+        let Some(ranking) = &mut self.ranking else {
+            self.pool.append(&mut self.arrivals);
+            let len = self.pool.len() as u64;
+            return (len > 0).then(|| self.pool.swap_remove(self.rng.u64(..len) as usize));
+        };
+        for task in self.arrivals.drain(..) {
+            let id = task.meta().id;
+            let rank = *ranking
+                .ranks
+                .entry(id)
+                .or_insert_with(|| self.rng.u32(..).into());
+            ranking.ready.insert((rank, id), task);
+        }
+        let ((_, id), task) = ranking.ready.pop_first()?;
+        if ranking.demotion_steps.contains(&step) {
+            ranking.ranks.insert(id, (1 << u32::BITS) + step);
+        }
+        Some(task)
+    }
+}

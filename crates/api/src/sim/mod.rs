@@ -1,0 +1,172 @@
+//! Deterministic simulation: find a concurrency bug by seed, and replay it.
+//!
+//! A simulation is a [`LocalRuntime`](crate::runtime::LocalRuntime) in which the seed alone decides
+//! which ready task runs next, which `select!` branch is tried first, and what [`random`] returns. Its
+//! clock jumps to the next timer whenever nothing is ready. Blocking jobs, and so file operations, run
+//! as steps like any task. Sockets, signals and child processes fail with `Unsupported`.
+//!
+//! The seed does not control other threads, the order of a `HashMap`, std's clock, other sources of
+//! randomness, or what is in the files. A seed replays the same run for the same build of the program.
+//!
+//! ```
+//! use std::sync::{Arc, Mutex};
+//!
+//! // Two tasks each read a counter, wait, and write it back.
+//! let failure = filch::sim::explore(0..100, || async {
+//!     let counter = Arc::new(Mutex::new(0));
+//!     let tasks = [counter.clone(), counter.clone()].map(|counter| {
+//!         filch::spawn(async move {
+//!             let seen = *counter.lock().unwrap();
+//!             filch::task::yield_now().await;
+//!             *counter.lock().unwrap() = seen + 1;
+//!         })
+//!     });
+//!     for task in tasks {
+//!         task.await.unwrap();
+//!     }
+//!     assert_eq!(*counter.lock().unwrap(), 2, "an update was lost");
+//! });
+//! assert!(failure.unwrap_err().to_string().contains("an update was lost"));
+//! ```
+
+mod chooser;
+mod director;
+mod failure;
+pub(crate) mod pause;
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
+use filch_core::{Id, unwind};
+use filch_driver::Driver;
+use filch_scheduler::Local;
+
+use self::director::Seeded;
+pub use self::failure::Failure;
+use crate::runtime::driver::Attached;
+use crate::runtime::{Builder, Handle};
+
+/// Reached in about a second by a debug build.
+const DEFAULT_STEP_LIMIT: u64 = 1_000_000;
+
+thread_local! {
+    /// The state of [`random`], inside a simulation.
+    static RANDOM: Cell<Option<u64>> = const { Cell::new(None) };
+}
+
+/// Runs `future`, and the tasks that it spawns, in the order that `seed` decides.
+///
+/// # Errors
+///
+/// If `future` panics, a task panics and is not joined, everything waits with no timer left, or the run
+/// takes over a million polls. `FILCH_SIM_STEPS` sets another limit.
+///
+/// # Panics
+///
+/// If that variable is not a positive number, and where [`block_on`](crate::block_on) would.
+///
+/// # Examples
+///
+/// ```
+/// use filch::time::{Duration, Instant, sleep};
+///
+/// let day = Duration::from_secs(24 * 60 * 60);
+/// let slept = filch::sim::run(7, async {
+///     let start = Instant::now();
+///     sleep(day).await;
+///     start.elapsed()
+/// });
+/// assert_eq!(slept?, day);
+/// # Ok::<(), filch::sim::Failure>(())
+/// ```
+#[track_caller]
+pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
+    simulate(seed, || future)
+}
+
+/// Runs a new future from `make` under each of `seeds`, and stops at the first failure.
+///
+/// If `FILCH_SEED` is set, that seed alone is run. The [module](self) has an example.
+///
+/// # Errors
+///
+/// As for [`run`].
+///
+/// # Panics
+///
+/// As [`run`] does, and if `FILCH_SEED` is not a number.
+#[track_caller]
+pub fn explore<F: Future>(
+    mut seeds: Range<u64>,
+    mut make: impl FnMut() -> F,
+) -> Result<(), Failure> {
+    let mut try_seed = |seed| simulate(seed, &mut make).map(drop);
+    match setting("FILCH_SEED", 0) {
+        Some(seed) => try_seed(seed),
+        None => seeds.try_for_each(try_seed),
+    }
+}
+
+/// A number that the seed decides.
+///
+/// # Panics
+///
+/// Outside a simulation.
+///
+/// # Examples
+///
+/// ```
+/// let draw = || filch::sim::run(3, async { filch::sim::random() }).unwrap();
+/// assert_eq!(draw(), draw());
+/// ```
+#[track_caller]
+pub fn random() -> u64 {
+    try_random().expect("`sim::random` must be called inside a simulation")
+}
+
+pub(crate) fn try_random() -> Option<u64> {
+    let mut rng = Rng::with_seed(RANDOM.get()?);
+    let number = rng.u64(..);
+    RANDOM.set(Some(rng.get_seed()));
+    Some(number)
+}
+
+/// Calls `make` inside the simulation too, so that whatever it spawns or draws belongs to the run.
+#[track_caller]
+fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Result<F::Output, Failure> {
+    filch_scheduler::assert_may_wait("sim::run");
+    let step_limit = setting("FILCH_SIM_STEPS", 1).unwrap_or(DEFAULT_STEP_LIMIT);
+    let mut rng = Rng::with_seed(seed);
+    let outer = RANDOM.replace(Some(rng.u64(..)));
+    let _restore = unwind::defer(|| RANDOM.set(outer));
+
+    Id::counting_from_one(|| {
+        let driver = Driver::simulated();
+        let mut config = Builder::new().config(1);
+        config.driver = Some(Box::new(Attached {
+            driver: driver.clone(),
+            is_simulated: true,
+        }));
+        let local = Local::new(config).expect("a simulation starts no thread");
+        let handle = Handle(local.scheduler().clone());
+        // The director drops the tasks that it still holds, which must happen inside the runtime.
+        let _entered = handle.enter();
+        let mut director = Seeded::new(rng, driver, handle.clone(), step_limit);
+
+        let main = std::pin::pin!(Some(async { make().await }));
+        let ended = catch_unwind(AssertUnwindSafe(|| local.block_on(main, &mut director)));
+        director
+            .verdict(ended)
+            .map_err(|causes| Failure::new(seed, causes))
+    })
+}
+
+#[track_caller]
+fn setting(name: &str, least: u64) -> Option<u64> {
+    match crate::env::number(name, least..=u64::MAX) {
+        Ok(value) => value,
+        Err(error) => panic!("{error}"),
+    }
+}

@@ -1,0 +1,142 @@
+//! Stopping the clock, for tests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use filch_core::Runnable;
+use filch_driver::Driver;
+use filch_scheduler::{Director, Scheduler, Step};
+
+use crate::runtime::{Handle, driver};
+
+/// How often a paused runtime looks whether its blocking jobs have ended.
+const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
+
+/// Stops the current runtime's clock.
+///
+/// From then on [`Instant::now`](crate::time::Instant::now) moves only by [`advance`], and whenever the runtime
+/// has nothing to do and no blocking job is running: it then jumps to the next timer.
+///
+/// # Panics
+///
+/// Outside a [`LocalRuntime`](crate::runtime::LocalRuntime), which `#[filch::test]` uses by default, and if
+/// the clock is paused already, as it is in a simulation.
+///
+/// # Examples
+///
+/// ```
+/// use filch::time::{self, Duration, Instant};
+///
+/// filch::runtime::LocalRuntime::new()?.block_on(async {
+///     time::pause();
+///     let start = Instant::now();
+///     time::sleep(Duration::from_secs(3600)).await;
+///     time::advance(Duration::from_secs(60)).await;
+///     assert_eq!(start.elapsed(), Duration::from_secs(3660));
+///     time::resume();
+/// });
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[track_caller]
+pub fn pause() {
+    let runtime = local_runtime("pause");
+    let driver = &driver::of(&runtime).driver;
+    assert!(
+        !driver.is_paused(),
+        "`time::pause` was called, but the clock is paused already"
+    );
+    driver.pause();
+}
+
+/// Lets the clock run on from where it stands. [`pause`] has an example.
+///
+/// # Panics
+///
+/// If the clock is not paused, and in a simulation.
+#[track_caller]
+pub fn resume() {
+    let runtime = local_runtime("resume");
+    let attached = driver::of(&runtime);
+    assert!(
+        !attached.is_simulated,
+        "`time::resume` cannot be used in a simulation, which has no real clock"
+    );
+    assert!(
+        attached.driver.is_paused(),
+        "`time::resume` was called, but the clock is not paused"
+    );
+    attached.driver.resume();
+}
+
+/// Moves the paused clock forward in one jump, fires the timers that are then due, and yields.
+/// [`pause`] has an example.
+///
+/// The jump is made in the first poll; dropping the future after that loses only the yield.
+///
+/// # Panics
+///
+/// If the clock is not paused.
+pub async fn advance(duration: Duration) {
+    let runtime = local_runtime("advance");
+    let driver = &driver::of(&runtime).driver;
+    assert!(
+        driver.is_paused(),
+        "`time::advance` was called, but the clock is not paused"
+    );
+    driver.advance(duration);
+    runtime.poll_driver();
+    crate::task::yield_now().await;
+}
+
+#[track_caller]
+fn local_runtime(call: &str) -> Arc<Scheduler> {
+    match Handle::try_current() {
+        Ok(Handle(scheduler)) if scheduler.is_local() => scheduler,
+        _ => panic!(
+            "`time::{call}` must be called inside a LocalRuntime, such as that of `#[filch::test]`"
+        ),
+    }
+}
+
+/// Where another director would sleep on a paused clock, this jumps to the next timer.
+pub(crate) struct SkipIdleTime<'a, D> {
+    inner: D,
+    scheduler: &'a Scheduler,
+    driver: &'a Driver,
+    /// Sockets get a look before the clock moves.
+    has_polled_driver: bool,
+}
+
+impl<'a, D> SkipIdleTime<'a, D> {
+    pub(crate) fn new(scheduler: &'a Scheduler, inner: D) -> Self {
+        Self {
+            inner,
+            scheduler,
+            driver: &driver::of(scheduler).driver,
+            has_polled_driver: false,
+        }
+    }
+}
+
+impl<D: Director> Director for SkipIdleTime<'_, D> {
+    fn next(&mut self, ready: impl Iterator<Item = Runnable>) -> Step {
+        if !self.driver.is_paused() {
+            return self.inner.next(ready);
+        }
+        // Before the queue is read: a job wakes its joiner first, and only then counts as ended.
+        let jobs = self.scheduler.blocking_counts();
+        let step = self.inner.next(ready);
+        let is_idle = matches!(step, Step::Sleep(_));
+        if !std::mem::replace(&mut self.has_polled_driver, is_idle) || !is_idle {
+            return if is_idle { Step::PollDriver } else { step };
+        }
+        if jobs.threads > jobs.idle_threads || jobs.queued > 0 {
+            Step::Sleep(Some(BLOCKING_JOB_CHECK))
+        } else if self.driver.advance_to_next_timer() {
+            Step::PollDriver
+        } else {
+            // With a limit, the sleep also ends when another thread arms a timer.
+            Step::Sleep(Some(Duration::MAX))
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The budget that keeps a busy task from starving the others.
+//!
+//! A task whose sockets, timers or join handles are always ready would never be pending. So each of
+//! them takes a unit from a budget of 128 per poll, and once that is spent they make the task yield.
+//! The channels and locks in `sync` do not: in a loop over those alone, call [`consume_budget`].
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use filch_scheduler::budget;
+
+/// Takes a unit of the budget, and yields if there is none. Dropping the future loses nothing.
+///
+/// # Examples
+///
+/// ```
+/// let task = filch::spawn(async {
+///     let mut sum = 0;
+///     for n in 0..1000 {
+///         sum += n;
+///         filch::task::coop::consume_budget().await;
+///     }
+///     sum
+/// });
+/// assert_eq!(task.join()?, 499_500);
+/// # Ok::<(), filch::task::JoinError>(())
+/// ```
+pub async fn consume_budget() {
+    poll_fn(|cx| budget::charge(cx.waker())).await;
+}
+
+/// Exempts a future from the budget. If it is always ready, it keeps its worker.
+///
+/// # Examples
+///
+/// ```
+/// use filch::task::coop::{consume_budget, has_budget_remaining, unconstrained};
+///
+/// filch::block_on(unconstrained(async {
+///     for _ in 0..1000 {
+///         consume_budget().await;
+///         assert!(has_budget_remaining());
+///     }
+/// }));
+/// ```
+pub fn unconstrained<F>(inner: F) -> Unconstrained<F> {
+    Unconstrained { inner }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`unconstrained`].
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless polled"]
+    pub struct Unconstrained<F> {
+        #[pin]
+        inner: F,
+    }
+}
+
+impl<F: Future> Future for Unconstrained<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let _unlimited = budget::suspend();
+        self.project().inner.poll(cx)
+    }
+}
+
+/// Whether the current poll has any budget left. [`unconstrained`] has an example.
+#[inline]
+pub fn has_budget_remaining() -> bool {
+    budget::has_remaining()
+}
+
+/// Takes a unit of the budget for a hand-written resource, or wakes the task and returns `Pending`.
+///
+/// # Examples
+///
+/// ```
+/// use std::task::{Poll, ready};
+///
+/// let always_ready = std::future::poll_fn(|cx| {
+///     ready!(filch::task::coop::poll_proceed(cx)).made_progress();
+///     Poll::Ready(7)
+/// });
+/// assert_eq!(filch::block_on(always_ready), 7);
+/// ```
+#[inline]
+pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
+    budget::charge(cx.waker()).map(|()| RestoreOnPending {
+        is_spent: Cell::new(false),
+        not_send: PhantomData,
+    })
+}
+
+/// A unit of the budget, which is given back when this is dropped unless it bought progress.
+#[derive(Debug)]
+#[must_use = "dropping this gives the unit back"]
+pub struct RestoreOnPending {
+    is_spent: Cell<bool>,
+    not_send: PhantomData<*const ()>,
+}
+
+impl RestoreOnPending {
+    /// Keeps the unit spent.
+    #[inline]
+    pub fn made_progress(&self) {
+        self.is_spent.set(true);
+    }
+}
+
+impl Drop for RestoreOnPending {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_spent.get() {
+            budget::refund();
+        }
+    }
+}

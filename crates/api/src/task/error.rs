@@ -1,0 +1,97 @@
+//! Why a task gave no output.
+
+use std::any::Any;
+use std::{error, fmt, io};
+
+use filch_core::{Failure, unwind};
+use parking_lot::Mutex;
+
+use super::Id;
+
+/// A task was cancelled, or it panicked.
+///
+/// # Examples
+///
+/// ```
+/// let error = filch::spawn(async { panic!("boom") }).join().unwrap_err();
+/// assert!(error.is_panic());
+/// assert_eq!(error.into_panic().downcast_ref(), Some(&"boom"));
+/// ```
+pub struct JoinError {
+    id: Id,
+    /// The lock is only there to make the error `Sync`.
+    payload: Option<Mutex<Box<dyn Any + Send>>>,
+}
+
+impl JoinError {
+    #[cold]
+    pub(crate) fn new(id: Id, failure: Failure) -> Self {
+        let payload = match failure {
+            Failure::Cancelled => None,
+            Failure::Panicked(payload) => Some(Mutex::new(*payload)),
+        };
+        Self { id, payload }
+    }
+
+    /// Whether the task was aborted, or dropped by its runtime's shutdown.
+    pub fn is_cancelled(&self) -> bool {
+        self.payload.is_none()
+    }
+
+    /// Whether the task panicked.
+    pub fn is_panic(&self) -> bool {
+        self.payload.is_some()
+    }
+
+    /// The panic's payload, to pass to [`resume_unwind`](std::panic::resume_unwind).
+    ///
+    /// # Panics
+    ///
+    /// If the task was cancelled.
+    #[track_caller]
+    pub fn into_panic(self) -> Box<dyn Any + Send + 'static> {
+        self.try_into_panic()
+            .expect("`into_panic` needs a task that panicked")
+    }
+
+    /// The panic's payload, or the error back if the task was cancelled.
+    pub fn try_into_panic(self) -> Result<Box<dyn Any + Send + 'static>, JoinError> {
+        match self.payload {
+            Some(payload) => Ok(payload.into_inner()),
+            None => Err(self),
+        }
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        self.id
+    }
+}
+
+impl fmt::Display for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = self
+            .payload
+            .as_ref()
+            .map(|payload| unwind::message(&**payload.lock()).map(str::to_owned));
+        match message {
+            None => write!(f, "task {} was cancelled", self.id),
+            Some(None) => write!(f, "task {} panicked", self.id),
+            Some(Some(message)) => write!(f, "task {} panicked: {message}", self.id),
+        }
+    }
+}
+
+impl fmt::Debug for JoinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "JoinError({self})")
+    }
+}
+
+impl error::Error for JoinError {}
+
+impl From<JoinError> for io::Error {
+    fn from(error: JoinError) -> io::Error {
+        io::Error::other(error)
+    }
+}

@@ -1,0 +1,283 @@
+//! A group of tasks, joined in the order in which they end.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker, ready};
+use std::{fmt, mem, panic};
+
+use parking_lot::Mutex;
+use slab::Slab;
+
+use super::{AbortHandle, Id, JoinError, JoinHandle, coop};
+use crate::runtime::Handle;
+
+/// Tasks with one output type, joined in the order in which they end. Dropping the set aborts them.
+///
+/// # Examples
+///
+/// ```
+/// filch::block_on(async {
+///     let mut set = filch::task::JoinSet::new();
+///     for n in 1..=10 {
+///         set.spawn(async move { n * n });
+///     }
+///     let mut sum = 0;
+///     while let Some(square) = set.join_next().await {
+///         sum += square.unwrap();
+///     }
+///     assert_eq!(sum, 385);
+/// });
+/// ```
+pub struct JoinSet<T> {
+    tasks: Slab<JoinHandle<T>>,
+    inbox: Arc<Mutex<Inbox>>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    /// The keys of tasks that have ended.
+    ended: VecDeque<usize>,
+    joiner: Option<Waker>,
+}
+
+/// The waker of one task's handle, which is woken once, when the task ends.
+struct Bell {
+    key: usize,
+    inbox: Arc<Mutex<Inbox>>,
+}
+
+impl<T> JoinSet<T> {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self {
+            tasks: Slab::new(),
+            inbox: Arc::default(),
+        }
+    }
+
+    /// How many tasks have not been joined.
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Whether every task has been joined.
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    /// Aborts every task. They stay in the set, to be joined.
+    pub fn abort_all(&mut self) {
+        self.tasks.iter().for_each(|(_, task)| task.abort());
+    }
+
+    /// Empties the set and leaves its tasks running.
+    pub fn detach_all(&mut self) {
+        // A task that is just ending may still ring, and its key must not be taken for a new task's.
+        self.inbox = Arc::default();
+        self.tasks = Slab::new();
+    }
+}
+
+impl<T: 'static> JoinSet<T> {
+    /// Adds a task, as [`spawn`](super::spawn) does.
+    #[track_caller]
+    pub fn spawn<F>(&mut self, task: F) -> AbortHandle
+    where
+        F: Future<Output = T> + Send + 'static,
+        T: Send,
+    {
+        self.insert(super::spawn_with(task, None, None))
+    }
+
+    /// Adds a task on the given runtime.
+    #[track_caller]
+    pub fn spawn_on<F>(&mut self, task: F, runtime: &Handle) -> AbortHandle
+    where
+        F: Future<Output = T> + Send + 'static,
+        T: Send,
+    {
+        self.insert(super::spawn_with(task, None, Some(runtime)))
+    }
+
+    /// Adds a task, as [`spawn_local`](super::spawn_local) does.
+    #[track_caller]
+    pub fn spawn_local<F>(&mut self, task: F) -> AbortHandle
+    where
+        F: Future<Output = T> + 'static,
+    {
+        self.insert(super::spawn_local(task))
+    }
+
+    /// Adds a job, as [`spawn_blocking`](super::spawn_blocking) does.
+    #[track_caller]
+    pub fn spawn_blocking<F>(&mut self, job: F) -> AbortHandle
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send,
+    {
+        self.insert(super::spawn_blocking(job))
+    }
+
+    /// Adds a job on the given runtime's blocking pool.
+    #[track_caller]
+    pub fn spawn_blocking_on<F>(&mut self, job: F, runtime: &Handle) -> AbortHandle
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send,
+    {
+        self.insert(runtime.spawn_blocking(job))
+    }
+
+    /// Waits for the next task to end, or returns `None` if the set is empty.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
+    pub async fn join_next(&mut self) -> Option<Result<T, JoinError>> {
+        poll_fn(|cx| self.poll_join_next(cx)).await
+    }
+
+    /// Like [`join_next`](Self::join_next), with the task's id, and as safe to cancel.
+    pub async fn join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
+        poll_fn(|cx| self.poll_join_next_with_id(cx)).await
+    }
+
+    /// The result of a task that has ended, if there is one.
+    pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
+        self.try_join_next_with_id().map(without_id)
+    }
+
+    /// Like [`try_join_next`](Self::try_join_next), with the task's id.
+    pub fn try_join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
+        let key = self.inbox.lock().ended.pop_front()?;
+        let mut task = self.tasks.remove(key);
+        let Poll::Ready(result) = task.poll_result(Waker::noop()) else {
+            unreachable!("only a task that has ended rings")
+        };
+        Some(result.map(|output| (task.id(), output)))
+    }
+
+    /// The polling form of [`join_next`](Self::join_next). Only the last waker is woken.
+    pub fn poll_join_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
+        self.poll_join_next_with_id(cx)
+            .map(|next| next.map(without_id))
+    }
+
+    /// The polling form of [`join_next_with_id`](Self::join_next_with_id).
+    pub fn poll_join_next_with_id(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<(Id, T), JoinError>>> {
+        if self.is_empty() {
+            return Poll::Ready(None);
+        }
+        let charge = ready!(coop::poll_proceed(cx));
+        let result = self.try_join_next_with_id().or_else(|| {
+            let waker = cx.waker().clone();
+            let _replaced = self.inbox.lock().joiner.replace(waker);
+            self.try_join_next_with_id()
+        });
+        if result.is_none() {
+            return Poll::Pending;
+        }
+        charge.made_progress();
+        Poll::Ready(result)
+    }
+
+    /// Waits for every task, and returns their outputs in the order in which they ended.
+    ///
+    /// # Panics
+    ///
+    /// If a task panicked, with its payload, or was cancelled. The others are then aborted.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future aborts the tasks, and loses the outputs so far.
+    pub async fn join_all(mut self) -> Vec<T> {
+        let mut outputs = Vec::with_capacity(self.len());
+        while let Some(result) = self.join_next().await {
+            match result.map_err(JoinError::try_into_panic) {
+                Ok(output) => outputs.push(output),
+                Err(Ok(payload)) => panic::resume_unwind(payload),
+                Err(Err(cancelled)) => panic!("{cancelled}"),
+            }
+        }
+        outputs
+    }
+
+    /// Aborts every task and waits for them all to end. Outputs and panics are discarded.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the tasks that were not waited for stay in the set, aborted.
+    pub async fn shutdown(&mut self) {
+        self.abort_all();
+        while self.join_next().await.is_some() {}
+    }
+
+    fn insert(&mut self, task: JoinHandle<T>) -> AbortHandle {
+        let abort = task.abort_handle();
+        let entry = self.tasks.vacant_entry();
+        let bell = Waker::from(Arc::new(Bell {
+            key: entry.key(),
+            inbox: self.inbox.clone(),
+        }));
+        if entry.insert(task).0.poll_finished(&bell).is_ready() {
+            bell.wake();
+        }
+        abort
+    }
+}
+
+fn without_id<T>(result: Result<(Id, T), JoinError>) -> Result<T, JoinError> {
+    result.map(|(_, output)| output)
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        let mut inbox = self.inbox.lock();
+        inbox.ended.push_back(self.key);
+        let joiner = mem::take(&mut inbox.joiner);
+        drop(inbox);
+        if let Some(joiner) = joiner {
+            joiner.wake();
+        }
+    }
+}
+
+impl<T> Drop for JoinSet<T> {
+    fn drop(&mut self) {
+        self.abort_all();
+    }
+}
+
+impl<T> Default for JoinSet<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> fmt::Debug for JoinSet<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinSet").field("len", &self.len()).finish()
+    }
+}
+
+impl<T: Send + 'static, F: Future<Output = T> + Send + 'static> Extend<F> for JoinSet<T> {
+    #[track_caller]
+    fn extend<I: IntoIterator<Item = F>>(&mut self, tasks: I) {
+        for task in tasks {
+            self.spawn(task);
+        }
+    }
+}
+
+impl<T: Send + 'static, F: Future<Output = T> + Send + 'static> FromIterator<F> for JoinSet<T> {
+    #[track_caller]
+    fn from_iter<I: IntoIterator<Item = F>>(tasks: I) -> Self {
+        let mut set = Self::new();
+        set.extend(tasks);
+        set
+    }
+}

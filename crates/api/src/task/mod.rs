@@ -1,0 +1,31 @@
+//! Spawning tasks and waiting for them.
+//!
+//! A task is a future that the runtime polls until it ends, whether or not anybody waits for it.
+//!
+//! # Panics in a task
+//!
+//! No panic takes a worker down. One in a poll, or in the future's destructor, ends the task and comes
+//! back through its [`JoinHandle`] with its payload; if both panic, the first is kept. A panic in the
+//! destructor of an output or payload that nobody took, or in a waker, has nobody to go to: the panic
+//! hook reports it, and it ends there.
+
+mod builder;
+pub mod coop;
+mod error;
+mod id;
+mod join_handle;
+mod join_set;
+mod spawn;
+mod yield_now;
+
+pub use builder::{Builder, Priority};
+#[doc(no_inline)]
+pub use coop::{consume_budget, unconstrained};
+pub use error::JoinError;
+pub use id::{Id, id, try_id};
+pub(crate) use join_handle::join;
+pub use join_handle::{AbortHandle, AbortOnDrop, JoinHandle};
+pub use join_set::JoinSet;
+pub(crate) use spawn::spawn_with;
+pub use spawn::{block_in_place, spawn, spawn_blocking, spawn_local};
+pub use yield_now::yield_now;

@@ -1,0 +1,149 @@
+//! The ways to start a task or a blocking job.
+
+use std::sync::Arc;
+
+use filch_core::{Label, Meta, Runnable};
+
+use super::JoinHandle;
+use crate::runtime::{Handle, context};
+
+/// A larger future is boxed first, so that a debug build does not copy it all the way down the stack.
+const MAX_INLINE_FUTURE: usize = 16 * 1024;
+
+/// Starts a task on the current runtime or, on a thread that has none, on the default runtime.
+///
+/// The task runs whether or not its handle is kept. If the runtime has begun to shut down, the future
+/// is dropped at once and the handle reports cancellation.
+///
+/// # Panics
+///
+/// If the default runtime is needed and cannot be started.
+///
+/// # Examples
+///
+/// ```
+/// let task = filch::spawn(async { 6 * 7 });
+/// assert_eq!(task.join()?, 42);
+/// # Ok::<(), filch::task::JoinError>(())
+/// ```
+#[track_caller]
+#[inline]
+pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
+where
+    F: Future + Send + 'static,
+    F::Output: Send + 'static,
+{
+    spawn_with(future, None, None)
+}
+
+/// Spawns on `runtime`, or else as [`spawn`] does.
+#[track_caller]
+#[inline]
+pub(crate) fn spawn_with<F>(
+    future: F,
+    label: Option<Arc<Label>>,
+    runtime: Option<&Handle>,
+) -> JoinHandle<F::Output>
+where
+    F: Future + Send + 'static,
+    F::Output: Send + 'static,
+{
+    let meta = Meta::new(label);
+    let (task, handle) = if const { size_of::<F>() > MAX_INLINE_FUTURE } {
+        filch_core::new_task(Box::pin(future), meta)
+    } else {
+        filch_core::new_task(future, meta)
+    };
+    submit(task, runtime);
+    JoinHandle(handle)
+}
+
+fn submit(task: Runnable, runtime: Option<&Handle>) {
+    if let Some(runtime) = runtime {
+        runtime.0.spawn(task);
+    } else if let Err(task) = filch_scheduler::spawn_on_current(task) {
+        context::default_runtime().0.spawn(task);
+    }
+}
+
+/// Starts a task that need not be `Send`, on the current [`LocalRuntime`](crate::runtime::LocalRuntime)
+/// or simulation.
+///
+/// # Panics
+///
+/// If the current runtime is not one of those, or belongs to another thread.
+///
+/// # Examples
+///
+/// ```
+/// let answer = filch::runtime::LocalRuntime::new()?.block_on(async {
+///     let shared = std::rc::Rc::new(42);
+///     filch::task::spawn_local(async move { *shared }).await
+/// })?;
+/// assert_eq!(answer, 42);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[track_caller]
+pub fn spawn_local<F>(future: F) -> JoinHandle<F::Output>
+where
+    F: Future + 'static,
+    F::Output: 'static,
+{
+    let meta = Meta::new(None);
+    let handle = Handle::try_current()
+        .ok()
+        .and_then(|runtime| runtime.0.spawn_local(future, meta));
+    JoinHandle(
+        handle.expect("`spawn_local` must be called inside a LocalRuntime, on its own thread"),
+    )
+}
+
+/// Runs a function that blocks on a separate pool of threads.
+///
+/// The pool grows as needed, up to [`max_blocking_threads`](crate::runtime::Builder::max_blocking_threads),
+/// and shrinks when idle. A job that has started cannot be aborted, and shutdown waits for it. If the pool
+/// has no thread and cannot start one, the handle reports a panic whose message gives the cause.
+///
+/// # Examples
+///
+/// ```
+/// let job = filch::task::spawn_blocking(|| std::fs::exists("."));
+/// assert!(filch::block_on(job)??);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[track_caller]
+pub fn spawn_blocking<F, R>(job: F) -> JoinHandle<R>
+where
+    F: FnOnce() -> R + Send + 'static,
+    R: Send + 'static,
+{
+    Handle::current().spawn_blocking(job)
+}
+
+/// Runs a function that blocks on this thread, while another thread stands in for the worker.
+///
+/// Unlike [`spawn_blocking`], the function may borrow. The task's other `select!` or `join!` branches are
+/// frozen until it returns. Outside a task this just calls it.
+///
+/// # Panics
+///
+/// On a [`LocalRuntime`](crate::runtime::LocalRuntime) or in a simulation.
+///
+/// # Examples
+///
+/// ```
+/// let task = filch::spawn(async {
+///     let mut numbers = vec![3, 1, 2];
+///     filch::task::block_in_place(|| numbers.sort());
+///     numbers
+/// });
+/// assert_eq!(task.join()?, [1, 2, 3]);
+/// # Ok::<(), filch::task::JoinError>(())
+/// ```
+#[track_caller]
+pub fn block_in_place<F, R>(body: F) -> R
+where
+    F: FnOnce() -> R,
+{
+    filch_scheduler::block_in_place(body)
+}

@@ -1,0 +1,30 @@
+//! Giving way to other tasks.
+
+use std::future::poll_fn;
+use std::task::Poll;
+
+/// Lets the other ready tasks run before this one goes on.
+///
+/// The task wakes itself at once and goes to the back of its queue. Dropping the future loses nothing.
+///
+/// # Examples
+///
+/// ```
+/// filch::runtime::LocalRuntime::new()?.block_on(async {
+///     let other = filch::spawn(async {});
+///     filch::task::yield_now().await;
+///     assert!(other.is_finished());
+/// });
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub async fn yield_now() {
+    let mut has_yielded = false;
+    poll_fn(|cx| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
