@@ -43,6 +43,8 @@ pub mod task;
 
 #[cfg(feature = "io")]
 pub mod io;
+#[cfg(feature = "io")]
+pub mod net;
 #[cfg(feature = "sim")]
 pub mod sim;
 

@@ -14,6 +14,15 @@
 //! # io::Result::Ok(()) }).unwrap();
 //! ```
 
+#[cfg(feature = "futures-io")]
+pub(crate) mod futures_io;
+mod ready;
+#[cfg(unix)]
+pub mod unix;
+pub(crate) mod wait;
+
+pub use ready::{Interest, Ready};
+
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
 

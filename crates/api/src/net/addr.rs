@@ -1,0 +1,133 @@
+//! Turning what a caller names into socket addresses, without blocking a worker.
+
+use std::io;
+use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
+
+use crate::io::wait;
+use crate::runtime::context::refuse_in_simulation;
+use crate::task::spawn_blocking;
+use sealed::{Sealed, Target};
+
+/// Finds the addresses of a host.
+///
+/// A name goes to the system's resolver, on the blocking pool. A literal address needs neither.
+///
+/// # Cancel safety
+///
+/// Nothing is lost. A lookup that has started runs to its end, and its answer is discarded.
+///
+/// # Examples
+///
+/// ```
+/// # filch::block_on(async {
+/// let mut found = filch::net::lookup_host("localhost:8080").await?;
+/// assert!(found.any(|addr| addr.ip().is_loopback() && addr.port() == 8080));
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
+pub async fn lookup_host<T: ToSocketAddrs>(
+    host: T,
+) -> io::Result<impl Iterator<Item = SocketAddr>> {
+    let (literal, list) = match host.target() {
+        Target::Literal(addr) => (Some(addr), Vec::new()),
+        Target::List(addrs) => (None, addrs),
+        Target::Name(name) => (None, resolve(name).await?),
+        Target::Host(host, port) => (None, resolve((host, port)).await?),
+    };
+    Ok(literal.into_iter().chain(list))
+}
+
+/// Something that stands for socket addresses: an address, a slice of them, a `"host:port"`
+/// string or a `(host, port)` pair.
+///
+/// Spaces around a string are ignored. The trait is sealed; [`lookup_host`] yields the addresses.
+pub trait ToSocketAddrs: Sealed {}
+
+mod sealed {
+    use std::net::SocketAddr;
+
+    pub trait Sealed {
+        fn target(&self) -> Target;
+    }
+
+    #[derive(Debug)]
+    pub enum Target {
+        Literal(SocketAddr),
+        List(Vec<SocketAddr>),
+        /// A host and a port, in one string.
+        Name(String),
+        Host(String, u16),
+    }
+}
+
+macro_rules! targets {
+    ($($($kind:ty),+ => |$value:ident| $target:expr;)*) => {$($(
+        impl ToSocketAddrs for $kind {}
+
+        impl Sealed for $kind {
+            fn target(&self) -> Target {
+                let $value = self;
+                $target
+            }
+        }
+    )+)*};
+}
+
+targets! {
+    SocketAddr => |addr| Target::Literal(*addr);
+    SocketAddrV4, SocketAddrV6, (IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16)
+        => |addr| Target::Literal(SocketAddr::from(*addr));
+    &[SocketAddr] => |addrs| Target::List(addrs.to_vec());
+    str, String => |name| match name.trim().parse() {
+        Ok(addr) => Target::Literal(addr),
+        Err(_) => Target::Name(name.trim().to_owned()),
+    };
+    (&str, u16), (String, u16) => |pair| match pair.0.trim().parse() {
+        Ok(ip) => Target::Literal(SocketAddr::new(ip, pair.1)),
+        Err(_) => Target::Host(pair.0.trim().to_owned(), pair.1),
+    };
+}
+
+impl<T: ToSocketAddrs + ?Sized> ToSocketAddrs for &T {}
+
+impl<T: Sealed + ?Sized> Sealed for &T {
+    fn target(&self) -> Target {
+        (**self).target()
+    }
+}
+
+/// Tries each address in turn. Returns the first success, or else the last error.
+pub(super) async fn try_each<T, F: Future<Output = io::Result<T>>>(
+    addrs: impl ToSocketAddrs,
+    mut attempt: impl FnMut(SocketAddr) -> F,
+) -> io::Result<T> {
+    wait::charge().await;
+    let mut last_error = None;
+    for addr in lookup_host(addrs).await? {
+        match attempt(addr).await {
+            Ok(value) => return Ok(value),
+            Err(error) => last_error = Some(error),
+        }
+    }
+    Err(last_error.unwrap_or_else(no_address))
+}
+
+pub(super) fn no_address() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "there is no address to use")
+}
+
+async fn resolve<N>(name: N) -> io::Result<Vec<SocketAddr>>
+where
+    N: net::ToSocketAddrs + std::fmt::Debug + Send + 'static,
+{
+    refuse_in_simulation("a name lookup")?;
+    spawn_blocking(move || match name.to_socket_addrs() {
+        Ok(addrs) => Ok(addrs.collect()),
+        // An OS error stays whole, so that its code can be read.
+        Err(error) if error.raw_os_error().is_some() => Err(error),
+        Err(error) => {
+            let cause = format!("cannot resolve {name:?}: {error}");
+            Err(io::Error::new(error.kind(), cause))
+        }
+    })
+    .await?
+}

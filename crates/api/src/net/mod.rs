@@ -1,0 +1,37 @@
+//! TCP, UDP and Unix sockets.
+//!
+//! A socket belongs to the runtime that was current when it was made, or else to the default
+//! runtime. It can be used from anywhere, and fails once that runtime has shut down. Every
+//! operation that can wait charges the task's budget, whether it succeeds or fails, so a task
+//! that loops on a busy socket still lets others run.
+//!
+//! # Several tasks on one socket
+//!
+//! Any number of tasks may await the async methods that take `&self`. The `poll_` methods, and so
+//! [`AsyncRead`](crate::io::AsyncRead) and [`AsyncWrite`](crate::io::AsyncWrite), remember one
+//! waker for reading and one for writing: the latest.
+//!
+//! # futures-io
+//!
+//! With the `futures-io` feature, the streams and their halves implement that crate's traits too.
+//! The methods that both families of extension traits have (`read`, `write_all` and so on) then
+//! exist as inherent methods, which behave as Tokio's do, so that a call is never ambiguous. To
+//! get the other family's, name its trait: `futures::AsyncReadExt::take(stream, 5)`.
+
+mod addr;
+mod datagram;
+mod evented;
+mod options;
+mod split;
+mod stream;
+mod sys;
+pub mod tcp;
+mod udp;
+#[cfg(unix)]
+pub mod unix;
+
+pub use addr::{ToSocketAddrs, lookup_host};
+pub use tcp::{listener::TcpListener, socket::TcpSocket, stream::TcpStream};
+pub use udp::UdpSocket;
+#[cfg(unix)]
+pub use unix::{datagram::UnixDatagram, listener::UnixListener, stream::UnixStream};

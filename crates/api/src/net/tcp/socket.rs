@@ -1,0 +1,166 @@
+//! A TCP socket whose options are set before it listens or connects.
+
+use std::net::{self, SocketAddr};
+#[cfg(unix)]
+use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
+#[cfg(windows)]
+use std::os::windows::io::{FromRawSocket, IntoRawSocket, RawSocket};
+use std::{fmt, io};
+
+use socket2::{Domain, Socket, Type};
+
+use crate::net::options::{borrow_handle, socket_options};
+use crate::net::{TcpListener, TcpStream, sys};
+
+/// A TCP socket that is not yet a listener or a stream, so that options can be set first.
+///
+/// # Examples
+///
+/// ```
+/// use filch::net::TcpSocket;
+///
+/// let socket = TcpSocket::new_v4()?;
+/// socket.set_reuseaddr(true)?;
+/// socket.bind(([127, 0, 0, 1], 0).into())?;
+/// let listener = socket.listen(1024)?;
+/// assert_ne!(listener.local_addr()?.port(), 0);
+/// # std::io::Result::Ok(())
+/// ```
+pub struct TcpSocket {
+    socket: Socket,
+    /// A socket made elsewhere may be in blocking mode.
+    may_block: bool,
+}
+
+impl TcpSocket {
+    /// Makes an IPv4 socket.
+    pub fn new_v4() -> io::Result<TcpSocket> {
+        TcpSocket::new(Domain::IPV4)
+    }
+
+    /// Makes an IPv6 socket.
+    pub fn new_v6() -> io::Result<TcpSocket> {
+        TcpSocket::new(Domain::IPV6)
+    }
+
+    /// Takes over a socket that is not yet connected, such as one set up with the socket2 crate.
+    /// It is put in non-blocking mode when it listens or connects.
+    pub fn from_std_stream(stream: net::TcpStream) -> TcpSocket {
+        TcpSocket {
+            socket: stream.into(),
+            may_block: true,
+        }
+    }
+
+    /// Gives the socket its own address.
+    pub fn bind(&self, addr: SocketAddr) -> io::Result<()> {
+        self.socket.bind(&addr.into())
+    }
+
+    /// Starts to listen, with room for about `backlog` connections that are not yet accepted. The
+    /// OS lowers a backlog that is above its limit.
+    pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
+        let socket = self.into_nonblocking()?;
+        socket.listen(backlog.try_into().unwrap_or(sys::LONGEST_BACKLOG))?;
+        TcpListener::register(socket)
+    }
+
+    /// Connects to `addr`.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future closes the socket. The peer may see a connection that closes at once.
+    pub async fn connect(self, addr: SocketAddr) -> io::Result<TcpStream> {
+        TcpStream::connect_socket(self.into_nonblocking()?, addr).await
+    }
+
+    /// The address that the socket is bound to.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        sys::ip_addr(self.socket.local_addr()?)
+    }
+
+    /// Sets `SO_SNDBUF`. The OS may round the size; Linux doubles it.
+    pub fn set_send_buffer_size(&self, size: u32) -> io::Result<()> {
+        self.socket.set_send_buffer_size(buffer_size(size))
+    }
+
+    /// Reads `SO_SNDBUF`: the size of the send buffer, in bytes.
+    pub fn send_buffer_size(&self) -> io::Result<u32> {
+        self.socket.send_buffer_size().map(|size| size as u32)
+    }
+
+    /// Sets `SO_RCVBUF`. The OS may round the size; Linux doubles it.
+    pub fn set_recv_buffer_size(&self, size: u32) -> io::Result<()> {
+        self.socket.set_recv_buffer_size(buffer_size(size))
+    }
+
+    /// Reads `SO_RCVBUF`: the size of the receive buffer, in bytes.
+    pub fn recv_buffer_size(&self) -> io::Result<u32> {
+        self.socket.recv_buffer_size().map(|size| size as u32)
+    }
+
+    socket_options!(keepalive, reuseaddr, reuseport, nodelay, linger);
+    socket_options!(tos_v4, tclass_v6, device, error);
+
+    fn new(domain: Domain) -> io::Result<TcpSocket> {
+        Ok(TcpSocket {
+            socket: sys::open(domain, Type::STREAM)?,
+            may_block: false,
+        })
+    }
+
+    fn into_nonblocking(self) -> io::Result<Socket> {
+        if self.may_block {
+            sys::adopt(self.socket)
+        } else {
+            Ok(self.socket)
+        }
+    }
+
+    fn socket(&self) -> &Socket {
+        &self.socket
+    }
+}
+
+impl fmt::Debug for TcpSocket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.socket.fmt(f)
+    }
+}
+
+borrow_handle!(TcpSocket);
+
+#[cfg(unix)]
+impl FromRawFd for TcpSocket {
+    unsafe fn from_raw_fd(fd: RawFd) -> TcpSocket {
+        // SAFETY: the caller hands over an open socket that nothing else owns.
+        TcpSocket::from_std_stream(unsafe { net::TcpStream::from_raw_fd(fd) })
+    }
+}
+
+#[cfg(unix)]
+impl IntoRawFd for TcpSocket {
+    fn into_raw_fd(self) -> RawFd {
+        self.socket.into_raw_fd()
+    }
+}
+
+#[cfg(windows)]
+impl FromRawSocket for TcpSocket {
+    unsafe fn from_raw_socket(socket: RawSocket) -> TcpSocket {
+        // SAFETY: the caller hands over an open socket that nothing else owns.
+        TcpSocket::from_std_stream(unsafe { net::TcpStream::from_raw_socket(socket) })
+    }
+}
+
+#[cfg(windows)]
+impl IntoRawSocket for TcpSocket {
+    fn into_raw_socket(self) -> RawSocket {
+        self.socket.into_raw_socket()
+    }
+}
+
+/// The OS takes a signed size, and would read a larger one as negative.
+fn buffer_size(size: u32) -> usize {
+    size.min(i32::MAX.unsigned_abs()) as usize
+}
