@@ -42,15 +42,30 @@ pub mod runtime;
 pub mod task;
 
 #[cfg(feature = "io")]
+pub mod fs;
+#[cfg(feature = "io")]
 pub mod io;
 #[cfg(feature = "io")]
 pub mod net;
 #[cfg(feature = "sim")]
 pub mod sim;
+#[cfg(feature = "sync")]
+pub mod sync;
 
 mod env;
+#[cfg(feature = "macros")]
+mod macros;
 
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub use macros::support as __private;
+#[cfg(feature = "macros")]
+#[doc(inline)]
+pub use macros::{main, test};
 pub use task::spawn;
+#[cfg(feature = "macros")]
+#[doc(no_inline)]
+pub use tokio::{join, pin, try_join};
 
 /// Runs a future to completion on the calling thread.
 ///

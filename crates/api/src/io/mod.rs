@@ -37,3 +37,9 @@ pub use tokio::io::{
     copy_bidirectional, copy_bidirectional_with_sizes, copy_buf, duplex, empty, join, repeat, sink,
     split,
 };
+
+mod stdio;
+pub(crate) mod stream_reader;
+pub(crate) mod write_behind;
+
+pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};

@@ -16,6 +16,7 @@ mod id;
 mod join_handle;
 mod join_set;
 mod spawn;
+mod task_local;
 mod yield_now;
 
 pub use builder::{Builder, Priority};
@@ -28,4 +29,11 @@ pub use join_handle::{AbortHandle, AbortOnDrop, JoinHandle};
 pub use join_set::JoinSet;
 pub(crate) use spawn::spawn_with;
 pub use spawn::{block_in_place, spawn, spawn_blocking, spawn_local};
+pub use task_local::LocalKey;
 pub use yield_now::yield_now;
+
+pub mod futures {
+    //! The named futures that this module's methods return.
+
+    pub use super::task_local::TaskLocalFuture;
+}

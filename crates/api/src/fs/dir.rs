@@ -1,0 +1,179 @@
+//! Listing and creating directories.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs::{self, FileType, Metadata};
+use std::future::poll_fn;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use parking_lot::Mutex;
+
+use super::{job_outcome, offload};
+use crate::task::{JoinHandle, spawn_blocking};
+
+/// Entries fetched in one trip to the pool: a guess at enough to make the trip's cost vanish.
+const BATCH_SIZE: usize = 64;
+
+/// Lists a directory, in no particular order and without `.` and `..`.
+#[doc = example!(
+    r#"fs::write(dir.join("only"), "").await?;"#,
+    "let mut entries = fs::read_dir(dir).await?;",
+    "while let Some(entry) = entries.next_entry().await? {",
+    r#"    assert_eq!(entry.file_name(), "only");"#,
+    "}",
+)]
+///
+/// # Cancel safety
+///
+/// Dropping the future loses nothing.
+pub async fn read_dir(path: impl AsRef<Path>) -> io::Result<ReadDir> {
+    let path = path.as_ref().to_owned();
+    offload(move || {
+        let mut std = fs::read_dir(path)?;
+        let fetched = fetch(&mut std);
+        Ok(ReadDir {
+            std: (fetched.len() == BATCH_SIZE).then(|| Arc::new(Mutex::new(std))),
+            fetched,
+            job: None,
+        })
+    })
+    .await
+}
+
+/// The entries of a directory, from [`read_dir`].
+#[derive(Debug)]
+#[must_use = "entries are listed by calling `next_entry`"]
+pub struct ReadDir {
+    /// `None` once exhausted. It is lent to a job rather than moved, to outlast a cancelled one.
+    std: Option<Arc<Mutex<fs::ReadDir>>>,
+    fetched: Batch,
+    job: Option<JoinHandle<io::Result<Batch>>>,
+}
+
+type Batch = VecDeque<io::Result<DirEntry>>;
+
+impl ReadDir {
+    /// Returns the next entry, or `None` after the last.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses no entry.
+    pub async fn next_entry(&mut self) -> io::Result<Option<DirEntry>> {
+        poll_fn(|cx| self.poll_next_entry(cx)).await
+    }
+
+    /// The polling form of [`next_entry`](Self::next_entry).
+    pub fn poll_next_entry(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Option<DirEntry>>> {
+        if self.fetched.is_empty()
+            && let Some(std) = &self.std
+        {
+            let job = self.job.get_or_insert_with(|| {
+                let std = std.clone();
+                spawn_blocking(move || Ok(fetch(&mut std.lock())))
+            });
+            let joined = ready!(Pin::new(job).poll(cx));
+            self.job = None;
+            self.fetched = job_outcome(joined)?;
+            if self.fetched.len() < BATCH_SIZE {
+                self.std = None;
+            }
+        }
+        Poll::Ready(self.fetched.pop_front().transpose())
+    }
+}
+
+fn fetch(entries: &mut fs::ReadDir) -> Batch {
+    let wrap = |std: fs::DirEntry| DirEntry {
+        file_type: std.file_type().ok(),
+        std: Arc::new(std),
+    };
+    entries
+        .take(BATCH_SIZE)
+        .map(|entry| entry.map(wrap))
+        .collect()
+}
+
+/// One entry of a directory, from [`ReadDir::next_entry`].
+#[derive(Debug)]
+pub struct DirEntry {
+    std: Arc<fs::DirEntry>,
+    /// Most file systems list it with the name, which saves a trip to the pool.
+    file_type: Option<FileType>,
+}
+
+impl DirEntry {
+    /// The path given to [`read_dir`], joined with this entry's name.
+    pub fn path(&self) -> PathBuf {
+        self.std.path()
+    }
+
+    /// The entry's name within its directory.
+    pub fn file_name(&self) -> OsString {
+        self.std.file_name()
+    }
+
+    /// The entry's inode number.
+    #[cfg(unix)]
+    pub fn ino(&self) -> u64 {
+        std::os::unix::fs::DirEntryExt::ino(&*self.std)
+    }
+
+    /// Describes the entry, without following a symbolic link. Dropping the future loses nothing.
+    pub async fn metadata(&self) -> io::Result<Metadata> {
+        let std = self.std.clone();
+        offload(move || std.metadata()).await
+    }
+
+    /// The entry's type, without following a symbolic link. Dropping the future loses nothing.
+    pub async fn file_type(&self) -> io::Result<FileType> {
+        match self.file_type {
+            Some(file_type) => Ok(file_type),
+            None => Ok(self.metadata().await?.file_type()),
+        }
+    }
+}
+
+/// Creates directories with the options of [`std::fs::DirBuilder`].
+#[doc = example!(r#"fs::DirBuilder::new().recursive(true).create(dir.join("var/logs")).await?;"#)]
+#[derive(Debug, Default)]
+pub struct DirBuilder {
+    recursive: bool,
+    #[cfg(unix)]
+    mode: Option<u32>,
+}
+
+impl DirBuilder {
+    /// Starts with the behaviour of [`create_dir`](super::create_dir).
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also creates missing parents, and accepts a directory that exists.
+    pub fn recursive(&mut self, recursive: bool) -> &mut Self {
+        self.recursive = recursive;
+        self
+    }
+
+    /// Sets the permission bits of new directories, before the umask. The default is `0o777`.
+    #[cfg(unix)]
+    pub fn mode(&mut self, mode: u32) -> &mut Self {
+        self.mode = Some(mode);
+        self
+    }
+
+    /// Creates the directory. If the future is dropped, that may still happen.
+    pub async fn create(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let mut builder = fs::DirBuilder::new();
+        builder.recursive(self.recursive);
+        #[cfg(unix)]
+        if let Some(mode) = self.mode {
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, mode);
+        }
+        let path = path.as_ref().to_owned();
+        offload(move || builder.create(path)).await
+    }
+}

@@ -1,0 +1,365 @@
+//! An open file: the public face of [`FileState`].
+
+use std::fmt;
+use std::fs::{self, Metadata, Permissions};
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, IoSlice, SeekFrom};
+use std::path::Path;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::SystemTime;
+
+use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
+use tokio::sync::{Mutex, oneshot};
+
+use super::file_state::FileState;
+use super::{FileTimes, OpenOptions};
+use crate::io::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss};
+use crate::task::coop;
+
+/// An open file, which is read, written and positioned through the traits of [`io`](crate::io).
+#[doc = example!(
+    "use filch::io::{AsyncReadExt, AsyncWriteExt};",
+    "",
+    r#"let mut file = fs::File::create(dir.join("greeting")).await?;"#,
+    r#"file.write_all(b"hello").await?;"#,
+    "file.flush().await?;",
+    "",
+    "let mut text = String::new();",
+    r#"fs::File::open(dir.join("greeting")).await?.read_to_string(&mut text).await?;"#,
+    r#"assert_eq!(text, "hello");"#,
+)]
+///
+/// On Linux, a read of bytes that are in the page cache is served on the spot, and nothing is read
+/// ahead. Other reads and all writes go to the blocking pool, so make them large or buffer them.
+///
+/// # Writes and their errors
+///
+/// A write returns once its bytes are copied. They are in the file after `flush`, and also once the
+/// `File` is dropped: drop does a queued write itself or blocks for a running one. A runtime that
+/// shuts down does not discard them.
+///
+/// If they cannot be written, every later write, `flush`, `shutdown`, [`sync_all`](Self::sync_all)
+/// and [`sync_data`](Self::sync_data) fails with that error, on clones too. **Only those report it,
+/// and drop cannot**, so `flush` a file whose contents matter.
+///
+/// # Cancel safety
+///
+/// Operations take effect in the order in which they were started, whether or not their futures are
+/// dropped. A dropped `read` or `write` has consumed or written nothing, and leaves the position
+/// where it was. A dropped `seek` may still take effect.
+///
+/// # Pipes and terminals
+///
+/// On Unix, a file that cannot seek is read by a thread of its own. A pending read then holds up
+/// neither writes nor a runtime's shutdown, but keeps the file open until it returns. In a
+/// simulation, reads fail with [`Unsupported`](ErrorKind::Unsupported). Drop leaves the last write to
+/// the pool, since the other end may never read. For many pipes, `io::unix::AsyncFd` is cheaper.
+pub struct File {
+    std: Arc<fs::File>,
+    /// Locked only by the methods that take `&self`.
+    state: Mutex<FileState>,
+    max_buf_size: usize,
+}
+
+impl File {
+    /// Opens a file for reading. Dropping the future loses nothing.
+    pub async fn open(path: impl AsRef<Path>) -> io::Result<File> {
+        Self::options().read(true).open(path).await
+    }
+
+    /// Creates or empties a file, and opens it for writing. If the future is dropped, the first may
+    /// still happen.
+    pub async fn create(path: impl AsRef<Path>) -> io::Result<File> {
+        Self::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(path)
+            .await
+    }
+
+    /// Creates a file that must not exist yet, and opens it for reading and writing. If the future is
+    /// dropped, it may still be created.
+    pub async fn create_new<P: AsRef<Path>>(path: P) -> io::Result<File> {
+        Self::options()
+            .read(true)
+            .write(true)
+            .create_new(true)
+            .open(path)
+            .await
+    }
+
+    /// The same as [`OpenOptions::new`].
+    #[must_use]
+    pub fn options() -> OpenOptions {
+        OpenOptions::new()
+    }
+
+    /// Takes over an open file, at its current position.
+    pub fn from_std(std: fs::File) -> File {
+        Self::new(std, Loss::default(), DEFAULT_MAX_BUF_SIZE)
+    }
+
+    /// Waits until everything written, and the metadata, is on the device.
+    ///
+    /// The system reports a failure of the device only once, so it is kept like that of a write.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the work may go on, and the next call reports such a failure.
+    pub async fn sync_all(&self) -> io::Result<()> {
+        self.sync(fs::File::sync_all).await
+    }
+
+    /// Like [`sync_all`](Self::sync_all), also when dropped, but may skip metadata that is not needed
+    /// to read the contents.
+    pub async fn sync_data(&self) -> io::Result<()> {
+        self.sync(fs::File::sync_data).await
+    }
+
+    /// Cuts the file or extends it with zeros, and leaves the position alone. If the future is
+    /// dropped, that may still happen.
+    pub async fn set_len(&self, size: u64) -> io::Result<()> {
+        self.run(move |file, _| file.set_len(size)).await
+    }
+
+    /// Describes the file, with every earlier write counted. Dropping the future loses nothing.
+    pub async fn metadata(&self) -> io::Result<Metadata> {
+        self.run(|file, _| file.metadata()).await
+    }
+
+    /// Changes the file's permissions. If the future is dropped, that may still happen.
+    pub async fn set_permissions(&self, perm: Permissions) -> io::Result<()> {
+        self.run(|file, _| file.set_permissions(perm)).await
+    }
+
+    /// Changes the file's timestamps. If the future is dropped, that may still happen.
+    pub async fn set_times(&self, times: FileTimes) -> io::Result<()> {
+        self.run(move |file, _| file.set_times(times.0)).await
+    }
+
+    /// Changes the time of the last modification. If the future is dropped, that may still happen.
+    pub async fn set_modified(&self, time: SystemTime) -> io::Result<()> {
+        self.set_times(FileTimes::new().set_modified(time)).await
+    }
+
+    /// Returns a second handle, which shares the position with this one. Dropping the future loses
+    /// nothing.
+    pub async fn try_clone(&self) -> io::Result<File> {
+        let max_buf_size = self.max_buf_size;
+        self.run(move |file, loss| Ok(Self::new(file.try_clone()?, loss.clone(), max_buf_size)))
+            .await
+    }
+
+    /// Waits for what is under way, and returns the file at its current position.
+    ///
+    /// This cannot report a failed write, so `flush` first. On a pipe or terminal it waits for a
+    /// dropped read to return, and loses its bytes. Dropping the future drops the file.
+    pub async fn into_std(mut self) -> fs::File {
+        poll_fn(|cx| self.state.get_mut().poll_release(cx)).await;
+        self.unwrap_released()
+    }
+
+    /// Like [`into_std`](Self::into_std), but gives the file back rather than wait or lose bytes that
+    /// have been read.
+    #[allow(clippy::result_large_err, reason = "the signature is Tokio's")]
+    pub fn try_into_std(mut self) -> Result<fs::File, Self> {
+        let poll = {
+            let release = poll_fn(|cx| self.state.get_mut().poll_release(cx));
+            pin!(coop::unconstrained(release)).poll(&mut Context::from_waker(Waker::noop()))
+        };
+        match poll {
+            Poll::Ready(true) => Ok(self.unwrap_released()),
+            _ => Err(self),
+        }
+    }
+
+    /// Sets the most that one read or write transfers. The default is 2 MiB, and 0 counts as 1.
+    pub fn set_max_buf_size(&mut self, max_buf_size: usize) {
+        self.max_buf_size = max_buf_size.max(1);
+    }
+
+    /// The most that one read or write transfers.
+    pub fn max_buf_size(&self) -> usize {
+        self.max_buf_size
+    }
+
+    fn new(std: fs::File, loss: Loss, max_buf_size: usize) -> Self {
+        let std = Arc::new(std);
+        Self {
+            state: Mutex::new(FileState::new(std.clone(), loss)),
+            std,
+            max_buf_size,
+        }
+    }
+
+    fn unwrap_released(self) -> fs::File {
+        drop(self.state);
+        Arc::into_inner(self.std).expect("a job that has finished holds no reference")
+    }
+
+    async fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> io::Result<()> {
+        use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+        self.run(move |file, loss| {
+            match sync(file) {
+                // This kind of file cannot be synced, which says nothing about its bytes.
+                Err(error)
+                    if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) =>
+                {
+                    return loss.check().and(Err(error));
+                }
+                Err(error) => loss.record(error),
+                Ok(()) => {}
+            }
+            loss.check()
+        })
+        .await
+    }
+
+    /// Runs `job` on the pool, after every earlier operation and before every later one.
+    async fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&fs::File, &Loss) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        let mut state = self.state.lock().await;
+        poll_fn(|cx| state.poll_settle(cx)).await?;
+        let (sender, mut outcome) = oneshot::channel();
+        state.start(move |file, loss| drop(sender.send(job(file, loss))));
+        poll_fn(|cx| state.poll_job(cx)).await?;
+        outcome
+            .try_recv()
+            .expect("a job that has finished has sent")
+    }
+}
+
+impl AsyncRead for File {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let this = self.get_mut();
+        this.state.get_mut().poll_read(cx, buf, this.max_buf_size)
+    }
+}
+
+impl AsyncWrite for File {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(buf)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let this = self.get_mut();
+        this.state.get_mut().poll_write(cx, bufs, this.max_buf_size)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.get_mut().state.get_mut().poll_flush(cx)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_flush(cx)
+    }
+}
+
+impl AsyncSeek for File {
+    fn start_seek(self: Pin<&mut Self>, position: SeekFrom) -> io::Result<()> {
+        self.get_mut().state.get_mut().start_seek(position)
+    }
+
+    fn poll_complete(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
+        self.get_mut().state.get_mut().poll_position(cx)
+    }
+}
+
+#[cfg(feature = "futures-io")]
+const _: () = {
+    use crate::io::futures_io::{forward, impl_read, impl_write};
+
+    impl_read!(File);
+    impl_write!(File);
+
+    impl futures_io::AsyncSeek for File {
+        fn poll_seek(
+            self: Pin<&mut Self>,
+            cx: &mut Context<'_>,
+            pos: SeekFrom,
+        ) -> Poll<io::Result<u64>> {
+            let state = self.get_mut().state.get_mut();
+            if state.seek_under_way() != Some(pos) {
+                std::task::ready!(state.poll_settle(cx))?;
+                state.start_seek(pos)?;
+            }
+            state.poll_position(cx)
+        }
+    }
+
+    #[allow(
+        clippy::needless_lifetimes,
+        reason = "the macro names one for every method"
+    )]
+    impl File {
+        forward! { AsyncSeekExt:
+            seek(pos: SeekFrom) -> u64, "If the future is dropped, the seek may still take effect.";
+            stream_position() -> u64, "Dropping the future loses nothing.";
+        }
+    }
+};
+
+impl fmt::Debug for File {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.std.fmt(f)
+    }
+}
+
+impl From<fs::File> for File {
+    fn from(std: fs::File) -> Self {
+        Self::from_std(std)
+    }
+}
+
+super::borrow_os_handle!(File);
+
+#[cfg(unix)]
+impl From<std::os::fd::OwnedFd> for File {
+    fn from(fd: std::os::fd::OwnedFd) -> Self {
+        Self::from_std(fd.into())
+    }
+}
+
+#[cfg(unix)]
+impl std::os::fd::FromRawFd for File {
+    unsafe fn from_raw_fd(fd: std::os::fd::RawFd) -> Self {
+        // SAFETY: the caller hands over an open descriptor that nothing else owns.
+        Self::from_std(unsafe { fs::File::from_raw_fd(fd) })
+    }
+}
+
+#[cfg(windows)]
+impl From<std::os::windows::io::OwnedHandle> for File {
+    fn from(handle: std::os::windows::io::OwnedHandle) -> Self {
+        Self::from_std(handle.into())
+    }
+}
+
+#[cfg(windows)]
+impl std::os::windows::io::FromRawHandle for File {
+    unsafe fn from_raw_handle(handle: std::os::windows::io::RawHandle) -> Self {
+        // SAFETY: the caller hands over an open handle that nothing else owns.
+        Self::from_std(unsafe { fs::File::from_raw_handle(handle) })
+    }
+}

@@ -1,0 +1,98 @@
+//! How a file is to be opened.
+
+#[cfg(unix)]
+use std::os::unix::fs::OpenOptionsExt;
+#[cfg(windows)]
+use std::os::windows::fs::OpenOptionsExt;
+use std::path::Path;
+use std::{fs, io};
+
+use super::{File, offload};
+
+/// Opens a [`File`] with the options of [`std::fs::OpenOptions`].
+#[doc = example!(
+    "use filch::io::AsyncWriteExt;",
+    "",
+    r#"let mut log = fs::OpenOptions::new().create(true).append(true).open(dir.join("log")).await?;"#,
+    r#"log.write_all(b"started\n").await?;"#,
+    "log.flush().await?;",
+)]
+#[derive(Clone, Debug)]
+pub struct OpenOptions(fs::OpenOptions);
+
+/// Defines methods that pass their argument to the method of the same name in `std`.
+macro_rules! setters {
+    ($($(#[$attribute:meta])* $name:ident($argument:ident: $type:ty);)*) => {$(
+        $(#[$attribute])*
+        pub fn $name(&mut self, $argument: $type) -> &mut Self {
+            self.0.$name($argument);
+            self
+        }
+    )*};
+}
+
+impl OpenOptions {
+    /// Starts with every option off.
+    pub fn new() -> Self {
+        Self(fs::OpenOptions::new())
+    }
+
+    setters! {
+        /// Allows reading.
+        read(read: bool);
+        /// Allows writing.
+        write(write: bool);
+        /// Allows writing, and sends every write to the end of the file.
+        append(append: bool);
+        /// Empties a file that exists. Needs `write`.
+        truncate(truncate: bool);
+        /// Creates the file if it is missing. Needs `write` or `append`.
+        create(create: bool);
+        /// Creates the file, and fails if anything has its name. Needs `write` or `append`.
+        create_new(create_new: bool);
+        /// Sets the permission bits of a new file, before the umask. The default is `0o666`.
+        #[cfg(unix)]
+        mode(mode: u32);
+        /// Adds flags for `open`, other than the access mode.
+        #[cfg(unix)]
+        custom_flags(flags: i32);
+        /// Adds `FILE_FLAG_*` values for `CreateFile`.
+        #[cfg(windows)]
+        custom_flags(flags: u32);
+        /// Sets the access mask for `CreateFile`, in place of `read`, `write` and `append`.
+        #[cfg(windows)]
+        access_mode(access: u32);
+        /// Sets what others may do with the file while it is open. The default allows everything.
+        #[cfg(windows)]
+        share_mode(share: u32);
+        /// Sets the `FILE_ATTRIBUTE_*` values of a new file.
+        #[cfg(windows)]
+        attributes(attributes: u32);
+        /// Limits how far the server of a named pipe may impersonate this process.
+        #[cfg(windows)]
+        security_qos_flags(flags: u32);
+    }
+
+    /// Opens the file.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the file may still be created or emptied, and is closed again.
+    /// Opening a FIFO waits for its other end even then, and a runtime's shutdown waits with it.
+    pub async fn open(&self, path: impl AsRef<Path>) -> io::Result<File> {
+        let (options, path) = (self.0.clone(), path.as_ref().to_owned());
+        offload(move || options.open(path).map(File::from_std)).await
+    }
+}
+
+impl Default for OpenOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl From<fs::OpenOptions> for OpenOptions {
+    fn from(options: fs::OpenOptions) -> Self {
+        Self(options)
+    }
+}

@@ -1,0 +1,141 @@
+//! The standard streams of the process.
+
+use std::fmt;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::LazyLock;
+use std::task::{Context, Poll};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::stream_reader::StreamReader;
+use super::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss, WriteBehind};
+
+/// Returns a handle on standard input.
+///
+/// ```no_run
+/// use filch::io::{AsyncBufReadExt, BufReader, stdin};
+///
+/// # filch::block_on(async {
+/// let mut lines = BufReader::new(stdin()).lines();
+/// while let Some(line) = lines.next_line().await? {
+///     println!("{}", line.to_uppercase());
+/// }
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
+pub fn stdin() -> Stdin {
+    static READER: LazyLock<StreamReader<io::Stdin>> = LazyLock::new(StreamReader::new);
+    Stdin {
+        std: io::stdin(),
+        reader: READER.clone(),
+    }
+}
+
+/// Standard input, from [`stdin`].
+///
+/// One thread reads for all handles and belongs to no runtime, so a read that nobody awaits any more
+/// holds up neither a runtime's shutdown nor the exit of the process. In a simulation, reads fail
+/// with [`Unsupported`](io::ErrorKind::Unsupported).
+///
+/// # Cancel safety
+///
+/// Dropping a `read` loses nothing: what it would have returned goes to the next read on any `Stdin`.
+/// A read of [`std::io::stdin`] waits behind it, and does not get those bytes.
+pub struct Stdin {
+    std: io::Stdin,
+    reader: StreamReader<io::Stdin>,
+}
+
+impl AsyncRead for Stdin {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.reader
+            .poll_read(cx, io::stdin(), buf, DEFAULT_MAX_BUF_SIZE)
+    }
+}
+
+/// Implements what all three streams have.
+macro_rules! standard_stream {
+    ($stream:ident) => {
+        crate::fs::borrow_os_handle!($stream);
+
+        impl fmt::Debug for $stream {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($stream)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+standard_stream!(Stdin);
+
+/// Defines an output stream and its function, both named as in `std::io`.
+macro_rules! output_stream {
+    ($stream:ident, $function:ident, $name:literal) => {
+        #[doc = concat!("Returns a handle on ", $name, ".")]
+        ///
+        /// ```
+        /// use filch::io::AsyncWriteExt;
+        ///
+        /// # filch::block_on(async {
+        #[doc = concat!("let mut output = filch::io::", stringify!($function), "();")]
+        /// output.write_all(b"hello\n").await?;
+        /// output.flush().await?;
+        /// # std::io::Result::Ok(()) }).unwrap();
+        /// ```
+        pub fn $function() -> $stream {
+            $stream {
+                std: io::$function(),
+                writer: WriteBehind::new(Loss::default()),
+            }
+        }
+
+        #[doc = concat!("The ", $name, " stream, from [`", stringify!($function), "`].")]
+        ///
+        /// A write returns once its bytes are copied, and they go out from the blocking pool.
+        /// Dropping the handle blocks until they have. If they cannot be written, every later write,
+        /// `flush` and `shutdown` on this handle fails; drop cannot report it, so `flush` first.
+        ///
+        /// # Cancel safety
+        ///
+        /// A `write` that is dropped before it returns has written nothing, and a dropped `flush`
+        /// loses nothing.
+        pub struct $stream {
+            std: io::$stream,
+            writer: WriteBehind<io::$stream>,
+        }
+
+        impl AsyncWrite for $stream {
+            fn poll_write(
+                self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buf: &[u8],
+            ) -> Poll<io::Result<usize>> {
+                let (writer, bufs) = (&mut self.get_mut().writer, [IoSlice::new(buf)]);
+                writer.poll_write(cx, io::$function(), &bufs, DEFAULT_MAX_BUF_SIZE)
+            }
+
+            fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.get_mut().writer.poll_flush(cx)
+            }
+
+            fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+                self.poll_flush(cx)
+            }
+        }
+
+        impl Drop for $stream {
+            fn drop(&mut self) {
+                self.writer.finish();
+            }
+        }
+
+        standard_stream!($stream);
+    };
+}
+
+output_stream!(Stdout, stdout, "standard output");
+output_stream!(Stderr, stderr, "standard error");

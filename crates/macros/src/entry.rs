@@ -1,0 +1,125 @@
+//! Expands `#[main]` and `#[test]`: turns an async function into one that starts a runtime.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::parse::{Parse, ParseStream};
+use syn::{Attribute, Error, Result, ReturnType, Signature, Visibility, token};
+
+use crate::options::{Features, Options, Role, Runner};
+
+const EXPECTED_FUNCTION: &str = "this attribute goes on an `async fn` with a body";
+
+pub(crate) fn expand(role: Role, options: TokenStream, item: TokenStream) -> TokenStream {
+    let Ok(mut function) = syn::parse2::<Function>(item.clone()) else {
+        let error = Error::new(Span::call_site(), EXPECTED_FUNCTION).into_compile_error();
+        return quote!(#error #item);
+    };
+    let options = function
+        .check(role)
+        .and_then(|()| Options::parse(options, role, Features::ENABLED));
+    function.signature.asyncness = None;
+    match options {
+        Ok(options) => function.run_with(role, options),
+        Err(error) => function.fail_with(error),
+    }
+}
+
+/// A function whose body is left unparsed, so that editors can complete inside a broken one.
+struct Function {
+    attributes: Vec<Attribute>,
+    visibility: Visibility,
+    signature: Signature,
+    body: TokenTree,
+}
+
+impl Parse for Function {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        Ok(Self {
+            attributes: input.call(Attribute::parse_outer)?,
+            visibility: input.parse()?,
+            signature: input.parse()?,
+            body: match input.peek(token::Brace) {
+                true => input.parse()?,
+                false => return Err(input.error(EXPECTED_FUNCTION)),
+            },
+        })
+    }
+}
+
+impl Function {
+    fn check(&self, role: Role) -> Result<()> {
+        let signature = &self.signature;
+        if signature.asyncness.is_none() {
+            return Err(Error::new_spanned(signature.fn_token, EXPECTED_FUNCTION));
+        }
+        if role == Role::Main && signature.ident == "main" && !signature.inputs.is_empty() {
+            let message = "`main` cannot take arguments; use `std::env::args`";
+            return Err(Error::new_spanned(&signature.inputs, message));
+        }
+        match self.attributes.iter().find(|a| is_builtin_test(a)) {
+            Some(second) if role == Role::Test => {
+                let message = "`#[filch::test]` already makes this a test; remove this attribute";
+                Err(Error::new_spanned(second, message))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn run_with(mut self, role: Role, options: Options) -> TokenStream {
+        let filch = &options.filch;
+        // A body of the wrong type is reported at the body, not at the attribute.
+        let span = Span::call_site().located_at(self.body.span());
+        let body = &self.body;
+        let future = quote_spanned!(span=> async #body);
+        let tokio_context = options.tokio_context.then(|| quote!(.tokio_context(true)));
+        let builder = quote!(#filch::runtime::Builder::new() #tokio_context);
+        let call = match options.runner {
+            Runner::Pool { worker_threads } => {
+                let count = worker_threads.into_iter();
+                let runtime = quote!(#builder #(.worker_threads(#count))*.build());
+                quote_spanned!(span=> #filch::__private::run_on_pool(#runtime, #future))
+            }
+            Runner::Local { start_paused } => {
+                let paused = start_paused.then(|| quote!(.start_paused(true)));
+                let runtime =
+                    quote!(#builder #paused.build_local(::core::default::Default::default()));
+                quote_spanned!(span=> #filch::__private::run_locally(#runtime, #future))
+            }
+            // Each seed has a result of its own, so the test itself returns nothing.
+            Runner::Simulation { seeds } => {
+                let output =
+                    match std::mem::replace(&mut self.signature.output, ReturnType::Default) {
+                        ReturnType::Default => quote!(()),
+                        ReturnType::Type(_, output) => output.into_token_stream(),
+                    };
+                quote_spanned!(span=> #filch::__private::run_seeds::<#output, _>(#seeds, || #future))
+            }
+        };
+        let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));
+        self.with_body(test, call)
+    }
+
+    /// Keeps the function in being, so that `error` is the only one that the user sees.
+    fn fail_with(self, error: Error) -> TokenStream {
+        let (error, body) = (error.into_compile_error(), &self.body);
+        let function = self.with_body(None, quote!(let _ = async #body; loop {}));
+        quote!(#error #function)
+    }
+
+    fn with_body(&self, attribute: Option<TokenStream>, body: TokenStream) -> TokenStream {
+        let (attributes, visibility, signature) =
+            (&self.attributes, &self.visibility, &self.signature);
+        let body = quote_spanned!(self.body.span()=> { #body });
+        quote!(#(#attributes)* #attribute #visibility #signature #body)
+    }
+}
+
+/// Recognises `#[test]` and its full paths, such as `#[core::prelude::v1::test]`.
+fn is_builtin_test(attribute: &Attribute) -> bool {
+    let names: Vec<_> = attribute.path().segments.iter().map(|s| &s.ident).collect();
+    match names[..] {
+        [name] => name == "test",
+        [_, module, _, name] => module == "prelude" && name == "test",
+        _ => false,
+    }
+}
