@@ -51,6 +51,8 @@ pub mod net;
 pub mod sim;
 #[cfg(feature = "sync")]
 pub mod sync;
+#[cfg(feature = "time")]
+pub mod time;
 
 mod env;
 #[cfg(feature = "macros")]

@@ -1,0 +1,124 @@
+//! A deadline and its binding to a runtime's driver: what sleeps, time-outs and intervals share.
+
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+use std::{fmt, mem};
+
+use filch_driver::{Driver, Timer, TimerState};
+
+use super::Instant;
+use crate::runtime::context::{with_default_driver, with_driver};
+use crate::task::coop;
+
+pub(super) struct Alarm {
+    deadline: Instant,
+    state: State,
+}
+
+enum State {
+    /// Not armed, and the deadline may be in the past.
+    Unchecked,
+    /// Not armed, and the deadline was ahead when it was set. Arming spares a second look at the
+    /// clock: if the deadline has passed meanwhile, the driver's next turn fires it.
+    Ahead,
+    Armed(Timer),
+    Elapsed,
+}
+
+impl Alarm {
+    pub(super) fn at(deadline: Instant) -> Alarm {
+        Alarm {
+            deadline,
+            state: State::Unchecked,
+        }
+    }
+
+    #[inline]
+    pub(super) fn after(duration: Duration) -> Alarm {
+        let mut alarm = Alarm::at(Instant::now() + duration);
+        if !duration.is_zero() {
+            alarm.state = State::Ahead;
+        }
+        alarm
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub(super) fn is_elapsed(&self) -> bool {
+        match &self.state {
+            State::Unchecked | State::Ahead => false,
+            State::Armed(timer) => timer.is_elapsed(),
+            State::Elapsed => true,
+        }
+    }
+
+    /// A task that waits for the old deadline is woken at the new one, with no poll in between.
+    pub(super) fn reset(&mut self, deadline: Instant) {
+        self.deadline = deadline;
+        if let State::Armed(timer) = mem::replace(&mut self.state, State::Unchecked)
+            && let Some(timer) = timer.reset(deadline.into_std())
+        {
+            self.state = State::Armed(timer);
+        }
+    }
+
+    /// Waits for the deadline, and then charges the task's budget.
+    #[inline]
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        ready!(self.poll_uncharged(cx.waker()));
+        ready!(coop::poll_proceed(cx)).made_progress();
+        Poll::Ready(())
+    }
+
+    pub(super) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
+        match &mut self.state {
+            State::Unchecked | State::Ahead => self.bind(waker),
+            State::Armed(timer) => match timer.poll(waker) {
+                TimerState::Armed => {}
+                TimerState::Elapsed => self.state = State::Elapsed,
+                TimerState::ShutDown => self.bind(waker),
+            },
+            State::Elapsed => {}
+        }
+        match self.state {
+            State::Elapsed => Poll::Ready(()),
+            _ => Poll::Pending,
+        }
+    }
+
+    fn bind(&mut self, waker: &Waker) {
+        let deadline = self.deadline.into_std();
+        let ahead = matches!(self.state, State::Ahead);
+        // The waker is cloned and dropped outside the closures, which must run no user code.
+        let arm = |waker: Waker| {
+            move |driver: &Driver, shard| {
+                if !ahead && deadline <= driver.now() {
+                    return Err((TimerState::Elapsed, waker));
+                }
+                driver.arm(shard, deadline, waker)
+            }
+        };
+        let armed = match with_driver(arm(waker.clone())) {
+            Err((TimerState::ShutDown, waker)) => with_default_driver(arm(waker)),
+            armed => armed,
+        };
+        self.state = match armed {
+            Ok(timer) => State::Armed(timer),
+            Err((TimerState::Elapsed, _)) => State::Elapsed,
+            Err(_) => unreachable!("the default runtime never shuts down"),
+        };
+    }
+}
+
+// No user code runs under the driver's locks, so a panic leaves nothing half-changed.
+impl UnwindSafe for Alarm {}
+impl RefUnwindSafe for Alarm {}
+
+impl fmt::Debug for Alarm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deadline.fmt(f)
+    }
+}

@@ -1,0 +1,34 @@
+//! Waiting for time to pass: [`sleep`], [`timeout`] and [`interval`].
+//!
+//! A timer never fires early. On Linux its steps are finer than 100 µs; elsewhere they are those
+//! of the OS. A duration too long to reach, such as [`Duration::MAX`], means never.
+//!
+//! A timer can be made anywhere. It binds to a runtime when it is first polled: the current one,
+//! or the default runtime on a thread that has none. If that runtime shuts down, the timer's task
+//! is woken, and the next poll binds it afresh with the same deadline.
+//!
+//! ```
+//! use filch::time::{Duration, sleep, timeout};
+//!
+//! filch::block_on(async {
+//!     let slow = sleep(Duration::from_secs(3600));
+//!     assert!(timeout(Duration::from_millis(1), slow).await.is_err());
+//! });
+//! ```
+
+mod alarm;
+pub mod error;
+mod instant;
+mod interval;
+mod sleep;
+mod timeout;
+
+#[doc(no_inline)]
+pub use std::time::Duration;
+
+#[cfg(feature = "sim")]
+pub use crate::sim::pause::{advance, pause, resume};
+pub use instant::Instant;
+pub use interval::{Interval, MissedTickBehavior, interval, interval_at};
+pub use sleep::{Sleep, sleep, sleep_until};
+pub use timeout::{Timeout, timeout, timeout_at};

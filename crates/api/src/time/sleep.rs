@@ -1,0 +1,90 @@
+//! Waiting until a deadline.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use super::Instant;
+use super::alarm::Alarm;
+
+pin_project! {
+    /// The future of [`sleep`] and [`sleep_until`].
+    ///
+    /// Dropping it cancels its timer and loses nothing. Pin it to poll it by reference, or to
+    /// [`reset`](Self::reset) it:
+    ///
+    /// ```
+    /// use filch::time::{Duration, Instant, sleep};
+    ///
+    /// filch::block_on(async {
+    ///     let mut idle = std::pin::pin!(sleep(Duration::MAX));
+    ///     idle.as_mut().reset(Instant::now() + Duration::from_millis(1));
+    ///     idle.as_mut().await;
+    ///     assert!(idle.is_elapsed());
+    /// });
+    /// ```
+    #[project(!Unpin)]
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct Sleep {
+        alarm: Alarm,
+    }
+}
+
+/// Waits until `duration` has passed, counted from this call.
+///
+/// ```
+/// use filch::time::{Duration, sleep};
+///
+/// filch::block_on(sleep(Duration::from_micros(200)));
+/// ```
+#[inline]
+pub fn sleep(duration: Duration) -> Sleep {
+    Sleep {
+        alarm: Alarm::after(duration),
+    }
+}
+
+/// Waits until `deadline`, or not at all if that has passed.
+///
+/// ```
+/// use filch::time::{Duration, Instant, sleep_until};
+///
+/// let deadline = Instant::now() + Duration::from_millis(1);
+/// filch::block_on(sleep_until(deadline));
+/// assert!(Instant::now() >= deadline);
+/// ```
+pub fn sleep_until(deadline: Instant) -> Sleep {
+    Sleep {
+        alarm: Alarm::at(deadline),
+    }
+}
+
+impl Sleep {
+    /// When the wait ends.
+    pub fn deadline(&self) -> Instant {
+        self.alarm.deadline()
+    }
+
+    /// Whether the timer has fired. One that has never been polled has not.
+    pub fn is_elapsed(&self) -> bool {
+        self.alarm.is_elapsed()
+    }
+
+    /// Sets a new deadline, before or after the old one has passed. A task that is waiting will be
+    /// woken at the new deadline.
+    pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
+        self.project().alarm.reset(deadline);
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.project().alarm.poll(cx)
+    }
+}

@@ -1,0 +1,100 @@
+//! Putting a deadline on a future.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use pin_project_lite::pin_project;
+
+use super::Instant;
+use super::alarm::Alarm;
+use super::error::Elapsed;
+use crate::task::coop;
+
+pin_project! {
+    /// The future of [`timeout`] and [`timeout_at`].
+    ///
+    /// Dropping it drops the inner future, and loses whatever that loses.
+    #[project(!Unpin)]
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct Timeout<T> {
+        #[pin]
+        future: T,
+        alarm: Alarm,
+    }
+}
+
+/// Runs `future` for at most `duration`, counted from this call.
+///
+/// The future is polled before the deadline is looked at, so one that is ready wins however late
+/// it is. A poll that does not return cannot be cut short.
+///
+/// ```
+/// use filch::time::{Duration, timeout};
+///
+/// filch::block_on(async {
+///     assert_eq!(timeout(Duration::ZERO, async { 7 }).await, Ok(7));
+///     let never = std::future::pending::<()>();
+///     assert!(timeout(Duration::from_millis(1), never).await.is_err());
+/// });
+/// ```
+pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
+    Timeout {
+        alarm: Alarm::after(duration),
+        future: future.into_future(),
+    }
+}
+
+/// Runs `future` until `deadline` at the latest, and is otherwise like [`timeout`].
+///
+/// ```
+/// use filch::time::{Duration, Instant, sleep, timeout_at};
+///
+/// let deadline = Instant::now() + Duration::from_millis(1);
+/// let result = filch::block_on(timeout_at(deadline, sleep(Duration::MAX)));
+/// assert!(result.is_err());
+/// ```
+pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
+    Timeout {
+        alarm: Alarm::at(deadline),
+        future: future.into_future(),
+    }
+}
+
+impl<T> Timeout<T> {
+    /// The inner future.
+    pub fn get_ref(&self) -> &T {
+        &self.future
+    }
+
+    /// The inner future, mutably.
+    pub fn get_mut(&mut self) -> &mut T {
+        &mut self.future
+    }
+
+    /// Drops the deadline and returns the inner future.
+    pub fn into_inner(self) -> T {
+        self.future
+    }
+}
+
+impl<T: Future> Future for Timeout<T> {
+    type Output = Result<T::Output, Elapsed>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let had_budget = coop::has_budget_remaining();
+        if let Poll::Ready(output) = this.future.poll(cx) {
+            return Poll::Ready(Ok(output));
+        }
+        // A future that spends the whole budget in every poll must still time out. One that was
+        // given none has not had its chance yet, and the charge then makes the task yield.
+        let elapsed = if had_budget && !coop::has_budget_remaining() {
+            this.alarm.poll_uncharged(cx.waker())
+        } else {
+            this.alarm.poll(cx)
+        };
+        elapsed.map(|()| Err(Elapsed(())))
+    }
+}
