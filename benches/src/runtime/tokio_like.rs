@@ -1,0 +1,153 @@
+//! filch and Tokio, which differ here only in how they are started.
+
+use std::fmt::Debug;
+use std::io;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::{ANY_LOOPBACK_PORT, Driven, Runtime};
+use crate::workload::Setup;
+
+pub(crate) struct Filch(pub(crate) filch::runtime::Runtime);
+
+pub(crate) struct Tokio(tokio::runtime::Runtime);
+
+impl Filch {
+    /// filch has no switch for its driver.
+    fn build(setup: Setup, _driven: bool) -> io::Result<Filch> {
+        let mut builder = filch::runtime::Builder::new();
+        if setup.on_stall {
+            builder.on_stall(Duration::from_millis(50), |_| {});
+        }
+        builder.worker_threads(setup.workers).build().map(Filch)
+    }
+}
+
+impl Tokio {
+    fn build(setup: Setup, driven: bool) -> io::Result<Tokio> {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        if driven {
+            builder.enable_all();
+        }
+        builder.worker_threads(setup.workers).build().map(Tokio)
+    }
+}
+
+macro_rules! impl_runtime {
+    ($runtime:ident, $api:ident $(, $more:item)?) => {
+        impl Runtime for $runtime {
+            type Task<T: Send + 'static> = Joined<$api::task::JoinHandle<T>>;
+
+            fn start(setup: Setup) -> Self {
+                Self::build(setup, false).expect("the runtime starts")
+            }
+
+            fn block_on<F: Future>(&self, future: F) -> F::Output {
+                self.0.block_on(future)
+            }
+
+            fn spawn<T: Send + 'static>(
+                future: impl Future<Output = T> + Send + 'static,
+            ) -> Self::Task<T> {
+                Joined($api::spawn(future))
+            }
+
+            fn detach(future: impl Future<Output = ()> + Send + 'static) {
+                $api::spawn(future);
+            }
+
+            $($more)?
+        }
+    };
+}
+
+impl_runtime!(Tokio, tokio);
+impl_runtime!(
+    Filch,
+    filch,
+    fn spawn_urgent<T: Send + 'static>(
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> Self::Task<T> {
+        let builder = filch::task::Builder::new().priority(filch::task::Priority::High);
+        Joined(builder.spawn(future))
+    }
+);
+
+macro_rules! impl_driven {
+    ($runtime:ident, $api:ident) => {
+        impl Driven for $runtime {
+            type Listener = $api::net::TcpListener;
+            type Stream = $api::net::TcpStream;
+            type File = $api::fs::File;
+
+            fn start_driven(setup: Setup) -> Self {
+                Self::build(setup, true).expect("the runtime starts")
+            }
+
+            fn sleep(duration: Duration) -> impl Future<Output = ()> + Send {
+                $api::time::sleep(duration)
+            }
+
+            async fn timeout<F: Future + Send>(limit: Duration, future: F) -> Option<F::Output> {
+                $api::time::timeout(limit, future).await.ok()
+            }
+
+            fn spawn_blocking<T: Send + 'static>(
+                job: impl FnOnce() -> T + Send + 'static,
+            ) -> Self::Task<T> {
+                Joined($api::task::spawn_blocking(job))
+            }
+
+            async fn listen() -> io::Result<(Self::Listener, SocketAddr)> {
+                let listener = Self::Listener::bind(ANY_LOOPBACK_PORT).await?;
+                listener.local_addr().map(|address| (listener, address))
+            }
+
+            async fn accept(listener: &Self::Listener) -> io::Result<Self::Stream> {
+                let (stream, _) = listener.accept().await?;
+                stream.set_nodelay(true).map(|()| stream)
+            }
+
+            async fn connect(address: SocketAddr) -> io::Result<Self::Stream> {
+                let stream = Self::Stream::connect(address).await?;
+                stream.set_nodelay(true).map(|()| stream)
+            }
+
+            async fn receive(stream: &mut Self::Stream, buffer: &mut [u8]) -> io::Result<usize> {
+                stream.read(buffer).await
+            }
+
+            async fn send(stream: &mut Self::Stream, bytes: &[u8]) -> io::Result<()> {
+                stream.write_all(bytes).await
+            }
+
+            async fn open(path: &Path) -> io::Result<Self::File> {
+                Self::File::open(path).await
+            }
+
+            async fn read_exact(file: &mut Self::File, buffer: &mut [u8]) -> io::Result<()> {
+                file.read_exact(buffer).await.map(drop)
+            }
+        }
+    };
+}
+
+impl_driven!(Tokio, tokio);
+#[cfg(false)]
+impl_driven!(Filch, filch);
+
+/// A join handle that panics if its task did, as smol's does.
+pub(crate) struct Joined<H>(H);
+
+impl<T, E: Debug, H: Future<Output = Result<T, E>> + Unpin> Future for Joined<H> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        Pin::new(&mut self.0).poll(cx).map(Result::unwrap)
+    }
+}
