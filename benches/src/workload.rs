@@ -92,7 +92,7 @@ macro_rules! on_each {
 macro_rules! on_each_driven {
     ($run:ident) => {
         $crate::workload::on_each!(
-            #[cfg(false)]
+            #[cfg(feature = "full")]
             $run
         )
     };

@@ -138,7 +138,7 @@ macro_rules! impl_driven {
 }
 
 impl_driven!(Tokio, tokio);
-#[cfg(false)]
+#[cfg(feature = "full")]
 impl_driven!(Filch, filch);
 
 /// A join handle that panics if its task did, as smol's does.
