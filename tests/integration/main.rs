@@ -1,3 +1,7 @@
 //! filch as its users see it: one module for each behaviour.
 
+mod processes;
+mod signals;
 mod support;
+mod timer_order;
+mod timers;

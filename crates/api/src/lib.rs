@@ -47,6 +47,10 @@ pub mod fs;
 pub mod io;
 #[cfg(feature = "io")]
 pub mod net;
+#[cfg(feature = "io")]
+pub mod process;
+#[cfg(feature = "io")]
+pub mod signal;
 #[cfg(feature = "sim")]
 pub mod sim;
 #[cfg(feature = "sync")]

@@ -1,0 +1,119 @@
+//! Streams of Unix signals.
+
+use std::ffi::c_int;
+use std::future::poll_fn;
+use std::io;
+use std::task::{Context, Poll};
+
+use super::event::Listener;
+use super::handler;
+use crate::runtime::context::refuse_in_simulation;
+
+/// The deliveries of one kind of signal, from [`signal`].
+///
+/// Every stream of a kind hears of every delivery, but those that come between two receives count
+/// as one.
+#[derive(Debug)]
+#[must_use = "streams do nothing unless polled"]
+pub struct Signal(Listener);
+
+/// Listens for signals of one kind from this call on. Their default action is gone for good.
+///
+/// # Errors
+/// For a number that is no signal, for `SIGKILL`, `SIGSTOP`, `SIGILL`, `SIGFPE` and `SIGSEGV`, if
+/// the handler cannot be installed, or in a simulation.
+///
+/// ```
+/// use filch::signal::unix::{SignalKind, signal};
+///
+/// let mut hangups = signal(SignalKind::hangup())?;
+/// let command = format!("kill -HUP {}", std::process::id());
+/// std::process::Command::new("sh").args(["-c", &command]).status()?;
+/// assert_eq!(filch::block_on(hangups.recv()), Some(()));
+/// # std::io::Result::Ok(())
+/// ```
+pub fn signal(kind: SignalKind) -> io::Result<Signal> {
+    refuse_in_simulation("a signal")?;
+    handler::listen(kind.0).map(Signal)
+}
+
+impl Signal {
+    /// Waits for a delivery that has not been received yet. The result is never `None`.
+    ///
+    /// Dropping the future loses no signal.
+    pub async fn recv(&mut self) -> Option<()> {
+        poll_fn(|cx| self.poll_recv(cx)).await
+    }
+
+    /// Polls for a delivery. Only the latest caller is woken.
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
+        self.0.poll(cx).map(Some)
+    }
+}
+
+/// A signal's number.
+///
+/// ```
+/// use filch::signal::unix::SignalKind;
+///
+/// assert_eq!(SignalKind::from_raw(15), SignalKind::terminate());
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SignalKind(c_int);
+
+macro_rules! kinds {
+    ($($(#[$cfg:meta])? $name:ident = $number:ident: $meaning:literal,)*) => {$(
+        #[doc = concat!("`", stringify!($number), "`: ", $meaning, ".")]
+        $(#[$cfg])?
+        pub const fn $name() -> SignalKind {
+            SignalKind(libc::$number)
+        }
+    )*};
+}
+
+impl SignalKind {
+    /// The signal with this number.
+    pub const fn from_raw(signum: c_int) -> SignalKind {
+        SignalKind(signum)
+    }
+
+    /// The signal's number.
+    pub const fn as_raw_value(&self) -> c_int {
+        self.0
+    }
+
+    kinds! {
+        alarm = SIGALRM: "a timer of the OS has run out",
+        child = SIGCHLD: "a child process has ended, stopped or continued",
+        hangup = SIGHUP: "the terminal is gone, or a daemon is asked to reload",
+        #[cfg(any(
+            target_vendor = "apple",
+            target_os = "dragonfly",
+            target_os = "freebsd",
+            target_os = "netbsd",
+            target_os = "openbsd",
+            target_os = "illumos"
+        ))]
+        info = SIGINFO: "the user asks for a status report",
+        interrupt = SIGINT: "Ctrl-C",
+        io = SIGIO: "a descriptor has become ready",
+        pipe = SIGPIPE: "a write found no reader",
+        quit = SIGQUIT: "the user asks for an exit with a core dump",
+        terminate = SIGTERM: "a request to shut down",
+        user_defined1 = SIGUSR1: "whatever the program wants it to mean",
+        user_defined2 = SIGUSR2: "whatever the program wants it to mean",
+        window_change = SIGWINCH: "the terminal's size has changed",
+    }
+}
+
+impl From<c_int> for SignalKind {
+    fn from(signum: c_int) -> SignalKind {
+        SignalKind(signum)
+    }
+}
+
+impl From<SignalKind> for c_int {
+    fn from(kind: SignalKind) -> c_int {
+        kind.0
+    }
+}
