@@ -17,6 +17,9 @@
 //! The methods that both families of extension traits have (`read`, `write_all` and so on) then
 //! exist as inherent methods, which behave as Tokio's do, so that a call is never ambiguous. To
 //! get the other family's, name its trait: `futures::AsyncReadExt::take(stream, 5)`.
+//!
+//! One name goes the other way. Where `futures::AsyncReadExt` is imported, `stream.split()` is
+//! that trait's, which consumes the stream; write `TcpStream::split(&mut stream)` for ours.
 
 mod addr;
 mod datagram;

@@ -1,0 +1,128 @@
+//! Waiting on any descriptor.
+
+use std::future::poll_fn;
+use std::io::{ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+
+use filch::io::unix::AsyncFd;
+use filch::io::{self, Interest, Ready};
+
+use super::{must_wait, run};
+
+fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = std::io::pipe()?;
+    for end in [reader.as_fd(), writer.as_fd()] {
+        // SAFETY: the descriptor is open.
+        let set = unsafe { libc::fcntl(end.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) };
+        assert_eq!(set, 0);
+    }
+    Ok((reader, writer))
+}
+
+#[test]
+fn a_guard_keeps_readiness_until_it_is_cleared() {
+    run(1, async {
+        let (reader, mut writer) = pipe()?;
+        let mut fd = AsyncFd::new(reader)?;
+        assert!(must_wait(fd.readable()).await);
+        writer.write_all(b"ab")?;
+        fd.readable().await?.retain_ready();
+
+        let mut guard = poll_fn(|cx| fd.poll_read_ready(cx)).await?;
+        assert_eq!(guard.try_io(|fd| fd.get_ref().read(&mut [0])).unwrap()?, 1);
+        let mut guard = fd.readable_mut().await?;
+        assert_eq!(guard.get_inner_mut().read(&mut [0])?, 1);
+        assert!(guard.try_io(|fd| fd.get_mut().read(&mut [0])).is_err());
+        assert!(guard.ready().is_empty());
+        assert!(must_wait(fd.readable()).await);
+
+        drop(writer);
+        assert!(fd.readable().await?.ready().is_read_closed());
+        Ok(())
+    });
+}
+
+#[test]
+fn clearing_spares_other_kinds_of_readiness_and_later_events() {
+    run(1, async {
+        let (near, mut far) = UnixStream::pair()?;
+        let fd = AsyncFd::new(near)?;
+        far.write_all(b"a")?;
+        let mut stale = fd.readable().await?;
+        let mut guard = fd.ready(Interest::READABLE | Interest::WRITABLE).await?;
+        guard.clear_ready_matching(Ready::READABLE);
+        assert_eq!(guard.ready(), Ready::WRITABLE);
+        assert!(must_wait(fd.readable()).await);
+        assert!(!must_wait(fd.writable()).await);
+
+        far.write_all(b"b")?;
+        fd.readable().await?.retain_ready();
+        stale.clear_ready();
+        assert!(!must_wait(fd.readable()).await);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_pipe_carries_more_than_it_holds() {
+    run(2, async {
+        let (reader, writer) = pipe()?;
+        let reader = AsyncFd::with_interest(reader, Interest::READABLE)?;
+        let mut writer = AsyncFd::with_interest(writer, Interest::WRITABLE)?;
+        let sender = filch::spawn(async move {
+            for _ in 0..1000 {
+                let write = writer.async_io_mut(Interest::WRITABLE, |pipe| pipe.write(&[1; 512]));
+                assert_eq!(write.await.unwrap(), 512);
+            }
+        });
+        let mut total = 0;
+        while total < 512_000 {
+            let read = reader.async_io(Interest::READABLE, |mut pipe| pipe.read(&mut [0; 700]));
+            total += read.await?;
+        }
+        assert_eq!(total, 512_000);
+        Ok(sender.await?)
+    });
+}
+
+#[test]
+fn replacing_the_inner_value_does_not_close_the_watched_descriptor() {
+    run(1, async {
+        let (reader, mut writer) = pipe()?;
+        let mut fd = AsyncFd::new(reader)?;
+        let (other, _other_writer) = pipe()?;
+        let other_number = other.as_raw_fd();
+        *fd.get_mut() = other;
+        writer.write_all(b"a")?;
+        assert!(fd.readable().await?.ready().is_readable());
+        assert_eq!(fd.as_raw_fd(), other_number);
+        assert_eq!(fd.into_inner().as_raw_fd(), other_number);
+        Ok(())
+    });
+}
+
+#[test]
+fn one_descriptor_can_be_borrowed_by_two() {
+    run(1, async {
+        let (reader, mut writer) = pipe()?;
+        let (first, second) = (AsyncFd::new(&reader)?, AsyncFd::new(reader.as_fd())?);
+        drop(first);
+        let unready = second.try_io::<()>(Interest::READABLE, |_| unreachable!());
+        assert_eq!(unready.unwrap_err().kind(), ErrorKind::WouldBlock);
+        writer.write_all(b"a")?;
+        assert!(second.readable().await?.ready().is_readable());
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_cannot_be_watched_is_handed_back() {
+    run(1, async {
+        let refusal = AsyncFd::try_new(tempfile::tempfile()?).unwrap_err();
+        let (mut file, error) = refusal.into_parts();
+        assert_eq!(error.raw_os_error(), Some(libc::EPERM));
+        file.write_all(b"still open")
+    });
+}
