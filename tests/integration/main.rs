@@ -1,5 +1,6 @@
 //! filch as its users see it: one module for each behaviour.
 
+mod examples;
 mod net;
 mod processes;
 mod signals;
