@@ -1,9 +1,21 @@
 //! filch as its users see it: one module for each behaviour.
 
+mod compile_fail;
+mod entry_macros;
 mod examples;
+#[cfg(unix)]
+mod fs_file;
+#[cfg(unix)]
+mod fs_paths;
 mod net;
 mod processes;
+mod select;
 mod signals;
+#[cfg(unix)]
+mod stdio;
 mod support;
+mod support;
+mod sync;
+mod task_local;
 mod timer_order;
 mod timers;

@@ -85,12 +85,12 @@ pub use filch_macros::test;
 /// use std::future::{pending, ready};
 ///
 /// # filch::block_on(async {
-/// let answer = filch::select! {
+/// let answer: u32 = filch::select! {
 ///     Some(number) = ready(None) => number,
 ///     number = pending() => number,
 ///     text = ready("42") => text.parse().unwrap(),
 /// };
-/// assert_eq!(42, answer);
+/// assert_eq!(answer, 42);
 /// # });
 /// ```
 #[macro_export]
