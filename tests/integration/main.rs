@@ -14,7 +14,6 @@ mod signals;
 #[cfg(unix)]
 mod stdio;
 mod support;
-mod support;
 mod sync;
 mod task_local;
 mod timer_order;
