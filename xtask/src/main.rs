@@ -8,7 +8,7 @@ mod loom;
 mod sysroot;
 mod test;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Parser;
@@ -36,7 +36,8 @@ enum Chore {
 fn main() -> Result<()> {
     let chore = Chore::parse();
     let sh = &Shell::new()?;
-    sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
+    sh.change_dir(workspace.expect("xtask is a folder of the workspace"));
     match chore {
         Chore::Test => test::run(sh),
         Chore::Loom => loom::run(sh),
