@@ -77,7 +77,7 @@ fn print_speed(plan: &Plan<'_>, rows: &[Row]) {
         with_mean("noise", rows, percent, |row| ratio(row, TOKIO_AGAIN, TOKIO)),
     ]);
     table::print(
-        "Wall time. Speed-up is filch's over the faster peer; noise is Tokio against itself.",
+        "Wall time. Speed-up is filch's over the faster peer; any noise figure is Tokio against itself.",
         columns,
     );
 

@@ -50,7 +50,7 @@ pub(super) fn counts(plan: &Plan<'_>) -> Result<()> {
         let frequent = row.samples(contender)?[0]
             .by_name
             .iter()
-            .filter(|(_, calls)| *calls >= 0.02);
+            .filter(|(_, calls)| *calls >= 0.1);
         let listed: Vec<_> = frequent
             .map(|(name, calls)| format!("{name} {calls:.2}"))
             .collect();

@@ -137,6 +137,7 @@ fn file_read<R: Driven>(setup: Setup) -> Sample {
     for number in 0..setup.size {
         file.write_all(&[number as u8; BLOCK]).unwrap();
     }
+    file.as_file().sync_all().unwrap(); // So that no write-back runs beside the reads.
     let path = file.path().to_owned();
     time_counted(&R::start_driven(setup), PASSES * setup.size, async move {
         let (mut block, mut correct) = (vec![0; BLOCK], 0);
