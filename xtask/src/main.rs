@@ -5,6 +5,7 @@ mod cross;
 mod features;
 mod lint;
 mod loom;
+mod stress;
 mod sysroot;
 mod test;
 
@@ -22,6 +23,8 @@ enum Chore {
     Test,
     /// Run the loom models
     Loom,
+    /// Run random programs on the whole runtime, and check its promises by counting
+    Stress(stress::Stress),
     /// Build the benchmarks and run them; `bench --help` lists the suites and options
     #[command(disable_help_flag = true)]
     Bench(bench::Bench),
@@ -41,6 +44,7 @@ fn main() -> Result<()> {
     match chore {
         Chore::Test => test::run(sh),
         Chore::Loom => loom::run(sh),
+        Chore::Stress(stress) => stress.run(sh),
         Chore::Bench(bench) => bench.run(sh),
         Chore::Lint => lint::run(sh),
         Chore::Features => features::run(sh),
