@@ -5,6 +5,7 @@ mod cross;
 mod features;
 mod lint;
 mod loom;
+mod sanitize;
 mod stress;
 mod sysroot;
 mod test;
@@ -25,6 +26,8 @@ enum Chore {
     Loom,
     /// Run random programs on the whole runtime, and check its promises by counting
     Stress(stress::Stress),
+    /// Run the tests and a short stress under AddressSanitizer, or ThreadSanitizer
+    Sanitize(sanitize::Sanitize),
     /// Build the benchmarks and run them; `bench --help` lists the suites and options
     #[command(disable_help_flag = true)]
     Bench(bench::Bench),
@@ -45,6 +48,7 @@ fn main() -> Result<()> {
         Chore::Test => test::run(sh),
         Chore::Loom => loom::run(sh),
         Chore::Stress(stress) => stress.run(sh),
+        Chore::Sanitize(sanitize) => sanitize.run(sh),
         Chore::Bench(bench) => bench.run(sh),
         Chore::Lint => lint::run(sh),
         Chore::Features => features::run(sh),

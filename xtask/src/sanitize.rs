@@ -1,0 +1,64 @@
+//! `cargo xtask sanitize`: the tests and a short stress under AddressSanitizer or ThreadSanitizer.
+
+use anyhow::Result;
+use clap::Args;
+use xshell::{Shell, cmd};
+
+use crate::{sysroot, target_dir};
+
+const PACKAGES: [&str; 5] = [
+    "--package=filch-core",
+    "--package=filch-scheduler",
+    "--package=filch-driver",
+    "--package=filch",
+    "--package=filch-tests",
+];
+
+/// These tests run cargo, and what that builds has no sanitizer.
+const SKIPPED: [&str; 2] = ["--skip=compile_fail::", "--skip=examples::"];
+
+#[derive(Args)]
+pub(crate) struct Sanitize {
+    /// Look for data races rather than memory errors and leaks; needs micromamba
+    #[arg(long)]
+    thread: bool,
+    /// How long the stress runs
+    #[arg(long, default_value_t = 20)]
+    seconds: u64,
+}
+
+impl Sanitize {
+    pub(crate) fn run(self, sh: &Shell) -> Result<()> {
+        let sanitizer = if self.thread { "thread" } else { "address" };
+        let target = target_dir(sh).join(format!("sanitize-{sanitizer}"));
+        // Naming the platform keeps the flags away from build scripts and macros.
+        let host = cmd!(sh, "rustc --print host-tuple").read()?;
+        let suppressions = sh.current_dir().join("xtask/tsan-suppressions.txt");
+        sh.set_var("ASAN_OPTIONS", "detect_leaks=1");
+        sh.set_var(
+            "TSAN_OPTIONS",
+            format!("halt_on_error=1 suppressions='{}'", suppressions.display()),
+        );
+
+        let mut tests = cmd!(
+            sh,
+            "cargo test {PACKAGES...} --tests --no-fail-fast --target {host} --target-dir {target}"
+        )
+        .env("RUSTC_BOOTSTRAP", "1")
+        // The cfg turns off the recycling of task memory, which would hide a use after free.
+        .env(
+            "RUSTFLAGS",
+            format!("-Zsanitizer={sanitizer} --cfg filch_sanitize"),
+        );
+        if self.thread {
+            // It has to see the standard library's own synchronisation.
+            tests = sysroot::build_std(sh, tests)?;
+        }
+        tests.arg("--").args(SKIPPED).run()?;
+
+        // Cargo built this along with the integration tests.
+        let seconds = self.seconds.to_string();
+        cmd!(sh, "{target}/{host}/debug/stress --seconds {seconds}").run()?;
+        Ok(())
+    }
+}
