@@ -12,9 +12,12 @@ use filch_core::sync::{AtomicBool, now, thread};
 use filch_core::{Failure, JoinHandle, Meta, Priority, new_task, unwind};
 
 use crate::parker::Parker;
-use crate::runner::Runner;
+use crate::runner::{Route, Runner};
 use crate::sleep::{Duty, Rest};
 use crate::{Config, Driver, Latch, Scheduler, block_in_place, block_on, blocking_job, context};
+
+/// More preemptions than any model has steps.
+const UNBOUNDED: usize = u8::MAX as usize;
 
 /// Explores every schedule with at most this many preemptions.
 fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
@@ -82,31 +85,36 @@ fn against_a_push<S: 'static>(
     runner: fn(&Scheduler, S) -> Option<Arc<Parker>>,
 ) {
     for to_deque in [false, true] {
-        model(usize::from(u8::MAX), move || {
+        model(UNBOUNDED, move || {
             let (scheduler, mut own) = Scheduler::new(config(1), None);
             let state = set_up(&scheduler);
             let post = Runner::worker(scheduler.clone(), own.remove(0)).post;
             let (task, _) = new_task(async {}, Meta::new(None));
             let producer = thread::spawn(move || {
                 post.route.set(if to_deque {
-                    crate::runner::Route::Deque
+                    Route::Deque
                 } else {
-                    crate::runner::Route::Injector
+                    Route::Injector
                 });
                 post.push(task);
             });
             let sleeper = runner(&scheduler, state);
             producer.join().unwrap();
-            if let Some(sleeper) = sleeper {
-                assert!(
-                    matches!(scheduler.duty(&sleeper, false, now()), Duty::GetUp),
-                    "a wake-up was lost"
-                );
-            }
-            drop(scheduler.queues.pop_any());
-            scheduler.roster.close();
+            assert_woken(&scheduler, sleeper);
         });
     }
+}
+
+/// One task is queued, so a runner that was let sleep must have been woken. Ends the model.
+fn assert_woken(scheduler: &Scheduler, sleeper: Option<Arc<Parker>>) {
+    if let Some(sleeper) = sleeper {
+        assert!(
+            matches!(scheduler.duty(&sleeper, false, now()), Duty::GetUp),
+            "a wake-up was lost"
+        );
+    }
+    assert!(scheduler.queues.pop_any().is_some());
+    scheduler.roster.close();
 }
 
 fn lie_down(scheduler: &Scheduler) -> Option<Arc<Parker>> {
@@ -155,19 +163,19 @@ fn spawn_against_a_worker_going_to_sleep() {
     }
 }
 
-/// The first task holds its worker until the second has run, wherever a batch has taken that.
-fn two_tasks_meet(scheduler: &Arc<Scheduler>) {
-    let gate = Arc::new(Gate::default());
-    let theirs = gate.clone();
-    let waiter = spawn(scheduler, async move { theirs.wait() });
-    drop(spawn(scheduler, async move { gate.open() }));
-    assert!(join(waiter).is_ok());
-    end(scheduler);
-}
-
 #[test]
-fn batch_in_transit_against_sleep() {
-    model(1, || two_tasks_meet(&Scheduler::start(config(2)).unwrap()));
+fn batch_in_transit_against_lying_down() {
+    model(UNBOUNDED, || {
+        let (scheduler, mut own) = Scheduler::new(config(1), None);
+        for _ in 0..2 {
+            spawn(&scheduler, async {});
+        }
+        let mut taker = Runner::worker(scheduler.clone(), own.remove(0));
+        let theirs = scheduler.clone();
+        let sleeper = thread::spawn(move || lie_down(&theirs));
+        assert!(taker.next_task().is_some());
+        assert_woken(&scheduler, sleeper.join().unwrap());
+    });
 }
 
 /// A driver with no events, which checks that turns do not overlap.
@@ -209,17 +217,36 @@ impl Driver for Silent {
     }
 }
 
+/// One runner holds the helm for a turn while another lies down, so that may park in either way.
 #[test]
 fn driver_hand_over_against_notify() {
-    model(1, || {
+    model(3, || {
         let driver = Some(Box::new(Silent::default()) as Box<dyn Driver>);
-        two_tasks_meet(
-            &Scheduler::start(Config {
+        let (scheduler, own) = Scheduler::new(
+            Config {
                 driver,
                 ..config(2)
-            })
-            .unwrap(),
+            },
+            None,
         );
+        let mut runners = own
+            .into_iter()
+            .map(|own| Runner::worker(scheduler.clone(), own));
+        let (mut busy, mut idle) = (runners.next().unwrap(), runners.next().unwrap());
+        scheduler.arrive();
+        let threads = [
+            thread::spawn(move || busy.poll_driver()),
+            thread::spawn(move || idle.rest(None)),
+        ];
+        spawn(&scheduler, async {});
+        threads
+            .into_iter()
+            .for_each(|thread| thread.join().unwrap());
+        assert!(
+            scheduler.helm.try_take().is_some(),
+            "the helm was not given back"
+        );
+        assert_woken(&scheduler, None);
     });
 }
 
@@ -319,7 +346,7 @@ fn blocking_jobs_that_must_meet() {
 
 #[test]
 fn dump_against_the_next_poll() {
-    model(usize::from(u8::MAX), || {
+    model(UNBOUNDED, || {
         let (scheduler, _) = Scheduler::new(config(1), None);
         let label = Arc::new(filch_core::Label {
             name: None,
@@ -350,7 +377,7 @@ fn dump_against_the_next_poll() {
 
 #[test]
 fn end_of_scope_against_its_last_task() {
-    model(usize::from(u8::MAX), || {
+    model(UNBOUNDED, || {
         Latch::with(|latch| {
             let (guard, borrowed) = (latch.guard(), Arc::new(AtomicBool::new(false)));
             let (their_latch, theirs) = (latch.clone(), borrowed.clone());

@@ -119,7 +119,7 @@ impl Runner {
 
     /// The next task, short of stealing.
     #[inline]
-    fn next_task(&mut self) -> Option<Runnable> {
+    pub(crate) fn next_task(&mut self) -> Option<Runnable> {
         if self.scheduler().queues.has_ranks() {
             self.next_by_priority()
         } else {
