@@ -21,6 +21,20 @@ pub(crate) struct Bench {
 impl Bench {
     pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
         let (target, arguments) = (target_dir(sh), &self.arguments);
+        // A package of its own, so that the other suites do not wait for axum to build.
+        if let Some((_, rest)) = arguments
+            .split_first()
+            .filter(|(first, _)| *first == "http")
+        {
+            let verb = if self.no_run { "build" } else { "run" };
+            let rest = if self.no_run { &[] } else { rest };
+            return Ok(cmd!(
+                sh,
+                "cargo {verb} --release --package filch-benches-http -- {rest...}"
+            )
+            .quiet()
+            .run()?);
+        }
         let program = target.join("release/filch-benches");
         let build = || {
             cmd!(

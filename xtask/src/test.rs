@@ -6,7 +6,11 @@ use xshell::{Shell, cmd};
 use crate::loom;
 
 /// Packages with heavy dependencies, which have chores of their own.
-const LEFT_OUT: [&str; 1] = ["--exclude=filch-benches"];
+const LEFT_OUT: [&str; 3] = [
+    "--exclude=filch-benches",
+    "--exclude=filch-benches-http",
+    "--exclude=filch-interop",
+];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo test --workspace {LEFT_OUT...} --all-features").run()?;

@@ -1,0 +1,7 @@
+//! Tests of filch-hyper through its public API, on loopback.
+
+mod accepting;
+mod serving;
+mod shutdown;
+mod support;
+mod timeouts;
