@@ -3,8 +3,10 @@
 mod bench;
 mod cross;
 mod features;
+mod interop;
 mod lint;
 mod loom;
+mod package;
 mod sanitize;
 mod stress;
 mod sysroot;
@@ -37,6 +39,10 @@ enum Chore {
     Features,
     /// Type-check for Windows and macOS; needs micromamba
     Cross,
+    /// Test with Tokio's ecosystem and real peers; needs curl and PostgreSQL
+    Interop,
+    /// Package the crates, and run a new project from the packages and from git
+    Package,
 }
 
 fn main() -> Result<()> {
@@ -53,6 +59,8 @@ fn main() -> Result<()> {
         Chore::Lint => lint::run(sh),
         Chore::Features => features::run(sh),
         Chore::Cross => cross::run(sh),
+        Chore::Interop => interop::run(sh),
+        Chore::Package => package::run(sh),
     }
 }
 
