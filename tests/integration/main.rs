@@ -10,6 +10,7 @@ mod fs_paths;
 mod net;
 mod processes;
 mod select;
+mod runtime;
 mod signals;
 #[cfg(unix)]
 mod stdio;
