@@ -9,7 +9,7 @@ use filch_core::Meta;
 use filch_scheduler::{Scheduler, blocking_job, context};
 
 use super::{Dump, RuntimeMetrics};
-use crate::task::JoinHandle;
+use crate::task::{JoinHandle, is_large};
 
 /// A reference to a runtime. It is cheap to clone, and does not keep the runtime from shutting down.
 ///
@@ -76,7 +76,12 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        let (job, handle) = filch_core::new_task(blocking_job(job), Meta::new(None));
+        let meta = Meta::new(None);
+        let (job, handle) = if const { is_large::<F>() } {
+            filch_core::new_task(blocking_job(Box::new(job)), meta)
+        } else {
+            filch_core::new_task(blocking_job(job), meta)
+        };
         if super::context::simulates(&self.0) {
             self.0.spawn(job);
         } else {

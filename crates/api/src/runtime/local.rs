@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{fmt, io};
 
-use filch_core::{Meta, Runnable};
+use filch_core::Runnable;
 use filch_scheduler::{Config, Director, Local, Step};
 
 use super::builder::Start;
@@ -64,12 +64,8 @@ impl LocalRuntime {
         F: Future + 'static,
         F::Output: 'static,
     {
-        JoinHandle(
-            self.handle
-                .0
-                .spawn_local(future, Meta::new(None))
-                .expect("a LocalRuntime stays on its thread"),
-        )
+        let _entered = self.enter();
+        crate::task::spawn_local(future)
     }
 
     /// Runs a job on this runtime's blocking pool. See [`spawn_blocking`](crate::task::spawn_blocking).

@@ -20,7 +20,7 @@ use filch_scheduler::{Latch, LatchGuard};
 use parking_lot::Mutex;
 
 use super::Handle;
-use crate::task::{Id, JoinError, JoinHandle};
+use crate::task::{Id, JoinError, JoinHandle, is_large};
 
 impl Handle {
     /// Runs tasks that may borrow from the caller, in parallel on the pool, and waits for them all.
@@ -92,6 +92,19 @@ impl<'scope> Scope<'scope, '_> {
     /// Spawns a task, which may itself spawn more in this scope.
     #[track_caller]
     pub fn spawn<F>(&'scope self, future: F) -> ScopedJoinHandle<'scope, F::Output>
+    where
+        F: Future + Send + 'scope,
+        F::Output: Send + 'scope,
+    {
+        if const { is_large::<F>() } {
+            self.spawn_inline(Box::pin(future))
+        } else {
+            self.spawn_inline(future)
+        }
+    }
+
+    #[track_caller]
+    fn spawn_inline<F>(&'scope self, future: F) -> ScopedJoinHandle<'scope, F::Output>
     where
         F: Future + Send + 'scope,
         F::Output: Send + 'scope,

@@ -83,6 +83,8 @@ thread_local! {
 /// ```
 #[track_caller]
 pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
+    // A debug build would copy a large future into every frame below.
+    let future = Box::pin(future);
     simulate(seed, || future)
 }
 

@@ -27,8 +27,8 @@ pub use id::{Id, id, try_id};
 pub(crate) use join_handle::join;
 pub use join_handle::{AbortHandle, AbortOnDrop, JoinHandle};
 pub use join_set::JoinSet;
-pub(crate) use spawn::spawn_with;
 pub use spawn::{block_in_place, spawn, spawn_blocking, spawn_local};
+pub(crate) use spawn::{is_large, spawn_with};
 pub use task_local::LocalKey;
 pub use yield_now::yield_now;
 

@@ -7,8 +7,10 @@ use filch_core::{Label, Meta, Runnable};
 use super::JoinHandle;
 use crate::runtime::{Handle, context};
 
-/// A larger future is boxed first, so that a debug build does not copy it all the way down the stack.
-const MAX_INLINE_FUTURE: usize = 16 * 1024;
+/// Whether to box a future or job first, so that a debug build does not copy it all the way down the stack.
+pub(crate) const fn is_large<F>() -> bool {
+    size_of::<F>() > 16 * 1024
+}
 
 /// Starts a task on the current runtime or, on a thread that has none, on the default runtime.
 ///
@@ -49,7 +51,7 @@ where
     F::Output: Send + 'static,
 {
     let meta = Meta::new(label);
-    let (task, handle) = if const { size_of::<F>() > MAX_INLINE_FUTURE } {
+    let (task, handle) = if const { is_large::<F>() } {
         filch_core::new_task(Box::pin(future), meta)
     } else {
         filch_core::new_task(future, meta)
@@ -90,9 +92,11 @@ where
     F::Output: 'static,
 {
     let meta = Meta::new(None);
-    let handle = Handle::try_current()
-        .ok()
-        .and_then(|runtime| runtime.0.spawn_local(future, meta));
+    let handle = match Handle::try_current() {
+        Ok(runtime) if const { is_large::<F>() } => runtime.0.spawn_local(Box::pin(future), meta),
+        Ok(runtime) => runtime.0.spawn_local(future, meta),
+        Err(_) => None,
+    };
     JoinHandle(
         handle.expect("`spawn_local` must be called inside a LocalRuntime, on its own thread"),
     )
