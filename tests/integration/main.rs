@@ -9,9 +9,10 @@ mod fs_file;
 mod fs_paths;
 mod net;
 mod processes;
-mod select;
 mod runtime;
+mod select;
 mod signals;
+mod sim;
 #[cfg(unix)]
 mod stdio;
 mod support;

@@ -3,15 +3,20 @@
 mod blocking_pool;
 mod budget;
 mod default_runtime;
+mod dumps;
 mod fairness;
 mod join_set;
 mod large_futures;
 mod lifecycle;
 mod local;
 pub(crate) mod memory;
+mod metrics;
+mod priorities;
 mod reentrancy;
+mod scope;
 mod settings;
 mod shutdown;
+mod stalls;
 mod waiting_in_tasks;
 mod wakes;
 

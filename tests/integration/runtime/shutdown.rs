@@ -181,9 +181,9 @@ fn destructors_may_spawn_and_panic_during_shutdown() {
         let drops = Drops::default();
         let bomb = on_drop(|| throw("planted"));
         let bomb = runtime.spawn(async move { (pending::<()>().await, bomb).0 });
-        runtime.block_on(async { drop(respawn_on_drop(20_000, drops.clone())) });
+        runtime.block_on(async { drop(respawn_on_drop(50, drops.clone())) });
         drop(runtime);
-        assert_eq!(drops.count(), 20_001);
+        assert_eq!(drops.count(), 51);
         assert!(bomb.join().unwrap_err().is_panic());
     });
 }

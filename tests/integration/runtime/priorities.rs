@@ -1,0 +1,126 @@
+//! Higher classes run first wherever a task became ready, and lower ones keep a share.
+
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use filch::runtime::Handle;
+use filch::sync::Semaphore;
+use filch::task::Priority::{self, High, Low, Normal};
+use filch::task::{Builder, yield_now};
+
+use super::{hold, hold_worker, receive};
+use crate::support::{eventually, runtime};
+
+/// Of each class.
+const TASKS: usize = 100;
+
+#[test]
+fn the_classes_hold_across_spawn_wake_steal_and_inject() {
+    for (source, wakes) in
+        itertools::iproduct!(["outside", "worker", "stuck worker"], [false, true])
+    {
+        let runtime = runtime(1 + usize::from(source == "stuck worker"));
+        let (ran, order) = mpsc::channel();
+        let gate = Arc::new(Semaphore::new(0));
+        let (handle, theirs) = (runtime.handle().clone(), gate.clone());
+        let mut spawn_all = Some(move || {
+            for priority in [Low, Normal, High].repeat(TASKS) {
+                let (ran, gate) = (ran.clone(), theirs.clone());
+                let future = async move {
+                    let _ = gate.acquire().await;
+                    ran.send(priority).unwrap();
+                };
+                Builder::new().priority(priority).spawn_on(future, &handle);
+            }
+        });
+        if wakes {
+            spawn_all.take().unwrap()();
+            eventually(|| runtime.dump().tasks().len() == 3 * TASKS);
+        }
+        let make_ready = move || (gate.close(), spawn_all.map(|spawn_all| spawn_all()));
+
+        let mut held = Vec::from_iter((source != "worker").then(|| hold_worker(runtime.handle())));
+        if source == "outside" {
+            make_ready();
+        } else {
+            held.push(hold(|block| runtime.spawn(async { (make_ready(), block()) })).0);
+        }
+        held.remove(0);
+
+        // A lower class keeps its share, which is one of time, so its first tasks may come early.
+        let order = Vec::from_iter((0..3 * TASKS).map(|_| receive(&order)));
+        let median = |class| {
+            (0..order.len())
+                .filter(|&n| order[n] == class)
+                .nth(TASKS / 2)
+        };
+        assert!(
+            [High, Normal, Low].map(median).is_sorted(),
+            "{source}, {wakes}: {order:?}"
+        );
+    }
+}
+
+#[test]
+fn a_lower_class_keeps_between_1_and_20_percent_of_the_time() {
+    const POLL: Duration = Duration::from_micros(20);
+    // The share is one of time, so it must also hold when the lower class's polls are longer.
+    let pairs = [(High, Normal), (High, Low), (Normal, Low)];
+    for ((upper, lower), lower_poll) in itertools::iproduct!(pairs, [POLL, 20 * POLL]) {
+        let runtime = runtime(1);
+        let held = hold_worker(runtime.handle());
+        let upper_time = saturate(runtime.handle(), upper, POLL);
+        let lower_time = saturate(runtime.handle(), lower, lower_poll);
+        drop(held);
+        // The totals converge, however the machine's load stretches single polls.
+        eventually(|| {
+            let (upper, lower) = (upper_time.load(SeqCst), lower_time.load(SeqCst));
+            upper > 100_000_000 && (1..20).contains(&(100 * lower / (upper + lower)))
+        });
+    }
+}
+
+#[test]
+fn nothing_starves_when_all_three_classes_are_busy() {
+    let runtime = runtime(2);
+    let times = [High, Normal, Low].map(|class| saturate(runtime.handle(), class, Duration::ZERO));
+    for _ in 0..5 {
+        for (class, time) in [High, Normal, Low].into_iter().zip(&times) {
+            let so_far = time.load(SeqCst);
+            let nap = filch::time::sleep(Duration::from_millis(1));
+            let task = Builder::new()
+                .priority(class)
+                .spawn_on(nap, runtime.handle());
+            eventually(|| task.is_finished() && time.load(SeqCst) > so_far);
+        }
+    }
+}
+
+#[test]
+fn a_priority_is_not_inherited() {
+    let runtime = runtime(1);
+    let child = || async { Handle::current().dump().tasks()[1].priority() };
+    let parent = async move { filch::spawn(child()).await.unwrap() };
+    let parent = Builder::new()
+        .priority(High)
+        .spawn_on(parent, runtime.handle());
+    assert_eq!(parent.join().unwrap(), Normal);
+}
+
+/// Keeps tasks of `class` ready for ever. Returns the nanoseconds that they have run for.
+fn saturate(runtime: &Handle, class: Priority, poll: Duration) -> Arc<AtomicU64> {
+    let time = Arc::new(AtomicU64::new(0));
+    for time in vec![time.clone(); 8] {
+        let future = async move {
+            loop {
+                let start = Instant::now();
+                while start.elapsed() <= poll {}
+                time.fetch_add(start.elapsed().as_nanos() as u64, SeqCst);
+                yield_now().await;
+            }
+        };
+        Builder::new().priority(class).spawn_on(future, runtime);
+    }
+    time
+}

@@ -1,0 +1,143 @@
+//! What fails a simulation, what it refuses, and how a failure is replayed.
+
+use std::future::pending;
+use std::io::ErrorKind::Unsupported;
+
+use filch::runtime::Handle;
+use filch::task::{self, yield_now};
+use filch::time::{Duration, sleep};
+use filch::{net, sim};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+
+use crate::runtime::{assert_contains, assert_panics};
+use crate::support::{Drops, in_child_process};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+type Program = fn() -> LocalBoxFuture<'static, ()>;
+
+macro_rules! program {
+    ($($body:tt)*) => { || async { $($body)* }.boxed_local() };
+}
+
+async fn fail() {
+    panic!("planted");
+}
+
+#[test]
+fn each_kind_of_failure_gives_its_cause_seed_and_command() {
+    let cases: [(&str, Program); 8] = [
+        ("main future panicked: planted", program!(fail().await)),
+        (
+            "not joined: planted",
+            program!(filch::spawn(fail()); sleep(SECOND).await),
+        ),
+        (
+            "not joined: planted",
+            program!(let _kept = filch::spawn(fail()); sleep(SECOND).await),
+        ),
+        (
+            "not joined: planted",
+            program!(task::spawn_blocking(|| panic!("planted")); sleep(SECOND).await),
+        ),
+        (
+            "not joined: planted",
+            program!(filch::spawn(fail()); pending().await),
+        ),
+        ("deadlock", program!(sleep(Duration::MAX).await)),
+        (
+            "\"stuck\"",
+            program!(
+                task::Builder::new()
+                    .name("stuck")
+                    .spawn(pending())
+                    .await
+                    .unwrap()
+            ),
+        ),
+        ("simulation", program!(filch::block_on(async {}))),
+    ];
+    for (seed, (cause, program)) in (40..).zip(cases) {
+        let failure = sim::explore(seed..seed + 9, program).expect_err(cause);
+        assert_eq!(failure.seed(), seed);
+        assert_contains(&failure, cause);
+        assert_contains(
+            &failure,
+            &format!("FILCH_SEED={seed} cargo test sim::failures::each_kind"),
+        );
+    }
+    assert!(Handle::try_current().is_err());
+}
+
+#[test]
+fn a_joined_panic_an_abort_and_tasks_left_waiting_are_no_failure() {
+    let drops = Drops::default();
+    let program = || async {
+        assert!(filch::spawn(fail()).await.is_err());
+        let mut set = task::JoinSet::from_iter([fail()]);
+        assert!(set.join_next().await.unwrap().is_err());
+        filch::spawn(sleep(SECOND)).abort();
+        let token = std::rc::Rc::new(drops.token());
+        task::spawn_local(async { (pending::<()>().await, token) });
+        yield_now().await;
+    };
+    sim::explore(0..20, program).unwrap();
+    assert_eq!(drops.count(), 20);
+}
+
+#[test]
+fn an_endless_loop_reaches_the_step_limit() {
+    let spin = |polls| async move {
+        for _ in 1..polls {
+            yield_now().await;
+        }
+    };
+    in_child_process(&[("FILCH_SIM_STEPS", " 100 ")], || {
+        sim::run(0, spin(100)).unwrap();
+        assert_contains(sim::run(0, spin(101)).unwrap_err(), "step limit of 100");
+    });
+    assert_contains(sim::run(0, spin(u64::MAX)).unwrap_err(), "FILCH_SIM_STEPS");
+}
+
+#[test]
+fn the_variable_replays_one_seed() {
+    in_child_process(&[("FILCH_SEED", " 12345 ")], || {
+        let mut draws = Vec::new();
+        sim::explore(0..10, || std::future::ready(draws.push(sim::random()))).unwrap();
+        assert_eq!(draws, [sim::run(12345, async { sim::random() }).unwrap()]);
+        assert_eq!(sim::explore(0..10, fail).unwrap_err().seed(), 12345);
+    });
+}
+
+#[test]
+fn a_seed_that_is_no_number_is_refused() {
+    in_child_process(&[("FILCH_SEED", "seven")], || {
+        assert_panics("FILCH_SEED", || sim::explore(0..10, || async {}));
+    });
+}
+
+#[test]
+fn sockets_signals_and_child_processes_are_refused_with_the_reason() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let addr = listener.local_addr().unwrap();
+    let mut command = filch::process::Command::new(std::env::current_exe().unwrap());
+    let program = async {
+        [
+            net::TcpListener::bind("127.0.0.1:0").await.err(),
+            net::TcpStream::connect(addr).await.err(),
+            net::TcpListener::from_std(listener).err(),
+            net::UdpSocket::bind("127.0.0.1:0").await.err(),
+            net::lookup_host("localhost:0").await.err(),
+            filch::signal::ctrl_c().await.err(),
+            command.arg("--list").output().await.err(),
+            #[cfg(unix)]
+            net::UnixStream::pair().err(),
+        ]
+    };
+    for (n, error) in sim::run(0, program).unwrap().into_iter().enumerate() {
+        let error = error.unwrap_or_else(|| panic!("call {n} was not refused"));
+        assert_eq!(error.kind(), Unsupported, "{error}");
+        assert_contains(error, "simulation");
+    }
+}
