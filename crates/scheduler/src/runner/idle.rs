@@ -74,7 +74,7 @@ impl Runner {
 
     fn search_once(&mut self, now: Instant) -> Option<Runnable> {
         self.next_injected()
-            .or_else(|| self.patrol.rescue(&self.post.scheduler))
+            .or_else(|| self.patrol.rescue(&self.post))
             .or_else(|| self.steal(now))
             .or_else(|| self.scheduler().queues.pop_injected(Priority::High))
             .or_else(|| self.scheduler().queues.pop_injected(Priority::Low))

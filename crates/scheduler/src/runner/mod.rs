@@ -179,7 +179,7 @@ impl Runner {
         let injected = std::mem::take(&mut self.injector_is_due)
             .then(|| self.injector_turn())
             .flatten();
-        let guest = injected.or_else(|| self.patrol.rescue(&self.post.scheduler));
+        let guest = injected.or_else(|| self.patrol.rescue(&self.post));
         self.served_guest = guest.is_some();
         guest
     }

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use filch_core::Runnable;
 
 use super::Post;
-use crate::Scheduler;
 use crate::sleep::USES_TIMEOUTS;
 
 /// The least time between two walks, and so the shortest poll that can count as stuck. Below the
@@ -74,12 +73,15 @@ impl Patrol {
 
     /// Takes a task from a worker that is still stuck. Tasks are taken one at a time and run at once:
     /// moved to the back of another queue, they could be passed from one slow worker to the next for ever.
-    pub(super) fn rescue(&mut self, scheduler: &Scheduler) -> Option<Runnable> {
+    pub(super) fn rescue(&mut self, post: &Post) -> Option<Runnable> {
+        let scheduler = &post.scheduler;
         while let Some(index) = self.stuck.pop_front() {
             if scheduler.roster.workers[index].polls() == self.polls[index]
                 && let Some(task) = scheduler.queues.peers()[index].pop()
             {
                 self.stuck.push_back(index);
+                post.activity.steal_operations.add(1);
+                post.activity.stolen.add(1);
                 return Some(task);
             }
         }

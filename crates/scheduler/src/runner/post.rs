@@ -66,6 +66,12 @@ impl Post {
             return self.inject(task);
         };
         let has_company = self.has_own_tasks();
+        // Left in the slot, a task would go behind this one when its streak ends.
+        if !own.slot.is_empty()
+            && let Some(next) = own.slot.take()
+        {
+            own.deque.push(next);
+        }
         own.deque.push(task);
         if has_company {
             self.scheduler.offer(Source::Deque);
