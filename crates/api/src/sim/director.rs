@@ -80,7 +80,8 @@ impl Director for Seeded {
         {
             return Step::PollDriver;
         }
-        if self.steps == self.step_limit {
+        // The main future's first poll is not chosen here.
+        if self.steps + 1 == self.step_limit {
             let limit = self.step_limit;
             return self.stop(&format!(
                 "the step limit of {limit} polls was reached. The clock stands still while any task is ready, so a loop \

@@ -39,7 +39,10 @@ fn command() -> String {
     let in_harness = env::current_exe()
         .is_ok_and(|exe| exe.parent().is_some_and(|folder| folder.ends_with("deps")));
     match thread::current().name() {
-        Some(test) if in_harness && test != "main" => format!("cargo test {test}"),
+        Some(test) if in_harness && test != "main" => match env::var("CARGO_PKG_NAME") {
+            Ok(package) => format!("cargo test -p {package} {test}"),
+            Err(_) => format!("cargo test {test}"),
+        },
         _ => env::args_os()
             .map(|word| word.to_string_lossy().into_owned())
             .collect::<Vec<_>>()
