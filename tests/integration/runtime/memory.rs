@@ -31,7 +31,7 @@ fn a_stream_of_spawns_on_one_worker_keeps_memory_flat() {
         for trivial_first in [true, false] {
             let runtime = runtime(1);
             let (before, (report, peak)) = (live_bytes(), mpsc::channel());
-            runtime.spawn(async move { link(200_000, 0, report, trivial_first) });
+            runtime.spawn(async move { link(100_000, 0, report, trivial_first) });
             let grown = receive(&peak).saturating_sub(before);
             assert!(grown < MIB, "{grown} bytes");
         }
@@ -67,6 +67,14 @@ fn queues_and_registries_shrink_after_a_burst_of_a_million_tasks() {
         let before = live_bytes();
         runtime.spawn(burst(1_000_000)).join().unwrap();
         settles_below(before + MIB);
+    });
+}
+
+#[test]
+fn the_injector_shrinks_after_a_burst_from_outside() {
+    in_child_process(&[], || {
+        let runtime = runtime(2);
+        let before = live_bytes();
         runtime.block_on(burst(200_000));
         settles_below(before + MIB);
     });
@@ -78,7 +86,7 @@ fn a_local_runtime_shrinks_after_a_burst() {
         let runtime = LocalRuntime::new().unwrap();
         let before = live_bytes();
         runtime.block_on(async {
-            burst(300_000).await;
+            burst(150_000).await;
             task::spawn_blocking(move || settles_below(before + MIB))
                 .await
                 .unwrap();

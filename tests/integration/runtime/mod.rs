@@ -4,6 +4,7 @@ mod blocking_pool;
 mod budget;
 mod default_runtime;
 mod dumps;
+mod examples;
 mod fairness;
 mod join_set;
 mod large_futures;

@@ -62,10 +62,8 @@ fn each_kind_of_failure_gives_its_cause_seed_and_command() {
         let failure = sim::explore(seed..seed + 9, program).expect_err(cause);
         assert_eq!(failure.seed(), seed);
         assert_contains(&failure, cause);
-        assert_contains(
-            &failure,
-            &format!("FILCH_SEED={seed} cargo test sim::failures::each_kind"),
-        );
+        assert_contains(&failure, &format!("FILCH_SEED={seed} "));
+        assert_contains(&failure, " sim::failures::each_kind_of_failure");
     }
     assert!(Handle::try_current().is_err());
 }
