@@ -28,8 +28,8 @@ fn jobs_that_must_meet_always_run_at_once() {
                 for _ in 0..10 {
                     let meet =
                         |meeting: Arc<Barrier>| runtime.spawn_blocking(move || meeting.wait());
-                    let meetings = vec![Arc::new(Barrier::new(jobs)); jobs];
-                    for job in Vec::from_iter(meetings.into_iter().map(meet)) {
+                    let meetings = std::iter::repeat_n(Arc::new(Barrier::new(jobs)), jobs);
+                    for job in Vec::from_iter(meetings.map(meet)) {
                         job.join().unwrap();
                     }
                 }

@@ -49,8 +49,8 @@ fn more_tasks_than_workers_block_in_place_at_once() {
             let meet = |meeting: Arc<Barrier>| async move {
                 usize::from(block_in_place(|| meeting.wait()).is_leader())
             };
-            let meetings = vec![Arc::new(Barrier::new(12)); 12];
-            let set: task::JoinSet<_> = meetings.into_iter().map(meet).collect();
+            let meetings = std::iter::repeat_n(Arc::new(Barrier::new(12)), 12);
+            let set: task::JoinSet<_> = meetings.map(meet).collect();
             assert_eq!(set.join_all().await.iter().sum::<usize>(), 1);
         }
     });

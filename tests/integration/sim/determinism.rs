@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::mpsc;
 
-use filch::io::{AsyncReadExt, AsyncWriteExt};
 use filch::sim;
 use filch::sync::watch;
 use filch::task::{self, JoinSet, yield_now};

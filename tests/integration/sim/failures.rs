@@ -102,7 +102,11 @@ fn an_endless_loop_reaches_the_step_limit() {
 fn the_variable_replays_one_seed() {
     in_child_process(&[("FILCH_SEED", " 12345 ")], || {
         let mut draws = Vec::new();
-        sim::explore(0..10, || std::future::ready(draws.push(sim::random()))).unwrap();
+        sim::explore(0..10, || {
+            draws.push(sim::random());
+            async {}
+        })
+        .unwrap();
         assert_eq!(draws, [sim::run(12345, async { sim::random() }).unwrap()]);
         assert_eq!(sim::explore(0..10, fail).unwrap_err().seed(), 12345);
     });
