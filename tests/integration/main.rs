@@ -3,6 +3,8 @@
 mod compile_fail;
 mod entry_macros;
 mod examples;
+#[cfg(target_os = "linux")]
+mod faults;
 #[cfg(unix)]
 mod fs_file;
 #[cfg(unix)]
