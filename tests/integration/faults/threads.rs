@@ -12,6 +12,7 @@ use filch::runtime::{Builder, LocalOptions};
 use filch::task::block_in_place;
 
 use super::{Limit, holdings};
+use crate::runtime::assert_contains;
 use crate::support::{eventually, in_child_process, runtime};
 
 /// Far more than all else that a test maps.
@@ -36,12 +37,6 @@ fn room_for_threads(count: u64) -> Limit {
     Limit::new(libc::RLIMIT_AS, mapped + count * STACK + STACK / 2)
 }
 
-#[track_caller]
-fn assert_names(error: impl ToString, cause: &str) {
-    let message = error.to_string();
-    assert!(message.contains(cause), "{message}");
-}
-
 #[test]
 fn a_build_that_fails_at_any_thread_leaves_nothing_behind() {
     with_large_stacks(|| {
@@ -51,7 +46,7 @@ fn a_build_that_fails_at_any_thread_leaves_nothing_behind() {
         // Three workers and the monitor.
         for room in 0..4 {
             let _limit = room_for_threads(room);
-            assert_names(builder.build().unwrap_err(), "could not start");
+            assert_contains(builder.build().unwrap_err(), "could not start");
             eventually(|| holdings() == before);
         }
         let _limit = room_for_threads(4);
@@ -67,7 +62,7 @@ fn a_local_runtime_needs_a_thread_only_for_its_monitor() {
         let monitored = Builder::new()
             .on_stall(Duration::from_secs(1), |_| {})
             .build_local(LocalOptions::default());
-        assert_names(monitored.unwrap_err(), "monitor");
+        assert_contains(monitored.unwrap_err(), "monitor");
         assert_eq!(holdings(), before);
 
         let plain = Builder::new().build_local(LocalOptions::default());
@@ -81,7 +76,7 @@ fn the_default_runtime_starts_once_it_can() {
     with_large_stacks(|| {
         let limit = room_for_threads(0);
         let panic = catch_unwind(|| filch::spawn(async {})).unwrap_err();
-        assert_names(panic.downcast::<String>().unwrap(), "worker thread");
+        assert_contains(panic.downcast::<String>().unwrap(), "worker thread");
         drop(limit);
         assert_eq!(filch::spawn(async { 7 }).join().unwrap(), 7);
     });
@@ -95,10 +90,10 @@ fn jobs_fail_while_the_pool_can_have_no_thread() {
         // From both workers at once, so that a job can be queued while another's thread is failing.
         let submit = || async { filch::task::spawn_blocking(|| 7).await };
         for task in Vec::from_iter((0..500).map(|_| runtime.spawn(submit()))) {
-            assert_names(task.join().unwrap().unwrap_err(), "blocking thread");
+            assert_contains(task.join().unwrap().unwrap_err(), "blocking thread");
         }
         let metadata = runtime.block_on(filch::fs::metadata("."));
-        assert_names(metadata.unwrap_err(), "thread");
+        assert_contains(metadata.unwrap_err(), "thread");
         drop(limit);
         assert_eq!(runtime.block_on(submit()).unwrap(), 7);
     });
@@ -131,7 +126,7 @@ fn a_write_with_no_thread_to_do_it_is_reported_or_done() {
         });
         match outcome {
             Ok(()) => assert_eq!(fs::read(&on_disk).unwrap(), b"precious"),
-            Err(error) => assert_names(error, "thread"),
+            Err(error) => assert_contains(error, "thread"),
         }
     });
 }
@@ -158,7 +153,7 @@ fn without_a_stand_in_blocking_goes_ahead_and_waiting_is_refused() {
         assert_eq!(blocks.join().unwrap(), 7);
 
         let waits = || runtime.spawn(async { filch::spawn(async { 7 }).join() });
-        assert_names(waits().join().unwrap_err(), "stand-in thread");
+        assert_contains(waits().join().unwrap_err(), "stand-in thread");
         drop(limit);
         assert_eq!(waits().join().unwrap().unwrap(), 7);
     });
