@@ -190,7 +190,9 @@ impl Scheduler {
     /// Fires the timers that are due, if the caller is one of this scheduler's runners.
     pub fn poll_driver(&self) {
         if let Some(post) = context::post().filter(|post| std::ptr::eq(&*post.scheduler, self)) {
-            post.poll_driver(&mut Vec::new());
+            let mut woken = Vec::new();
+            post.turn_driver(&mut woken);
+            post.wake_in_order(&mut woken);
         }
     }
 }

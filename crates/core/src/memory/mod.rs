@@ -66,7 +66,7 @@ pub(crate) fn allocate(layout: Layout) -> (NonNull<u8>, Origin) {
 /// # Safety
 ///
 /// `block` and `origin` must come from [`allocate`] with this layout, and not be used again.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn deallocate(block: NonNull<u8>, layout: Layout, origin: Origin) {
     // SAFETY: the same layout takes the same branch as it did in `allocate`.
     unsafe {

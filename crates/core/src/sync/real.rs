@@ -6,12 +6,28 @@ use std::time::{Duration, Instant};
 
 pub use parking_lot::{Mutex, MutexGuard};
 
-/// Thread-locals with constant initialisers.
+/// Thread-locals with constant initialisers and no destructors.
+///
+/// Their `with` is always inlined. That of std is not if its closure is large, and then reaches the
+/// variable through a function pointer, which costs a tenth of a spawn.
 #[macro_export]
 macro_rules! thread_local {
-    ($($(#[$attr:meta])* static $name:ident: $type:ty = $init:expr;)*) => {
-        ::std::thread_local! { $($(#[$attr])* static $name: $type = const { $init };)* }
-    };
+    ($($(#[$attr:meta])* static $name:ident: $type:ty = $init:expr;)*) => {$(
+        $(#[$attr])*
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        struct $name;
+
+        impl $name {
+            #[inline(always)]
+            fn with<R>(&self, f: impl FnOnce(&$type) -> R) -> R {
+                ::std::thread_local!(static KEY: $type = const { $init });
+                const { assert!(!::std::mem::needs_drop::<$type>()) };
+                let value = KEY.with(::std::ptr::from_ref);
+                // SAFETY: with no destructor, the variable lasts as long as this thread.
+                f(unsafe { &*value })
+            }
+        }
+    )*};
 }
 
 /// A condition variable. Any wait may end early.

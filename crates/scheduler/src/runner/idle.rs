@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use filch_core::{Priority, Runnable, memory, sync};
 
 use super::Runner;
+use super::pace::Turn;
 use crate::sleep::{Duty, Rest, USES_TIMEOUTS};
 
 /// About what it costs to sleep and be woken.
@@ -74,8 +75,8 @@ impl Runner {
 
     fn search_once(&mut self, now: Instant) -> Option<Runnable> {
         self.next_injected()
-            .or_else(|| self.patrol.rescue(&self.post))
             .or_else(|| self.steal(now))
+            .or_else(|| self.patrol.rescue(&self.post))
             .or_else(|| self.scheduler().queues.pop_injected(Priority::High))
             .or_else(|| self.scheduler().queues.pop_injected(Priority::Low))
     }
@@ -151,10 +152,10 @@ impl Runner {
 
         self.pace.restart(now);
         self.shares.interrupt();
-        post.wake_in_order(&mut self.woken);
+        self.wake_events();
         if rest == Rest::Nap {
             self.thrift.napped();
-            self.take_turn(now);
+            self.take_turn(Turn::Full, now);
         }
     }
 

@@ -18,7 +18,7 @@ use std::time::Instant;
 use filch_core::{Finished, Meta, Owner, Polled, Priority, Runnable, sync, unwind};
 
 use self::idle::Thrift;
-use self::pace::Pace;
+use self::pace::{Pace, Turn};
 use self::patrol::Patrol;
 pub(crate) use self::post::{Post, Route};
 use self::shares::Shares;
@@ -145,7 +145,7 @@ impl Runner {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_normal(&mut self) -> Option<Runnable> {
         if (self.injector_is_due || self.patrol.has_stuck())
             && let Some(guest) = self.next_guest()
@@ -256,28 +256,38 @@ impl Runner {
     fn check_clock(&mut self) {
         let now = sync::now();
         self.post.activity.add_busy_time(self.pace.since_check(now));
-        if self.pace.check(now) {
-            self.take_turn(now);
+        if let Some(turn) = self.pace.check(now) {
+            self.take_turn(turn, now);
         }
     }
 
     /// Attends to everything that is not in our own queues.
-    fn take_turn(&mut self, now: Instant) {
+    fn take_turn(&mut self, turn: Turn, now: Instant) {
         self.injector_is_due = true;
         self.streak = MAX_STREAK;
         self.patrol.walk(&self.post, now);
-        if self
-            .scheduler()
-            .driver()
-            .is_some_and(|driver| driver.has_sources() || driver.has_due_timer(now))
-        {
-            self.post.poll_driver(&mut self.woken);
+        let Some(driver) = self.scheduler().driver() else {
+            return;
+        };
+        // An event may be for a task that outranks the backlog.
+        let wants_sockets = turn == Turn::Full || self.scheduler().queues.has_ranks();
+        if (wants_sockets && driver.has_sources()) || driver.has_due_timer(now) {
+            self.poll_driver();
         }
     }
 
-    /// Fires what is due, without waiting.
+    /// Takes the driver's events, without waiting.
     pub(crate) fn poll_driver(&mut self) {
-        self.post.poll_driver(&mut self.woken);
+        self.post.turn_driver(&mut self.woken);
+        self.wake_events();
+    }
+
+    fn wake_events(&mut self) {
+        if !self.woken.is_empty() {
+            self.post.wake_in_order(&mut self.woken);
+            self.pace
+                .set_backlog(self.post.own.as_ref().map_or(0, |own| own.deque.len()));
+        }
     }
 
     #[inline]

@@ -65,13 +65,11 @@ impl Post {
         let Some(own) = self.own_queue_for(&task) else {
             return self.inject(task);
         };
-        let has_company = self.has_own_tasks();
         // Left in the slot, a task would go behind this one when its streak ends.
-        if !own.slot.is_empty()
-            && let Some(next) = own.slot.take()
-        {
+        if let Some(next) = own.slot.take() {
             own.deque.push(next);
         }
+        let has_company = !own.deque.is_empty();
         own.deque.push(task);
         if has_company {
             self.scheduler.offer(Source::Deque);
@@ -101,13 +99,12 @@ impl Post {
     }
 
     /// Turns the driver without waiting, unless another thread has it.
-    pub(crate) fn poll_driver(&self, woken: &mut Vec<Waker>) {
+    pub(crate) fn turn_driver(&self, woken: &mut Vec<Waker>) {
         if let Some(driver) = self.scheduler.driver()
             && let Some(_at_helm) = self.scheduler.helm.try_take()
         {
             driver.turn(Some(Duration::ZERO), woken);
         }
-        self.wake_in_order(woken);
     }
 
     /// Wakers are user code, so the caller must have left the helm.
