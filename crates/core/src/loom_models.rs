@@ -15,13 +15,17 @@ use crate::{Failure, JoinHandle, Meta, Owner, Polled, Runnable, Schedule, Slot, 
 /// A scheduler for one task.
 #[derive(Clone)]
 struct Bench {
-    queue: Arc<Slot>,
+    queue: Arc<Queue>,
     owner: Arc<Owner>,
 }
 
-impl Schedule for Slot {
+/// Whoever holds the task's one `Runnable` may fill it, so it is never filled twice at once.
+#[derive(Default)]
+struct Queue(Slot);
+
+impl Schedule for Queue {
     fn schedule(&self, task: Runnable) {
-        assert!(self.put(task).is_none(), "a task has two Runnables");
+        assert!(self.0.put(task).is_none(), "a task has two Runnables");
     }
 }
 
@@ -29,7 +33,7 @@ impl Bench {
     fn spawn<T: Send + 'static>(
         future: impl Future<Output = T> + Send + 'static,
     ) -> (Self, JoinHandle<T>) {
-        let queue = Arc::new(Slot::default());
+        let queue = Arc::new(Queue::default());
         let (task, handle) = new_task(future, Meta::new(None));
         queue.schedule(task);
         (
@@ -43,7 +47,7 @@ impl Bench {
 
     /// Polls the task for as long as it is ready.
     fn run(&self) {
-        while let Some(task) = self.queue.take() {
+        while let Some(task) = self.queue.0.take() {
             if let Polled::Woken(task) = task.run(&self.owner) {
                 self.queue.schedule(task);
             }
@@ -274,7 +278,7 @@ fn thief_against_owner_at_the_next_slot() {
         let (bench, first) = Bench::spawn(async {});
         let thief = bench.run_on_thread();
         let (task, second) = new_task(async {}, Meta::new(None));
-        if let Some(displaced) = bench.queue.put(task) {
+        if let Some(displaced) = bench.queue.0.put(task) {
             drop(displaced.run(&bench.owner));
         }
         bench.run();

@@ -1,7 +1,7 @@
-//! A place for one `Runnable` that any thread may empty.
+//! A place for one `Runnable` that one thread fills and any may empty.
 
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use crate::Runnable;
 use crate::cell::{Header, TaskPtr};
@@ -12,10 +12,17 @@ use crate::sync::AtomicPtr;
 pub struct Slot(AtomicPtr<Header>);
 
 impl Slot {
-    /// Puts `task` in, and returns the one that it displaced.
+    /// Puts `task` in, and returns the one that it displaced. Only one thread may fill a slot: of two
+    /// that raced, one's task could be leaked.
     #[inline]
     pub fn put(&self, task: Runnable) -> Option<Runnable> {
-        self.swap(task.into_raw().as_ptr())
+        let task = task.into_raw().as_ptr();
+        if !self.is_empty() {
+            return self.swap(task);
+        }
+        // Ordering: pairs with the swap that takes it out. An empty slot stays so until we fill it.
+        self.0.store(task, Release);
+        None
     }
 
     /// Empties the slot. Sure to find a task only if its `put` happened before.

@@ -19,6 +19,10 @@ use filch_core::{Priority, Runnable, Slot};
 #[cfg(filch_loom)]
 use model::{Injector, Stealer, Worker};
 
+/// The most tasks in one steal. With crossbeam's default of 32, a thief of tiny tasks is back so often
+/// that its victim spawns half as fast.
+const MAX_STEAL: usize = 1024;
+
 /// The queues as every thread sees them.
 pub(crate) struct Queues {
     injectors: [Injector<Runnable>; 3],
@@ -148,7 +152,9 @@ impl Peer {
             return None;
         }
         settle(|| match own {
-            Some(own) => self.stealer.steal_batch_and_pop(&own.deque),
+            Some(own) => self
+                .stealer
+                .steal_batch_with_limit_and_pop(&own.deque, MAX_STEAL),
             None => self.stealer.steal(),
         })
     }

@@ -76,6 +76,10 @@ impl<T> Queue<T> {
         })
     }
 
+    pub(crate) fn steal_batch_with_limit_and_pop(&self, to: &Self, _limit: usize) -> Steal<T> {
+        self.steal_batch_and_pop(to)
+    }
+
     fn span(&self) -> std::ops::Range<usize> {
         self.0.front.load(Acquire)..self.0.back.load(Acquire)
     }

@@ -12,13 +12,14 @@ use crate::sleep::{Duty, Rest, USES_TIMEOUTS};
 const SPIN: Duration = Duration::from_micros(if cfg!(filch_loom) { 0 } else { 10 });
 
 /// The work that a steal must bring to make up for the cache lines that it takes from its victim.
-const WORTHWHILE_HAUL: Duration = Duration::from_micros(5);
+/// Measured: much less lets a chatty group be split, and more gains little.
+const WORTHWHILE_HAUL: Duration = Duration::from_micros(20);
 
-/// This many steals in a row that were not worthwhile are followed by a nap.
+/// A nap follows once poor hauls outnumber worthwhile ones by this many.
 const POOR_HAULS_BEFORE_NAP: u32 = 3;
 
 /// Long against a poor haul, short against the sentinel's tick.
-const NAP: Duration = Duration::from_micros(100);
+const NAP: Duration = Duration::from_micros(200);
 
 /// Notices when stealing does not pay. Tiny tasks, or a group that wake each other all the time, run
 /// faster on one core than on two, so a thief that keeps running dry leaves them alone for a while.
@@ -34,7 +35,7 @@ impl Thrift {
             self.poor_hauls = if now - stolen_at < WORTHWHILE_HAUL {
                 self.poor_hauls + 1
             } else {
-                0
+                self.poor_hauls.saturating_sub(1)
             };
         }
     }
