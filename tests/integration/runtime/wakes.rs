@@ -126,3 +126,42 @@ fn spawns_that_race_with_workers_falling_asleep_all_run() {
         }
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_threads_of_an_idle_runtime_are_never_woken() {
+    use std::time::Duration;
+
+    /// The context switches so far of each thread named `idler`, and of the monitor.
+    fn switches() -> Vec<String> {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap();
+        let statuses =
+            threads.flat_map(|thread| std::fs::read_to_string(thread?.path().join("status")));
+        let ours =
+            statuses.filter(|status| status.contains("idler") || status.contains("filch-monitor"));
+        ours.map(|status| {
+            status
+                .lines()
+                .filter(|line| line.contains("ctxt_switches"))
+                .collect()
+        })
+        .collect()
+    }
+    crate::support::in_child_process(&[("FILCH_STALL_MS", "1000")], || {
+        let mut builder = filch::runtime::Builder::new();
+        let runtime = builder
+            .worker_threads(3)
+            .thread_name("idler")
+            .standby_threads(1)
+            .build()
+            .unwrap();
+        let naps = [Duration::from_secs(3600), Duration::from_millis(1)];
+        let [_far, near] = naps.map(|nap| runtime.spawn(filch::time::sleep(nap)));
+        near.join().unwrap();
+        eventually(|| {
+            let before = switches();
+            thread::sleep(Duration::from_millis(500));
+            before.len() >= 4 && before == switches()
+        });
+    });
+}
