@@ -1,7 +1,7 @@
 //! A place for one `Runnable` that one thread fills and any may empty.
 
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::Runnable;
 use crate::cell::{Header, TaskPtr};
@@ -16,23 +16,21 @@ impl Slot {
     /// that raced, one's task could be leaked.
     #[inline]
     pub fn put(&self, task: Runnable) -> Option<Runnable> {
-        let task = task.into_raw().as_ptr();
-        if !self.is_empty() {
-            return self.swap(task);
-        }
-        // Ordering: pairs with the swap that takes it out. An empty slot stays so until we fill it.
-        self.0.store(task, Release);
-        None
+        let displaced = self.take();
+        // Ordering: Release pairs with `take`. The slot is empty, and stays so until we fill it.
+        self.0.store(task.into_raw().as_ptr(), Release);
+        displaced
     }
 
     /// Empties the slot. Sure to find a task only if its `put` happened before.
     #[inline]
     pub fn take(&self) -> Option<Runnable> {
-        if self.is_empty() {
-            None
-        } else {
-            self.swap(ptr::null_mut())
-        }
+        // Ordering: Acquire pairs with `put`, and shows the task.
+        let taken = self.0.fetch_update(Acquire, Relaxed, |task| {
+            (!task.is_null()).then(ptr::null_mut)
+        });
+        // SAFETY: it came from `into_raw`, and only one update takes it out.
+        NonNull::new(taken.ok()?).map(|task| unsafe { Runnable::from_raw(TaskPtr(task)) })
     }
 
     /// Whether the slot looked empty.
@@ -40,14 +38,6 @@ impl Slot {
     pub fn is_empty(&self) -> bool {
         // Ordering: none; the pointer is not followed.
         self.0.load(Relaxed).is_null()
-    }
-
-    #[inline]
-    fn swap(&self, new: *mut Header) -> Option<Runnable> {
-        // Ordering: the swap that puts a task in pairs with the one that takes it out.
-        let old = NonNull::new(self.0.swap(new, AcqRel))?;
-        // SAFETY: it came from `into_raw`, and only one swap returns it.
-        Some(unsafe { Runnable::from_raw(TaskPtr(old)) })
     }
 }
 

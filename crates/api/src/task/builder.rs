@@ -29,8 +29,9 @@ pub struct Builder {
 /// Which ready tasks a pool runs first.
 ///
 /// A task keeps its priority for life, and does not pass it on to those that it spawns. No poll is
-/// interrupted, so a High task may wait for one poll of a lower class. A class that is passed over still
-/// gets about 6% of the workers' time, so nothing starves.
+/// interrupted, so a High task may wait for one poll of a lower class. And so that nothing starves, a
+/// class that has been passed over for some time then runs for a sixteenth of that time: its share is
+/// about 6%.
 ///
 /// High and Low tasks are queued for the whole pool, not per worker, which makes waking them dearer:
 /// leave the bulk of the tasks Normal. A `LocalRuntime` and a simulation ignore priorities.

@@ -67,7 +67,6 @@ impl Pace {
     pub(super) fn check(&mut self, now: Instant) -> Option<Turn> {
         let polls = u64::from(self.polls_per_check);
         let elapsed = self.since_check(now).as_nanos() as u64;
-        let polls_per_period = TURN_PERIOD.as_nanos() as u64 * polls / elapsed.max(1);
 
         self.polls_since_turn += self.polls_per_check;
         let is_time = now - self.last_turn >= TURN_PERIOD * 3 / 4;
@@ -79,8 +78,10 @@ impl Pace {
         if is_full || is_time {
             self.last_turn = now;
         }
+        let time_left = TURN_PERIOD.saturating_sub(now - self.last_turn).as_nanos() as u64;
+        let polls_left = time_left * polls / elapsed.max(1);
         self.polls_per_check =
-            (polls_per_period.clamp(1, 2 * polls) as u32).min(MAX_POLLS - self.polls_since_turn);
+            (polls_left.clamp(1, 2 * polls) as u32).min(MAX_POLLS - self.polls_since_turn);
         self.polls_to_check = self.polls_per_check;
         self.last_check = now;
         if is_full {
