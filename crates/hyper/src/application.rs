@@ -13,7 +13,7 @@ use tower_service::Service;
 
 use crate::BoxError;
 
-/// What [`serve`](crate::serve) can run, for peers with addresses of type `Addr`. This is either:
+/// What [`serve`](crate::serve()) can run, for peers with addresses of type `Addr`. This is either:
 ///
 /// - a `Clone` tower service from `Request<Incoming>` to a `Response`, such as an axum `Router`;
 /// - a service that makes one of those for each peer's address and cannot fail, such as axum's

@@ -1,6 +1,6 @@
 //! HTTP servers and clients on [filch], by way of [hyper].
 //!
-//! [`serve`] takes the place of `axum::serve` and runs any tower service. [`client`] makes requests.
+//! [`serve`](serve()) takes the place of `axum::serve` and runs any tower service. [`client`](client()) makes requests.
 //!
 //! ```
 //! use axum::{Router, routing::get};

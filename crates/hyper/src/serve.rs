@@ -57,7 +57,7 @@ where
     }
 }
 
-/// A server that has yet to start. Made by [`serve`].
+/// A server that has yet to start. Made by [`serve`](serve()).
 ///
 /// Awaiting it runs it until it has shut down, on the [signal](Self::with_graceful_shutdown) or on
 /// a [lasting error](Listener::accept) of the listener, which it returns. Dropping the future
