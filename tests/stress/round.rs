@@ -13,7 +13,7 @@ use filch::task::JoinError;
 
 use crate::ledger::{self, Kind, Token, probe};
 use crate::program::{Program, Step, skewed};
-use crate::{outsiders, tasks};
+use crate::{outsiders, tasks, wakes};
 
 /// Without the sentinel no time-out can hide a lost wake-up, but nothing rescues a task from a worker
 /// that blocks unannounced.
@@ -168,6 +168,10 @@ impl Round {
         wait_until("detached tasks to end", || {
             !ledger::outstanding().any(|kind| matches!(kind, Kind::Future | Kind::Job))
         });
+        // Nothing else is going on that could make up for a lost wake-up.
+        *AWAITED.lock().unwrap() = "a task on the idle runtime";
+        let count = program.up_to(300);
+        wakes::trickle(&mut program, count);
     }
 
     fn shut_down(self: &Arc<Self>, runtime: Runtime, rng: &mut Rng) {

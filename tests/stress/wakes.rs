@@ -45,19 +45,34 @@ pub(crate) async fn from_outsiders(program: &mut Program, fuel: usize) -> Option
     .await
 }
 
-/// An outsider spawns and joins one task at a time, so that workers keep falling asleep.
 pub(crate) async fn spawn_from_outsider(program: &mut Program, fuel: usize) -> Option<()> {
-    let (round, count) = (program.round.clone(), program.up_to(fuel.min(100)));
-    let (done, is_done) = oneshot::channel::<()>();
+    let (mut theirs, count) = (program.fork(), program.up_to(fuel.min(100)));
+    let (done, is_done) = oneshot::channel();
     outsiders::send(&mut program.rng, move || {
-        for number in 0..count {
-            if let Some(output) = round.output(round.handle.spawn(tasks::leaf(number)).join()) {
-                output.check(number);
-            }
-        }
-        drop(done);
+        trickle(&mut theirs, count);
+        _ = done.send(());
     });
     is_done.await.ok()
+}
+
+/// From outside the runtime, spawns one task at a time, each about when the worker that ran the last
+/// one gives up searching and lies down.
+pub(crate) fn trickle(Program { round, rng }: &mut Program, count: usize) {
+    /// Twice as long as a worker searches.
+    const SPAN: Duration = Duration::from_micros(20);
+    let spin = |duration, is_over: &dyn Fn() -> bool| {
+        let start = std::time::Instant::now();
+        while start.elapsed() < duration && !is_over() {}
+    };
+    for number in 0..count {
+        let task = round.handle.spawn(tasks::leaf(number));
+        // Being woken would take so long that the worker was always asleep.
+        spin(SPAN * 2, &|| task.is_finished());
+        if let Some(output) = round.output(task.join()) {
+            output.check(number);
+        }
+        spin(SPAN.mul_f32(rng.f32()), &|| false);
+    }
 }
 
 /// Two tasks wake each other.
