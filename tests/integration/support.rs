@@ -116,3 +116,10 @@ impl<F: FnOnce()> Drop for OnDrop<F> {
         }
     }
 }
+
+/// Like [`std::mem::forget`], but what `value` owns stays reachable, so it is not reported as a leak.
+pub(crate) fn forget<T>(value: T) {
+    static KEPT: std::sync::Mutex<Vec<usize>> = std::sync::Mutex::new(Vec::new());
+    let address = Box::into_raw(Box::new(value)).expose_provenance();
+    KEPT.lock().unwrap().push(address);
+}

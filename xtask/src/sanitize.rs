@@ -17,6 +17,14 @@ const PACKAGES: [&str; 5] = [
 /// These tests run cargo, and what that builds has no sanitizer.
 const SKIPPED: [&str; 2] = ["--skip=compile_fail::", "--skip=examples::"];
 
+/// ThreadSanitizer holds a signal back for as long as its thread waits on a futex, so these tests
+/// might never hear that a child has exited.
+const SKIPPED_FOR_RACES: [&str; 3] = [
+    "--skip=processes::",
+    "--skip=child_is_",
+    "--skip=interruptions::",
+];
+
 #[derive(Args)]
 pub(crate) struct Sanitize {
     /// Look for data races rather than memory errors and leaks; needs micromamba
@@ -50,11 +58,13 @@ impl Sanitize {
             "RUSTFLAGS",
             format!("-Zsanitizer={sanitizer} --cfg filch_sanitize"),
         );
+        let mut skipped = SKIPPED.to_vec();
         if self.thread {
             // It has to see the standard library's own synchronisation.
             tests = sysroot::build_std(sh, tests)?;
+            skipped.extend(SKIPPED_FOR_RACES);
         }
-        tests.arg("--").args(SKIPPED).run()?;
+        tests.arg("--").args(skipped).run()?;
 
         // Cargo built this along with the integration tests.
         let seconds = self.seconds.to_string();

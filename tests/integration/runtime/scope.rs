@@ -3,8 +3,8 @@
 use std::future::pending;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Barrier, mpsc};
+use std::thread;
 use std::time::Duration;
-use std::{mem, thread};
 
 use filch::runtime::{Handle, Scope};
 use filch::task::yield_now;
@@ -101,7 +101,7 @@ fn futures_and_outputs_are_gone_and_unjoined_panics_passed_on() {
                         "join" => assert_eq!(task.join().is_err(), panic_in == "poll"),
                         "drop" => drop(task),
                         "drop late" => eventually(|| task.is_finished()),
-                        _ => mem::forget(task),
+                        _ => crate::support::forget(task),
                     }
                     panic_if("body");
                 })
