@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::io::ErrorKind;
 
-use filch::io::{self, ReadBuf};
+use filch::io::{self, Interest, ReadBuf};
 use filch::net::UdpSocket;
 
 use super::{ANY_PORT, must_wait, run};
@@ -83,6 +83,13 @@ fn a_refusal_wakes_the_receiver_and_leaves_the_socket_usable() {
         socket.send(b"x").await?;
         let refused = poll_fn(|cx| socket.poll_recv(cx, &mut ReadBuf::new(&mut buf))).await;
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::ConnectionRefused);
+
+        // Loopback never fills the send buffer, so this stands in for a send that would block.
+        let full = socket.try_io(Interest::WRITABLE, || {
+            Err::<(), _>(ErrorKind::WouldBlock.into())
+        });
+        assert_eq!(full.unwrap_err().kind(), ErrorKind::WouldBlock);
+        assert!(must_wait(socket.writable()).await, "a sender would spin");
 
         peer.connect(socket.local_addr()?).await?;
         peer.send(b"ok").await?;

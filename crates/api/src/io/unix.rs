@@ -221,8 +221,8 @@ macro_rules! guard_methods {
         }
 
         /// Forgets the readiness, so that the next wait lasts until a new event. Call it only after
-        /// an operation has failed with `WouldBlock`. An event newer than the guard is kept, and a
-        /// closed direction stays closed.
+        /// an operation has failed with `WouldBlock`. An event newer than the guard is kept, and so
+        /// are the end of the stream and a hang-up.
         pub fn clear_ready(&mut self) {
             self.clear_ready_matching(Ready::ALL);
         }

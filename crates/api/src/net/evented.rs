@@ -159,7 +159,7 @@ impl Evented {
         let (moved, mut event) = ready!(self.poll_attempts(cx, interest, transfer))?;
         if self.is_exhausted(moved, asked) {
             // The call may have stopped short of an error, which the next one must report.
-            event.ready = event.ready - driver::Ready::ERROR;
+            event.ready = event.ready - driver::Ready::ERROR - driver::Ready::WRITE_CLOSED;
             self.clear(interest, event);
         }
         Poll::Ready(Ok(moved))

@@ -71,12 +71,19 @@ impl Readiness {
         }
     }
 
-    /// Forgets the states in `event`, unless a newer event has come. Closed halves stay closed.
+    /// Forgets the states in `event`, unless a newer event has come.
+    ///
+    /// The end of reading and a hang-up are final. `WRITE_CLOSED` alone is not: epoll shows a pipe
+    /// without a reader just as it shows a socket with a passing error, and a write that would
+    /// block proves that it was the second.
     #[inline]
     pub(super) fn clear(&self, event: ReadyEvent) {
-        let cleared = event.ready - Ready::READ_CLOSED - Ready::WRITE_CLOSED;
         // Ordering: publishes nothing; the tick and the states are in the one word.
         let _ = self.state.fetch_update(Relaxed, Relaxed, |state| {
+            let mut cleared = event.ready;
+            if Ready(state as u8).intersects(Ready::READ_CLOSED) {
+                cleared = cleared - Ready::READ_CLOSED - Ready::WRITE_CLOSED;
+            }
             (state >> TICK_SHIFT == event.tick).then_some(state & !u64::from(cleared.0))
         });
     }

@@ -15,7 +15,7 @@ impl Ready {
     pub const WRITABLE: Ready = Ready(1 << 1);
     /// No more data will arrive. This state is never cleared.
     pub const READ_CLOSED: Ready = Ready(1 << 2);
-    /// No more data can be sent. This state is never cleared.
+    /// No more data can be sent. Alone, this may be a passing error, and so can be cleared.
     pub const WRITE_CLOSED: Ready = Ready(1 << 3);
     /// Urgent data has arrived (Linux and Android).
     pub const PRIORITY: Ready = Ready(1 << 4);
