@@ -25,7 +25,7 @@
 //! | `sync` | `sync` |
 //! | `macros` | `#[main]`, `#[test]`, `select!`, `join!`, `try_join!`, `pin!` |
 //! | `full`, the default | the four above |
-//! | `futures-io` | futures-io's traits on streams and files |
+//! | `futures-io` | futures-io's traits on streams and files. It can make an import of `AsyncReadExt` and the like unused: see `net` |
 //! | `sim` | `sim`, and a clock that can be paused |
 //! | `tokio-context` | a Tokio context for libraries that need one |
 //!

@@ -18,6 +18,11 @@
 //! exist as inherent methods, which behave as Tokio's do, so that a call is never ambiguous. To
 //! get the other family's, name its trait: `futures::AsyncReadExt::take(stream, 5)`.
 //!
+//! Such a call does not use the trait, so a file that calls nothing else from `AsyncReadExt` or
+//! `AsyncWriteExt` gets a warning that the import is unused. Any crate in the build can switch the
+//! feature on, so mark the import `#[allow(unused_imports)]` rather than remove it. The same goes
+//! for [`File`](crate::fs::File), and there for `AsyncSeekExt` too.
+//!
 //! One name goes the other way. Where `futures::AsyncReadExt` is imported, `stream.split()` is
 //! that trait's, which consumes the stream; write `TcpStream::split(&mut stream)` for ours.
 
