@@ -4,6 +4,7 @@ use std::fs::File as StdFile;
 use std::io::{self, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
 use std::os::fd::OwnedFd;
 use std::sync::mpsc;
+use std::task::Context;
 use std::time::UNIX_EPOCH;
 
 use filch::fs::File;
@@ -182,6 +183,29 @@ fn try_into_std_refuses_while_a_write_is_queued() {
     assert_eq!(file.try_into_std().unwrap().stream_position().unwrap(), 3);
 }
 
+#[test]
+fn both_halves_of_a_split_file_are_woken_by_the_job_that_they_wait_for() {
+    finishes(|| {
+        let (runtime, release) = runtime_with_a_busy_pool();
+        let _context = runtime.enter();
+        let (mut reader, mut writer) = filch::io::split(open(&file_with(b"abc")));
+        runtime.block_on(writer.write_all(b"A")).unwrap();
+        let (polled, has_polled) = mpsc::channel();
+        let reading = runtime
+            .spawn(async move { futures::join!(reader.read_u8(), async { polled.send(()) }).0 });
+        has_polled.recv().unwrap();
+        // The writer waits last, and then gives up.
+        let mut nobody = Context::from_waker(std::task::Waker::noop());
+        assert!(
+            Box::pin(writer.flush())
+                .poll_unpin(&mut nobody)
+                .is_pending()
+        );
+        drop(release);
+        assert_eq!(reading.join().unwrap().unwrap(), b'b');
+    });
+}
+
 /// Mirrors random operations, half of them dropped after one poll, on a file of `std`'s.
 async fn agrees_with_std(seed: u64) -> io::Result<()> {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -346,11 +370,55 @@ fn a_pending_read_of_a_stream_holds_up_neither_writes_nor_shutdown_and_loses_not
         far.read_exact(&mut [0]).unwrap();
         far.write_all(b"answer").unwrap();
         drop(far);
+        // This read is dropped too late to be called off, and fetches the whole answer.
+        let (busy, release) = runtime_with_a_busy_pool();
+        busy.block_on(async {
+            assert!(file.read(&mut [0; 16]).now_or_never().is_none());
+            drop(release);
+            assert_eq!(file.read_u8().await.unwrap(), b'a');
+        });
         let mut rest = String::new();
-        assert_eq!(filch::block_on(file.read_u8()).unwrap(), b'a');
         let mut file = file.try_into_std().unwrap_err();
         filch::block_on(file.read_to_string(&mut rest)).unwrap();
         assert_eq!(rest, "nswer");
+    });
+}
+
+#[test]
+fn silent_streams_take_no_thread_and_close_when_dropped() {
+    finishes(|| {
+        let builder = Builder::new().max_blocking_threads(1).build();
+        builder.unwrap().block_on(async {
+            let mut streams: Vec<_> = (0..4).map(|_| stream()).collect();
+            for (file, _) in &mut streams {
+                assert!(file.read_u8().now_or_never().is_none());
+            }
+            let (mut last, mut far) = streams.pop().unwrap();
+            far.write_all(b"x").unwrap();
+            assert_eq!(last.read_u8().await.unwrap(), b'x');
+            assert!(last.read_u8().now_or_never().is_none());
+            last.try_into_std().unwrap();
+            for (file, mut far) in streams {
+                drop(file);
+                assert_eq!(far.read(&mut [0]).unwrap(), 0);
+            }
+        });
+    });
+}
+
+#[test]
+fn a_read_of_a_silent_stream_fails_where_the_systems_would() {
+    finishes(|| {
+        let (_reader, writer) = io::pipe().unwrap();
+        let (near, _far) = std::os::unix::net::UnixStream::pair().unwrap();
+        near.set_nonblocking(true).unwrap();
+        for (fd, code) in [
+            (OwnedFd::from(writer), libc::EBADF),
+            (near.into(), libc::EAGAIN),
+        ] {
+            let outcome = filch::block_on(File::from(fd).read_u8());
+            assert_eq!(outcome.unwrap_err().raw_os_error(), Some(code));
+        }
     });
 }
 

@@ -96,3 +96,17 @@ fn output_that_is_lost_is_reported() {
         });
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_thread_that_reads_stdin_ends_when_unused_and_starts_again() {
+    in_child_process(&[], || {
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        let before = threads();
+        for _ in 0..2 {
+            let read = futures::executor::block_on(filch::io::stdin().read(&mut [0]));
+            assert_eq!(read.unwrap(), 0);
+            crate::support::eventually(|| threads() == before);
+        }
+    });
+}

@@ -14,6 +14,7 @@ use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use tokio::sync::{Mutex, oneshot};
 
 use super::file_state::FileState;
+use super::halves::{Half, Halves};
 use super::{FileTimes, OpenOptions};
 use crate::io::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss};
 use crate::task::coop;
@@ -52,14 +53,16 @@ use crate::task::coop;
 ///
 /// # Pipes and terminals
 ///
-/// On Unix, a file that cannot seek is read by a thread of its own. A pending read then holds up
-/// neither writes nor a runtime's shutdown, but keeps the file open until it returns. In a
-/// simulation, reads fail with [`Unsupported`](ErrorKind::Unsupported). Drop leaves the last write to
-/// the pool, since the other end may never read. For many pipes, `io::unix::AsyncFd` is cheaper.
+/// On Unix, a read of a file that cannot seek waits for input without a thread, and holds up neither
+/// writes nor a runtime's shutdown. Only if another reader takes that input first does it wait on
+/// the blocking pool. In a simulation, reads fail with [`Unsupported`](ErrorKind::Unsupported). Drop
+/// leaves the last write to the pool, since the other end may never read. For a busy pipe,
+/// `io::unix::AsyncFd` is cheaper.
 pub struct File {
     std: Arc<fs::File>,
     /// Locked only by the methods that take `&self`.
     state: Mutex<FileState>,
+    halves: Halves,
     max_buf_size: usize,
 }
 
@@ -155,8 +158,8 @@ impl File {
 
     /// Waits for what is under way, and returns the file at its current position.
     ///
-    /// This cannot report a failed write, so `flush` first. On a pipe or terminal it waits for a
-    /// dropped read to return, and loses its bytes. Dropping the future drops the file.
+    /// This cannot report a failed write, so `flush` first. On a pipe or terminal it loses any
+    /// bytes that a dropped read has fetched. Dropping the future drops the file.
     pub async fn into_std(mut self) -> fs::File {
         poll_fn(|cx| self.state.get_mut().poll_release(cx)).await;
         self.unwrap_released()
@@ -191,8 +194,19 @@ impl File {
         Self {
             state: Mutex::new(FileState::new(std.clone(), loss)),
             std,
+            halves: Halves::default(),
             max_buf_size,
         }
+    }
+
+    fn poll_as<T>(
+        &mut self,
+        half: Half,
+        cx: &mut Context<'_>,
+        operation: impl FnOnce(&mut FileState, &mut Context<'_>) -> Poll<T>,
+    ) -> Poll<T> {
+        let state = self.state.get_mut();
+        self.halves.poll(half, cx, |cx| operation(state, cx))
     }
 
     fn unwrap_released(self) -> fs::File {
@@ -240,8 +254,9 @@ impl AsyncRead for File {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let this = self.get_mut();
-        this.state.get_mut().poll_read(cx, buf, this.max_buf_size)
+        let limit = self.max_buf_size;
+        self.get_mut()
+            .poll_as(Half::Read, cx, |state, cx| state.poll_read(cx, buf, limit))
     }
 }
 
@@ -259,8 +274,10 @@ impl AsyncWrite for File {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let this = self.get_mut();
-        this.state.get_mut().poll_write(cx, bufs, this.max_buf_size)
+        let limit = self.max_buf_size;
+        self.get_mut().poll_as(Half::Write, cx, |state, cx| {
+            state.poll_write(cx, bufs, limit)
+        })
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -268,7 +285,8 @@ impl AsyncWrite for File {
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.get_mut().state.get_mut().poll_flush(cx)
+        self.get_mut()
+            .poll_as(Half::Write, cx, FileState::poll_flush)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

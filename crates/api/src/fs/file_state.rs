@@ -18,7 +18,9 @@ use tokio::io::ReadBuf;
 
 use super::cached_read::read_cached;
 use super::job_outcome;
-use crate::io::stream_reader::{StreamReader, deliver, read_once};
+#[cfg(unix)]
+use super::stream::Stream;
+use crate::io::blocking_read::{deliver, read_once};
 use crate::io::write_behind::{Loss, WriteBehind};
 use crate::runtime::context::is_simulated;
 use crate::task::{JoinHandle, coop, spawn_blocking};
@@ -38,7 +40,8 @@ pub(super) struct FileState {
     /// Cleared for good once the system refuses.
     can_read_cached: bool,
     /// Present if the file is a stream.
-    stream: Option<StreamReader<Arc<File>>>,
+    #[cfg(unix)]
+    stream: Option<Stream>,
 }
 
 enum Job {
@@ -49,15 +52,15 @@ enum Job {
 
 impl FileState {
     pub(super) fn new(file: Arc<File>, loss: Loss) -> Self {
-        let is_stream = cfg!(unix) && (&*file).stream_position().is_err();
         Self {
+            #[cfg(unix)]
+            stream: (&*file).stream_position().is_err().then(Stream::default),
             file,
             writer: WriteBehind::new(loss),
             job: None,
             wanted_seek: None,
             unread: VecDeque::new(),
             can_read_cached: true,
-            stream: is_stream.then(StreamReader::new),
         }
     }
 
@@ -67,8 +70,9 @@ impl FileState {
         buffer: &mut ReadBuf<'_>,
         limit: usize,
     ) -> Poll<io::Result<()>> {
-        if let Some(stream) = &self.stream {
-            return stream.poll_read(cx, self.file.clone(), buffer, limit);
+        #[cfg(unix)]
+        if let Some(stream) = &mut self.stream {
+            return stream.poll_read(cx, &self.file, buffer, limit);
         }
         let wanted = buffer.remaining().min(limit);
         if self.wanted_seek.is_some() || !matches!(self.job, Some(Job::Read(_))) {
@@ -150,10 +154,11 @@ impl FileState {
     /// Waits until nothing else uses the file, and tells whether giving it up would lose no bytes.
     pub(super) fn poll_release(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
         let is_rewound = ready!(self.poll_settle(cx)).is_ok();
-        let Some(stream) = &self.stream else {
-            return Poll::Ready(is_rewound);
-        };
-        stream.poll_idle(cx).map(|()| !stream.holds_bytes())
+        #[cfg(unix)]
+        if let Some(stream) = &mut self.stream {
+            return stream.poll_release(cx);
+        }
+        Poll::Ready(is_rewound)
     }
 
     /// Waits for the accepted write and for the job, and fails if that was a read or seek that did.
@@ -232,9 +237,11 @@ impl FileState {
 impl Drop for FileState {
     fn drop(&mut self) {
         // A write to a full pipe waits for its reader, which may be a task on this very thread.
-        if self.stream.is_none() {
-            self.writer.finish();
+        #[cfg(unix)]
+        if self.stream.is_some() {
+            return;
         }
+        self.writer.finish();
     }
 }
 

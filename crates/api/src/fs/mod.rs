@@ -33,7 +33,10 @@ mod file;
 mod file_state;
 mod file_times;
 mod functions;
+mod halves;
 mod open_options;
+#[cfg(unix)]
+mod stream;
 
 use std::io;
 

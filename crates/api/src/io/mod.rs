@@ -38,8 +38,9 @@ pub use tokio::io::{
     split,
 };
 
+pub(crate) mod blocking_read;
+mod stdin_reader;
 mod stdio;
-pub(crate) mod stream_reader;
 pub(crate) mod write_behind;
 
 pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};

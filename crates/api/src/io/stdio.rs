@@ -3,12 +3,11 @@
 use std::fmt;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::LazyLock;
 use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::stream_reader::StreamReader;
+use super::stdin_reader::StdinReader;
 use super::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss, WriteBehind};
 
 /// Returns a handle on standard input.
@@ -24,10 +23,9 @@ use super::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss, WriteBehind};
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub fn stdin() -> Stdin {
-    static READER: LazyLock<StreamReader<io::Stdin>> = LazyLock::new(StreamReader::new);
     Stdin {
         std: io::stdin(),
-        reader: READER.clone(),
+        reader: StdinReader::new(),
     }
 }
 
@@ -43,7 +41,7 @@ pub fn stdin() -> Stdin {
 /// A read of [`std::io::stdin`] waits behind it, and does not get those bytes.
 pub struct Stdin {
     std: io::Stdin,
-    reader: StreamReader<io::Stdin>,
+    reader: StdinReader,
 }
 
 impl AsyncRead for Stdin {
@@ -52,8 +50,7 @@ impl AsyncRead for Stdin {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.reader
-            .poll_read(cx, io::stdin(), buf, DEFAULT_MAX_BUF_SIZE)
+        self.reader.poll_read(cx, buf)
     }
 }
 
