@@ -148,6 +148,8 @@ impl TaskPtr {
             // dropped, and so has the handle, so the outcome was taken or dropped.
             unsafe {
                 let Header { vtable, origin, .. } = *self.header();
+                // Through the cell, so that loom checks that every other use came before.
+                drop(self.header().owner.with_mut(|owner| (*owner).take()));
                 self.0.drop_in_place();
                 memory::deallocate(self.0.cast(), vtable.layout, origin);
             }

@@ -1,11 +1,15 @@
 //! Task ids, handed out in blocks so that spawning touches no shared cache line.
 
 use std::cell::Cell;
+use std::fmt;
 use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Large enough that the shared counter never shows in a profile, small enough for readable ids.
 const BLOCK: u64 = 1000;
+
+/// Set in the ids of [`Id::counting_from_one`], and not shown, so that they never equal any other.
+const RECOUNTED: u64 = 1 << 63;
 
 static NEXT_BLOCK: AtomicU64 = AtomicU64::new(1);
 
@@ -33,11 +37,17 @@ impl Id {
 
     /// Runs `body` with this thread's ids counting from one, whatever the process did before.
     pub fn counting_from_one<R>(body: impl FnOnce() -> R) -> R {
-        let (next, end) = (NEXT.replace(1), END.replace(u64::MAX));
+        let (next, end) = (NEXT.replace(RECOUNTED + 1), END.replace(u64::MAX));
         let _restore = crate::unwind::defer(|| {
             NEXT.set(next);
             END.set(end);
         });
         body()
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (self.0.get() & !RECOUNTED).fmt(f)
     }
 }

@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use filch_core::sync::{AtomicBool, AtomicPtr, AtomicU64, Mutex};
+use filch_core::sync::{AtomicPtr, AtomicU64, Mutex};
 use filch_core::{Id, Label, Meta, Owner};
 
 use crate::Scheduler;
 
 /// One runner's counters, and a copy of its current task's metadata. A reader never follows a pointer
-/// to the task, which may be freed at any moment, and never makes the runner wait for it.
+/// to the task, which may be freed at any moment, and never waits for a poll.
 #[repr(align(128))]
 pub(crate) struct Activity {
     /// Stand-ins are numbered after the workers.
@@ -25,7 +25,8 @@ pub(crate) struct Activity {
     location: AtomicPtr<Location<'static>>,
     /// That of the last task that had one.
     label: Mutex<Option<(Id, Arc<Label>)>>,
-    in_block_in_place: AtomicBool,
+    /// Entries to and exits from `block_in_place`: odd while inside.
+    asides: AtomicU64,
     pub(crate) spawned: Counter,
     pub(crate) finished: Counter,
     pub(crate) stolen: Counter,
@@ -39,7 +40,7 @@ pub(crate) struct Activity {
 pub(crate) struct CurrentPoll {
     pub(crate) number: u64,
     pub(crate) task: Meta,
-    pub(crate) in_block_in_place: bool,
+    pub(crate) asides: u64,
 }
 
 impl Activity {
@@ -50,7 +51,7 @@ impl Activity {
             task_id: AtomicU64::new(0),
             location: AtomicPtr::new(std::ptr::from_ref(Location::caller()).cast_mut()),
             label: Mutex::new(None),
-            in_block_in_place: AtomicBool::new(false),
+            asides: AtomicU64::new(0),
             spawned: Counter::default(),
             finished: Counter::default(),
             stolen: Counter::default(),
@@ -104,7 +105,7 @@ impl Activity {
             .clone()
             .filter(|(labelled, _)| *labelled == id)
             .map(|(_, label)| label);
-        let in_block_in_place = self.in_block_in_place.load(Acquire);
+        let asides = self.asides.load(Acquire);
         (self.polls() == number).then_some(CurrentPoll {
             number,
             task: Meta {
@@ -112,13 +113,14 @@ impl Activity {
                 location,
                 label,
             },
-            in_block_in_place,
+            asides,
         })
     }
 
-    pub(crate) fn set_in_block_in_place(&self, is_in: bool) {
+    /// The runner enters or leaves `block_in_place`.
+    pub(crate) fn count_aside(&self) {
         // Ordering: as for the location.
-        self.in_block_in_place.store(is_in, Release);
+        self.asides.fetch_add(1, Release);
     }
 
     pub(crate) fn add_busy_time(&self, time: Duration) {

@@ -148,8 +148,9 @@ impl BlockingPool {
 
     pub(crate) fn cancel_queued(&self) {
         self.close();
-        let jobs = std::mem::take(&mut self.state.lock().queue);
-        drop(jobs);
+        // One at a time: a destructor may block until a stand-in has dropped the next job.
+        let next = || self.state.lock().queue.pop_front();
+        std::iter::from_fn(next).for_each(drop);
     }
 
     pub(crate) fn counts(&self) -> BlockingCounts {

@@ -50,3 +50,22 @@ pub trait Ambient: Send + Sync {
     /// The last task and blocking job are gone. May be called more than once, and must not block.
     fn stop(&self);
 }
+
+#[cfg(test)]
+impl Config {
+    pub(crate) fn for_tests(workers: usize) -> Config {
+        Config {
+            workers,
+            max_blocking_threads: 2,
+            standby_threads: 0,
+            keep_alive: Duration::MAX,
+            thread_name: Arc::new(String::new),
+            stack_size: Some(1 << 16),
+            on_thread_start: None,
+            on_thread_stop: None,
+            stall_hooks: Vec::new(),
+            driver: None,
+            ambient: None,
+        }
+    }
+}

@@ -11,11 +11,11 @@ use std::sync::atomic::Ordering::AcqRel;
 use std::task::{Poll, Wake, Waker};
 use std::time::Duration;
 
-use filch_core::sync::AtomicBool;
+use filch_core::sync::{self, AtomicBool};
 use filch_core::{Finished, Id, JoinHandle, Meta, Priority, Runnable, unwind};
 
 use crate::block_on::{Main, wait_aside};
-use crate::runner::Runner;
+use crate::runner::{Runner, Turn};
 use crate::{Config, Scheduler, context, monitor};
 
 /// Owns a local scheduler, and shuts it down when dropped.
@@ -35,7 +35,11 @@ pub(crate) struct Locality {
 }
 
 /// Decides what a local runtime does next.
-pub trait Director {
+///
+/// # Safety
+///
+/// The tasks that it is given may not be `Send`, so it must keep them on this thread.
+pub unsafe trait Director {
     /// `ready` yields the tasks that have become ready and were not taken before, oldest first.
     fn next(&mut self, ready: impl Iterator<Item = Runnable>) -> Step;
 
@@ -112,6 +116,8 @@ impl Local {
         };
         wait_aside(|| {
             self.with_runner(|runner| {
+                // A caller that comes back often, and briefly, would otherwise never reach a turn.
+                runner.take_turn(Turn::Full, sync::now());
                 let mut main = Main(main);
                 let mut poll = poll_main(runner, &mut main);
                 while poll.is_pending() {

@@ -27,22 +27,6 @@ fn model(preemptions: usize, body: impl Fn() + Send + Sync + 'static) {
     builder.check(body);
 }
 
-fn config(workers: usize) -> Config {
-    Config {
-        workers,
-        max_blocking_threads: 2,
-        standby_threads: 0,
-        keep_alive: Duration::MAX,
-        thread_name: Arc::new(String::new),
-        stack_size: Some(1 << 16),
-        on_thread_start: None,
-        on_thread_stop: None,
-        stall_hooks: Vec::new(),
-        driver: None,
-        ambient: None,
-    }
-}
-
 fn spawn<T: Send + 'static>(
     scheduler: &Arc<Scheduler>,
     future: impl Future<Output = T> + Send + 'static,
@@ -86,7 +70,7 @@ fn against_a_push<S: 'static>(
 ) {
     for to_deque in [false, true] {
         model(UNBOUNDED, move || {
-            let (scheduler, mut own) = Scheduler::new(config(1), None);
+            let (scheduler, mut own) = Scheduler::new(Config::for_tests(1), None);
             let state = set_up(&scheduler);
             let post = Runner::worker(scheduler.clone(), own.remove(0)).post;
             let (task, _) = new_task(async {}, Meta::new(None));
@@ -154,7 +138,7 @@ fn spawn_against_a_worker_going_to_sleep() {
             let driver = in_driver.then(|| Box::new(Silent::default()) as Box<dyn Driver>);
             let scheduler = Scheduler::start(Config {
                 driver,
-                ..config(1)
+                ..Config::for_tests(1)
             })
             .unwrap();
             assert!(join(spawn(&scheduler, async {})).is_ok());
@@ -166,7 +150,7 @@ fn spawn_against_a_worker_going_to_sleep() {
 #[test]
 fn batch_in_transit_against_lying_down() {
     model(UNBOUNDED, || {
-        let (scheduler, mut own) = Scheduler::new(config(1), None);
+        let (scheduler, mut own) = Scheduler::new(Config::for_tests(1), None);
         for _ in 0..2 {
             spawn(&scheduler, async {});
         }
@@ -225,7 +209,7 @@ fn driver_hand_over_against_notify() {
         let (scheduler, own) = Scheduler::new(
             Config {
                 driver,
-                ..config(2)
+                ..Config::for_tests(2)
             },
             None,
         );
@@ -273,7 +257,7 @@ fn endless(
 #[test]
 fn spawn_against_shutdown() {
     model(3, || {
-        let scheduler = Scheduler::start(config(1)).unwrap();
+        let scheduler = Scheduler::start(Config::for_tests(1)).unwrap();
         let drops = Arc::new(PlainCount::new(0));
         let (theirs, future) = (
             scheduler.clone(),
@@ -293,7 +277,7 @@ fn spawn_against_shutdown() {
 #[test]
 fn wake_against_shutdown() {
     model(2, || {
-        let scheduler = Scheduler::start(config(1)).unwrap();
+        let scheduler = Scheduler::start(Config::for_tests(1)).unwrap();
         let (waker, polled, drops) =
             <(Arc<OnceLock<Waker>>, Arc<Gate>, Arc<PlainCount>)>::default();
         drop(spawn(
@@ -315,7 +299,7 @@ fn wake_against_shutdown() {
 #[test]
 fn stand_in_against_the_end_of_block_in_place() {
     model(2, || {
-        let scheduler = Scheduler::start(config(1)).unwrap();
+        let scheduler = Scheduler::start(Config::for_tests(1)).unwrap();
         let (theirs, gate) = (scheduler.clone(), Arc::new(Gate::default()));
         let blocker = spawn(&scheduler, async move {
             let opener = gate.clone();
@@ -330,7 +314,7 @@ fn stand_in_against_the_end_of_block_in_place() {
 #[test]
 fn blocking_jobs_that_must_meet() {
     model(2, || {
-        let scheduler = Scheduler::start(config(0)).unwrap();
+        let scheduler = Scheduler::start(Config::for_tests(0)).unwrap();
         let gate = Arc::new(Gate::default());
         let handles = [Gate::wait, Gate::open].map(|action| {
             let gate = gate.clone();
@@ -347,7 +331,7 @@ fn blocking_jobs_that_must_meet() {
 #[test]
 fn dump_against_the_next_poll() {
     model(UNBOUNDED, || {
-        let (scheduler, _) = Scheduler::new(config(1), None);
+        let (scheduler, _) = Scheduler::new(Config::for_tests(1), None);
         let label = Arc::new(filch_core::Label {
             name: None,
             priority: Priority::High,

@@ -33,6 +33,7 @@ pub struct Stall {
 /// The poll that a runner was in at the last sample.
 struct Sighting {
     poll: u64,
+    asides: u64,
     since: Instant,
     /// The longest threshold that it has been reported for.
     reported: Option<Duration>,
@@ -57,20 +58,17 @@ pub(crate) fn start(scheduler: &Arc<Scheduler>) -> io::Result<()> {
 fn watch(scheduler: &Arc<Scheduler>, period: Duration) {
     let config = &scheduler.config;
     let mut sightings = Vec::new();
-    let mut standby = 0;
+    let mut standby = Some(0);
     while !scheduler.shutdown.has_begun() {
         let (stuck, stalls) = sample(scheduler, &mut sightings);
         // As many as it takes to have one runner that is not stuck.
         let wanted = (stuck + 1)
             .saturating_sub(config.workers)
             .min(config.standby_threads);
-        if wanted != standby
-            && scheduler
-                .change_demand(|demand| demand.standby = wanted)
-                .is_ok()
-                | (wanted == 0)
-        {
-            standby = wanted;
+        if standby != Some(wanted) {
+            // If a thread cannot be started, ask again next time.
+            let granted = scheduler.change_demand(|demand| demand.standby = wanted);
+            standby = granted.is_ok().then_some(wanted);
         }
         for (hook, stall) in stalls {
             unwind::contain(|| (config.stall_hooks[hook].report)(stall));
@@ -99,11 +97,14 @@ fn sample(
             Some(sighting) if sighting.poll == poll.number => sighting,
             other => other.insert(Sighting {
                 poll: poll.number,
+                asides: poll.asides,
                 since: sync::now(),
                 reported: None,
             }),
         };
-        if poll.in_block_in_place {
+        // Time in `block_in_place` does not count, even if it began and ended between two samples.
+        if poll.asides != sighting.asides || poll.asides % 2 == 1 {
+            sighting.asides = poll.asides;
             sighting.since = sync::now();
         }
         let elapsed = now.saturating_duration_since(sighting.since);

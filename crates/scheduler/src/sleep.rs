@@ -100,8 +100,13 @@ pub(crate) enum Rest {
 /// What a sleeper is to do next.
 pub(crate) enum Duty {
     GetUp,
-    Patrol { tick: Duration },
+    Patrol {
+        tick: Duration,
+    },
+    /// Another is the sentinel.
     SleepOn,
+    /// The runtime is quiet, and needs no sentinel.
+    Hibernate,
 }
 
 /// Proof of being counted as a searcher.
@@ -224,15 +229,17 @@ impl Scheduler {
             Some(sentinel) => dorm.sleepers[sentinel].is_sentinel = false,
             None => {}
         }
-        let quiet_for = dorm
+        // A runner that has been roused is in the dorm no longer, and not yet counted as awake.
+        let quiet_since = dorm
             .quiet_since
-            .map_or(Duration::ZERO, |since| now.saturating_duration_since(since));
+            .filter(|_| self.sleep.counts().searching() == 0);
         let helm_is_vacant = self.driver().is_some() && self.helm.vacancy().is_some();
-        if !USES_TIMEOUTS || (quiet_for >= QUIET_AFTER && !helm_is_vacant) {
-            return Duty::SleepOn;
+        let quiet_since = quiet_since.filter(|_| !helm_is_vacant);
+        if !USES_TIMEOUTS || quiet_since.is_some_and(|since| now - since >= QUIET_AFTER) {
+            return Duty::Hibernate;
         }
         dorm.sleepers[me].is_sentinel = true;
-        let is_alone = dorm.awake == 0 && dorm.sleepers.len() == 1 && !helm_is_vacant;
+        let is_alone = quiet_since.is_some() && dorm.sleepers.len() == 1;
         Duty::Patrol {
             tick: if is_alone { QUIET_AFTER } else { SENTINEL_TICK },
         }
@@ -349,5 +356,38 @@ impl Rest {
             Rest::Sleep => ASLEEP,
             Rest::Nap => ASLEEP + NAPPING,
         }
+    }
+}
+
+#[cfg(all(test, not(any(filch_loom, filch_no_sentinel))))]
+mod tests {
+    use super::*;
+    use crate::Config;
+
+    #[test]
+    fn the_sentinel_keeps_ticking_while_a_roused_runner_is_on_its_way() {
+        let (scheduler, _) = Scheduler::new(Config::for_tests(2), None);
+        let (sentinel, other, start) = (Arc::default(), Arc::default(), Instant::now());
+        for parker in [&sentinel, &other] {
+            scheduler.arrive();
+            assert!(scheduler.lie_down(
+                scheduler.start_searching(),
+                parker,
+                Rest::Sleep,
+                false,
+                start
+            ));
+            scheduler.duty(parker, false, start);
+        }
+        scheduler.notify(Source::Injector);
+        for now in [start, start + 2 * QUIET_AFTER] {
+            assert!(matches!(
+                scheduler.duty(&sentinel, false, now),
+                Duty::Patrol {
+                    tick: SENTINEL_TICK
+                }
+            ));
+        }
+        scheduler.roster.close();
     }
 }

@@ -33,11 +33,11 @@ pub(crate) fn step_aside<R>(body: impl FnOnce(io::Result<()>) -> R) -> R {
     let scheduler = &post.scheduler;
     let _off_post = context::set_post(None);
     post.share_slot();
-    post.activity.set_in_block_in_place(true);
+    post.activity.count_aside();
     scheduler.depart(sync::now());
     let _back = defer(|| {
         scheduler.arrive();
-        post.activity.set_in_block_in_place(false);
+        post.activity.count_aside();
         // This can fail only for others, who have been told.
         drop(scheduler.change_demand(|demand| demand.blocked -= 1));
     });

@@ -47,11 +47,9 @@ impl Scheduler {
             )),
             None => Err(io::Error::other("thread_name_fn panicked")),
         };
-        let builder = builder.map(|builder| {
-            self.config
-                .stack_size
-                .into_iter()
-                .fold(builder, Builder::stack_size)
+        let builder = builder.map(|builder| match self.config.stack_size {
+            Some(bytes) => builder.stack_size(bytes),
+            None => builder,
         });
         self.start_with(role, builder, |this| {
             this.within(|| {

@@ -211,3 +211,23 @@ fn tokios_sockets_are_driven() {
         assert_eq!(peer, client.local_addr().unwrap());
     });
 }
+
+#[test]
+fn a_runtime_can_be_dropped_after_tokios_thread_local() {
+    thread_local! {
+        static KEPT: std::cell::OnceCell<filch::runtime::LocalRuntime> = const { std::cell::OnceCell::new() };
+    }
+    let spawn = |kept: &std::cell::OnceCell<_>| {
+        let build = || {
+            Builder::new()
+                .tokio_context(true)
+                .build_local(LocalOptions::default())
+                .unwrap()
+        };
+        let runtime = kept.get_or_init(build);
+        runtime.block_on(use_tokio());
+        runtime.spawn_local(pending::<()>())
+    };
+    let task = std::thread::spawn(move || KEPT.with(spawn)).join().unwrap();
+    assert!(task.join().unwrap_err().is_cancelled());
+}

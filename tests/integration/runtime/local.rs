@@ -195,3 +195,15 @@ fn every_shutdown_drops_the_tasks_before_it_returns() {
         });
     }
 }
+
+#[test]
+fn timers_fire_under_many_short_calls_of_block_on() {
+    finishes(|| {
+        let runtime = LocalRuntime::new().unwrap();
+        let task = runtime.spawn_local(filch::time::sleep(std::time::Duration::from_millis(20)));
+        runtime.block_on(yield_now());
+        thread::sleep(std::time::Duration::from_millis(30));
+        runtime.block_on(yield_now());
+        assert!(task.is_finished());
+    });
+}

@@ -272,3 +272,30 @@ fn start_in(
         _ => runtime.spawn_blocking(code),
     }
 }
+
+#[test]
+fn a_queued_jobs_destructor_may_wait_for_the_next_job_to_be_dropped() {
+    finishes(|| {
+        let runtime = Builder::new()
+            .worker_threads(1)
+            .max_blocking_threads(1)
+            .build()
+            .unwrap();
+        let (first, first_dropped) = oneshot::channel::<()>();
+        let (last, last_dropped) = oneshot::channel::<()>();
+        runtime.spawn_blocking(|| first_dropped.blocking_recv());
+        let waits = on_drop(|| {
+            assert!(filch::block_on(last_dropped).is_err());
+            drop(first);
+        });
+        let jobs = [
+            runtime.spawn_blocking(|| drop(waits)),
+            runtime.spawn_blocking(|| drop(last)),
+        ];
+        drop(runtime);
+        assert!(
+            jobs.into_iter()
+                .all(|job| job.join().unwrap_err().is_cancelled())
+        );
+    });
+}

@@ -206,3 +206,19 @@ fn the_monitor_exists_only_on_request_and_standby_threads_retire() {
         expect(0);
     });
 }
+
+#[test]
+fn a_stall_after_block_in_place_is_timed_from_its_end() {
+    const BLOCKED: Duration = Duration::from_millis(300);
+    let (mut builder, reports) = watched(1);
+    let runtime = builder.build().unwrap();
+    let task = async move {
+        block_in_place(|| std::thread::sleep(BLOCKED));
+        let back = std::time::Instant::now();
+        reports.try_iter().for_each(drop);
+        (receive(&reports).elapsed(), back.elapsed())
+    };
+    let task = named("back").spawn_on(task, runtime.handle());
+    let (reported, since_back) = task.join().unwrap();
+    assert!(reported < since_back + BLOCKED / 2, "{reported:?}");
+}

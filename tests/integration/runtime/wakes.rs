@@ -165,3 +165,32 @@ fn the_threads_of_an_idle_runtime_are_never_woken() {
         });
     });
 }
+
+#[test]
+fn a_timers_waker_that_blocks_does_not_hold_up_spawns() {
+    struct Blocks(filch::runtime::Handle, mpsc::Sender<()>);
+
+    impl std::task::Wake for Blocks {
+        fn wake(self: Arc<Self>) {
+            let (handle, (ran, has_run)) = (self.0.clone(), mpsc::channel());
+            thread::spawn(move || handle.spawn(async move { ran.send(()) }));
+            receive(&has_run);
+            self.1.send(()).unwrap();
+        }
+    }
+
+    let (runtime, (done, is_done)) = (runtime(2), mpsc::channel());
+    let waker = Waker::from(Arc::new(Blocks(runtime.handle().clone(), done)));
+    let _entered = runtime.enter();
+    let mut timer = std::pin::pin!(filch::time::sleep(std::time::Duration::from_secs(3600)));
+    assert!(
+        timer
+            .as_mut()
+            .poll(&mut std::task::Context::from_waker(&waker))
+            .is_pending()
+    );
+    timer
+        .as_mut()
+        .reset(filch::time::Instant::now() + std::time::Duration::from_millis(50));
+    receive(&is_done);
+}

@@ -143,3 +143,16 @@ fn sockets_signals_and_child_processes_are_refused_with_the_reason() {
         assert_contains(error, "simulation");
     }
 }
+
+#[test]
+fn a_task_from_another_thread_is_not_taken_for_the_main_future() {
+    // The first id of a fresh process reads the same as the first of a simulation.
+    in_child_process(&[], || {
+        let answer = sim::run(0, async {
+            let runtime = Handle::current();
+            let spawner = std::thread::spawn(move || runtime.spawn(async { 7 }));
+            spawner.join().unwrap().await.unwrap()
+        });
+        assert_eq!(answer.unwrap(), 7);
+    });
+}

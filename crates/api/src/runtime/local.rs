@@ -141,7 +141,8 @@ impl fmt::Debug for LocalRuntime {
 /// Runs the oldest ready task, or sleeps.
 struct Fifo;
 
-impl Director for Fifo {
+// SAFETY: it hands each task straight back.
+unsafe impl Director for Fifo {
     fn next(&mut self, mut ready: impl Iterator<Item = Runnable>) -> Step {
         ready.next().map_or(Step::Sleep(None), Step::Poll)
     }

@@ -23,7 +23,8 @@ use crate::task::JoinHandle;
 /// | [`shutdown_timeout`](Self::shutdown_timeout) | at most for the given time |
 /// | [`shutdown_background`](Self::shutdown_background) | not at all |
 ///
-/// Inside a task, or on one of the runtime's own threads, none of them waits.
+/// None of them waits on one of the runtime's own threads, or in any task outside `block_in_place`.
+/// The time-out does not cover the destructors of thread-locals on threads that have finished their work.
 ///
 /// # Examples
 ///

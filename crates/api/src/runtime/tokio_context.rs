@@ -29,17 +29,19 @@ pub(super) fn start_beside<R: Start>(mut config: Config) -> io::Result<R> {
     let mut tokio = Unstarted(Some(tokio));
     let (runtime, handle) = R::start(config)?;
     handle.0.start_service_thread("filch-tokio", move || {
-        tokio
-            .take()
-            .into_iter()
-            .for_each(|tokio| tokio.block_on(stop.notified()));
+        if let Some(tokio) = tokio.take() {
+            tokio.block_on(stop.notified());
+        }
     })?;
     Ok(runtime)
 }
 
 impl Ambient for TokioContext {
     fn within(&self, body: &mut dyn FnMut()) {
-        let _entered = self.handle.enter();
+        // In a thread-local's destructor Tokio's own may be gone, and entering would panic.
+        let is_gone = tokio::runtime::Handle::try_current()
+            .is_err_and(|error| error.is_thread_local_destroyed());
+        let _entered = (!is_gone).then(|| self.handle.enter());
         body();
     }
 
@@ -56,8 +58,8 @@ impl Unstarted {
 
 impl Drop for Unstarted {
     fn drop(&mut self) {
-        self.take()
-            .into_iter()
-            .for_each(tokio::runtime::Runtime::shutdown_background);
+        if let Some(tokio) = self.take() {
+            tokio.shutdown_background();
+        }
     }
 }

@@ -72,7 +72,8 @@ impl Seeded {
     }
 }
 
-impl Director for Seeded {
+// SAFETY: it keeps tasks in its chooser, and is made and dropped on the simulation's thread.
+unsafe impl Director for Seeded {
     fn next(&mut self, ready: impl Iterator<Item = Runnable>) -> Step {
         // Left to the runner, a due timer would fire at a step that depends on the real clock.
         if !std::mem::replace(&mut self.has_polled_driver, true)

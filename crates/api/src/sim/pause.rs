@@ -118,7 +118,8 @@ impl<'a, D> SkipIdleTime<'a, D> {
     }
 }
 
-impl<D: Director> Director for SkipIdleTime<'_, D> {
+// SAFETY: it only passes tasks to and from another director.
+unsafe impl<D: Director> Director for SkipIdleTime<'_, D> {
     fn next(&mut self, ready: impl Iterator<Item = Runnable>) -> Step {
         if !self.driver.is_paused() {
             return self.inner.next(ready);
@@ -126,11 +127,13 @@ impl<D: Director> Director for SkipIdleTime<'_, D> {
         // Before the queue is read: a job wakes its joiner first, and only then counts as ended.
         let jobs = self.scheduler.blocking_counts();
         let step = self.inner.next(ready);
-        let is_idle = matches!(step, Step::Sleep(_));
-        if !std::mem::replace(&mut self.has_polled_driver, is_idle) || !is_idle {
-            return if is_idle { Step::PollDriver } else { step };
-        }
-        if jobs.threads > jobs.idle_threads || jobs.queued > 0 {
+        if !matches!(step, Step::Sleep(_)) {
+            self.has_polled_driver = false;
+            step
+        } else if !self.has_polled_driver {
+            self.has_polled_driver = true;
+            Step::PollDriver
+        } else if jobs.threads > jobs.idle_threads || jobs.queued > 0 {
             Step::Sleep(Some(BLOCKING_JOB_CHECK))
         } else if self.driver.advance_to_next_timer() {
             Step::PollDriver

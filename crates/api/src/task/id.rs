@@ -37,7 +37,7 @@ pub fn try_id() -> Option<Id> {
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0.0, f)
+        fmt::Display::fmt(&self.0, f)
     }
 }
 

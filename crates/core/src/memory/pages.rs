@@ -97,13 +97,11 @@ pub(super) fn give_back(class: Class, mut list: FreeList) {
                 if let Some(moved) = partial.get(position) {
                     (*moved.as_ptr()).position = position;
                 }
-                let has_room = reserve.len() * PAGE_SIZE < MAX_RESERVE_BYTES;
-                if has_room {
-                    &mut *reserve
+                if reserve.len() * PAGE_SIZE < MAX_RESERVE_BYTES {
+                    reserve.push(page);
                 } else {
-                    &mut surplus
+                    surplus.push(page);
                 }
-                .push(page);
             }
         }
     }

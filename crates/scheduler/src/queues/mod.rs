@@ -93,7 +93,7 @@ impl Queues {
         self.injectors.iter().any(|injector| !injector.is_empty())
     }
 
-    /// Whether any deque has a task. Next slots do not count: they are their workers' business.
+    /// Whether any deque has a task. Next slots do not count: only a patrol takes from those.
     pub(crate) fn has_stealable(&self) -> bool {
         self.peers.iter().any(|peer| !peer.stealer.is_empty())
     }

@@ -58,7 +58,7 @@ impl Runner {
             .searching
             .take()
             .unwrap_or_else(|| self.scheduler().start_searching());
-        let spins = self.scheduler().is_only_searcher(&searching) && !self.should_watch_sockets();
+        let spins = self.scheduler().is_only_searcher(&searching) && !self.has_sockets();
         self.searching = Some(searching);
 
         let start = sync::now();
@@ -103,13 +103,11 @@ impl Runner {
         Some(task)
     }
 
-    /// Spinning would only delay the events that nobody else is waiting for.
-    fn should_watch_sockets(&self) -> bool {
-        let scheduler = self.scheduler();
-        scheduler
+    /// With sockets, the next task most likely comes from the driver, which spinning does not reach.
+    fn has_sockets(&self) -> bool {
+        self.scheduler()
             .driver()
             .is_some_and(|driver| driver.has_sources())
-            && scheduler.helm.vacancy().is_some()
     }
 
     #[inline]
@@ -171,7 +169,10 @@ impl Runner {
                 Duty::GetUp => return,
                 Duty::Patrol { tick } => {
                     self.patrol.walk(&self.post, now);
-                    if self.patrol.has_stuck() {
+                    // An injected task can be waiting for a searcher that is stuck in a waker.
+                    if self.patrol.has_stuck()
+                        || (was_sentinel && scheduler.queues.has_any_injected())
+                    {
                         return;
                     }
                     if self.patrol.take_neglected_driver() && helm.is_none() {
@@ -182,9 +183,11 @@ impl Runner {
                 }
                 Duty::SleepOn => {
                     memory::trim_thread_cache();
-                    if was_sentinel {
-                        memory::release_reserve();
-                    }
+                    None
+                }
+                Duty::Hibernate => {
+                    memory::trim_thread_cache();
+                    memory::release_reserve();
                     None
                 }
             };

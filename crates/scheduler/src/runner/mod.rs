@@ -18,7 +18,8 @@ use std::time::Instant;
 use filch_core::{Finished, Meta, Owner, Polled, Priority, Runnable, sync, unwind};
 
 use self::idle::Thrift;
-use self::pace::{Pace, Turn};
+use self::pace::Pace;
+pub(crate) use self::pace::Turn;
 use self::patrol::Patrol;
 pub(crate) use self::post::{Post, Route};
 use self::shares::Shares;
@@ -262,7 +263,7 @@ impl Runner {
     }
 
     /// Attends to everything that is not in our own queues.
-    fn take_turn(&mut self, turn: Turn, now: Instant) {
+    pub(crate) fn take_turn(&mut self, turn: Turn, now: Instant) {
         self.injector_is_due = true;
         self.streak = MAX_STREAK;
         self.patrol.walk(&self.post, now);

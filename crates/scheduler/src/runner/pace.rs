@@ -12,7 +12,7 @@ const TURN_PERIOD: Duration = Duration::from_micros(200);
 const MAX_POLLS: u32 = 60;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Turn {
+pub(crate) enum Turn {
     Full,
     /// Without the system call for socket events: more of them would only queue behind the last.
     Light,

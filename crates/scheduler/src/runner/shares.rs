@@ -4,7 +4,7 @@
 //! the time that this takes, and spends it on polls out of turn. The clock is read only while more than
 //! one class is waiting.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use filch_core::Priority;
 
@@ -14,6 +14,9 @@ const EARNING_DIVISOR: i64 = 16;
 /// The credit that it takes to run out of turn, in nanoseconds. Up to 1.6 ms of higher work therefore
 /// runs without interruption.
 const CREDIT_TO_RUN: i64 = 100_000;
+
+/// A longer poll counts as this long, so that one that blocked cannot shut a class out for minutes.
+const LONGEST_POLL: Duration = Duration::from_millis(100);
 
 const CLASSES: [Priority; 3] = [Priority::High, Priority::Normal, Priority::Low];
 
@@ -76,7 +79,7 @@ impl Shares {
         }: &Contest,
         now: Instant,
     ) {
-        let elapsed = (now - start).as_nanos() as i64;
+        let elapsed = (now - start).min(LONGEST_POLL).as_nanos() as i64;
         if waiting[..winner].contains(&true) {
             self.credit[winner] -= elapsed;
         }
@@ -88,9 +91,23 @@ impl Shares {
 
 #[cfg(all(test, not(filch_loom)))]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
+
+    #[test]
+    fn a_poll_that_blocked_is_soon_forgiven() {
+        let (mut shares, mut now) = (Shares::default(), Instant::now());
+        let mut high_polls_until_normal = |normal_takes| {
+            let mut polls = 0;
+            while shares.choose([true, true, false], || now) == Priority::High {
+                now += Duration::from_millis(1);
+                polls += 1;
+            }
+            now += normal_takes;
+            polls
+        };
+        high_polls_until_normal(Duration::from_secs(3600));
+        assert!(high_polls_until_normal(Duration::ZERO) <= 1600);
+    }
 
     #[test]
     fn lower_classes_get_their_share_of_time_whatever_the_poll_lengths() {
