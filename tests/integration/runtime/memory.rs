@@ -81,6 +81,20 @@ fn the_injector_shrinks_after_a_burst_from_outside() {
 }
 
 #[test]
+fn memory_is_given_back_when_handles_outlive_the_work() {
+    in_child_process(&[], || {
+        let runtime = runtime(2);
+        let before = live_bytes();
+        let handles = Vec::from_iter((0..100_000).map(|_| runtime.spawn(async {})));
+        eventually(|| runtime.metrics().num_alive_tasks() == 0);
+        // Long enough for the runtime to go quiet.
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        drop(handles);
+        settles_below(before + MIB);
+    });
+}
+
+#[test]
 fn a_local_runtime_shrinks_after_a_burst() {
     in_child_process(&[], || {
         let runtime = LocalRuntime::new().unwrap();

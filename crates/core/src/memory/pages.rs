@@ -32,6 +32,8 @@ struct Page {
 struct Pages {
     partial: [Vec<NonNull<Page>>; Class::COUNT],
     reserve: Vec<NonNull<Page>>,
+    /// False from a release of the reserve until pages are in demand again.
+    keeps_reserve: bool,
 }
 
 // SAFETY: the pages are plain memory, owned by no thread.
@@ -40,6 +42,7 @@ unsafe impl Send for Pages {}
 static PAGES: Mutex<Pages> = Mutex::new(Pages {
     partial: [const { Vec::new() }; Class::COUNT],
     reserve: Vec::new(),
+    keeps_reserve: false,
 });
 
 /// The free blocks of one page: at least one.
@@ -49,6 +52,7 @@ pub(super) fn take(class: Class) -> FreeList {
         // SAFETY: the page is in use, and we hold the lock.
         return unsafe { (*page.as_ptr()).free.take() };
     }
+    pages.keeps_reserve = true;
     let reserved = pages.reserve.pop();
     drop(pages);
 
@@ -78,7 +82,11 @@ pub(super) fn give_back(class: Class, mut list: FreeList) {
     let capacity = capacity(class);
     let mut surplus = Vec::new();
     let mut pages = PAGES.lock();
-    let Pages { partial, reserve } = &mut *pages;
+    let Pages {
+        partial,
+        reserve,
+        keeps_reserve,
+    } = &mut *pages;
     let partial = &mut partial[class.0];
     while let Some((block, origin)) = list.pop() {
         // SAFETY: the block's pointer came from its page's, which is in use as long as the block is
@@ -97,7 +105,7 @@ pub(super) fn give_back(class: Class, mut list: FreeList) {
                 if let Some(moved) = partial.get(position) {
                     (*moved.as_ptr()).position = position;
                 }
-                if reserve.len() * PAGE_SIZE < MAX_RESERVE_BYTES {
+                if *keeps_reserve && reserve.len() * PAGE_SIZE < MAX_RESERVE_BYTES {
                     reserve.push(page);
                 } else {
                     surplus.push(page);
@@ -112,7 +120,11 @@ pub(super) fn give_back(class: Class, mut list: FreeList) {
 
 /// Returns the empty pages to the global allocator. For when a runtime goes quiet or ends.
 pub fn release_reserve() {
-    let reserve = std::mem::take(&mut PAGES.lock().reserve);
+    let mut pages = PAGES.lock();
+    // Handles may be dropped long after their runtime has gone quiet.
+    pages.keeps_reserve = false;
+    let reserve = std::mem::take(&mut pages.reserve);
+    drop(pages);
     // SAFETY: these are empty, and now in no list.
     unsafe { free(reserve) };
 }
