@@ -169,6 +169,14 @@ impl Peer {
     }
 }
 
+/// Frees the buffers that deques have outgrown. Their collector runs only as they are used, so after a
+/// burst it would keep the last few for as long as the runtime is idle.
+pub(crate) fn free_old_buffers() {
+    // A buffer must be two epochs old, and a flush frees a few at a time.
+    const FLUSHES: usize = 8;
+    (0..FLUSHES).for_each(|_| crossbeam_epoch::pin().flush());
+}
+
 /// `Retry` means that another thread won a race, never that the queue is empty.
 fn settle<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
     loop {

@@ -6,6 +6,7 @@ use filch_core::{Priority, Runnable, memory, sync};
 
 use super::Runner;
 use super::pace::Turn;
+use crate::queues;
 use crate::sleep::{Duty, Rest, USES_TIMEOUTS};
 
 /// About what it costs to sleep and be woken.
@@ -188,6 +189,7 @@ impl Runner {
                 Duty::Hibernate => {
                     memory::trim_thread_cache();
                     memory::release_reserve();
+                    queues::free_old_buffers();
                     None
                 }
             };
