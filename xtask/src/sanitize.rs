@@ -17,12 +17,14 @@ const PACKAGES: [&str; 5] = [
 /// These tests run cargo, and what that builds has no sanitizer.
 const SKIPPED: [&str; 2] = ["--skip=compile_fail::", "--skip=examples::"];
 
-/// ThreadSanitizer holds a signal back for as long as its thread waits on a futex, so these tests
-/// might never hear that a child has exited.
-const SKIPPED_FOR_RACES: [&str; 3] = [
+const SKIPPED_FOR_RACES: [&str; 4] = [
+    // ThreadSanitizer holds a signal back for as long as its thread waits on a futex, so these
+    // might never hear that a child has exited.
     "--skip=processes::",
     "--skip=child_is_",
     "--skip=interruptions::",
+    // It slows this one past the tests' time limit.
+    "--skip=burst_of_a_million_tasks",
 ];
 
 #[derive(Args)]

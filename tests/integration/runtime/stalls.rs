@@ -111,9 +111,12 @@ fn blocking_in_place_is_no_stall_but_blocking_after_it_is() {
 fn a_report_may_use_the_runtime_and_panic() {
     let (report, reports) = mpsc::channel();
     let handle = std::sync::Arc::new(std::sync::OnceLock::<filch::runtime::Handle>::new());
-    let theirs = handle.clone();
+    // Weak, or the runtime would own a handle to itself.
+    let theirs = std::sync::Arc::downgrade(&handle);
     let hook = move |_: &Stall| {
-        report.send(theirs.wait().dump()).unwrap();
+        report
+            .send(theirs.upgrade().unwrap().wait().dump())
+            .unwrap();
         throw("planted")
     };
     let runtime = Builder::new().on_stall(THRESHOLD, hook).build().unwrap();
