@@ -4,10 +4,10 @@ use std::num::NonZeroU64;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
-use filch_core::sync::{AtomicPtr, AtomicU64, Mutex};
+use filch_core::sync::{self, AtomicPtr, AtomicU64, Mutex};
 use filch_core::{Id, Label, Meta, Owner};
 
 use crate::Scheduler;
@@ -27,6 +27,9 @@ pub(crate) struct Activity {
     label: Mutex<Option<(Id, Arc<Label>)>>,
     /// Entries to and exits from `block_in_place`: odd while inside.
     asides: AtomicU64,
+    /// Nanoseconds from `epoch` to the runner's last look at the clock.
+    heartbeat: Counter,
+    epoch: Instant,
     pub(crate) spawned: Counter,
     pub(crate) finished: Counter,
     pub(crate) stolen: Counter,
@@ -52,6 +55,8 @@ impl Activity {
             location: AtomicPtr::new(std::ptr::from_ref(Location::caller()).cast_mut()),
             label: Mutex::new(None),
             asides: AtomicU64::new(0),
+            heartbeat: Counter::default(),
+            epoch: sync::now(),
             spawned: Counter::default(),
             finished: Counter::default(),
             stolen: Counter::default(),
@@ -88,7 +93,7 @@ impl Activity {
 
     #[inline]
     pub(crate) fn polls(&self) -> u64 {
-        // Ordering: none; only compared with an earlier value.
+        // Ordering: none; it is a statistic, and `current_poll` orders its own reads.
         self.polls.load(Relaxed)
     }
 
@@ -123,6 +128,19 @@ impl Activity {
         self.asides.fetch_add(1, Release);
     }
 
+    pub(crate) fn beat(&self, now: Instant) {
+        self.heartbeat.set((now - self.epoch).as_nanos() as u64);
+    }
+
+    pub(crate) fn last_heartbeat(&self) -> Instant {
+        self.epoch + Duration::from_nanos(self.heartbeat.get())
+    }
+
+    pub(crate) fn count_steal(&self, tasks: usize) {
+        self.steal_operations.add(1);
+        self.stolen.add(tasks as u64);
+    }
+
     pub(crate) fn add_busy_time(&self, time: Duration) {
         self.busy_nanos.add(time.as_nanos() as u64);
     }
@@ -137,7 +155,12 @@ pub(crate) struct Counter(std::sync::atomic::AtomicU64);
 impl Counter {
     #[inline]
     pub(crate) fn add(&self, amount: u64) {
-        self.0.store(self.get().wrapping_add(amount), Relaxed);
+        self.set(self.get().wrapping_add(amount));
+    }
+
+    #[inline]
+    fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
     }
 
     #[inline]

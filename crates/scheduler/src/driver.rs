@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use filch_core::sync::AtomicU64;
+use filch_core::sync::AtomicBool;
 
 /// A source of wakers.
 pub trait Driver: Any + Send + Sync {
@@ -26,9 +26,9 @@ pub trait Driver: Any + Send + Sync {
     fn shut_down(&self, woken: &mut Vec<Waker>);
 }
 
-/// Counts the takings and releases of the right to turn the driver: it is odd while someone has it.
+/// Whether somebody has the right to turn the driver.
 #[derive(Default)]
-pub(crate) struct Helm(AtomicU64);
+pub(crate) struct Helm(AtomicBool);
 
 /// The right to turn the driver.
 pub(crate) struct AtHelm<'a>(&'a Helm);
@@ -36,22 +36,21 @@ pub(crate) struct AtHelm<'a>(&'a Helm);
 impl Helm {
     pub(crate) fn try_take(&self) -> Option<AtHelm<'_>> {
         // Ordering: Acquire pairs with the release below, and shows the previous turn's work.
-        let taken = self.0.fetch_update(Acquire, Relaxed, |count| {
-            count.is_multiple_of(2).then_some(count + 1)
-        });
+        let taken = self
+            .0
+            .fetch_update(Acquire, Relaxed, |is_taken| (!is_taken).then_some(true));
         taken.ok().map(|_| AtHelm(self))
     }
 
-    /// If nobody has it, a number that changes whenever somebody has had it.
-    pub(crate) fn vacancy(&self) -> Option<u64> {
-        // Ordering: none; this only decides whether to try.
-        Some(self.0.load(Relaxed)).filter(|count| count.is_multiple_of(2))
+    pub(crate) fn is_vacant(&self) -> bool {
+        // Ordering: none; this only decides whether to go on patrolling.
+        !self.0.load(Relaxed)
     }
 }
 
 impl Drop for AtHelm<'_> {
     fn drop(&mut self) {
         // Ordering: Release pairs with `try_take`.
-        self.0.0.fetch_add(1, Release);
+        self.0.0.store(false, Release);
     }
 }

@@ -26,7 +26,7 @@
 //!
 //! Filling a next slot wakes nobody, and neither does leaving the driver. A worker that then blocks
 //! would strand the task, or every timer and socket. So while any runner is awake, one sleeper is the
-//! *sentinel*: it wakes every millisecond to [patrol](crate::runner). It goes on for a while after the
+//! *sentinel*: it wakes at every tick, to take a stuck worker's tasks and the driver. It goes on for a while after the
 //! last runner has lain down, so that a server with one request at a time never has to wake it.
 
 use std::sync::Arc;
@@ -39,8 +39,11 @@ use filch_core::sync::{AtomicU64, Mutex, MutexGuard, fence};
 use crate::Scheduler;
 use crate::parker::Parker;
 
-/// Two of these are the longest that a stuck worker holds up a task.
-const SENTINEL_TICK: Duration = Duration::from_millis(1);
+/// With the time that it takes to count as stuck, this makes the 2 ms that a worker can hold up a task.
+const SENTINEL_TICK: Duration = Duration::from_micros(1400);
+
+/// The driver would round the above up to whole milliseconds.
+const SENTINEL_TICK_IN_DRIVER: Duration = Duration::from_millis(1);
 
 /// How long the sentinel outlasts the work.
 const QUIET_AFTER: Duration = Duration::from_millis(25);
@@ -233,16 +236,19 @@ impl Scheduler {
         let quiet_since = dorm
             .quiet_since
             .filter(|_| self.sleep.counts().searching() == 0);
-        let helm_is_vacant = self.driver().is_some() && self.helm.vacancy().is_some();
+        let helm_is_vacant = self.driver().is_some() && self.helm.is_vacant();
         let quiet_since = quiet_since.filter(|_| !helm_is_vacant);
         if !USES_TIMEOUTS || quiet_since.is_some_and(|since| now - since >= QUIET_AFTER) {
             return Duty::Hibernate;
         }
         dorm.sleepers[me].is_sentinel = true;
         let is_alone = quiet_since.is_some() && dorm.sleepers.len() == 1;
-        Duty::Patrol {
-            tick: if is_alone { QUIET_AFTER } else { SENTINEL_TICK },
-        }
+        let tick = match (is_alone, at_helm) {
+            (true, _) => QUIET_AFTER,
+            (false, true) => SENTINEL_TICK_IN_DRIVER,
+            (false, false) => SENTINEL_TICK,
+        };
+        Duty::Patrol { tick }
     }
 
     pub(crate) fn get_up(&self, parker: &Arc<Parker>) -> Searching {

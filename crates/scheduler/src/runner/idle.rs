@@ -6,6 +6,7 @@ use filch_core::{Priority, Runnable, memory, sync};
 
 use super::Runner;
 use super::pace::Turn;
+use super::patrol::Pulse;
 use crate::queues;
 use crate::sleep::{Duty, Rest, USES_TIMEOUTS};
 
@@ -96,10 +97,7 @@ impl Runner {
             .iter()
             .chain(before)
             .find_map(|peer| peer.steal(own))?;
-        activity.steal_operations.add(1);
-        activity
-            .stolen
-            .add(1 + own.map_or(0, |own| own.deque.len() as u64));
+        activity.count_steal(1 + own.map_or(0, |own| own.deque.len()));
         self.thrift.last_steal = Some(now);
         Some(task)
     }
@@ -148,6 +146,7 @@ impl Runner {
             post.activity.unparks.add(1);
             now = sync::now();
         }
+        post.activity.beat(now);
         self.searching = Some(scheduler.get_up(&self.parker));
 
         self.pace.restart(now);
@@ -169,15 +168,18 @@ impl Runner {
             let tick = match scheduler.duty(&self.parker, helm.is_some(), now) {
                 Duty::GetUp => return,
                 Duty::Patrol { tick } => {
-                    self.patrol.walk(&self.post, now);
+                    let pulse = self.patrol.walk(&self.post, now);
                     // An injected task can be waiting for a searcher that is stuck in a waker.
                     if self.patrol.has_stuck()
                         || (was_sentinel && scheduler.queues.has_any_injected())
                     {
                         return;
                     }
-                    if self.patrol.take_neglected_driver() && helm.is_none() {
-                        helm = take_helm();
+                    if pulse == Pulse::None
+                        && helm.is_none()
+                        && let Some(taken) = take_helm()
+                    {
+                        helm = Some(taken);
                         continue;
                     }
                     Some(tick)

@@ -75,7 +75,7 @@ impl Runner {
             searching: None,
             woken: Vec::new(),
             pace: Pace::new(now),
-            patrol: Patrol::new(scheduler.config.workers, now),
+            patrol: Patrol::new(now),
             shares: Shares::default(),
             thrift: Thrift::default(),
             streak: 0,
@@ -256,6 +256,7 @@ impl Runner {
     #[inline(never)]
     fn check_clock(&mut self) {
         let now = sync::now();
+        self.post.activity.beat(now);
         self.post.activity.add_busy_time(self.pace.since_check(now));
         if let Some(turn) = self.pace.check(now) {
             self.take_turn(turn, now);
@@ -266,7 +267,7 @@ impl Runner {
     pub(crate) fn take_turn(&mut self, turn: Turn, now: Instant) {
         self.injector_is_due = true;
         self.streak = MAX_STREAK;
-        self.patrol.walk(&self.post, now);
+        self.patrol.walk_if_due(&self.post, now);
         let Some(driver) = self.scheduler().driver() else {
             return;
         };
