@@ -12,7 +12,7 @@ use filch_core::sync::{AtomicBool, now, thread};
 use filch_core::{Failure, JoinHandle, Meta, Priority, new_task, unwind};
 
 use crate::parker::Parker;
-use crate::runner::{Route, Runner};
+use crate::runner::Runner;
 use crate::sleep::{Duty, Rest};
 use crate::{Config, Driver, Latch, Scheduler, block_in_place, block_on, blocking_job, context};
 
@@ -74,13 +74,9 @@ fn against_a_push<S: 'static>(
             let state = set_up(&scheduler);
             let post = Runner::worker(scheduler.clone(), own.remove(0)).post;
             let (task, _) = new_task(async {}, Meta::new(None));
-            let producer = thread::spawn(move || {
-                post.route.set(if to_deque {
-                    Route::Deque
-                } else {
-                    Route::Injector
-                });
-                post.push(task);
+            let producer = thread::spawn(move || match &post.own {
+                Some(own) if to_deque => post.push_back(own, task),
+                _ => post.scheduler.spawn(task),
             });
             let sleeper = runner(&scheduler, state);
             producer.join().unwrap();
@@ -145,6 +141,32 @@ fn spawn_against_a_worker_going_to_sleep() {
             end(&scheduler);
         });
     }
+}
+
+#[test]
+fn batch_of_events_against_lying_down() {
+    /// Spawns a task when woken.
+    struct Event(Arc<Scheduler>);
+
+    impl std::task::Wake for Event {
+        fn wake(self: Arc<Self>) {
+            spawn(&self.0, async {});
+        }
+    }
+
+    model(UNBOUNDED, || {
+        let (scheduler, mut own) = Scheduler::new(Config::for_tests(1), None);
+        let mut worker = Runner::worker(scheduler.clone(), own.remove(0));
+        let _on_post = context::set_post(Some(worker.post.clone()));
+        let theirs = scheduler.clone();
+        let sleeper = thread::spawn(move || lie_down(&theirs));
+        worker
+            .post
+            .wake_in_order(&mut vec![Arc::new(Event(scheduler.clone())).into(); 2]);
+        let sleeper = sleeper.join().unwrap();
+        assert!(worker.next_task().is_some());
+        assert_woken(&scheduler, sleeper);
+    });
 }
 
 #[test]

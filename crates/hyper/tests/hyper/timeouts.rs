@@ -2,6 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+#[allow(
+    unused_imports,
+    reason = "with feature futures-io, the methods are inherent"
+)]
 use filch::io::AsyncWriteExt;
 use filch::net::TcpStream;
 use filch_hyper::{Timer, serve};

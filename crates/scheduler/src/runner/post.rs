@@ -25,7 +25,8 @@ pub(crate) struct Post {
 pub(crate) enum Route {
     /// The next slot: the task probably wants what the current one has just written.
     Slot,
-    /// The back of the deque: the driver's events are served in the order in which they came.
+    /// The back of the deque: the driver's events are served in the order in which they came. Nobody
+    /// is notified until the whole batch is there.
     Deque,
     /// The injector: the worker has stopped taking tasks.
     Injector,
@@ -54,7 +55,7 @@ impl Post {
                     self.push_back(own, displaced);
                 }
             }
-            (Some(own), Route::Deque) => self.push_back(own, task),
+            (Some(own), Route::Deque) => own.deque.push(task),
             _ => self.inject(task),
         }
     }
@@ -77,7 +78,7 @@ impl Post {
     }
 
     #[inline]
-    pub(super) fn push_back(&self, own: &OwnQueue, task: Runnable) {
+    pub(crate) fn push_back(&self, own: &OwnQueue, task: Runnable) {
         own.deque.push(task);
         self.scheduler.notify(Source::Deque);
     }
@@ -117,6 +118,12 @@ impl Post {
             .drain(..)
             .for_each(|waker| unwind::contain(|| waker.wake()));
         self.route.set(route);
+        // A lone task is as good as in the next slot: this worker is about to run it.
+        if let Some(own) = &self.own
+            && own.deque.len() + usize::from(!own.slot.is_empty()) > 1
+        {
+            self.scheduler.notify(Source::Deque);
+        }
         woken.shrink_to(MAX_KEPT_WAKERS);
     }
 
