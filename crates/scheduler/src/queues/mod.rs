@@ -132,7 +132,7 @@ impl Queues {
         let injected = [Priority::High, Priority::Normal, Priority::Low]
             .into_iter()
             .find_map(|p| self.pop_injected(p));
-        injected.or_else(|| self.peers.iter().find_map(Peer::pop))
+        injected.or_else(|| self.peers.iter().find_map(|peer| peer.raid(None)))
     }
 
     pub(crate) fn peers(&self) -> &[Peer] {
@@ -159,9 +159,9 @@ impl Peer {
         })
     }
 
-    /// Takes one task, even the one in the next slot.
-    pub(crate) fn pop(&self) -> Option<Runnable> {
-        self.slot.take().or_else(|| self.steal(None))
+    /// Like [`steal`](Self::steal), but starts with the next slot.
+    pub(crate) fn raid(&self, own: Option<&OwnQueue>) -> Option<Runnable> {
+        self.slot.take().or_else(|| self.steal(own))
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -156,7 +156,7 @@ impl Runner {
         self.next_own().or_else(|| self.next_injected())
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_own(&mut self) -> Option<Runnable> {
         let own = self.post.own.as_ref()?;
         if let Some(task) = own.slot.take() {
