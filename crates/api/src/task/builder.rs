@@ -66,7 +66,7 @@ impl Builder {
         Self { priority, ..self }
     }
 
-    /// Starts the task, as [`spawn`](super::spawn) does.
+    /// Starts the task, as [`spawn`](super::spawn()) does.
     #[track_caller]
     pub fn spawn<F>(self, future: F) -> JoinHandle<F::Output>
     where

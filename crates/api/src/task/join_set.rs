@@ -80,7 +80,7 @@ impl<T> JoinSet<T> {
 }
 
 impl<T: 'static> JoinSet<T> {
-    /// Adds a task, as [`spawn`](super::spawn) does.
+    /// Adds a task, as [`spawn`](super::spawn()) does.
     #[track_caller]
     pub fn spawn<F>(&mut self, task: F) -> AbortHandle
     where

@@ -11,7 +11,7 @@ use std::{fmt, mem, thread};
 
 use pin_project_lite::pin_project;
 
-/// Declares task-local values, each a static [`LocalKey`](crate::task::LocalKey).
+/// Declares task-local values, each a static [`LocalKey`].
 ///
 /// ```
 /// filch::task_local! {

@@ -1,4 +1,4 @@
-//! Waiting for time to pass: [`sleep`], [`timeout`] and [`interval`].
+//! Waiting for time to pass: [`sleep()`], [`timeout()`] and [`interval()`].
 //!
 //! A timer never fires early. On Linux its steps are finer than 100 µs; elsewhere they are those
 //! of the OS. A duration too long to reach, such as [`Duration::MAX`], means never.
