@@ -26,7 +26,7 @@ impl Latch {
     ///
     /// # Panics
     ///
-    /// As [`block_on`](crate::block_on) does, and before `body` is called.
+    /// As [`block_on`](crate::block_on()) does, and before `body` is called.
     #[track_caller]
     pub fn with<R>(body: impl FnOnce(Arc<Self>) -> R) -> R {
         wait_aside(|| body(Arc::default()))

@@ -13,7 +13,7 @@ const TOLERANCE: Duration = Duration::from_millis(5);
 
 /// A series of ticks one period apart, from [`interval`] or [`interval_at`].
 ///
-/// Unlike a loop around [`sleep`](super::sleep), it does not drift by the time that the work
+/// Unlike a loop around [`sleep`](super::sleep()), it does not drift by the time that the work
 /// between ticks takes.
 #[derive(Debug)]
 pub struct Interval {
