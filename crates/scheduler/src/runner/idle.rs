@@ -60,7 +60,7 @@ impl Runner {
             .searching
             .take()
             .unwrap_or_else(|| self.scheduler().start_searching());
-        let spins = self.scheduler().is_only_searcher(&searching) && !self.has_sockets();
+        let spins = self.scheduler().is_only_searcher(&searching) && !self.should_watch_sockets();
         self.searching = Some(searching);
 
         let start = sync::now();
@@ -102,11 +102,13 @@ impl Runner {
         Some(task)
     }
 
-    /// With sockets, the next task most likely comes from the driver, which spinning does not reach.
-    fn has_sockets(&self) -> bool {
-        self.scheduler()
+    /// Spinning would only delay the events that nobody else is waiting for.
+    fn should_watch_sockets(&self) -> bool {
+        let scheduler = self.scheduler();
+        scheduler
             .driver()
             .is_some_and(|driver| driver.has_sources())
+            && scheduler.helm.is_vacant()
     }
 
     #[inline]
