@@ -13,6 +13,9 @@ use crate::sleep::{Duty, Rest, USES_TIMEOUTS};
 /// About what it costs to sleep and be woken.
 const SPIN: Duration = Duration::from_micros(if cfg!(filch_loom) { 0 } else { 10 });
 
+/// A runner that runs dry within this many polls of waking is under a light load. A guess.
+const POLLS_OF_A_LIGHT_LOAD: u64 = 4;
+
 /// The work that a steal must bring to make up for the cache lines that it takes from its victim.
 /// Measured: much less lets a chatty group be split, and more gains little.
 const WORTHWHILE_HAUL: Duration = Duration::from_micros(20);
@@ -60,7 +63,7 @@ impl Runner {
             .searching
             .take()
             .unwrap_or_else(|| self.scheduler().start_searching());
-        let spins = self.scheduler().is_only_searcher(&searching) && !self.should_watch_sockets();
+        let spins = self.scheduler().is_only_searcher(&searching) && self.spinning_may_pay();
         self.searching = Some(searching);
 
         let start = sync::now();
@@ -102,13 +105,15 @@ impl Runner {
         Some(task)
     }
 
-    /// Spinning would only delay the events that nobody else is waiting for.
-    fn should_watch_sockets(&self) -> bool {
+    /// With sockets, the next task most likely comes from the driver. So spinning helps only if another
+    /// runner is there, and only under a light load: under a heavy one, the CPU has better uses.
+    fn spinning_may_pay(&self) -> bool {
         let scheduler = self.scheduler();
+        let is_light = self.post.activity.polls() - self.polls_at_rest <= POLLS_OF_A_LIGHT_LOAD;
         scheduler
             .driver()
-            .is_some_and(|driver| driver.has_sources())
-            && scheduler.helm.is_vacant()
+            .is_none_or(|driver| !driver.has_sources())
+            || (is_light && !scheduler.helm.is_vacant())
     }
 
     #[inline]
@@ -151,6 +156,7 @@ impl Runner {
         post.activity.beat(now);
         self.searching = Some(scheduler.get_up(&self.parker));
 
+        self.polls_at_rest = post.activity.polls();
         self.pace.restart(now);
         self.shares.interrupt();
         self.wake_events();

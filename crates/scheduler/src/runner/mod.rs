@@ -49,6 +49,8 @@ pub(crate) struct Runner {
     patrol: Patrol,
     shares: Shares,
     thrift: Thrift,
+    /// The count of polls when it last woke.
+    polls_at_rest: u64,
     streak: u32,
     injector_is_due: bool,
     /// Whether the last task was taken ahead of our own queue. The next one never is.
@@ -78,6 +80,7 @@ impl Runner {
             patrol: Patrol::new(now),
             shares: Shares::default(),
             thrift: Thrift::default(),
+            polls_at_rest: 0,
             streak: 0,
             injector_is_due: false,
             served_guest: false,
