@@ -96,3 +96,8 @@ pub use tokio::{join, pin, try_join};
 pub fn block_on<F: Future>(future: F) -> F::Output {
     filch_scheduler::block_on(std::pin::pin!(Some(future)))
 }
+
+/// Runs the README's example as a doc test.
+#[cfg(all(doctest, feature = "full"))]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;
