@@ -16,6 +16,7 @@ use tokio::sync::{Mutex, oneshot};
 use super::file_state::FileState;
 use super::halves::{Half, Halves};
 use super::{FileTimes, OpenOptions};
+use crate::io::os_handle::borrow_os_handle;
 use crate::io::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss};
 use crate::task::coop;
 
@@ -350,7 +351,7 @@ impl From<fs::File> for File {
     }
 }
 
-super::borrow_os_handle!(File);
+borrow_os_handle!(File, |file| file.std);
 
 #[cfg(unix)]
 impl From<std::os::fd::OwnedFd> for File {

@@ -14,14 +14,20 @@
 //! # io::Result::Ok(()) }).unwrap();
 //! ```
 
+pub(crate) mod blocking_read;
 #[cfg(feature = "futures-io")]
 pub(crate) mod futures_io;
+pub(crate) mod os_handle;
 mod ready;
+mod stdin_reader;
+mod stdio;
 #[cfg(unix)]
 pub mod unix;
 pub(crate) mod wait;
+pub(crate) mod write_behind;
 
 pub use ready::{Interest, Ready};
+pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};
 
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
@@ -37,10 +43,3 @@ pub use tokio::io::{
     copy_bidirectional, copy_bidirectional_with_sizes, copy_buf, duplex, empty, join, repeat, sink,
     split,
 };
-
-pub(crate) mod blocking_read;
-mod stdin_reader;
-mod stdio;
-pub(crate) mod write_behind;
-
-pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};

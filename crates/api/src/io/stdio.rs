@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
+use super::os_handle::borrow_os_handle;
 use super::stdin_reader::StdinReader;
 use super::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss, WriteBehind};
 
@@ -57,7 +58,7 @@ impl AsyncRead for Stdin {
 /// Implements what all three streams have.
 macro_rules! standard_stream {
     ($stream:ident) => {
-        crate::fs::borrow_os_handle!($stream);
+        borrow_os_handle!($stream, |stream| stream.std);
 
         impl fmt::Debug for $stream {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -73,7 +73,7 @@ impl<W: Write + Send + 'static> WriteBehind<W> {
     /// Waits for the accepted write, however it ends.
     pub(crate) fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if let Some(job) = &mut self.job {
-            // A cancelled job writes too, and `finish` covers one that has yet to be dropped.
+            // A cancelled job has written too, when it was dropped.
             let _ = ready!(Pin::new(job).poll(cx));
             self.finish();
         }
