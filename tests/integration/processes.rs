@@ -86,6 +86,24 @@ fn every_byte_passes_through_a_pipeline() {
 }
 
 #[test]
+fn shutting_down_stdin_ends_the_childs_input() {
+    run(async {
+        let mut child = cat(false);
+        let (mut stdin, mut stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        stdin.write_all(b"last words").await.unwrap();
+        stdin.shutdown().await.unwrap();
+        let mut text = String::new();
+        stdout.read_to_string(&mut text).await.unwrap();
+        assert_eq!(text, "last words");
+
+        stdin.shutdown().await.unwrap();
+        let refusals = [stdin.write_u8(0).await, stdin.into_owned_fd().map(drop)];
+        let kinds = refusals.map(|refusal| refusal.unwrap_err().kind());
+        assert_eq!(kinds, [ErrorKind::BrokenPipe; 2]);
+    });
+}
+
+#[test]
 fn a_killed_child_keeps_its_status_and_breaks_its_pipe() {
     run(async {
         let mut child = cat(false);

@@ -2,18 +2,20 @@
 
 use std::io::{self, IoSlice};
 #[cfg(unix)]
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::OwnedFd;
 #[cfg(windows)]
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle, RawHandle};
+use std::os::windows::io::OwnedHandle;
 use std::pin::Pin;
 use std::process::Stdio;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::sys::Pipe;
+use crate::io::os_handle::borrow_os_handle;
 use crate::runtime::context::refuse_in_simulation;
 
+/// Defines a public end of a pipe. It holds `None` after `shutdown`, which only `ChildStdin` has.
 macro_rules! pipe {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -21,25 +23,25 @@ macro_rules! pipe {
         /// It converts to a [`Stdio`], to connect two children. [`Child`](super::Child) has an
         /// example.
         #[derive(Debug)]
-        pub struct $name(Pipe);
+        pub struct $name(Option<Pipe>);
 
         impl $name {
             /// Takes over a pipe of a child that the standard library started.
             pub fn from_std(inner: std::process::$name) -> io::Result<Self> {
                 refuse_in_simulation("a child process")?;
-                Pipe::new(inner.into()).map(Self)
+                Pipe::new(inner.into()).map(Some).map(Self)
             }
 
             /// Returns the descriptor, in blocking mode.
             #[cfg(unix)]
             pub fn into_owned_fd(self) -> io::Result<OwnedFd> {
-                self.0.into_owned()
+                self.0.ok_or_else(shut_down)?.into_owned()
             }
 
             /// Returns the handle.
             #[cfg(windows)]
             pub fn into_owned_handle(self) -> io::Result<OwnedHandle> {
-                self.0.into_owned()
+                self.0.ok_or_else(shut_down)?.into_owned()
             }
         }
 
@@ -47,37 +49,11 @@ macro_rules! pipe {
             type Error = io::Error;
 
             fn try_into(self) -> io::Result<Stdio> {
-                self.0.into_owned().map(Stdio::from)
+                self.0.ok_or_else(shut_down)?.into_owned().map(Stdio::from)
             }
         }
 
-        #[cfg(unix)]
-        impl AsFd for $name {
-            fn as_fd(&self) -> BorrowedFd<'_> {
-                self.0.borrow()
-            }
-        }
-
-        #[cfg(unix)]
-        impl AsRawFd for $name {
-            fn as_raw_fd(&self) -> RawFd {
-                self.0.borrow().as_raw_fd()
-            }
-        }
-
-        #[cfg(windows)]
-        impl AsHandle for $name {
-            fn as_handle(&self) -> BorrowedHandle<'_> {
-                self.0.borrow()
-            }
-        }
-
-        #[cfg(windows)]
-        impl AsRawHandle for $name {
-            fn as_raw_handle(&self) -> RawHandle {
-                self.0.borrow().as_raw_handle()
-            }
-        }
+        borrow_os_handle!($name, |end| end.0.as_ref().expect(SHUT_DOWN).std());
     };
     ($(#[$doc:meta])* $name:ident, readable) => {
         pipe!($(#[$doc])* $name);
@@ -88,14 +64,17 @@ macro_rules! pipe {
                 cx: &mut Context<'_>,
                 buf: &mut ReadBuf<'_>,
             ) -> Poll<io::Result<()>> {
-                self.0.poll_read(cx, buf)
+                self.0.as_mut().ok_or_else(shut_down)?.poll_read(cx, buf)
             }
         }
     };
 }
 
 pipe! {
-    /// Writes to a child's standard input. Only dropping it ends that input; `shutdown` does not.
+    /// Writes to a child's standard input, which ends when this is dropped or shut down.
+    ///
+    /// After `shutdown` the pipe is closed: writes and conversions fail with
+    /// [`BrokenPipe`](io::ErrorKind::BrokenPipe), and borrowing its descriptor or handle panics.
     ChildStdin
 }
 
@@ -123,7 +102,7 @@ impl AsyncWrite for ChildStdin {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.0.poll_write(cx, bufs)
+        self.0.as_mut().ok_or_else(shut_down)?.poll_write(cx, bufs)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -131,10 +110,21 @@ impl AsyncWrite for ChildStdin {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.0.poll_flush(cx)
+        match &mut self.0 {
+            Some(pipe) => pipe.poll_flush(cx),
+            None => Poll::Ready(Ok(())),
+        }
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll_flush(cx)
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.as_mut().poll_flush(cx))?;
+        self.0 = None;
+        Poll::Ready(Ok(()))
     }
+}
+
+const SHUT_DOWN: &str = "the child's standard input has been shut down";
+
+fn shut_down() -> io::Error {
+    io::Error::new(io::ErrorKind::BrokenPipe, SHUT_DOWN)
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::process::Child;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use socket2::SockRef;
 use tokio::io::ReadBuf;
 
+use crate::io::blocking_read::MAX_STREAM_READ;
 use crate::io::wait;
 use crate::runtime::context::with_driver;
 use crate::signal::event::Listener;
@@ -66,8 +67,8 @@ impl Pipe {
         with_driver(|driver, _| driver.register(File::from(fd), interest)).map(Pipe)
     }
 
-    pub(super) fn borrow(&self) -> BorrowedFd<'_> {
-        self.0.get_ref().as_fd()
+    pub(super) fn std(&self) -> &File {
+        self.0.get_ref()
     }
 
     pub(super) fn into_owned(self) -> io::Result<OwnedFd> {
@@ -81,9 +82,8 @@ impl Pipe {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        /// What a pipe holds by default, so initialising more of the buffer would be wasted.
-        const CAPACITY: usize = 64 * 1024;
-        let room = buf.remaining().min(CAPACITY);
+        // Initialising more of the buffer would be wasted.
+        let room = buf.remaining().min(MAX_STREAM_READ);
         self.poll_io(cx, Direction::Read, |mut file| {
             let count = file.read(buf.initialize_unfilled_to(room))?;
             buf.advance(count);

@@ -2,7 +2,7 @@
 //! serves its pipes.
 
 use std::ffi::c_void;
-use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, OwnedHandle};
 use std::pin::Pin;
 use std::process::Child;
 use std::sync::{Arc, LazyLock};
@@ -94,8 +94,8 @@ impl Pipe {
         Ok(Pipe { file, handle })
     }
 
-    pub(super) fn borrow(&self) -> BorrowedHandle<'_> {
-        self.handle.as_handle()
+    pub(super) fn std(&self) -> &OwnedHandle {
+        &self.handle
     }
 
     pub(super) fn into_owned(self) -> io::Result<OwnedHandle> {
