@@ -67,7 +67,7 @@ fn a_stream_hears_only_its_kind_from_its_start_and_a_burst_as_one() {
 fn signals_that_cannot_be_caught_are_refused_by_number() {
     for number in [libc::SIGKILL, libc::SIGSTOP, libc::SIGSEGV, 0, -1, 1000] {
         let error = signal(SignalKind::from_raw(number)).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert_eq!(error.kind(), ErrorKind::Other);
         assert!(error.to_string().contains(&format!("signal {number}:")));
     }
 }

@@ -37,13 +37,20 @@ pub(crate) fn listen(signal: c_int) -> io::Result<Listener> {
     };
     if signal_hook_registry::FORBIDDEN.contains(&signal) {
         let cause = "a process cannot go on after it, or cannot catch it";
-        return Err(refusal(io::ErrorKind::InvalidInput, &cause));
+        return Err(refusal(io::ErrorKind::Other, &cause));
     }
     let mut handlers = HANDLERS.lock();
-    match handlers.events.get(&signal) {
-        Some(event) => Ok(event.listen()),
-        None => (handlers.install(signal)).map_err(|error| refusal(error.kind(), &error)),
+    if let Some(event) = handlers.events.get(&signal) {
+        return Ok(event.listen());
     }
+    handlers
+        .install(signal)
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::InvalidInput => {
+                refusal(io::ErrorKind::Other, &"there is no such signal")
+            }
+            kind => refusal(kind, &error),
+        })
 }
 
 impl Handlers {

@@ -20,8 +20,9 @@ pub struct Signal(Listener);
 /// Listens for signals of one kind from this call on. Their default action is gone for good.
 ///
 /// # Errors
-/// For a number that is no signal, for `SIGKILL`, `SIGSTOP`, `SIGILL`, `SIGFPE` and `SIGSEGV`, if
-/// the handler cannot be installed, or in a simulation.
+/// Of kind [`Other`](io::ErrorKind::Other) for a number that is no signal, and for `SIGKILL`,
+/// `SIGSTOP`, `SIGILL`, `SIGFPE` and `SIGSEGV`. It also fails if the handler cannot be installed, and
+/// in a simulation.
 ///
 /// ```
 /// use filch::signal::unix::{SignalKind, signal};
