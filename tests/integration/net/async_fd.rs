@@ -116,6 +116,40 @@ fn one_descriptor_can_be_borrowed_by_two() {
     });
 }
 
+#[test]
+fn a_raw_descriptor_can_be_registered() {
+    run(1, async {
+        let (reader, mut writer) = pipe()?;
+        // SAFETY: `reader` keeps the descriptor open.
+        let fd = unsafe { AsyncFd::register(reader.as_raw_fd()) }?;
+        assert_eq!(fd.as_raw_fd(), reader.as_raw_fd());
+        assert!(must_wait(fd.readable()).await);
+        writer.write_all(b"a")?;
+        assert!(fd.readable().await?.ready().is_readable());
+        drop(fd);
+        assert_eq!((&reader).read(&mut [0])?, 1);
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pipe_without_a_reader_stays_ready_to_fail_every_write() {
+    run(1, async {
+        let (reader, mut writer) = pipe()?;
+        while writer.write(&[0; 4096]).is_ok() {}
+        let fd = AsyncFd::new(writer)?;
+        drop(reader);
+        for _ in 0..2 {
+            let mut guard = fd.writable().await?;
+            assert!(guard.ready().is_write_closed());
+            let outcome = guard.try_io(|fd| fd.get_ref().write(&[0])).unwrap();
+            assert_eq!(outcome.unwrap_err().kind(), ErrorKind::BrokenPipe);
+        }
+        Ok(())
+    });
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_file_that_cannot_be_watched_is_handed_back() {

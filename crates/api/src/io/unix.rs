@@ -22,6 +22,11 @@ use crate::runtime::context::{refuse_in_simulation, with_driver};
 /// Any number of tasks may await the methods that take `&self`. The `poll_` methods remember one
 /// waker for reading and one for writing: the latest.
 ///
+/// A pending error ends the wait of the `poll_` methods, `try_io` and `async_io`, whatever the
+/// interest, and is cleared with the rest of the readiness. Beside a task that waits for
+/// [`Interest::ERROR`], use [`readable`](Self::readable) and [`writable`](Self::writable), which
+/// leave errors to it.
+///
 /// # Examples
 ///
 /// ```
@@ -67,13 +72,35 @@ impl<T: AsFd> AsyncFd<T> {
         inner: T,
         interest: Interest,
     ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
-        let source = refuse_in_simulation("an AsyncFd")
-            .and_then(|()| inner.as_fd().try_clone_to_owned())
-            .and_then(|fd| with_driver(|driver, _| driver.register(fd, interest.0)));
-        match source {
-            Ok(source) => Ok(AsyncFd { source, inner }),
-            Err(cause) => Err(AsyncFdRegisterError { inner, cause }),
-        }
+        let source = watch_duplicate(inner.as_fd(), interest);
+        AsyncFd::from_parts(source, inner)
+    }
+}
+
+impl<T: AsRawFd> AsyncFd<T> {
+    /// As [`try_new`](Self::try_new), for a value that has only a raw descriptor.
+    ///
+    /// # Safety
+    ///
+    /// `inner.as_raw_fd()` must be an open descriptor, and stay so until this call returns.
+    pub unsafe fn register(inner: T) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
+        // SAFETY: the caller gives the same promise.
+        unsafe { AsyncFd::register_with_interest(inner, Interest::READABLE | Interest::WRITABLE) }
+    }
+
+    /// As [`try_with_interest`](Self::try_with_interest), for a value that has only a raw
+    /// descriptor.
+    ///
+    /// # Safety
+    ///
+    /// As for [`register`](Self::register).
+    pub unsafe fn register_with_interest(
+        inner: T,
+        interest: Interest,
+    ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
+        // SAFETY: the caller promises that it stays open during this call, which outlasts the borrow.
+        let fd = unsafe { BorrowedFd::borrow_raw(inner.as_raw_fd()) };
+        AsyncFd::from_parts(watch_duplicate(fd, interest), inner)
     }
 }
 
@@ -177,6 +204,16 @@ impl<T> AsyncFd<T> {
         AsyncFdReadyMutGuard, ready_mut, readable_mut, writable_mut, poll_read_ready_mut,
         poll_write_ready_mut, try_io_mut, async_io_mut, mut
     }
+
+    fn from_parts(
+        source: io::Result<Registration<OwnedFd>>,
+        inner: T,
+    ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
+        match source {
+            Ok(source) => Ok(AsyncFd { source, inner }),
+            Err(cause) => Err(AsyncFdRegisterError { inner, cause }),
+        }
+    }
 }
 
 impl<T: AsFd> AsFd for AsyncFd<T> {
@@ -185,9 +222,9 @@ impl<T: AsFd> AsFd for AsyncFd<T> {
     }
 }
 
-impl<T: AsFd> AsRawFd for AsyncFd<T> {
+impl<T: AsRawFd> AsRawFd for AsyncFd<T> {
     fn as_raw_fd(&self) -> RawFd {
-        self.as_fd().as_raw_fd()
+        self.inner.as_raw_fd()
     }
 }
 
@@ -223,6 +260,11 @@ macro_rules! guard_methods {
         /// Forgets the readiness, so that the next wait lasts until a new event. Call it only after
         /// an operation has failed with `WouldBlock`. An event newer than the guard is kept, and so
         /// are the end of the stream and a hang-up.
+        ///
+        /// Unlike in Tokio, [`Ready::WRITE_CLOSED`] is cleared if it came without
+        /// [`Ready::READ_CLOSED`]. Linux reports a socket's passing error, such as a refused
+        /// datagram, in that way, and a writer would spin if it were kept. Where writing is really
+        /// over, a write fails with another error than `WouldBlock`, so nothing is cleared.
         pub fn clear_ready(&mut self) {
             self.clear_ready_matching(Ready::ALL);
         }
@@ -332,4 +374,10 @@ impl<T> From<AsyncFdRegisterError<T>> for io::Error {
     fn from(error: AsyncFdRegisterError<T>) -> io::Error {
         error.cause
     }
+}
+
+fn watch_duplicate(fd: BorrowedFd<'_>, interest: Interest) -> io::Result<Registration<OwnedFd>> {
+    refuse_in_simulation("an AsyncFd")?;
+    let duplicate = fd.try_clone_to_owned()?;
+    with_driver(|driver, _| driver.register(duplicate, interest.0))
 }
