@@ -113,6 +113,16 @@ fn datagrams_carry_their_senders_address() {
 }
 
 #[test]
+fn a_new_pair_can_be_written_without_waiting() {
+    run(1, async {
+        let (streams, datagrams) = (UnixStream::pair()?, UnixDatagram::pair()?);
+        assert_eq!(streams.0.try_write(b"a")?, 1);
+        assert_eq!(datagrams.0.try_send(b"a")?, 1);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_datagram_sender_waits_for_room() {
     run(1, async {
         let (sender, receiver) = UnixDatagram::pair()?;

@@ -1,4 +1,5 @@
-//! What TCP and Unix streams, and their halves, have in common.
+//! What TCP and Unix streams, and their halves, have in common. Datagram sockets use `addresses`
+//! and `readiness` too.
 //!
 //! Each macro serves a type with a method `evented(&self) -> &Evented`. The addresses are read by
 //! a function `$convert: fn(SockAddr) -> io::Result<$addr>`.

@@ -57,7 +57,8 @@ impl UnixDatagram {
     /// Makes two unnamed sockets that are connected to each other.
     pub fn pair() -> io::Result<(UnixDatagram, UnixDatagram)> {
         let (one, other) = sys::pair(Type::DGRAM)?;
-        Ok((UnixDatagram::register(one)?, UnixDatagram::register(other)?))
+        let fresh = |socket| Evented::fresh(socket, Kind::Datagram).map(|io| UnixDatagram { io });
+        Ok((fresh(one)?, fresh(other)?))
     }
 
     /// Makes the socket at `path` the only peer, to which [`send`](Self::send) goes.
