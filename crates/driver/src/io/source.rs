@@ -8,7 +8,7 @@ mod platform {
     use std::io;
     use std::os::fd::{AsFd, AsRawFd, RawFd};
 
-    use mio::{Interest, Registry, Token, unix::SourceFd};
+    use mio::{event, unix::SourceFd};
 
     /// Anything with a descriptor, which must stay the same while it is registered.
     pub trait Source: AsFd {}
@@ -21,17 +21,8 @@ mod platform {
             Ok(Watch(source.as_fd().as_raw_fd()))
         }
 
-        pub(crate) fn start(
-            &mut self,
-            os: &Registry,
-            token: Token,
-            on: Interest,
-        ) -> io::Result<()> {
-            os.register(&mut SourceFd(&self.0), token, on)
-        }
-
-        pub(crate) fn stop(&mut self, os: &Registry) -> io::Result<()> {
-            os.deregister(&mut SourceFd(&self.0))
+        pub(crate) fn with_mio<R>(&mut self, f: impl FnOnce(&mut dyn event::Source) -> R) -> R {
+            f(&mut SourceFd(&self.0))
         }
     }
 }
@@ -41,7 +32,7 @@ mod platform {
     use std::io;
     use std::os::windows::io::AsSocket;
 
-    use mio::{Interest, Registry, Token, net::TcpStream};
+    use mio::{event, net::TcpStream};
 
     /// Any socket.
     pub trait Source: AsSocket {}
@@ -56,17 +47,8 @@ mod platform {
             Ok(Watch(source.as_socket().try_clone_to_owned()?.into()))
         }
 
-        pub(crate) fn start(
-            &mut self,
-            os: &Registry,
-            token: Token,
-            on: Interest,
-        ) -> io::Result<()> {
-            os.register(&mut self.0, token, on)
-        }
-
-        pub(crate) fn stop(&mut self, os: &Registry) -> io::Result<()> {
-            os.deregister(&mut self.0)
+        pub(crate) fn with_mio<R>(&mut self, f: impl FnOnce(&mut dyn event::Source) -> R) -> R {
+            f(&mut self.0)
         }
 
         /// Mio asks for another event only when it sees an operation that would block.

@@ -59,7 +59,7 @@ impl Sources {
         let registry = self.registry.read();
         let registry = registry.as_ref().ok_or_else(shut_down_error)?;
         let token = self.insert(readiness)?;
-        let started = watch.start(registry, token, interest.to_mio());
+        let started = watch.with_mio(|source| registry.register(source, token, interest.to_mio()));
         started.inspect_err(|_| self.forget(token))?;
         Ok(token)
     }
@@ -67,7 +67,7 @@ impl Sources {
     pub(super) fn remove(&self, watch: &mut Watch, token: Token) {
         if let Some(registry) = &*self.registry.read() {
             // If this fails, the events that still come match no token.
-            let _ = watch.stop(registry);
+            let _ = watch.with_mio(|source| registry.deregister(source));
             self.forget(token);
         }
     }
