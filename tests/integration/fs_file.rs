@@ -1,19 +1,17 @@
 //! A `File` loses no bytes, reports those that the system loses, and keeps its position.
 
-use std::fs::File as StdFile;
 use std::io::{self, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
-use std::os::fd::OwnedFd;
 use std::sync::mpsc;
 use std::task::Context;
 use std::time::UNIX_EPOCH;
 
 use filch::fs::File;
-use filch::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+use filch::io::{AsyncReadExt, AsyncWriteExt};
 use filch::runtime::{Builder, Runtime};
 use futures::FutureExt;
 use tempfile::NamedTempFile;
 
-use crate::support::{finishes, runtime};
+use crate::support::finishes;
 
 /// A file on the disk that holds the build, since a tmpfs has no cached reads.
 fn file_with(contents: &[u8]) -> NamedTempFile {
@@ -27,7 +25,7 @@ fn open(file: &NamedTempFile) -> File {
 }
 
 /// A runtime whose blocking jobs stay queued until the sender is dropped.
-fn runtime_with_a_busy_pool() -> (Runtime, mpsc::Sender<()>) {
+pub(crate) fn runtime_with_a_busy_pool() -> (Runtime, mpsc::Sender<()>) {
     let runtime = Builder::new()
         .worker_threads(1)
         .max_blocking_threads(1)
@@ -149,10 +147,6 @@ async fn errors_of_the_system_reach_the_caller() -> io::Result<()> {
         );
     }
     assert_eq!(file.stream_position().await?, 0);
-    assert_eq!(
-        stream().0.rewind().await.unwrap_err().kind(),
-        ErrorKind::NotSeekable
-    );
     Ok(())
 }
 
@@ -350,98 +344,4 @@ async fn the_traits_of_futures_io_work_too() -> io::Result<()> {
     Read::read_to_string(&mut file, &mut text).await?;
     assert_eq!(text, "cdef");
     Ok(())
-}
-
-/// A file that cannot seek, and its other end.
-fn stream() -> (File, StdFile) {
-    let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
-    (OwnedFd::from(near).into(), OwnedFd::from(far).into())
-}
-
-#[test]
-fn a_pending_read_of_a_stream_holds_up_neither_writes_nor_shutdown_and_loses_nothing() {
-    finishes(|| {
-        let (mut file, mut far) = stream();
-        runtime(1).block_on(async {
-            assert!(file.read(&mut [0; 16]).now_or_never().is_none());
-            file.write_all(b"?").await.unwrap();
-            file.flush().await.unwrap();
-        });
-        far.read_exact(&mut [0]).unwrap();
-        far.write_all(b"answer").unwrap();
-        drop(far);
-        // This read is dropped too late to be called off, and fetches the whole answer.
-        let (busy, release) = runtime_with_a_busy_pool();
-        busy.block_on(async {
-            assert!(file.read(&mut [0; 16]).now_or_never().is_none());
-            drop(release);
-            assert_eq!(file.read_u8().await.unwrap(), b'a');
-        });
-        let mut rest = String::new();
-        let mut file = file.try_into_std().unwrap_err();
-        filch::block_on(file.read_to_string(&mut rest)).unwrap();
-        assert_eq!(rest, "nswer");
-    });
-}
-
-#[test]
-fn silent_streams_take_no_thread_and_close_when_dropped() {
-    finishes(|| {
-        let builder = Builder::new().max_blocking_threads(1).build();
-        builder.unwrap().block_on(async {
-            let mut streams: Vec<_> = (0..4).map(|_| stream()).collect();
-            for (file, _) in &mut streams {
-                assert!(file.read_u8().now_or_never().is_none());
-            }
-            let (mut last, mut far) = streams.pop().unwrap();
-            far.write_all(b"x").unwrap();
-            assert_eq!(last.read_u8().await.unwrap(), b'x');
-            assert!(last.read_u8().now_or_never().is_none());
-            last.try_into_std().unwrap();
-            for (file, mut far) in streams {
-                drop(file);
-                assert_eq!(far.read(&mut [0]).unwrap(), 0);
-            }
-        });
-    });
-}
-
-#[test]
-fn a_read_of_a_silent_stream_fails_where_the_systems_would() {
-    finishes(|| {
-        let (_reader, writer) = io::pipe().unwrap();
-        let (near, _far) = std::os::unix::net::UnixStream::pair().unwrap();
-        near.set_nonblocking(true).unwrap();
-        for (fd, code) in [
-            (OwnedFd::from(writer), libc::EBADF),
-            (near.into(), libc::EAGAIN),
-        ] {
-            let outcome = filch::block_on(File::from(fd).read_u8());
-            assert_eq!(outcome.unwrap_err().raw_os_error(), Some(code));
-        }
-    });
-}
-
-#[test]
-fn dropping_a_full_pipe_does_not_wait_for_its_reader() {
-    finishes(|| {
-        let (reader, writer) = io::pipe().unwrap();
-        let [mut reader, mut writer] = [OwnedFd::from(reader), writer.into()].map(File::from);
-        let mut received = Vec::new();
-        runtime(1).block_on(async {
-            writer.write_all(&vec![7; 1 << 20]).await.unwrap();
-            drop(writer);
-            reader.read_to_end(&mut received).await.unwrap();
-        });
-        assert!(received == vec![7; 1 << 20]);
-    });
-}
-
-#[filch::test(seeds = 1)]
-async fn a_simulation_refuses_to_read_a_stream() {
-    let (mut file, _far) = stream();
-    assert_eq!(
-        file.read_u8().await.unwrap_err().kind(),
-        ErrorKind::Unsupported
-    );
 }

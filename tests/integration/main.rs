@@ -9,6 +9,8 @@ mod faults;
 mod fs_file;
 #[cfg(unix)]
 mod fs_paths;
+#[cfg(unix)]
+mod fs_streams;
 mod net;
 mod processes;
 mod runtime;

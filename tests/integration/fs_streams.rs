@@ -1,0 +1,167 @@
+//! A `File` that cannot seek, such as a pipe or a terminal, waits for input without a thread.
+
+use std::fs::File as StdFile;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
+
+use filch::fs::File;
+use filch::io::{AsyncReadExt, AsyncSeekExt};
+use filch::runtime::Builder;
+use futures::FutureExt;
+
+use crate::fs_file::runtime_with_a_busy_pool;
+use crate::support::{finishes, runtime};
+
+/// A file that cannot seek, and its other end.
+fn stream() -> (File, StdFile) {
+    let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+    (OwnedFd::from(near).into(), OwnedFd::from(far).into())
+}
+
+#[test]
+fn a_pending_read_of_a_stream_holds_up_neither_writes_nor_shutdown_and_loses_nothing() {
+    finishes(|| {
+        let (mut file, mut far) = stream();
+        runtime(1).block_on(async {
+            assert!(file.read(&mut [0; 16]).now_or_never().is_none());
+            file.write_all(b"?").await.unwrap();
+            file.flush().await.unwrap();
+        });
+        far.read_exact(&mut [0]).unwrap();
+        far.write_all(b"answer").unwrap();
+        drop(far);
+        // This read is dropped too late to be called off, and fetches the whole answer.
+        let (busy, release) = runtime_with_a_busy_pool();
+        busy.block_on(async {
+            assert!(file.read(&mut [0; 16]).now_or_never().is_none());
+            drop(release);
+            assert_eq!(file.read_u8().await.unwrap(), b'a');
+        });
+        let mut rest = String::new();
+        let mut file = file.try_into_std().unwrap_err();
+        filch::block_on(file.read_to_string(&mut rest)).unwrap();
+        assert_eq!(rest, "nswer");
+    });
+}
+
+#[test]
+fn silent_streams_take_no_thread_and_close_when_dropped() {
+    finishes(|| {
+        let builder = Builder::new().max_blocking_threads(1).build();
+        builder.unwrap().block_on(async {
+            let mut streams: Vec<_> = (0..4).map(|_| stream()).collect();
+            for (file, _) in &mut streams {
+                assert!(file.read_u8().now_or_never().is_none());
+            }
+            let (mut last, mut far) = streams.pop().unwrap();
+            far.write_all(b"x").unwrap();
+            assert_eq!(last.read_u8().await.unwrap(), b'x');
+            assert!(last.read_u8().now_or_never().is_none());
+            last.try_into_std().unwrap();
+            for (file, mut far) in streams {
+                drop(file);
+                assert_eq!(far.read(&mut [0]).unwrap(), 0);
+            }
+        });
+    });
+}
+
+#[test]
+fn a_read_of_a_silent_stream_fails_where_the_systems_would() {
+    finishes(|| {
+        let (_reader, writer) = io::pipe().unwrap();
+        let (near, _far) = std::os::unix::net::UnixStream::pair().unwrap();
+        near.set_nonblocking(true).unwrap();
+        for (fd, code) in [
+            (OwnedFd::from(writer), libc::EBADF),
+            (near.into(), libc::EAGAIN),
+        ] {
+            let outcome = filch::block_on(File::from(fd).read_u8());
+            assert_eq!(outcome.unwrap_err().raw_os_error(), Some(code));
+        }
+    });
+}
+
+#[test]
+fn dropping_a_full_pipe_does_not_wait_for_its_reader() {
+    finishes(|| {
+        let (reader, writer) = io::pipe().unwrap();
+        let [mut reader, mut writer] = [OwnedFd::from(reader), writer.into()].map(File::from);
+        let mut received = Vec::new();
+        runtime(1).block_on(async {
+            writer.write_all(&vec![7; 1 << 20]).await.unwrap();
+            drop(writer);
+            reader.read_to_end(&mut received).await.unwrap();
+        });
+        assert!(received == vec![7; 1 << 20]);
+    });
+}
+
+#[filch::test(seeds = 1)]
+async fn a_simulation_refuses_to_read_a_stream() {
+    let (mut file, _far) = stream();
+    assert_eq!(
+        file.read_u8().await.unwrap_err().kind(),
+        ErrorKind::Unsupported
+    );
+}
+
+#[filch::test]
+async fn a_seek_is_refused() {
+    let refusal = stream().0.rewind().await.unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::NotSeekable);
+}
+
+/// Each test has a process of its own, since other tests' children would inherit the descriptors.
+#[cfg(target_os = "linux")]
+mod terminals {
+    use std::mem::MaybeUninit;
+    use std::os::fd::FromRawFd;
+    use std::ptr::{null, null_mut};
+
+    use super::*;
+    use crate::support::in_child_process;
+
+    /// A pseudo-terminal whose reads wait for `least` bytes or a whole line, and its keyboard.
+    fn terminal(by_line: bool, least: u8) -> (File, StdFile) {
+        let (mut keyboard, mut terminal) = (0, 0);
+        let mut settings = MaybeUninit::uninit();
+        // SAFETY: the pointers are live or may be null, `tcgetattr` fills in the settings, and
+        // nothing else owns the two descriptors.
+        unsafe {
+            let opened = libc::openpty(&mut keyboard, &mut terminal, null_mut(), null(), null());
+            assert_eq!(opened, 0);
+            assert_eq!(libc::tcgetattr(terminal, settings.as_mut_ptr()), 0);
+            let mut settings = settings.assume_init();
+            settings.c_lflag = if by_line { libc::ICANON } else { 0 };
+            (settings.c_cc[libc::VMIN], settings.c_cc[libc::VTIME]) = (least, 0);
+            assert_eq!(libc::tcsetattr(terminal, libc::TCSANOW, &settings), 0);
+            (File::from_raw_fd(terminal), StdFile::from_raw_fd(keyboard))
+        }
+    }
+
+    #[test]
+    fn a_silent_terminal_takes_no_thread() {
+        in_child_process(&[], || {
+            let runtime = Builder::new().max_blocking_threads(1).build().unwrap();
+            for (by_line, least) in [(true, 0), (false, 1)] {
+                let (mut file, mut keyboard) = terminal(by_line, least);
+                runtime.block_on(async {
+                    assert!(file.read_u8().now_or_never().is_none());
+                    // This would hang if the read had the pool's only thread.
+                    filch::task::spawn_blocking(|| ()).await.unwrap();
+                    keyboard.write_all(b"x\n").unwrap();
+                    assert_eq!(file.read_u8().await.unwrap(), b'x');
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn a_terminal_that_is_set_not_to_wait_reads_nothing() {
+        in_child_process(&[], || {
+            let (mut file, _keyboard) = terminal(false, 0);
+            assert_eq!(runtime(1).block_on(file.read(&mut [0])).unwrap(), 0);
+        });
+    }
+}
