@@ -11,7 +11,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 
 use crate::runtime::{assert_contains, assert_panics};
-use crate::support::{Drops, in_child_process};
+use crate::support::{Drops, in_child_process, runtime};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -85,17 +85,22 @@ fn a_joined_panic_an_abort_and_tasks_left_waiting_are_no_failure() {
 }
 
 #[test]
-fn an_endless_loop_reaches_the_step_limit() {
+fn the_step_limit_is_a_million_polls() {
     let spin = |polls| async move {
         for _ in 1..polls {
             yield_now().await;
         }
     };
-    in_child_process(&[("FILCH_SIM_STEPS", " 100 ")], || {
-        sim::run(0, spin(100)).unwrap();
-        assert_contains(sim::run(0, spin(101)).unwrap_err(), "step limit of 100");
-    });
-    assert_contains(sim::run(0, spin(u64::MAX)).unwrap_err(), "FILCH_SIM_STEPS");
+    sim::run(0, spin(1_000_000)).unwrap();
+    let failure = sim::run(0, spin(1_000_001)).unwrap_err();
+    assert_contains(failure, "step limit of 1000000");
+}
+
+#[test]
+fn a_thread_of_a_runtime_is_not_taken_for_a_test() {
+    let runtime = runtime(1);
+    let job = runtime.spawn_blocking(|| sim::run(0, fail()).unwrap_err());
+    assert_contains(job.join().unwrap(), &std::env::args().next().unwrap());
 }
 
 #[test]

@@ -16,6 +16,7 @@ const RANKED_STEPS: u64 = 10_000;
 /// A bug that needs `d` things to happen in order needs `d - 1` demotions, and most need few.
 const MAX_DEMOTIONS: u32 = 3;
 
+/// Holds the ready tasks of a simulation.
 pub(super) struct Chooser {
     rng: Rng,
     /// The tasks that became ready in one step.
@@ -25,6 +26,7 @@ pub(super) struct Chooser {
     ranking: Option<Ranking>,
 }
 
+/// The ready tasks, while choosing by rank.
 struct Ranking {
     /// Lower runs first. A demotion is numbered by its step, above every first rank.
     ranks: HashMap<Id, u64>,

@@ -11,13 +11,18 @@ use filch_scheduler::{Director, Step};
 use super::chooser::Chooser;
 use crate::runtime::{Handle, TaskInfo, TaskState};
 
+/// The most polls that a run may take. A debug build gets there in about a second.
+const STEP_LIMIT: u64 = 1_000_000;
+
+/// The director of a simulation.
 pub(super) struct Seeded {
     chooser: Chooser,
     driver: Driver,
     runtime: Handle,
+    /// The polls chosen so far. The main future's first poll comes before them.
     steps: u64,
-    step_limit: u64,
-    has_polled_driver: bool,
+    /// Whether due timers have been looked for since the last poll.
+    has_checked_timers: bool,
     /// Tasks that panicked, and their messages.
     panicked: Vec<(TaskRef, String)>,
     /// Why the run was stopped, if it was.
@@ -25,15 +30,13 @@ pub(super) struct Seeded {
 }
 
 impl Seeded {
-    pub(super) fn new(rng: Rng, driver: Driver, runtime: Handle, step_limit: u64) -> Self {
-        let chooser = Chooser::new(rng);
+    pub(super) fn new(rng: Rng, driver: Driver, runtime: Handle) -> Self {
         Self {
-            chooser,
+            chooser: Chooser::new(rng),
             driver,
             runtime,
             steps: 0,
-            step_limit,
-            has_polled_driver: false,
+            has_checked_timers: false,
             panicked: Vec::new(),
             stopped: None,
         }
@@ -76,23 +79,22 @@ impl Seeded {
 unsafe impl Director for Seeded {
     fn next(&mut self, ready: impl Iterator<Item = Runnable>) -> Step {
         // Left to the runner, a due timer would fire at a step that depends on the real clock.
-        if !std::mem::replace(&mut self.has_polled_driver, true)
+        if !std::mem::replace(&mut self.has_checked_timers, true)
             && self.driver.has_due_timer(self.driver.now())
         {
             return Step::PollDriver;
         }
-        // The main future's first poll is not chosen here.
-        if self.steps + 1 == self.step_limit {
-            let limit = self.step_limit;
+        if self.steps + 1 == STEP_LIMIT {
             return self.stop(&format!(
-                "the step limit of {limit} polls was reached. The clock stands still while any task is ready, so a loop \
-                 that only yields never ends; for a run that is just long, raise FILCH_SIM_STEPS"
+                "the step limit of {STEP_LIMIT} polls was reached. The clock stands still while any \
+                 task is ready, so a loop that only yields never ends, and a timer that repeats for \
+                 ever hides a deadlock"
             ));
         }
         match self.chooser.choose(ready, self.steps) {
             Some(task) => {
                 self.steps += 1;
-                self.has_polled_driver = false;
+                self.has_checked_timers = false;
                 Step::Poll(task)
             }
             None if self.driver.advance_to_next_timer() => Step::PollDriver,

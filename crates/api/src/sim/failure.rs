@@ -23,30 +23,13 @@ impl Failure {
         Self {
             seed,
             causes,
-            command: command(),
+            command: test_command().unwrap_or_else(own_command),
         }
     }
 
     /// The seed that fails.
     pub fn seed(&self) -> u64 {
         self.seed
-    }
-}
-
-/// The command that got here. A test harness names each thread after its test, and its binaries
-/// are in a folder `deps`.
-fn command() -> String {
-    let in_harness = env::current_exe()
-        .is_ok_and(|exe| exe.parent().is_some_and(|folder| folder.ends_with("deps")));
-    match thread::current().name() {
-        Some(test) if in_harness && test != "main" => match env::var("CARGO_PKG_NAME") {
-            Ok(package) => format!("cargo test -p {package} {test}"),
-            Err(_) => format!("cargo test {test}"),
-        },
-        _ => env::args_os()
-            .map(|word| word.to_string_lossy().into_owned())
-            .collect::<Vec<_>>()
-            .join(" "),
     }
 }
 
@@ -73,3 +56,48 @@ impl fmt::Debug for Failure {
 }
 
 impl error::Error for Failure {}
+
+/// The command that runs this thread's test, if it has one. Cargo puts test binaries in a folder
+/// `deps`, and they name each test's thread after its path.
+fn test_command() -> Option<String> {
+    let is_test_binary = env::current_exe().ok()?.parent()?.ends_with("deps");
+    let thread = thread::current();
+    let test = thread.name()?;
+    let is_test = is_test_binary && test != "main" && is_made_of(test, "_:#");
+    is_test.then(|| match env::var("CARGO_PKG_NAME") {
+        Ok(package) => format!("cargo test -p {package} {test}"),
+        Err(_) => format!("cargo test {test}"),
+    })
+}
+
+/// This process's command line, for a POSIX shell.
+fn own_command() -> String {
+    let words = env::args_os().map(|word| quoted(&word.to_string_lossy()));
+    Vec::from_iter(words).join(" ")
+}
+
+fn quoted(word: &str) -> String {
+    match is_made_of(word, "_:-./=,+") {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+/// Whether `word` has letters, digits or `signs`, and nothing else.
+fn is_made_of(word: &str, signs: &str) -> bool {
+    !word.is_empty() && (word.chars()).all(|c| c.is_alphanumeric() || signs.contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::quoted;
+
+    #[test]
+    fn a_word_is_quoted_if_a_shell_would_change_it() {
+        let words = ["./app", "--n=1", "my file", "", "$HOME", "it's"].map(quoted);
+        assert_eq!(
+            words.join(" "),
+            r"./app --n=1 'my file' '' '$HOME' 'it'\''s'"
+        );
+    }
+}

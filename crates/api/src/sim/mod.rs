@@ -3,7 +3,7 @@
 //! A simulation is a [`LocalRuntime`](crate::runtime::LocalRuntime) in which the seed alone decides
 //! which ready task runs next, which `select!` branch is tried first, and what [`random`] returns. Its
 //! clock jumps to the next timer whenever nothing is ready. Blocking jobs, and so file operations, run
-//! as steps like any task. Sockets, signals and child processes fail with `Unsupported`.
+//! as steps like any task. Sockets, stdin, signals and child processes fail with `Unsupported`.
 //!
 //! The seed does not control other threads, the order of a `HashMap`, std's clock, other sources of
 //! randomness, or what is in the files. A seed replays the same run for the same build of the program.
@@ -48,9 +48,6 @@ pub use self::failure::Failure;
 use crate::runtime::driver::Attached;
 use crate::runtime::{Builder, Handle};
 
-/// Reached in about a second by a debug build.
-const DEFAULT_STEP_LIMIT: u64 = 1_000_000;
-
 thread_local! {
     /// The state of [`random`], inside a simulation.
     static RANDOM: Cell<Option<u64>> = const { Cell::new(None) };
@@ -58,14 +55,17 @@ thread_local! {
 
 /// Runs `future`, and the tasks that it spawns, in the order that `seed` decides.
 ///
+/// The simulation starts only in this call, so make timers and tasks inside an `async` block: in
+/// `run(seed, timeout(limit, work))` the deadline would come from the real clock.
+///
 /// # Errors
 ///
 /// If `future` panics, a task panics and is not joined, everything waits with no timer left, or the run
-/// takes over a million polls. `FILCH_SIM_STEPS` sets another limit.
+/// takes over a million polls.
 ///
 /// # Panics
 ///
-/// If that variable is not a positive number, and where [`block_on`](crate::block_on) would.
+/// Where [`block_on`](crate::block_on) would.
 ///
 /// # Examples
 ///
@@ -90,7 +90,8 @@ pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
 
 /// Runs a new future from `make` under each of `seeds`, and stops at the first failure.
 ///
-/// If `FILCH_SEED` is set, that seed alone is run. The [module](self) has an example.
+/// Each output is dropped unseen, so an `Err` is no failure: unwrap it inside the future. If
+/// `FILCH_SEED` is set, that seed alone is run. The [module](self) has an example.
 ///
 /// # Errors
 ///
@@ -105,9 +106,10 @@ pub fn explore<F: Future>(
     mut make: impl FnMut() -> F,
 ) -> Result<(), Failure> {
     let mut try_seed = |seed| simulate(seed, &mut make).map(drop);
-    match setting("FILCH_SEED", 0) {
-        Some(seed) => try_seed(seed),
-        None => seeds.try_for_each(try_seed),
+    match crate::env::number("FILCH_SEED", 0..=u64::MAX) {
+        Ok(Some(seed)) => try_seed(seed),
+        Ok(None) => seeds.try_for_each(try_seed),
+        Err(error) => panic!("{error}"),
     }
 }
 
@@ -128,6 +130,7 @@ pub fn random() -> u64 {
     try_random().expect("`sim::random` must be called inside a simulation")
 }
 
+/// [`random`], or `None` outside a simulation.
 pub(crate) fn try_random() -> Option<u64> {
     let mut rng = Rng::with_seed(RANDOM.get()?);
     let number = rng.u64(..);
@@ -139,7 +142,6 @@ pub(crate) fn try_random() -> Option<u64> {
 #[track_caller]
 fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Result<F::Output, Failure> {
     filch_scheduler::assert_may_wait("sim::run");
-    let step_limit = setting("FILCH_SIM_STEPS", 1).unwrap_or(DEFAULT_STEP_LIMIT);
     let mut rng = Rng::with_seed(seed);
     let outer = RANDOM.replace(Some(rng.u64(..)));
     let _restore = unwind::defer(|| RANDOM.set(outer));
@@ -155,7 +157,7 @@ fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Result<F::Output,
         let handle = Handle(local.scheduler().clone());
         // The director drops the tasks that it still holds, which must happen inside the runtime.
         let _entered = handle.enter();
-        let mut director = Seeded::new(rng, driver, handle.clone(), step_limit);
+        let mut director = Seeded::new(rng, driver, handle.clone());
 
         let main = std::pin::pin!(Some(async { make().await }));
         let ended = catch_unwind(AssertUnwindSafe(|| local.block_on(main, &mut director)));
@@ -163,12 +165,4 @@ fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Result<F::Output,
             .verdict(ended)
             .map_err(|causes| Failure::new(seed, causes))
     })
-}
-
-#[track_caller]
-fn setting(name: &str, least: u64) -> Option<u64> {
-    match crate::env::number(name, least..=u64::MAX) {
-        Ok(value) => value,
-        Err(error) => panic!("{error}"),
-    }
 }
