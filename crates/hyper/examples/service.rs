@@ -56,7 +56,7 @@ struct Draft {
 #[filch::main]
 async fn main() -> anyhow::Result<()> {
     let Args { listen } = Args::parse();
-    let listener = TcpListener::bind(listen.trim())
+    let listener = TcpListener::bind(&listen)
         .await
         .with_context(|| format!("cannot listen on {listen}"))?;
     println!("listening on {}", listener.local_addr()?);

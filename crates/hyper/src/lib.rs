@@ -32,7 +32,6 @@ mod listener;
 mod serve;
 mod timer;
 
-pub use application::Application;
 pub use client::{Connector, client};
 pub use executor::Executor;
 pub use listener::Listener;

@@ -14,7 +14,8 @@ use filch::net::{TcpListener, TcpStream};
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// A source of connections for [`serve`](crate::serve()). filch's TCP and Unix listeners are two.
+/// A source of connections for [`serve`](crate::serve()). filch's TCP and Unix listeners
+/// implement it.
 ///
 /// A connection is made in two steps. [`accept`](Self::accept) takes it from the OS and must not
 /// wait for the peer. Its [`Handshake`](Self::Handshake) then runs in the connection's own task,

@@ -7,16 +7,23 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{fmt, io};
 
+use crate::application::Application;
 use crate::connection::Connections;
 use crate::listener::accept_patiently;
-use crate::{Application, BoxFuture, Listener};
+use crate::{BoxFuture, Listener};
 
 /// Serves HTTP/1 and HTTP/2, with upgrades, once awaited. It takes the place of `axum::serve`.
 ///
-/// `app` is an axum `Router`, another tower service or a make-service: see [`Application`]. Each
-/// connection gets a task. Each request carries the peer's address as an extension, which for TCP
-/// an axum handler takes as `Extension<SocketAddr>`. Errors of single connections and of accepting
-/// go to `tracing`.
+/// `app` is one of these; `Shape` tells which, and is inferred:
+///
+/// - a `Clone` tower service from `Request<Incoming>` to a `Response`, such as an axum `Router`;
+/// - a service that makes one of those from each peer's address and cannot fail, such as axum's
+///   `into_make_service()`, `into_make_service_with_connect_info::<SocketAddr>()` or tower's
+///   `Shared`. Nothing is accepted while it is not ready.
+///
+/// Each connection gets a task. Each request carries the peer's address as an extension, which for
+/// TCP an axum handler takes as `Extension<SocketAddr>`. Errors of single connections and of
+/// accepting go to `tracing`.
 ///
 /// A `Router` that has not been through `with_state` or `into_make_service` builds the route anew
 /// for each request, so call one of them on a busy server.

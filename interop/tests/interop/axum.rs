@@ -30,13 +30,13 @@ fn everything_that_axum_serves_is_served() {
         let pass = from_fn(async |request: Request, next: Next| next.run(request).await);
         let wrapped = Router::new().fallback_service(pass.layer(router.clone()));
         for addr in [
-            serve(router.clone()).await,
-            serve(router.clone().into_make_service()).await,
-            serve(ServiceExt::<Request>::into_make_service(router)).await,
-            serve(get(hello)).await,
-            serve(get(hello).into_make_service()).await,
-            serve(hello.into_make_service()).await,
-            serve(wrapped).await,
+            serve!(router.clone()),
+            serve!(router.clone().into_make_service()),
+            serve!(ServiceExt::<Request>::into_make_service(router)),
+            serve!(get(hello)),
+            serve!(get(hello).into_make_service()),
+            serve!(hello.into_make_service()),
+            serve!(wrapped),
         ] {
             assert_eq!(fetch(addr).await, "hello");
         }
@@ -48,7 +48,7 @@ fn connect_info_gives_the_peer() {
     without_tokio(async {
         let peer = async |ConnectInfo(peer): ConnectInfo<SocketAddr>| peer.to_string();
         let app = Router::new().route("/", get(peer));
-        let addr = serve(app.into_make_service_with_connect_info::<SocketAddr>()).await;
+        let addr = serve!(app.into_make_service_with_connect_info::<SocketAddr>());
         let peer: SocketAddr = fetch(addr).await.parse().unwrap();
         assert_eq!(peer.ip(), addr.ip());
         assert_ne!(peer.port(), addr.port());
@@ -68,7 +68,7 @@ fn a_websocket_starts_on_tokios_thread_and_can_move_to_ours() {
                 filch::spawn(async move { tell_thread(&mut socket).await });
             })
         };
-        let addr = serve(Router::new().route("/", any(handler))).await;
+        let addr = serve!(Router::new().route("/", any(handler)));
         let stream = TcpStream::connect(addr).await.unwrap();
         let (mut socket, _) = client_async(format!("ws://{addr}/"), stream).await.unwrap();
         for thread in ["filch-tokio", "ours"] {

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use filch::net::{TcpListener, TcpStream};
 use filch::runtime::{Builder, Runtime};
-use filch_hyper::Application;
 
 /// How long a test waits for something that must happen. Only a hang should ever reach it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -46,11 +45,15 @@ pub(crate) async fn connected_pair() -> (TcpStream, TcpStream) {
     (client, listener.accept().await.unwrap().0)
 }
 
-pub(crate) async fn serve<Shape: 'static>(app: impl Application<SocketAddr, Shape>) -> SocketAddr {
-    let (listener, addr) = listen().await;
-    filch::spawn(filch_hyper::serve(listener, app).into_future());
-    addr
+/// Serves an application of any shape in the background, and gives its address.
+macro_rules! serve {
+    ($app:expr) => {{
+        let (listener, addr) = $crate::support::listen().await;
+        filch::spawn(filch_hyper::serve(listener, $app).into_future());
+        addr
+    }};
 }
+pub(crate) use serve;
 
 pub(crate) fn thread_name() -> String {
     thread::current().name().unwrap().to_owned()

@@ -39,7 +39,7 @@ fn reqwest_works_in_a_task() {
         let app = Router::new()
             .route("/", post(async |body: String| body.to_uppercase()))
             .route("/never", get(pending::<()>));
-        let url = format!("http://localhost:{}/", serve(app).await.port());
+        let url = format!("http://localhost:{}/", serve!(app).port());
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let response = client.post(&url).body("hello").send().await.unwrap();
         assert_eq!(response.text().await.unwrap(), "HELLO");
