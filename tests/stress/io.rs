@@ -1,19 +1,27 @@
 //! Steps that send bytes through sockets and files, and check each one that comes out.
 
 use std::io::SeekFrom;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use filch::fs::File;
 use filch::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use filch::net::{TcpListener, TcpStream, UnixStream};
+use filch::net::{TcpListener, TcpStream, UdpSocket, UnixStream};
 use filch::sync::OwnedSemaphorePermit;
 use socket2::SockRef;
 
 use crate::ledger::{Kind, probe};
 use crate::program::{Program, skewed};
+use crate::round::Round;
 
 /// Enough to fill a socket's buffers several times.
 const MOST_BYTES: usize = 1 << 20;
+
+/// The bytes of a message, at most, for each unit of fuel.
+const BYTES_PER_FUEL: usize = 1024;
+
+/// So few that no buffer overflows, and loopback loses none.
+const MOST_DATAGRAMS_IN_FLIGHT: usize = 8;
 
 pub(crate) async fn tcp(program: &mut Program, fuel: usize) -> Option<()> {
     let permit = descriptors(program)?;
@@ -28,6 +36,45 @@ pub(crate) async fn tcp(program: &mut Program, fuel: usize) -> Option<()> {
     };
     let (reader, writer) = program.round.unless_closing(pair.await)?;
     transfer(program, fuel, reader, writer, permit).await
+}
+
+/// Has another task echo datagrams. Each must come back once and whole, in any order.
+pub(crate) async fn udp(program: &mut Program, fuel: usize) -> Option<()> {
+    async fn echo(socket: &UdpSocket, round: &Round) -> Option<()> {
+        let mut buffer = [0; BYTES_PER_FUEL];
+        loop {
+            let (count, sender) = round.unless_closing(socket.recv_from(&mut buffer).await)?;
+            round.unless_closing(socket.send_to(&buffer[..count], sender).await)?;
+        }
+    }
+
+    let (permit, round) = (descriptors(program)?, program.round.clone());
+    let bind = || UdpSocket::bind("127.0.0.1:0");
+    let (ours, theirs) = round.unless_closing(filch::try_join!(bind(), bind()))?;
+    round.unless_closing(ours.connect(theirs.local_addr().unwrap()).await)?;
+    // They close together, so that nothing is sent to a port that has passed to somebody else.
+    let sockets = Arc::new((ours, theirs, permit));
+    let shared = sockets.clone();
+    let echoing = probe(Kind::Future, async move { echo(&shared.1, &round).await });
+    let _echoing = filch::spawn(echoing).abort_on_drop();
+
+    let mut buffer = [0; BYTES_PER_FUEL];
+    for _ in 0..program.up_to(fuel.min(50)) {
+        let count = program.up_to(MOST_DATAGRAMS_IN_FLIGHT);
+        let mut in_flight = Vec::from_iter((0..count).map(|_| message(program, 1)));
+        let (socket, round) = (&sockets.0, &program.round);
+        for datagram in &in_flight {
+            round.unless_closing(socket.send(datagram).await)?;
+        }
+        while !in_flight.is_empty() {
+            let received = round.unless_closing(socket.recv(&mut buffer).await)?;
+            let index = in_flight
+                .iter()
+                .position(|sent| *sent == buffer[..received]);
+            in_flight.swap_remove(index.expect("a datagram arrived that was not sent"));
+        }
+    }
+    Some(())
 }
 
 pub(crate) async fn unix(program: &mut Program, fuel: usize) -> Option<()> {
@@ -112,11 +159,12 @@ async fn read_in_pieces(
 }
 
 fn message(program: &mut Program, fuel: usize) -> Vec<u8> {
-    let mut bytes = vec![0; program.up_to((fuel * 1024).min(MOST_BYTES))];
+    let mut bytes = vec![0; program.up_to((fuel * BYTES_PER_FUEL).min(MOST_BYTES))];
     program.rng.fill(&mut bytes);
     bytes
 }
 
-fn descriptors(program: &Program) -> Option<OwnedSemaphorePermit> {
+/// Leave to open a few descriptors, unless too many steps have it already.
+pub(crate) fn descriptors(program: &Program) -> Option<OwnedSemaphorePermit> {
     program.round.descriptors.clone().try_acquire_owned().ok()
 }

@@ -9,6 +9,7 @@
 mod blocking;
 mod io;
 mod ledger;
+mod local;
 mod outsiders;
 mod program;
 mod round;

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use futures::future::BoxFuture;
 
 use crate::round::Round;
-use crate::{blocking, io, tasks, wakes};
+use crate::{blocking, io, local, tasks, wakes};
 
 /// The state of one task's program.
 pub(crate) struct Program {
@@ -26,7 +26,7 @@ macro_rules! steps {
         impl Step {
             pub(crate) const ALL: [Step; [$(Step::$name,)*].len()] = [$(Step::$name,)*];
 
-            fn run(self, program: &mut Program, fuel: usize) -> BoxFuture<'_, Option<()>> {
+            pub(crate) fn run(self, program: &mut Program, fuel: usize) -> BoxFuture<'_, Option<()>> {
                 match self {
                     $(Step::$name => Box::pin($run(program, fuel)),)*
                 }
@@ -50,12 +50,14 @@ steps! {
     Sleep => wakes::sleep,
     Timeout => wakes::timeout,
     Tcp => io::tcp,
+    Udp => io::udp,
     Unix => io::unix,
     File => io::file,
     BlockingJobs => blocking::jobs,
     BlockInPlace => blocking::in_place,
     Scope => blocking::scope,
     BlockWorker => blocking::unannounced,
+    Local => local::runtime,
 }
 
 impl Program {
