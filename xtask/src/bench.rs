@@ -10,9 +10,6 @@ use crate::target_dir;
 
 #[derive(Args)]
 pub(crate) struct Bench {
-    /// Build what the arguments need, but measure nothing. Must come first
-    #[arg(long)]
-    no_run: bool,
     /// Passed on to the benchmark program
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
@@ -26,14 +23,11 @@ impl Bench {
             .split_first()
             .filter(|(first, _)| *first == "http")
         {
-            let verb = if self.no_run { "build" } else { "run" };
-            let rest = if self.no_run { &[] } else { rest };
-            return Ok(cmd!(
+            let http = cmd!(
                 sh,
-                "cargo {verb} --release --package filch-benches-http -- {rest...}"
-            )
-            .quiet()
-            .run()?);
+                "cargo run --release --package filch-benches-http -- {rest...}"
+            );
+            return Ok(http.quiet().run()?);
         }
         let program = target.join("release/filch-benches");
         let build = || {
@@ -45,7 +39,8 @@ impl Bench {
         };
         build().run()?;
 
-        // Each line is a plus sign and the features of one more build. Help text is not such a list.
+        // The program lists the other builds that it needs, a line each: a plus sign and their
+        // features. Asked for help, it would print that instead.
         if !arguments
             .iter()
             .any(|word| word == "-h" || word == "--help" || word == "help")
@@ -65,9 +60,7 @@ impl Bench {
                 build().run()?; // Puts the default build back under the plain name.
             }
         }
-        if !self.no_run {
-            cmd!(sh, "{program} {arguments...}").quiet().run()?;
-        }
+        cmd!(sh, "{program} {arguments...}").quiet().run()?;
         Ok(())
     }
 }

@@ -32,9 +32,6 @@ pub(crate) struct Sanitize {
     /// Look for data races rather than memory errors and leaks; needs micromamba
     #[arg(long)]
     thread: bool,
-    /// How long the stress runs
-    #[arg(long, default_value_t = 20)]
-    seconds: u64,
 }
 
 impl Sanitize {
@@ -69,8 +66,7 @@ impl Sanitize {
         tests.arg("--").args(skipped).run()?;
 
         // Cargo built this along with the integration tests.
-        let seconds = self.seconds.to_string();
-        cmd!(sh, "{target}/{host}/debug/stress --seconds {seconds}").run()?;
+        cmd!(sh, "{target}/{host}/debug/stress --seconds 20").run()?;
         Ok(())
     }
 }
