@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::task::{Context, Poll, Waker};
 
-use crate::memory::{self, Origin};
+use crate::memory::{Origin, Supply};
 use crate::state::{AfterRelease, AfterWake, State};
 use crate::sync::UnsafeCell;
 use crate::{JoinHandle, Meta, Owner, Runnable, unwind};
@@ -84,11 +84,12 @@ pub unsafe fn new_local_task<F: Future + 'static>(
     future: F,
     meta: Meta,
 ) -> (Runnable, JoinHandle<F::Output>) {
-    let (block, origin) = memory::allocate(Layout::new::<Cell<F>>());
+    let vtable = &Cell::<F>::VTABLE;
+    let (block, origin) = vtable.supply.allocate();
     let cell = block.cast::<Cell<F>>().as_ptr();
     let header = Header {
         state: State::new(),
-        vtable: &Cell::<F>::VTABLE,
+        vtable,
         meta,
         owner: UnsafeCell::new(None),
         joiner: UnsafeCell::new(None),
@@ -145,13 +146,14 @@ impl TaskPtr {
     pub(crate) unsafe fn after_release(self, duty: AfterRelease) {
         if let AfterRelease::Free = duty {
             // SAFETY: no other reference is left. The run reference has gone, so the future was
-            // dropped, and so has the handle, so the outcome was taken or dropped.
+            // dropped. So has the handle, so the outcome was taken or dropped, and no joiner is left.
             unsafe {
-                let Header { vtable, origin, .. } = *self.header();
+                let header = self.0.as_ptr();
+                let Header { vtable, origin, .. } = *header;
                 // Through the cell, so that loom checks that every other use came before.
-                drop(self.header().owner.with_mut(|owner| (*owner).take()));
-                self.0.drop_in_place();
-                memory::deallocate(self.0.cast(), vtable.layout, origin);
+                (*header).owner.with_mut(|owner| owner.drop_in_place());
+                (&raw mut (*header).meta).drop_in_place();
+                vtable.supply.deallocate(self.0.cast(), origin);
             }
         }
     }
@@ -180,7 +182,7 @@ impl TaskPtr {
 
 /// What depends on the future's type. Each function needs the right to `stage` (rules 2 and 3).
 pub(crate) struct Vtable {
-    layout: Layout,
+    supply: Supply,
     /// Polls the future. If that returns or panics, replaces it with the outcome.
     pub(crate) poll: unsafe fn(TaskPtr, &mut Context<'_>) -> Poll<()>,
     /// Replaces the future with a failure.
@@ -194,7 +196,7 @@ pub(crate) struct Vtable {
 
 impl<F: Future> Cell<F> {
     const VTABLE: Vtable = Vtable {
-        layout: Layout::new::<Self>(),
+        supply: Supply::of(Layout::new::<Self>()),
         poll: Self::poll,
         fail: Self::fail,
         failure: Self::failure,
@@ -238,7 +240,7 @@ impl<F: Future> Cell<F> {
     /// # Safety
     ///
     /// The stage must belong to the caller and hold the future.
-    #[inline]
+    #[inline(always)]
     unsafe fn finish(stage: *mut Stage<F>, mut outcome: Result<F::Output, Failure>) {
         // SAFETY: promised by the caller; the future is overwritten below, panic or not.
         let drop_future = || unsafe { ManuallyDrop::drop(&mut (*stage).future) };

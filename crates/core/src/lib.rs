@@ -27,6 +27,7 @@ mod waker;
 
 pub mod current;
 mod id;
+mod lent;
 pub mod memory;
 mod meta;
 mod owner;
@@ -40,6 +41,7 @@ mod loom_models;
 pub use cell::{Failure, new_local_task, new_task};
 pub use id::Id;
 pub use join::JoinHandle;
+pub use lent::Lent;
 pub use meta::{Label, Meta, Priority};
 pub use owner::{Owner, Schedule};
 pub use runnable::{Finished, Polled, Runnable};

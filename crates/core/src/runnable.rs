@@ -34,7 +34,7 @@ impl Runnable {
     /// Polls the task once, or cancels it if it was aborted. No panic escapes.
     ///
     /// The first time that it is pending, the task joins `home`, or is cancelled if that is closed.
-    #[inline]
+    #[inline(always)]
     pub fn run(self, home: &Arc<Owner>) -> Polled {
         if let AfterStart::Cancel = self.header().state.start() {
             return Polled::Finished(self.fail(Failure::Cancelled));

@@ -6,10 +6,9 @@
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::rc::Rc;
 use std::sync::Arc;
 
-use filch_core::unwind::defer;
+use filch_core::Lent;
 
 use crate::Scheduler;
 use crate::runner::Post;
@@ -20,7 +19,7 @@ filch_core::thread_local! {
     /// How many [`Entered`] guards are alive.
     static DEPTH: Cell<usize> = Cell::new(0);
     /// Set while the thread is a runner, and not in `block_in_place`.
-    static POST: ManuallyDrop<RefCell<Option<Rc<Post>>>> = ManuallyDrop::new(RefCell::new(None));
+    static POST: Lent<Post> = Lent::none();
 }
 
 /// Calls `f` with the current runtime. `f` must run no user code, since that might enter another.
@@ -61,18 +60,13 @@ impl Drop for Entered {
     }
 }
 
-/// Calls `f` with the post that this thread runs tasks from. `f` must run no user code.
+/// Calls `f` with the post that this thread runs tasks from.
 #[inline]
 pub(crate) fn with_post<R>(f: impl FnOnce(Option<&Post>) -> R) -> R {
-    POST.with(|post| f(post.borrow().as_deref()))
+    POST.with(|post| post.with(f))
 }
 
-pub(crate) fn post() -> Option<Rc<Post>> {
-    POST.with(|post| post.borrow().clone())
-}
-
-/// Sets this thread's post until the guard is dropped.
-pub(crate) fn set_post(new: Option<Rc<Post>>) -> impl Drop {
-    let outer = POST.with(|post| post.replace(new));
-    defer(move || drop(POST.with(|post| post.replace(outer))))
+/// Runs `body` with this thread at `post`, or at none.
+pub(crate) fn at_post<R>(post: Option<&Post>, body: impl FnOnce() -> R) -> R {
+    POST.with(|lent| lent.during(post, body))
 }

@@ -16,7 +16,7 @@ use filch_core::{Finished, Id, JoinHandle, Meta, Priority, Runnable, unwind};
 
 use crate::block_on::{Main, wait_aside};
 use crate::runner::{Runner, Turn};
-use crate::{Config, Scheduler, context, monitor};
+use crate::{Config, Scheduler, monitor};
 
 /// Owns a local scheduler, and shuts it down when dropped.
 #[expect(missing_debug_implementations, reason = "internal")]
@@ -161,10 +161,11 @@ impl Local {
                 None,
                 self.scheduler.roster.workers[0].clone(),
             );
-            let _on_post = runner.take_post();
-            let result = body(&mut runner);
-            runner.stop_searching();
-            result
+            runner.on_post(|runner| {
+                let result = body(runner);
+                runner.stop_searching();
+                result
+            })
         })
     }
 }
@@ -195,11 +196,13 @@ impl Scheduler {
 
     /// Fires the timers that are due, if the caller is one of this scheduler's runners.
     pub fn poll_driver(&self) {
-        if let Some(post) = context::post().filter(|post| std::ptr::eq(&*post.scheduler, self)) {
-            let mut woken = Vec::new();
-            post.turn_driver(&mut woken);
-            post.wake_in_order(&mut woken);
-        }
+        self.with_own_post(|post| {
+            if let Some(post) = post {
+                let mut woken = Vec::new();
+                post.turn_driver(&mut woken);
+                post.wake_in_order(&mut woken);
+            }
+        });
     }
 }
 

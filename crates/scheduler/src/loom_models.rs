@@ -157,12 +157,12 @@ fn batch_of_events_against_lying_down() {
     model(UNBOUNDED, || {
         let (scheduler, mut own) = Scheduler::new(Config::for_tests(1), None);
         let mut worker = Runner::worker(scheduler.clone(), own.remove(0));
-        let _on_post = context::set_post(Some(worker.post.clone()));
         let theirs = scheduler.clone();
         let sleeper = thread::spawn(move || lie_down(&theirs));
-        worker
-            .post
-            .wake_in_order(&mut vec![Arc::new(Event(scheduler.clone())).into(); 2]);
+        let mut events = vec![Arc::new(Event(scheduler.clone())).into(); 2];
+        context::at_post(Some(&worker.post), || {
+            worker.post.wake_in_order(&mut events)
+        });
         let sleeper = sleeper.join().unwrap();
         assert!(worker.next_task().is_some());
         assert_woken(&scheduler, sleeper);

@@ -38,6 +38,20 @@ pub struct Scheduler {
 /// Spawns on this thread's current runtime, or gives the task back if there is none.
 #[inline]
 pub fn spawn_on_current(task: Runnable) -> Result<(), Runnable> {
+    let is_current = |post: &&Post| {
+        context::with_current(|current| current.is_some_and(|it| Arc::ptr_eq(it, &post.scheduler)))
+    };
+    context::with_post(|post| match post.filter(is_current) {
+        Some(post) => {
+            post.spawn(task);
+            Ok(())
+        }
+        None => inject_into_current(task),
+    })
+}
+
+#[inline(never)]
+fn inject_into_current(task: Runnable) -> Result<(), Runnable> {
     let latecomer = context::with_current(|scheduler| match scheduler {
         Some(scheduler) => Ok(scheduler
             .admit(task)
@@ -103,29 +117,20 @@ impl Scheduler {
 
     /// Queues a new task. After shutdown has begun, cancels it.
     pub fn spawn(self: &Arc<Self>, task: Runnable) {
-        if let Err(late) = self.admit(task) {
-            self.turn_away(late);
-        }
+        self.with_own_post(|post| match post {
+            Some(post) => post.spawn(task),
+            None => self.admit(task).unwrap_or_else(|late| self.turn_away(late)),
+        });
     }
 
-    /// The part of spawning that runs no user code.
+    /// The part of spawning from outside that runs no user code.
     #[inline]
     fn admit(&self, task: Runnable) -> Result<(), Latecomer> {
         if self.shutdown.has_begun() {
             return Err(Latecomer::Refused(task));
         }
-        self.with_own_post(|post| match post {
-            // This runner's own sweep will find the task, should shutdown have just begun.
-            Some(post) => {
-                post.activity.spawned.add(1);
-                post.push(task);
-                Ok(())
-            }
-            None => {
-                self.roster.count_remote_spawn();
-                self.inject(task)
-            }
-        })
+        self.roster.count_remote_spawn();
+        self.inject(task)
     }
 
     /// Queues a task where any runner will find it.

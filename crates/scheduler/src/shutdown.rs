@@ -153,11 +153,12 @@ impl Runner {
         }
         shutdown.changed.notify_all();
         // No runner is left to stand in for this one, should a destructor block.
-        let _off_post = context::set_post(None);
-        self.stop_driver();
-        scheduler.cancel_queued();
-        scheduler.roster.close();
-        scheduler.stop_ambient_if_unused();
+        context::at_post(None, || {
+            self.stop_driver();
+            scheduler.cancel_queued();
+            scheduler.roster.close();
+            scheduler.stop_ambient_if_unused();
+        });
     }
 
     /// Step 4. The helm is never given back, so this happens once and no turn follows.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use filch_core::sync::{self, AtomicBool, Condvar, Mutex};
 use filch_core::unwind::defer;
 
-use crate::runner::Runner;
+use crate::runner::{Post, Runner};
 use crate::{Scheduler, budget, context};
 
 /// Runs `body`, which may block, while another thread takes this runner's share of the tasks.
@@ -27,11 +27,14 @@ pub fn block_in_place<R>(body: impl FnOnce() -> R) -> R {
 /// Runs `body` off the post, if this thread has one, and tells it if no stand-in could be had.
 pub(crate) fn step_aside<R>(body: impl FnOnce(io::Result<()>) -> R) -> R {
     let _unlimited = budget::suspend();
-    let Some(post) = context::post() else {
-        return body(Ok(()));
-    };
+    context::with_post(|post| match post {
+        Some(post) => context::at_post(None, || with_stand_in(post, body)),
+        None => body(Ok(())),
+    })
+}
+
+fn with_stand_in<R>(post: &Post, body: impl FnOnce(io::Result<()>) -> R) -> R {
     let scheduler = &post.scheduler;
-    let _off_post = context::set_post(None);
     post.share_slot();
     post.activity.count_aside();
     scheduler.depart(sync::now());

@@ -60,12 +60,18 @@ where
     JoinHandle(handle)
 }
 
+#[inline(never)]
 fn submit(task: Runnable, runtime: Option<&Handle>) {
     if let Some(runtime) = runtime {
         runtime.0.spawn(task);
     } else if let Err(task) = filch_scheduler::spawn_on_current(task) {
-        context::default_runtime().0.spawn(task);
+        spawn_on_default(task);
     }
+}
+
+#[inline(never)]
+fn spawn_on_default(task: Runnable) {
+    context::default_runtime().0.spawn(task);
 }
 
 /// Starts a task that need not be `Send`, on the current [`LocalRuntime`](crate::runtime::LocalRuntime)

@@ -1,6 +1,9 @@
 //! Each thread's free blocks.
+//!
+//! The cache has no destructor, so that using it takes no check of whether it is still there. A
+//! [`Janitor`] empties it as the thread ends, and it has room only while one is on duty.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::{Class, FreeList, Origin, pages};
@@ -12,29 +15,43 @@ const MAX_BYTES_PER_CLASS: usize = 2 * pages::PAGE_SIZE;
 const FREES_WORTH_A_FLUSH: usize = 32;
 
 struct Cache {
-    lists: [FreeList; Class::COUNT],
-    frees_since_trim: usize,
+    lists: [Cell<FreeList>; Class::COUNT],
+    /// The most bytes in a list.
+    room: Cell<usize>,
+    frees_since_flush: Cell<usize>,
 }
 
+struct Janitor;
+
 thread_local! {
-    static CACHE: RefCell<Cache> = const {
-        RefCell::new(Cache { lists: [FreeList::EMPTY; Class::COUNT], frees_since_trim: 0 })
+    static CACHE: Cache = const {
+        Cache {
+            lists: [const { Cell::new(FreeList::EMPTY) }; Class::COUNT],
+            room: Cell::new(0),
+            frees_since_flush: Cell::new(0),
+        }
     };
+    static JANITOR: Janitor = const { Janitor };
 }
 
 #[inline]
 pub(super) fn pop(class: Class) -> (NonNull<u8>, Origin) {
-    let cached = CACHE.try_with(|cache| cache.borrow_mut().lists[class.0].pop());
-    cached.ok().flatten().unwrap_or_else(|| refill(class))
+    let cached = CACHE.with(|cache| {
+        let mut list = cache.lists[class.0].replace(FreeList::EMPTY);
+        let block = list.pop();
+        cache.lists[class.0].set(list);
+        block
+    });
+    cached.unwrap_or_else(|| refill(class))
 }
 
 #[cold]
 fn refill(class: Class) -> (NonNull<u8>, Origin) {
     let mut list = pages::take(class);
     let block = list.pop().expect("a refill is never empty");
-    // The cache is gone if a thread-local's destructor is spawning.
-    let _ =
-        CACHE.try_with(|cache| std::mem::swap(&mut cache.borrow_mut().lists[class.0], &mut list));
+    if call_janitor() {
+        list = CACHE.with(|cache| cache.lists[class.0].replace(list));
+    }
     pages::give_back(class, list);
     block
 }
@@ -44,50 +61,61 @@ fn refill(class: Class) -> (NonNull<u8>, Origin) {
 /// As for [`FreeList::push`].
 #[inline]
 pub(super) unsafe fn push(class: Class, block: NonNull<u8>, origin: Origin) {
-    let cached = CACHE.try_with(|cache| {
-        let cache = &mut *cache.borrow_mut();
-        cache.frees_since_trim += 1;
-        let list = &mut cache.lists[class.0];
+    let is_overfull = CACHE.with(|cache| {
+        cache.frees_since_flush.update(|frees| frees + 1);
+        let mut list = cache.lists[class.0].replace(FreeList::EMPTY);
         // SAFETY: promised by the caller.
         unsafe { list.push(block, origin) };
-        if list.len * class.size() > MAX_BYTES_PER_CLASS {
-            pages::give_back(class, list.take());
-        }
+        let bytes = list.len * class.size();
+        cache.lists[class.0].set(list);
+        bytes > cache.room.get()
     });
-    if cached.is_err() {
-        let mut list = FreeList::EMPTY;
-        // SAFETY: promised by the caller, and the closure above did not run.
-        unsafe { list.push(block, origin) };
-        pages::give_back(class, list);
+    if is_overfull {
+        spill(class);
     }
+}
+
+#[cold]
+fn spill(class: Class) {
+    call_janitor();
+    CACHE.with(|cache| cache.flush_class(class));
 }
 
 /// Gives up this thread's free blocks if it has freed many. For a thread that may stay idle.
 pub fn trim_thread_cache() {
-    let _ = CACHE.try_with(|cache| {
-        let mut cache = cache.borrow_mut();
-        if cache.frees_since_trim >= FREES_WORTH_A_FLUSH {
+    CACHE.with(|cache| {
+        if cache.frees_since_flush.get() >= FREES_WORTH_A_FLUSH {
             cache.flush();
         }
     });
 }
 
+/// Gives the cache its room. False if the janitor has gone: another thread-local's destructor is calling.
+fn call_janitor() -> bool {
+    let open = |_: &Janitor| CACHE.with(|cache| cache.room.set(MAX_BYTES_PER_CLASS));
+    JANITOR.try_with(open).is_ok()
+}
+
 impl Cache {
-    fn flush(&mut self) {
-        self.frees_since_trim = 0;
-        for (class, list) in self
-            .lists
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, list)| list.len > 0)
-        {
-            pages::give_back(Class(class), list.take());
+    fn flush(&self) {
+        self.frees_since_flush.set(0);
+        (0..Class::COUNT).for_each(|class| self.flush_class(Class(class)));
+    }
+
+    #[inline]
+    fn flush_class(&self, class: Class) {
+        let list = self.lists[class.0].replace(FreeList::EMPTY);
+        if list.len > 0 {
+            pages::give_back(class, list);
         }
     }
 }
 
-impl Drop for Cache {
+impl Drop for Janitor {
     fn drop(&mut self) {
-        self.flush();
+        CACHE.with(|cache| {
+            cache.room.set(0);
+            cache.flush();
+        });
     }
 }

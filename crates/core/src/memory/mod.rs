@@ -41,42 +41,57 @@ impl Class {
     const COUNT: usize = Self::MAX_SIZE / Self::STEP + 1;
 
     #[inline]
-    fn of(layout: Layout) -> Option<Self> {
-        let pooled = cfg!(not(any(filch_loom, filch_sanitize)))
-            && (size_of::<FreeBlock>()..=Self::MAX_SIZE).contains(&layout.size())
-            && layout.align() <= Self::MAX_ALIGN;
-        pooled.then(|| Self(layout.size().div_ceil(Self::STEP)))
-    }
-
-    #[inline]
     fn size(self) -> usize {
         self.0 * Self::STEP
     }
 }
 
-/// Allocates for a type of nonzero size.
-#[inline]
-pub(crate) fn allocate(layout: Layout) -> (NonNull<u8>, Origin) {
-    match Class::of(layout) {
-        Some(class) => cache::pop(class),
-        None => (allocate_globally(layout), Origin(0)),
-    }
+/// Where the tasks of one type get their memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Supply {
+    layout: Layout,
+    /// `None` for the global allocator.
+    class: Option<Class>,
 }
 
-/// # Safety
-///
-/// `block` and `origin` must come from [`allocate`] with this layout, and not be used again.
-#[inline(always)]
-pub(crate) unsafe fn deallocate(block: NonNull<u8>, layout: Layout, origin: Origin) {
-    // SAFETY: the same layout takes the same branch as it did in `allocate`.
-    unsafe {
-        match Class::of(layout) {
-            Some(class) => cache::push(class, block, origin),
-            None => dealloc(block.as_ptr(), layout),
+impl Supply {
+    /// For a type of nonzero size.
+    pub(crate) const fn of(layout: Layout) -> Self {
+        let pooled = cfg!(not(any(filch_loom, filch_sanitize)))
+            && layout.size() >= size_of::<FreeBlock>()
+            && layout.size() <= Class::MAX_SIZE
+            && layout.align() <= Class::MAX_ALIGN;
+        let class = Class(layout.size().div_ceil(Class::STEP));
+        Self {
+            layout,
+            class: if pooled { Some(class) } else { None },
+        }
+    }
+
+    #[inline]
+    pub(crate) fn allocate(&self) -> (NonNull<u8>, Origin) {
+        match self.class {
+            Some(class) => cache::pop(class),
+            None => (allocate_globally(self.layout), Origin(0)),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `block` and `origin` must come from this supply, and not be used again.
+    #[inline]
+    pub(crate) unsafe fn deallocate(&self, block: NonNull<u8>, origin: Origin) {
+        // SAFETY: this takes the same branch as `allocate` did.
+        unsafe {
+            match self.class {
+                Some(class) => cache::push(class, block, origin),
+                None => dealloc(block.as_ptr(), self.layout),
+            }
         }
     }
 }
 
+#[inline(never)]
 fn allocate_globally(layout: Layout) -> NonNull<u8> {
     assert_ne!(layout.size(), 0);
     // SAFETY: the size is not zero.
@@ -145,7 +160,7 @@ mod tests {
 
     impl Filled {
         fn new(layout: Layout, byte: u8) -> Self {
-            let (block, origin) = allocate(layout);
+            let (block, origin) = Supply::of(layout).allocate();
             assert_eq!(block.addr().get() % layout.align(), 0);
             // SAFETY: the block is ours and this large.
             unsafe { block.write_bytes(byte, layout.size()) };
@@ -162,7 +177,7 @@ mod tests {
                     bytes.iter().all(|&byte| byte == self.3),
                     "two blocks overlap"
                 );
-                deallocate(self.0, self.2, self.1);
+                Supply::of(self.2).deallocate(self.0, self.1);
             }
         }
     }

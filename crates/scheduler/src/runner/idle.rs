@@ -140,7 +140,7 @@ impl Runner {
             Rest::Sleep
         };
         let mut now = sync::now();
-        post.activity.add_busy_time(self.pace.since_check(now));
+        post.activity.add_busy_time(self.pace.lap(now));
 
         let may_sleep = scheduler.lie_down(searching, &self.parker, rest, post.own.is_none(), now);
         // Whoever sets these then empties the dorm, so either we see them here or it sees us there.

@@ -92,7 +92,10 @@ impl Runner {
     /// Polls tasks until the runtime shuts down or, for a stand-in, until it is no longer needed.
     /// Returns whether it retired for that reason.
     pub(crate) fn run(mut self) -> bool {
-        let _on_post = self.take_post();
+        self.on_post(Self::work)
+    }
+
+    fn work(&mut self) -> bool {
         let mut retired = false;
         while !retired && !self.scheduler().shutdown.has_begun() {
             match self.next_task().or_else(|| self.search()) {
@@ -110,15 +113,13 @@ impl Runner {
         retired
     }
 
-    /// Makes this thread the runner until the guard is dropped.
-    pub(crate) fn take_post(&self) -> impl Drop + use<> {
+    /// Makes this thread the runner while `body` runs.
+    pub(crate) fn on_post<R>(&mut self, body: impl FnOnce(&mut Self) -> R) -> R {
         let post = self.post.clone();
-        let guards = (context::set_post(Some(post.clone())), budget::suspend());
         post.scheduler.arrive();
-        unwind::defer(move || {
-            drop(guards);
-            post.scheduler.depart(sync::now());
-        })
+        let _departs = unwind::defer(|| post.scheduler.depart(sync::now()));
+        let _unlimited = budget::suspend();
+        context::at_post(Some(&post), || body(self))
     }
 
     /// The next task, short of stealing.
@@ -260,8 +261,9 @@ impl Runner {
     fn check_clock(&mut self) {
         let now = sync::now();
         self.post.activity.beat(now);
-        self.post.activity.add_busy_time(self.pace.since_check(now));
-        if let Some(turn) = self.pace.check(now) {
+        let elapsed = self.pace.lap(now);
+        self.post.activity.add_busy_time(elapsed);
+        if let Some(turn) = self.pace.check(elapsed) {
             self.take_turn(turn, now);
         }
     }

@@ -25,8 +25,9 @@ pub(super) struct Pace {
     polls_since_turn: u32,
     /// The polls that it will take to work off the last socket events.
     backlog: u32,
-    last_check: Instant,
-    last_turn: Instant,
+    last_lap: Instant,
+    /// Up to the last check.
+    time_since_turn: Duration,
 }
 
 impl Pace {
@@ -37,8 +38,8 @@ impl Pace {
             polls_per_check: 1,
             polls_since_turn: 0,
             backlog: 0,
-            last_check: now,
-            last_turn: now,
+            last_lap: now,
+            time_since_turn: Duration::ZERO,
         }
     }
 
@@ -54,8 +55,9 @@ impl Pace {
         self.polls_to_check == 0
     }
 
-    pub(super) fn since_check(&self, now: Instant) -> Duration {
-        now.saturating_duration_since(self.last_check)
+    /// The time since the last call.
+    pub(super) fn lap(&mut self, now: Instant) -> Duration {
+        now.saturating_duration_since(std::mem::replace(&mut self.last_lap, now))
     }
 
     /// The driver's events have left this many tasks in our queue.
@@ -63,27 +65,25 @@ impl Pace {
         self.backlog = tasks.min(MAX_POLLS as usize) as u32;
     }
 
-    /// The turn that is due, if any.
-    pub(super) fn check(&mut self, now: Instant) -> Option<Turn> {
+    /// The turn that is due, if any, given how long the polls since the last check took.
+    pub(super) fn check(&mut self, elapsed: Duration) -> Option<Turn> {
         let polls = u64::from(self.polls_per_check);
-        let elapsed = self.since_check(now).as_nanos() as u64;
-
         self.polls_since_turn += self.polls_per_check;
-        let is_time = now - self.last_turn >= TURN_PERIOD * 3 / 4;
+        self.time_since_turn += elapsed;
+        let is_time = self.time_since_turn >= TURN_PERIOD * 3 / 4;
         let is_full = self.polls_since_turn >= MAX_POLLS
             || (is_time && self.polls_since_turn >= self.backlog);
         if is_full {
             (self.polls_since_turn, self.backlog) = (0, 0);
         }
         if is_full || is_time {
-            self.last_turn = now;
+            self.time_since_turn = Duration::ZERO;
         }
-        let time_left = TURN_PERIOD.saturating_sub(now - self.last_turn).as_nanos() as u64;
-        let polls_left = time_left * polls / elapsed.max(1);
+        let time_left = TURN_PERIOD.saturating_sub(self.time_since_turn).as_nanos() as u64;
+        let polls_left = time_left * polls / (elapsed.as_nanos() as u64).max(1);
         self.polls_per_check =
             (polls_left.clamp(1, 2 * polls) as u32).min(MAX_POLLS - self.polls_since_turn);
         self.polls_to_check = self.polls_per_check;
-        self.last_check = now;
         if is_full {
             Some(Turn::Full)
         } else {
@@ -104,8 +104,11 @@ mod tests {
         for length in polls {
             now += length;
             *gaps.last_mut().unwrap() += 1;
-            if pace.count_poll() && pace.check(now) == Some(Turn::Full) {
-                gaps.push(0);
+            if pace.count_poll() {
+                let elapsed = pace.lap(now);
+                if pace.check(elapsed) == Some(Turn::Full) {
+                    gaps.push(0);
+                }
             }
         }
         gaps.pop();
@@ -123,13 +126,10 @@ mod tests {
     #[test]
     fn a_backlog_puts_off_only_the_sockets_and_only_up_to_the_cap() {
         for (backlog, light_turns) in [(0, 0), (10, 9), (5000, MAX_POLLS - 1)] {
-            let start = Instant::now();
-            let mut pace = Pace::new(start);
+            let mut pace = Pace::new(Instant::now());
             pace.set_backlog(backlog);
-            let turns = (1..).map(|n| {
-                pace.count_poll()
-                    .then(|| pace.check(start + TURN_PERIOD * n))
-                    .flatten()
+            let turns = std::iter::repeat_with(|| {
+                pace.count_poll().then(|| pace.check(TURN_PERIOD)).flatten()
             });
             assert_eq!(
                 turns.take_while(|turn| *turn == Some(Turn::Light)).count(),

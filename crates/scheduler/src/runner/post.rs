@@ -10,6 +10,7 @@ use filch_core::{Priority, Runnable, unwind};
 use crate::Scheduler;
 use crate::activity::Activity;
 use crate::queues::OwnQueue;
+use crate::shutdown::Latecomer;
 use crate::sleep::Source;
 
 pub(crate) struct Post {
@@ -46,22 +47,40 @@ impl Post {
         }
     }
 
+    /// Queues a new task. After shutdown has begun, cancels it.
+    #[inline]
+    pub(crate) fn spawn(&self, task: Runnable) {
+        if self.scheduler.shutdown.has_begun() {
+            return self.scheduler.turn_away(Latecomer::Refused(task));
+        }
+        // This runner's own sweep will find the task, should shutdown have just begun.
+        self.activity.spawned.add(1);
+        self.push(task);
+    }
+
     /// Queues a task that was spawned or woken on this thread.
     #[inline]
     pub(crate) fn push(&self, task: Runnable) {
-        match (self.own_queue_for(&task), self.route.get()) {
-            (Some(own), Route::Slot) => {
+        match self.own_queue_for(&task) {
+            Some(own) if self.route.get() == Route::Slot => {
                 if let Some(displaced) = own.slot.put(task) {
                     self.push_back(own, displaced);
                 }
             }
-            (Some(own), Route::Deque) => own.deque.push(task),
+            _ => self.push_past_slot(task),
+        }
+    }
+
+    #[inline(never)]
+    fn push_past_slot(&self, task: Runnable) {
+        match self.own_queue_for(&task) {
+            Some(own) if self.route.get() == Route::Deque => own.deque.push(task),
             _ => self.inject(task),
         }
     }
 
     /// Queues the task that was just polled, behind the others.
-    #[inline]
+    #[inline(always)]
     pub(super) fn requeue(&self, task: Runnable) {
         let Some(own) = self.own_queue_for(&task) else {
             return self.inject(task);
@@ -77,7 +96,7 @@ impl Post {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn push_back(&self, own: &OwnQueue, task: Runnable) {
         own.deque.push(task);
         self.scheduler.notify(Source::Deque);
