@@ -119,3 +119,53 @@ impl Drop for Janitor {
         });
     }
 }
+
+#[cfg(all(test, not(any(filch_loom, filch_sanitize))))]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    /// Uses a block as its thread ends, and reports how many the cache then holds.
+    struct LastUser(mpsc::Sender<usize>);
+
+    impl Drop for LastUser {
+        fn drop(&mut self) {
+            let janitor_has_gone = JANITOR.try_with(|_| ()).is_err();
+            let kept = use_a_block();
+            if janitor_has_gone {
+                self.0.send(kept).unwrap();
+            }
+        }
+    }
+
+    fn use_a_block() -> usize {
+        let class = Class(16);
+        let (block, origin) = pop(class);
+        // SAFETY: it has just come from there.
+        unsafe { push(class, block, origin) };
+        CACHE.with(|cache| {
+            let list = cache.lists[class.0].replace(FreeList::EMPTY);
+            let len = list.len;
+            cache.lists[class.0].set(list);
+            len
+        })
+    }
+
+    #[test]
+    fn nothing_stays_in_the_cache_once_the_janitor_has_gone() {
+        thread_local! {
+            static BEFORE: Cell<Option<LastUser>> = const { Cell::new(None) };
+            static AFTER: Cell<Option<LastUser>> = const { Cell::new(None) };
+        }
+        let (report, reports) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            // In whichever order destructors run, one of these outlives the janitor.
+            BEFORE.set(Some(LastUser(report.clone())));
+            assert!(use_a_block() > 0);
+            AFTER.set(Some(LastUser(report)));
+        });
+        thread.join().unwrap();
+        assert_eq!(Vec::from_iter(reports), [0]);
+    }
+}
