@@ -28,6 +28,8 @@ struct State {
     running: Slab<JoinHandle<()>>,
     /// Each thread that ends joins the one before it, so joining this one joins them all.
     last_ended: Option<JoinHandle<()>>,
+    /// Nobody will join the last one, so each lets go of itself and is freed as it ends.
+    detaches: bool,
 }
 
 impl Scheduler {
@@ -105,6 +107,11 @@ impl Scheduler {
         Ok(())
     }
 
+    /// Declares that this runtime will never be shut down, so that no ended thread is kept for that.
+    pub fn detach_threads(&self) {
+        self.threads.state.lock().detaches = true;
+    }
+
     pub(crate) fn owns_this_thread(&self) -> bool {
         STARTED_BY.with(Cell::get) == std::ptr::from_ref(self).addr()
     }
@@ -114,7 +121,8 @@ impl Threads {
     fn end(&self, key: usize) {
         let mut state = self.state.lock();
         let own = state.running.remove(key);
-        let previous = state.last_ended.replace(own);
+        let kept = (!state.detaches).then_some(own);
+        let previous = std::mem::replace(&mut state.last_ended, kept);
         if state.running.is_empty() {
             self.all_ended.notify_all();
         }

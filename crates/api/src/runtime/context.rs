@@ -17,8 +17,10 @@ use super::{Handle, Runtime};
 pub(crate) fn default_runtime() -> &'static Handle {
     static DEFAULT: OnceLock<Runtime> = OnceLock::new();
     let start = || {
-        Runtime::new()
-            .unwrap_or_else(|error| panic!("could not start the default filch runtime: {error}"))
+        let runtime = Runtime::new()
+            .unwrap_or_else(|error| panic!("could not start the default filch runtime: {error}"));
+        runtime.handle().0.detach_threads();
+        runtime
     };
     DEFAULT.get_or_init(start).handle()
 }
