@@ -202,9 +202,7 @@ fn a_spent_budget_yields_even_if_a_branch_is_always_ready() {
         let task = runtime.spawn(async {
             let mut other = filch::spawn(async {});
             loop {
-                while coop::has_budget_remaining() {
-                    coop::consume_budget().await;
-                }
+                while futures::FutureExt::now_or_never(coop::consume_budget()).is_some() {}
                 select! {
                     biased;
                     joined = &mut other => break joined,

@@ -36,7 +36,6 @@
 //! | `FILCH_WORKER_THREADS` | the number of workers, unless the program sets it |
 //! | `FILCH_STALL_MS` | prints each poll that lasts longer than this to stderr |
 //! | `FILCH_SEED` | has `sim::explore` run this seed alone |
-//! | `FILCH_SIM_STEPS` | the step limit of a simulation |
 
 pub mod runtime;
 pub mod task;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use filch::task::coop::{consume_budget, has_budget_remaining, unconstrained};
+use filch::task::coop::{consume_budget, unconstrained};
 use filch::task::{JoinHandle, JoinSet, block_in_place, spawn_blocking, yield_now};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
@@ -58,12 +58,12 @@ fn a_combinator_with_wakers_of_its_own_still_yields() {
 #[test]
 fn the_budget_is_refilled_by_a_yield_and_lifted_by_unconstrained() {
     on_each_runtime(|| async {
-        spend_budget().await;
-        assert!(consume_budget().now_or_never().is_none());
+        spend_budget();
+        assert!(!charge_succeeds());
         assert!(unconstrained(spend(MANY)).now_or_never().is_some());
-        assert!(!has_budget_remaining());
+        assert!(!charge_succeeds());
         yield_now().await;
-        assert!(has_budget_remaining());
+        assert!(charge_succeeds());
     });
 }
 
@@ -73,16 +73,16 @@ fn blocking_code_has_no_budget() {
     on_pool(1, async {
         let job = spawn_blocking(|| spend(MANY).now_or_never());
         assert!(job.await.unwrap().is_some());
-        spend_budget().await;
+        spend_budget();
         assert!(block_in_place(|| spend(MANY).now_or_never()).is_some());
-        assert!(!has_budget_remaining());
+        assert!(!charge_succeeds());
     });
 }
 
 #[test]
 fn another_crates_block_on_inside_a_task_finishes() {
     on_each_runtime(|| async {
-        spend_budget().await;
+        spend_budget();
         futures::executor::block_on(spend(MANY));
         futures::executor::block_on(yield_now());
     });
@@ -105,8 +105,10 @@ async fn spend(units: usize) {
     }
 }
 
-async fn spend_budget() {
-    while has_budget_remaining() {
-        consume_budget().await;
-    }
+fn charge_succeeds() -> bool {
+    consume_budget().now_or_never().is_some()
+}
+
+fn spend_budget() {
+    assert!((0..MANY).any(|_| !charge_succeeds()));
 }

@@ -4,9 +4,7 @@
 //! them takes a unit from a budget of 128 per poll, and once that is spent they make the task yield.
 //! The channels and locks in `sync` do not: in a loop over those alone, call [`consume_budget`].
 
-use std::cell::Cell;
 use std::future::poll_fn;
-use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
@@ -37,14 +35,16 @@ pub async fn consume_budget() {
 /// # Examples
 ///
 /// ```
-/// use filch::task::coop::{consume_budget, has_budget_remaining, unconstrained};
+/// use filch::task::coop::{consume_budget, unconstrained};
 ///
-/// filch::block_on(unconstrained(async {
+/// filch::runtime::LocalRuntime::new()?.block_on(unconstrained(async {
+///     let other = filch::spawn(async {});
 ///     for _ in 0..1000 {
 ///         consume_budget().await;
-///         assert!(has_budget_remaining());
 ///     }
+///     assert!(!other.is_finished());
 /// }));
+/// # Ok::<(), std::io::Error>(())
 /// ```
 pub fn unconstrained<F>(inner: F) -> Unconstrained<F> {
     Unconstrained { inner }
@@ -70,53 +70,37 @@ impl<F: Future> Future for Unconstrained<F> {
     }
 }
 
-/// Whether the current poll has any budget left. [`unconstrained`] has an example.
+/// Whether the current poll has any budget left.
+#[cfg(any(feature = "time", feature = "io"))]
 #[inline]
-pub fn has_budget_remaining() -> bool {
+pub(crate) fn has_budget_remaining() -> bool {
     budget::has_remaining()
 }
 
-/// Takes a unit of the budget for a hand-written resource, or wakes the task and returns `Pending`.
-///
-/// # Examples
-///
-/// ```
-/// use std::task::{Poll, ready};
-///
-/// let always_ready = std::future::poll_fn(|cx| {
-///     ready!(filch::task::coop::poll_proceed(cx)).made_progress();
-///     Poll::Ready(7)
-/// });
-/// assert_eq!(filch::block_on(always_ready), 7);
-/// ```
+/// Takes a unit of the budget for a resource, or wakes the task and returns `Pending`.
 #[inline]
-pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
-    budget::charge(cx.waker()).map(|()| RestoreOnPending {
-        is_spent: Cell::new(false),
-        not_send: PhantomData,
-    })
+pub(crate) fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
+    budget::charge(cx.waker()).map(|()| RestoreOnPending { is_spent: false })
 }
 
 /// A unit of the budget, which is given back when this is dropped unless it bought progress.
-#[derive(Debug)]
 #[must_use = "dropping this gives the unit back"]
-pub struct RestoreOnPending {
-    is_spent: Cell<bool>,
-    not_send: PhantomData<*const ()>,
+pub(crate) struct RestoreOnPending {
+    is_spent: bool,
 }
 
 impl RestoreOnPending {
     /// Keeps the unit spent.
     #[inline]
-    pub fn made_progress(&self) {
-        self.is_spent.set(true);
+    pub(crate) fn made_progress(mut self) {
+        self.is_spent = true;
     }
 }
 
 impl Drop for RestoreOnPending {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_spent.get() {
+        if !self.is_spent {
             budget::refund();
         }
     }
