@@ -7,7 +7,7 @@
 //! A *runner* is a thread that polls tasks: a worker, a stand-in for a worker that is blocked, or the
 //! thread of a local runtime. Only workers have queues of their own.
 //!
-//! Read `scheduler.rs` (how a task is queued), `runner/` (how it is found and polled), `sleep.rs`
+//! Read `scheduler.rs` (how a task is queued), `runner/` (how it is found and polled), `sleep/`
 //! (why no wake-up is lost) and `shutdown.rs`. The rest hangs off those.
 
 mod scheduler;
@@ -28,6 +28,7 @@ mod stand_in;
 mod activity;
 mod inspect;
 mod monitor;
+mod roster;
 
 mod config;
 mod driver;

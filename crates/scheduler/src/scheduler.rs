@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use filch_core::{Priority, Runnable, Schedule};
 
-use crate::activity::Roster;
 use crate::blocking::BlockingPool;
 use crate::driver::Helm;
 use crate::local::Locality;
 use crate::parker::Parker;
 use crate::queues::{OwnQueue, Queues};
+use crate::roster::Roster;
 use crate::runner::{Post, Runner};
 use crate::shutdown::{Latecomer, Shutdown};
 use crate::sleep::{Sleep, Source};

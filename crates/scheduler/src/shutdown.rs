@@ -72,7 +72,7 @@ impl Scheduler {
             self.shutdown.phase.store(CLOSING, Release);
         }
         drop(progress);
-        self.wake_all(false);
+        self.wake_all();
         self.stand_ins.dismiss_spares();
         self.blocking.close();
         self.monitor.unpark(None);

@@ -114,7 +114,7 @@ impl Scheduler {
         }
         drop(demand);
         if has_surplus {
-            self.wake_all(true);
+            self.wake_stand_ins();
         }
         Ok(())
     }

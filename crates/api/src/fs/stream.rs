@@ -18,7 +18,8 @@ use tokio::io::ReadBuf;
 use super::job_outcome;
 use crate::io::blocking_read::{MAX_STREAM_READ, deliver, read_once};
 use crate::io::wait;
-use crate::runtime::context::{refuse_in_simulation, with_driver};
+use crate::runtime::context::refuse_in_simulation;
+use crate::runtime::driver::with_driver;
 use crate::task::{JoinHandle, spawn_blocking};
 
 #[derive(Default)]

@@ -8,7 +8,8 @@ use filch_driver::{Direction, ReadyEvent, Registration};
 
 use super::wait::{self, would_block};
 use super::{Interest, Ready};
-use crate::runtime::context::{refuse_in_simulation, with_driver};
+use crate::runtime::context::refuse_in_simulation;
+use crate::runtime::driver::with_driver;
 
 /// Lets a task wait until a descriptor is ready: a pipe, a terminal, an eventfd, a raw socket.
 ///

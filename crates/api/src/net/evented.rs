@@ -16,7 +16,7 @@ use socket2::Socket;
 use super::sys;
 use crate::io::wait::{self, would_block};
 use crate::io::{Interest, ReadBuf, Ready};
-use crate::runtime::context::with_driver;
+use crate::runtime::driver::with_driver;
 
 pub(super) struct Evented {
     source: Registration<Socket>,

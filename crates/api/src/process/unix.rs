@@ -14,7 +14,7 @@ use tokio::io::ReadBuf;
 
 use crate::io::blocking_read::MAX_STREAM_READ;
 use crate::io::wait;
-use crate::runtime::context::with_driver;
+use crate::runtime::driver::with_driver;
 use crate::signal::event::Listener;
 use crate::signal::handler;
 

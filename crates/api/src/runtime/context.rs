@@ -4,12 +4,6 @@ use std::sync::OnceLock;
 
 use filch_scheduler::Scheduler;
 
-#[cfg(feature = "sim")]
-pub(crate) use super::driver::try_with_driver;
-#[cfg(feature = "time")]
-pub(crate) use super::driver::with_default_driver;
-#[cfg(any(feature = "time", feature = "io"))]
-pub(crate) use super::driver::with_driver;
 use super::{Handle, Runtime};
 
 /// The runtime for threads that have none. It is never shut down.

@@ -8,7 +8,7 @@ use std::{fmt, mem};
 use filch_driver::{Driver, Timer, TimerState};
 
 use super::Instant;
-use crate::runtime::context::{with_default_driver, with_driver};
+use crate::runtime::driver::{with_default_driver, with_driver};
 use crate::task::coop;
 
 pub(super) struct Alarm {

@@ -28,7 +28,7 @@ impl Instant {
     #[inline]
     pub fn now() -> Instant {
         #[cfg(feature = "sim")]
-        if let Some(now) = crate::runtime::context::try_with_driver(|driver, _| driver.now()) {
+        if let Some(now) = crate::runtime::driver::try_with_driver(|driver, _| driver.now()) {
             return Instant(now);
         }
         Instant(StdInstant::now())

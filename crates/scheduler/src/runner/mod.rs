@@ -1,10 +1,11 @@
 //! The loop of a thread that polls tasks.
 //!
-//! It takes its own tasks while it has any (this file), then searches and sleeps (`idle`). Every so
+//! It takes its own tasks while it has any (`order`), then searches and sleeps (`idle`). Every so
 //! often (`pace`) it gives the injector and the driver a turn, and looks for stuck workers (`patrol`).
 //! When tasks of different priorities are waiting, `shares` says whose turn it is.
 
 mod idle;
+mod order;
 mod pace;
 mod patrol;
 mod post;
@@ -15,9 +16,10 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use filch_core::{Finished, Meta, Owner, Polled, Priority, Runnable, sync, unwind};
+use filch_core::{Finished, Meta, Owner, Polled, Runnable, sync, unwind};
 
 use self::idle::Thrift;
+use self::order::Order;
 use self::pace::Pace;
 pub(crate) use self::pace::Turn;
 use self::patrol::Patrol;
@@ -26,16 +28,8 @@ use self::shares::Shares;
 use crate::activity::Activity;
 use crate::parker::Parker;
 use crate::queues::OwnQueue;
-use crate::sleep::{Searching, Source};
+use crate::sleep::Searching;
 use crate::{Scheduler, budget, context};
-
-/// How many tasks in a row may come from the next slot while the deque waits. A longer streak keeps
-/// a pair of tasks in the cache; a turn ends it early, so that slow polls do not add up.
-const MAX_STREAK: u32 = 16;
-
-/// Batches to take from the injector at a turn: more tasks than there are polls between two turns,
-/// so that tasks which never finish cannot make it back up.
-const INJECTOR_BATCHES_PER_TURN: usize = 4;
 
 pub(crate) struct Runner {
     pub(crate) post: Rc<Post>,
@@ -45,18 +39,13 @@ pub(crate) struct Runner {
     searching: Option<Searching>,
     /// The driver's wakers, between collecting and waking them.
     woken: Vec<Waker>,
+    order: Order,
     pace: Pace,
     patrol: Patrol,
     shares: Shares,
     thrift: Thrift,
     /// The count of polls when it last woke.
     polls_at_rest: u64,
-    streak: u32,
-    injector_is_due: bool,
-    /// Whether the last task was taken ahead of our own queue. The next one never is.
-    served_guest: bool,
-    /// How far back in the deque the last injected task is, at most.
-    injected_depth: usize,
 }
 
 impl Runner {
@@ -76,15 +65,12 @@ impl Runner {
             parker: Arc::default(),
             searching: None,
             woken: Vec::new(),
+            order: Order::default(),
             pace: Pace::new(now),
             patrol: Patrol::new(now),
             shares: Shares::default(),
             thrift: Thrift::default(),
             polls_at_rest: 0,
-            streak: 0,
-            injector_is_due: false,
-            served_guest: false,
-            injected_depth: 0,
             post: Rc::new(Post::new(scheduler, own, activity)),
         }
     }
@@ -120,110 +106,6 @@ impl Runner {
         let _departs = unwind::defer(|| post.scheduler.depart(sync::now()));
         let _unlimited = budget::suspend();
         context::at_post(Some(&post), || body(self))
-    }
-
-    /// The next task, short of stealing.
-    #[inline]
-    pub(crate) fn next_task(&mut self) -> Option<Runnable> {
-        if self.scheduler().queues.has_ranks() {
-            self.next_by_priority()
-        } else {
-            self.next_normal()
-        }
-    }
-
-    #[inline(never)]
-    fn next_by_priority(&mut self) -> Option<Runnable> {
-        let queues = &self.post.scheduler.queues;
-        let (high, low) = (
-            queues.has_injected(Priority::High),
-            queues.has_injected(Priority::Low),
-        );
-        let normal = !(high || low)
-            || self.post.has_own_tasks()
-            || self.patrol.has_stuck()
-            || queues.has_injected(Priority::Normal)
-            || queues.has_stealable();
-        match self.shares.choose([high, normal, low], sync::now) {
-            Priority::Normal => self.next_normal(),
-            ranked => queues.pop_injected(ranked).or_else(|| self.next_normal()),
-        }
-    }
-
-    #[inline(always)]
-    fn next_normal(&mut self) -> Option<Runnable> {
-        if (self.injector_is_due || self.patrol.has_stuck())
-            && let Some(guest) = self.next_guest()
-        {
-            return Some(guest);
-        }
-        self.next_own().or_else(|| self.next_injected())
-    }
-
-    #[inline(always)]
-    fn next_own(&mut self) -> Option<Runnable> {
-        let own = self.post.own.as_ref()?;
-        if let Some(task) = own.slot.take() {
-            if self.streak < MAX_STREAK || own.deque.is_empty() {
-                self.streak = self.streak.saturating_add(1);
-                return Some(task);
-            }
-            self.post.push_back(own, task);
-        }
-        self.streak = 0;
-        self.injected_depth = self.injected_depth.saturating_sub(1);
-        own.deque.pop()
-    }
-
-    /// A task to run ahead of our own: from the injector at its turn, or from a stuck worker.
-    #[inline(never)]
-    fn next_guest(&mut self) -> Option<Runnable> {
-        if std::mem::take(&mut self.served_guest) {
-            return None;
-        }
-        let injected = std::mem::take(&mut self.injector_is_due)
-            .then(|| self.injector_turn())
-            .flatten();
-        let guest = injected.or_else(|| self.patrol.rescue(&self.post));
-        self.served_guest = guest.is_some();
-        guest
-    }
-
-    /// Moves injected tasks to the deque. The first runs at once, unless that would overtake others.
-    fn injector_turn(&mut self) -> Option<Runnable> {
-        let overtakes = self.injected_depth > 0 && self.post.has_own_tasks();
-        let first = if overtakes {
-            None
-        } else {
-            Some(self.next_injected()?)
-        };
-        let Post { scheduler, own, .. } = &*self.post;
-        if let Some(own) = own
-            && (0..INJECTOR_BATCHES_PER_TURN)
-                .take_while(|_| scheduler.queues.move_injected_batch(own))
-                .count()
-                > 0
-        {
-            self.injected_depth = own.deque.len();
-            scheduler.notify(Source::Deque);
-        }
-        first
-    }
-
-    fn next_injected(&mut self) -> Option<Runnable> {
-        let Post { scheduler, own, .. } = &*self.post;
-        let Some(own) = own else {
-            return scheduler.queues.pop_injected(Priority::Normal);
-        };
-        let before = own.deque.len();
-        let first = scheduler.queues.pop_injected_batch(own)?;
-        if !own.deque.is_empty() {
-            // A runner that looked while the batch was on its way may have gone to sleep.
-            scheduler.notify(Source::Deque);
-        }
-        let after = own.deque.len();
-        self.injected_depth = if after > before { after } else { 0 };
-        Some(first)
     }
 
     /// Polls a task. If it finishes, `on_finish` sees it before its joiner can.
@@ -270,8 +152,7 @@ impl Runner {
 
     /// Attends to everything that is not in our own queues.
     pub(crate) fn take_turn(&mut self, turn: Turn, now: Instant) {
-        self.injector_is_due = true;
-        self.streak = MAX_STREAK;
+        self.order.take_turn();
         self.patrol.walk_if_due(&self.post, now);
         let Some(driver) = self.scheduler().driver() else {
             return;

@@ -5,20 +5,20 @@
 //! And its output never enters the task: it goes into a [`Parcel`], which the scope empties if the
 //! handle does not.
 
+mod ledger;
+
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::{fmt, thread};
+use std::{fmt, mem, thread};
 
 use filch_core::{Failure, unwind};
 use filch_scheduler::{Latch, LatchGuard};
-use parking_lot::Mutex;
 
+use self::ledger::{Ledger, Parcel};
 use super::Handle;
 use crate::task::{Id, JoinError, JoinHandle, is_large};
 
@@ -109,7 +109,7 @@ impl<'scope> Scope<'scope, '_> {
         F: Future + Send + 'scope,
         F::Output: Send + 'scope,
     {
-        let parcel = Arc::new(Parcel(Mutex::new(Contents::Awaited)));
+        let parcel = Arc::new(Parcel::new());
         let (ledger, theirs) = (&self.ledger, parcel.clone());
         let future = Box::pin(async move { theirs.deliver(catch_panic(future).await, ledger) });
         // SAFETY: only the lifetime changes. The guard beside the future is dropped after it, and the
@@ -119,7 +119,7 @@ impl<'scope> Scope<'scope, '_> {
             future,
             _guard: self.latch.guard(),
         });
-        ledger.parcels.lock().insert(task.id(), parcel.clone());
+        ledger.enter(task.id(), parcel.clone());
         ScopedJoinHandle {
             task,
             parcel,
@@ -133,13 +133,9 @@ impl<'scope> Scope<'scope, '_> {
         // An output's destructor may spawn again.
         loop {
             self.latch.wait();
-            let unclaimed = mem::take(&mut **self.ledger.parcels.lock());
-            if unclaimed.is_empty() {
-                return self.ledger.panic.lock().take();
+            if !self.ledger.abandon_all() {
+                return self.ledger.take_panic();
             }
-            unclaimed
-                .into_values()
-                .for_each(|parcel| parcel.abandon(&self.ledger));
         }
     }
 }
@@ -192,9 +188,7 @@ impl<T> Future for ScopedJoinHandle<'_, T> {
 
 impl<T> Drop for ScopedJoinHandle<'_, T> {
     fn drop(&mut self) {
-        let entry = self.ledger.parcels.lock().remove(&self.id());
-        self.parcel.abandon(self.ledger);
-        drop(entry);
+        self.ledger.abandon(self.id());
     }
 }
 
@@ -203,74 +197,6 @@ impl<T> fmt::Debug for ScopedJoinHandle<'_, T> {
         f.debug_struct("ScopedJoinHandle")
             .field("id", &self.id())
             .finish()
-    }
-}
-
-/// What the scope must see to before it ends.
-#[derive(Default)]
-struct Ledger<'scope> {
-    /// Those whose handles have not been dropped. `close` leaves the map empty, and it must have no
-    /// destructor, since the scope is borrowed for `'scope`.
-    parcels: Mutex<ManuallyDrop<BTreeMap<Id, Arc<dyn Abandon + Send + Sync + 'scope>>>>,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
-}
-
-impl Ledger<'_> {
-    /// Drops a result that nobody wants, but keeps the first panic.
-    fn write_off<T>(&self, result: thread::Result<T>) {
-        let Err(payload) =
-            result.and_then(|output| catch_unwind(AssertUnwindSafe(|| drop(output))))
-        else {
-            return;
-        };
-        let mut first = self.panic.lock();
-        if first.is_none() {
-            *first = Some(payload);
-        } else {
-            drop(first);
-            unwind::discard(payload);
-        }
-    }
-}
-
-/// Carries one task's result to its handle.
-struct Parcel<T>(Mutex<Contents<T>>);
-
-enum Contents<T> {
-    Awaited,
-    Delivered(thread::Result<T>),
-    Closed,
-}
-
-trait Abandon {
-    /// Writes off the result, now or when it comes.
-    fn abandon(&self, ledger: &Ledger<'_>);
-}
-
-impl<T> Parcel<T> {
-    fn deliver(&self, result: thread::Result<T>, ledger: &Ledger<'_>) {
-        let mut contents = self.0.lock();
-        if let Contents::Awaited = *contents {
-            *contents = Contents::Delivered(result);
-        } else {
-            drop(contents);
-            ledger.write_off(result);
-        }
-    }
-
-    fn take(&self) -> Option<thread::Result<T>> {
-        match mem::replace(&mut *self.0.lock(), Contents::Closed) {
-            Contents::Delivered(result) => Some(result),
-            Contents::Awaited | Contents::Closed => None,
-        }
-    }
-}
-
-impl<T> Abandon for Parcel<T> {
-    fn abandon(&self, ledger: &Ledger<'_>) {
-        if let Some(result) = self.take() {
-            ledger.write_off(result);
-        }
     }
 }
 
