@@ -167,3 +167,24 @@ fn a_waker_that_outlives_the_scope_does_no_harm() {
     drop(runtime);
     assert_eq!(polls.into_inner(), 1);
 }
+
+#[test]
+fn tasks_whose_ids_repeat_keep_their_own_results() {
+    finishes(|| {
+        let drops = AtomicUsize::new(0);
+        let count = || {
+            drops.fetch_add(1, SeqCst);
+        };
+        runtime(2).scope(|scope| {
+            let [forgotten, dropped, joined] = [(); 3].map(|()| {
+                let spawn = async { Some(scope.spawn(async { on_drop(&count) })) };
+                filch::sim::run(0, spawn).unwrap().unwrap()
+            });
+            assert_eq!([forgotten.id(), dropped.id()], [joined.id(); 2]);
+            std::mem::forget(forgotten);
+            drop(dropped);
+            assert!(joined.join().is_ok());
+        });
+        assert_eq!(drops.into_inner(), 3);
+    });
+}

@@ -5,30 +5,37 @@ use std::collections::BTreeMap;
 use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
 use filch_core::unwind;
 use parking_lot::Mutex;
-
-use crate::task::Id;
 
 /// What the scope must see to before it ends.
 #[derive(Default)]
 pub(super) struct Ledger<'scope> {
     /// Those whose handles have not been dropped. The scope leaves the map empty, and it must have no
     /// destructor, since the scope is borrowed for `'scope`.
-    parcels: Mutex<ManuallyDrop<BTreeMap<Id, Arc<dyn Abandon + Send + Sync + 'scope>>>>,
+    parcels: Mutex<ManuallyDrop<BTreeMap<Entry, Arc<dyn Abandon + Send + Sync + 'scope>>>>,
+    /// Ordering: none; only uniqueness matters.
+    entries: AtomicU64,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
+/// A parcel's place in the ledger. A task's id would not do: those made in simulations repeat.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Entry(u64);
+
 impl<'scope> Ledger<'scope> {
-    pub(super) fn enter<T: Send + 'scope>(&self, task: Id, parcel: Arc<Parcel<T>>) {
-        self.parcels.lock().insert(task, parcel);
+    pub(super) fn enter<T: Send + 'scope>(&self, parcel: Arc<Parcel<T>>) -> Entry {
+        let entry = Entry(self.entries.fetch_add(1, Relaxed));
+        self.parcels.lock().insert(entry, parcel);
+        entry
     }
 
-    /// The task's handle is gone.
-    pub(super) fn abandon(&self, task: Id) {
-        let parcel = self.parcels.lock().remove(&task);
+    /// The parcel's handle is gone.
+    pub(super) fn abandon(&self, entry: Entry) {
+        let parcel = self.parcels.lock().remove(&entry);
         if let Some(parcel) = parcel {
             parcel.abandon(self);
         }

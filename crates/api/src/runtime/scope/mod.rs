@@ -18,7 +18,7 @@ use std::{fmt, mem, thread};
 use filch_core::{Failure, unwind};
 use filch_scheduler::{Latch, LatchGuard};
 
-use self::ledger::{Ledger, Parcel};
+use self::ledger::{Entry, Ledger, Parcel};
 use super::Handle;
 use crate::task::{Id, JoinError, JoinHandle, is_large};
 
@@ -119,8 +119,8 @@ impl<'scope> Scope<'scope, '_> {
             future,
             _guard: self.latch.guard(),
         });
-        ledger.enter(task.id(), parcel.clone());
         ScopedJoinHandle {
+            entry: ledger.enter(parcel.clone()),
             task,
             parcel,
             ledger,
@@ -152,6 +152,7 @@ pub struct ScopedJoinHandle<'scope, T> {
     task: JoinHandle<()>,
     parcel: Arc<Parcel<T>>,
     ledger: &'scope Ledger<'scope>,
+    entry: Entry,
 }
 
 impl<T> ScopedJoinHandle<'_, T> {
@@ -188,7 +189,7 @@ impl<T> Future for ScopedJoinHandle<'_, T> {
 
 impl<T> Drop for ScopedJoinHandle<'_, T> {
     fn drop(&mut self) {
-        self.ledger.abandon(self.id());
+        self.ledger.abandon(self.entry);
     }
 }
 
