@@ -1,6 +1,7 @@
 //! One runtime from its start to its shutdown, and the check that it left nothing behind.
 
 use std::fmt::Debug;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -268,10 +269,23 @@ impl Plan {
 
 impl Holdings {
     fn now() -> Self {
-        let count = |path| fs::read_dir(path).unwrap().count();
+        let list = |path| {
+            fs::read_dir(path)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+        };
+        // A sanitizer starts its symbolizer at the first race that it suppresses, and keeps the pipes.
+        // Neither the programs nor their runtimes open any.
+        let is_sanitizers = |descriptor: &PathBuf| {
+            cfg!(filch_sanitize)
+                && fs::read_link(descriptor)
+                    .is_ok_and(|to| to.to_string_lossy().starts_with("pipe:"))
+        };
         Self {
-            threads: count("/proc/self/task"),
-            descriptors: count("/proc/self/fd"),
+            threads: list("/proc/self/task").count(),
+            descriptors: list("/proc/self/fd")
+                .filter(|fd| !is_sanitizers(fd))
+                .count(),
         }
     }
 }
