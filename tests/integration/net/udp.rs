@@ -80,6 +80,13 @@ fn a_refusal_wakes_the_receiver_and_leaves_the_socket_usable() {
         sent?;
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::ConnectionRefused);
         assert!(must_wait(socket.recv(&mut buf)).await);
+        // That left the error to whoever reads the error queue, who clears it in turn.
+        assert!(socket.ready(Interest::ERROR).await?.is_error());
+        let drained = socket.try_io(Interest::ERROR, || {
+            Err::<(), _>(ErrorKind::WouldBlock.into())
+        });
+        assert_eq!(drained.unwrap_err().kind(), ErrorKind::WouldBlock);
+        assert!(must_wait(socket.ready(Interest::ERROR)).await);
         socket.send(b"x").await?;
         let refused = poll_fn(|cx| socket.poll_recv(cx, &mut ReadBuf::new(&mut buf))).await;
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::ConnectionRefused);

@@ -61,6 +61,11 @@ impl Interest {
     pub fn remove(self, other: Interest) -> Option<Interest> {
         self.0.remove(other.0).map(Interest)
     }
+
+    /// For an operation that would report a pending error, and so should be tried on one.
+    pub(crate) const fn or_failure(self) -> Interest {
+        Interest(self.0.or_failure())
+    }
 }
 
 /// The states that a socket or descriptor was found in. Sets combine with `|`, `&` and `-`.

@@ -24,9 +24,7 @@ use crate::runtime::driver::with_driver;
 /// waker for reading and one for writing: the latest.
 ///
 /// A pending error ends the wait of the `poll_` methods, `try_io` and `async_io`, whatever the
-/// interest, and is cleared with the rest of the readiness. Beside a task that waits for
-/// [`Interest::ERROR`], use [`readable`](Self::readable) and [`writable`](Self::writable), which
-/// leave errors to it.
+/// interest. Clearing it there does not take it from a task that waits for [`Interest::ERROR`].
 ///
 /// # Examples
 ///
@@ -156,7 +154,7 @@ macro_rules! access {
             interest: Interest,
             operation: impl FnOnce(&$($mutable)? T) -> io::Result<R>,
         ) -> io::Result<R> {
-            let interest = interest | Interest::ERROR;
+            let interest = interest.or_failure();
             self.source.try_io(interest.0, || operation(&$($mutable)? self.inner))
         }
 
@@ -172,7 +170,7 @@ macro_rules! access {
             mut operation: impl FnMut(&$($mutable)? T) -> io::Result<R>,
         ) -> io::Result<R> {
             loop {
-                let mut guard = self.$ready(interest | Interest::ERROR).await?;
+                let mut guard = self.$ready(interest.or_failure()).await?;
                 if let Ok(outcome) = guard.try_io(|fd| operation(&$($mutable)? fd.inner)) {
                     return outcome;
                 }

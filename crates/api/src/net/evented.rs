@@ -38,8 +38,8 @@ pub(super) enum Kind {
 }
 
 /// A pending error is a reason to try an operation too, since the operation reports it.
-pub(super) const READ: Interest = Interest::READABLE.add(Interest::ERROR);
-pub(super) const WRITE: Interest = Interest::WRITABLE.add(Interest::ERROR);
+pub(super) const READ: Interest = Interest::READABLE.or_failure();
+pub(super) const WRITE: Interest = Interest::WRITABLE.or_failure();
 
 impl Evented {
     pub(super) fn new(socket: Socket, kind: Kind) -> io::Result<Evented> {
@@ -89,7 +89,7 @@ impl Evented {
         interest: Interest,
         operation: impl FnOnce(&Socket) -> io::Result<R>,
     ) -> io::Result<R> {
-        let event = self.source.ready_now(interest.add(Interest::ERROR).0)?;
+        let event = self.source.ready_now(interest.or_failure().0)?;
         if event.ready.is_empty() && !self.may_write_at_once(interest) {
             return Err(io::ErrorKind::WouldBlock.into());
         }
@@ -102,7 +102,7 @@ impl Evented {
         mut operation: impl FnMut(&Socket) -> io::Result<R>,
     ) -> io::Result<R> {
         loop {
-            let event = wait::until(&self.source, interest.add(Interest::ERROR)).await?;
+            let event = wait::until(&self.source, interest.or_failure()).await?;
             let outcome = self.attempt(interest, event, &mut operation);
             if !would_block(&outcome) {
                 return outcome;

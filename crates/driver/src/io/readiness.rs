@@ -2,7 +2,7 @@
 //!
 //! | Bits of the state | Meaning |
 //! |---|---|
-//! | 0 to 6 | the [`Ready`] set |
+//! | 0 to 6 | the [`Ready`] set, with its second copy of an error |
 //! | 7 | the driver has shut down |
 //! | 8 and up | the tick: how many events have been delivered |
 //!
@@ -51,7 +51,8 @@ impl Readiness {
             return Err(shut_down_error());
         }
         Ok(ReadyEvent {
-            ready: Ready(state as u8) & mask,
+            ready: (Ready(state as u8) & mask).with_both_errors() & Ready::ALL,
+            mask,
             tick: state >> TICK_SHIFT,
         })
     }
@@ -80,7 +81,7 @@ impl Readiness {
     pub(super) fn clear(&self, event: ReadyEvent) {
         // Ordering: publishes nothing; the tick and the states are in the one word.
         let _ = self.state.fetch_update(Relaxed, Relaxed, |state| {
-            let mut cleared = event.ready;
+            let mut cleared = event.ready.with_both_errors() & event.mask;
             if Ready(state as u8).intersects(Ready::READ_CLOSED) {
                 cleared = cleared - Ready::READ_CLOSED - Ready::WRITE_CLOSED;
             }
@@ -90,6 +91,7 @@ impl Readiness {
 
     /// Records an event, and hands over the wakers that waited for it.
     pub(super) fn deliver(&self, ready: Ready, woken: &mut Vec<Waker>) {
+        let ready = ready.with_both_errors();
         // Ordering: pairs with the load in `now`.
         let _ = self.state.fetch_update(Release, Relaxed, |state| {
             Some(state.wrapping_add(1 << TICK_SHIFT) | u64::from(ready.0))
@@ -100,7 +102,7 @@ impl Readiness {
     pub(super) fn shut_down(&self, woken: &mut Vec<Waker>) {
         // Ordering: the lock in `take_wakers` publishes this to waiters.
         self.state.fetch_or(SHUT_DOWN, Relaxed);
-        self.take_wakers(Ready::ALL, woken);
+        self.take_wakers(Ready::ALL.with_both_errors(), woken);
     }
 
     fn take_wakers(&self, ready: Ready, woken: &mut Vec<Waker>) {
@@ -155,11 +157,11 @@ impl Direction {
     /// A pending error ends the wait too, since the next operation will report it.
     #[inline]
     fn mask(self) -> Ready {
-        Ready::ERROR
-            | match self {
-                Direction::Read => Interest::READABLE.mask(),
-                Direction::Write => Interest::WRITABLE.mask(),
-            }
+        let interest = match self {
+            Direction::Read => Interest::READABLE,
+            Direction::Write => Interest::WRITABLE,
+        };
+        interest.or_failure().mask()
     }
 }
 
@@ -168,6 +170,8 @@ impl Direction {
 pub struct ReadyEvent {
     /// The states that were asked for and held. Narrow it to clear only some of them.
     pub ready: Ready,
+    /// What was asked for, which says which copies of an error are this event's to clear.
+    mask: Ready,
     tick: u64,
 }
 

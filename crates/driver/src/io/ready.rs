@@ -21,6 +21,8 @@ impl Ready {
     pub const PRIORITY: Ready = Ready(1 << 4);
     /// An error is pending.
     pub const ERROR: Ready = Ready(1 << 5);
+    /// The copy of `ERROR` that [`Interest::or_failure`] waits for and clears. It is shown as `ERROR`.
+    pub(super) const FAILING: Ready = Ready(1 << 6);
     /// Every state.
     pub const ALL: Ready = Ready((1 << 6) - 1);
 
@@ -32,6 +34,17 @@ impl Ready {
     /// Whether the two sets share a state.
     pub const fn intersects(self, other: Ready) -> bool {
         self.0 & other.0 != 0
+    }
+
+    /// With both copies of an error, if it has either.
+    #[inline]
+    pub(super) fn with_both_errors(self) -> Ready {
+        let both = Ready::ERROR | Ready::FAILING;
+        if self.intersects(both) {
+            self | both
+        } else {
+            self
+        }
     }
 
     pub(super) fn of(event: &mio::event::Event) -> Ready {
@@ -87,6 +100,13 @@ impl Interest {
     #[must_use]
     pub const fn add(self, other: Interest) -> Interest {
         Interest(self.0 | other.0)
+    }
+
+    /// For an operation that would report a pending error, and so should be tried on one. If it would
+    /// block instead, the error is left for whoever waits for [`ERROR`](Self::ERROR) itself.
+    #[must_use]
+    pub const fn or_failure(self) -> Interest {
+        Interest(self.0 | Ready::FAILING.0)
     }
 
     /// This interest without `other`, unless that leaves nothing.

@@ -54,7 +54,7 @@ impl<S> Registration<S> {
         self.entry.readiness.poll(cx.waker(), direction)
     }
 
-    /// Waits for a state in [`Interest::mask`]. Add [`Interest::ERROR`] to hear of errors too.
+    /// Waits for a state in [`Interest::mask`]. Use [`Interest::or_failure`] to hear of errors too.
     pub fn ready(&self, interest: Interest) -> ReadyFuture<'_> {
         self.entry.readiness.wait(interest)
     }

@@ -49,3 +49,22 @@ fn every_waiter_sees_an_event_or_the_shutdown_or_is_woken() {
         });
     }
 }
+
+#[test]
+fn a_blocked_read_never_takes_an_error_from_its_waiter() {
+    loom::model(|| {
+        let readiness = Arc::new(Readiness::default());
+        let driver = meanwhile(&readiness, |readiness, woken| {
+            readiness.deliver(Ready::ERROR, woken)
+        });
+        let read = Direction::Read.mask();
+        let tried = readiness.now(read).unwrap();
+        readiness.clear(tried);
+        driver.join().unwrap();
+        assert_eq!(
+            readiness.now(read).unwrap().ready,
+            Ready::ERROR - tried.ready
+        );
+        assert_eq!(readiness.now(Ready::ERROR).unwrap().ready, Ready::ERROR);
+    });
+}
