@@ -63,11 +63,20 @@ pub(super) unsafe fn push(class: Class, block: NonNull<u8>, origin: Origin) {
         }
     });
     if cached.is_err() {
-        let mut list = FreeList::EMPTY;
         // SAFETY: promised by the caller, and the closure above did not run.
-        unsafe { list.push(block, origin) };
-        pages::give_back(class, list);
+        unsafe { give_back_one(class, block, origin) };
     }
+}
+
+/// # Safety
+///
+/// As for [`FreeList::push`].
+#[cold]
+unsafe fn give_back_one(class: Class, block: NonNull<u8>, origin: Origin) {
+    let mut list = FreeList::EMPTY;
+    // SAFETY: promised by the caller.
+    unsafe { list.push(block, origin) };
+    pages::give_back(class, list);
 }
 
 /// Gives up this thread's free blocks if it has freed many. For a thread that may stay idle.

@@ -75,6 +75,7 @@ pub(super) fn take(class: Class) -> FreeList {
 }
 
 /// Returns each block to its page. The list must be of this class.
+#[cold]
 pub(super) fn give_back(class: Class, mut list: FreeList) {
     if list.len == 0 {
         return;
