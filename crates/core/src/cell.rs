@@ -46,7 +46,7 @@ pub(crate) struct Header {
 
 // Every task pays for each word of the header.
 #[cfg(all(target_pointer_width = "64", not(filch_loom)))]
-const _: () = assert!(size_of::<Header>() == 72);
+const _: () = assert!(size_of::<Header>() == 64);
 
 union Stage<F: Future> {
     future: ManuallyDrop<F>,

@@ -34,7 +34,7 @@ impl Bench {
         future: impl Future<Output = T> + Send + 'static,
     ) -> (Self, JoinHandle<T>) {
         let queue = Arc::new(Queue::default());
-        let (task, handle) = new_task(future, Meta::new(None));
+        let (task, handle) = new_task(future, Meta::plain());
         queue.schedule(task);
         (
             Self {
@@ -277,7 +277,7 @@ fn thief_against_owner_at_the_next_slot() {
     model(|| {
         let (bench, first) = Bench::spawn(async {});
         let thief = bench.run_on_thread();
-        let (task, second) = new_task(async {}, Meta::new(None));
+        let (task, second) = new_task(async {}, Meta::plain());
         if let Some(displaced) = bench.queue.0.put(task) {
             drop(displaced.run(&bench.owner));
         }

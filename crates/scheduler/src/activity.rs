@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use filch_core::sync::{self, AtomicPtr, AtomicU64, Mutex};
-use filch_core::{Id, Label, Meta};
+use filch_core::{Id, Meta};
 
 /// One runner's counters, and a copy of its current task's metadata. A reader never follows a pointer
 /// to the task, which may be freed at any moment, and never waits for a poll.
@@ -20,8 +20,8 @@ pub(crate) struct Activity {
     /// Zero between polls.
     task_id: AtomicU64,
     location: AtomicPtr<Location<'static>>,
-    /// That of the last task that had one.
-    label: Mutex<Option<(Id, Arc<Label>)>>,
+    /// The last task that had a label.
+    labelled: Mutex<Option<Meta>>,
     /// Entries to and exits from `block_in_place`: odd while inside.
     asides: AtomicU64,
     /// Nanoseconds from `epoch` to the runner's last look at the clock.
@@ -50,7 +50,7 @@ impl Activity {
             polls: AtomicU64::new(0),
             task_id: AtomicU64::new(0),
             location: AtomicPtr::new(std::ptr::from_ref(Location::caller()).cast_mut()),
-            label: Mutex::new(None),
+            labelled: Mutex::new(None),
             asides: AtomicU64::new(0),
             heartbeat: Counter::default(),
             epoch: sync::now(),
@@ -69,17 +69,18 @@ impl Activity {
         // Ordering: each Release pairs with an Acquire in `current_poll`. Who sees this count sees the
         // last id cleared; who sees this location or id sees the count; who sees the id sees them all.
         self.polls.store(self.polls() + 1, Release);
-        if let Some(label) = &task.label {
-            self.publish_label(task.id, label);
+        if task.label().is_some() {
+            self.publish_labelled(task);
+        } else {
+            self.location
+                .store(std::ptr::from_ref(task.location()).cast_mut(), Release);
         }
-        self.location
-            .store(std::ptr::from_ref(task.location).cast_mut(), Release);
         self.task_id.store(task.id.0.get(), Release);
     }
 
     #[cold]
-    fn publish_label(&self, id: Id, label: &Arc<Label>) {
-        *self.label.lock() = Some((id, label.clone()));
+    fn publish_labelled(&self, task: &Meta) {
+        *self.labelled.lock() = Some(task.clone());
     }
 
     #[inline]
@@ -101,20 +102,11 @@ impl Activity {
         let id = Id(NonZeroU64::new(self.task_id.load(Acquire))?);
         // SAFETY: only `&'static Location` values are stored there.
         let location = unsafe { &*self.location.load(Acquire) };
-        let label = self
-            .label
-            .lock()
-            .clone()
-            .filter(|(labelled, _)| *labelled == id)
-            .map(|(_, label)| label);
+        let labelled = self.labelled.lock().clone().filter(|task| task.id == id);
         let asides = self.asides.load(Acquire);
         (self.polls() == number).then_some(CurrentPoll {
             number,
-            task: Meta {
-                id,
-                location,
-                label,
-            },
+            task: labelled.unwrap_or_else(|| Meta::unlabelled(id, location)),
             asides,
         })
     }

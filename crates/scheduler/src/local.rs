@@ -63,7 +63,7 @@ pub enum Step {
 impl Local {
     /// Makes a scheduler for this thread.
     pub fn new(config: Config) -> io::Result<Self> {
-        let main_id = Meta::new(None).id;
+        let main_id = Meta::plain().id;
         let (scheduler, _) = Scheduler::new(
             config,
             Some(Locality {
@@ -92,11 +92,7 @@ impl Local {
         main: Pin<&mut Option<F>>,
         director: &mut impl Director,
     ) -> Option<F::Output> {
-        let meta = Meta {
-            id: self.main_id,
-            location: std::panic::Location::caller(),
-            label: None,
-        };
+        let meta = Meta::unlabelled(self.main_id, std::panic::Location::caller());
         let signal = Arc::new(MainSignal {
             scheduler: self.scheduler.clone(),
             meta,

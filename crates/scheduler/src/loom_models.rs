@@ -31,7 +31,7 @@ fn spawn<T: Send + 'static>(
     scheduler: &Arc<Scheduler>,
     future: impl Future<Output = T> + Send + 'static,
 ) -> JoinHandle<T> {
-    let (task, handle) = new_task(future, Meta::new(None));
+    let (task, handle) = new_task(future, Meta::plain());
     scheduler.spawn(task);
     handle
 }
@@ -73,7 +73,7 @@ fn against_a_push<S: 'static>(
             let (scheduler, mut own) = Scheduler::new(Config::for_tests(1), None);
             let state = set_up(&scheduler);
             let post = Runner::worker(scheduler.clone(), own.remove(0)).post;
-            let (task, _) = new_task(async {}, Meta::new(None));
+            let (task, _) = new_task(async {}, Meta::plain());
             let producer = thread::spawn(move || match &post.own {
                 Some(own) if to_deque => post.push_back(own, task),
                 _ => post.scheduler.spawn(task),
@@ -340,7 +340,7 @@ fn blocking_jobs_that_must_meet() {
         let gate = Arc::new(Gate::default());
         let handles = [Gate::wait, Gate::open].map(|action| {
             let gate = gate.clone();
-            let (job, handle) = new_task(blocking_job(move || action(&gate)), Meta::new(None));
+            let (job, handle) = new_task(blocking_job(move || action(&gate)), Meta::plain());
             scheduler.spawn_blocking(job);
             handle
         });
@@ -354,12 +354,12 @@ fn blocking_jobs_that_must_meet() {
 fn dump_against_the_next_poll() {
     model(UNBOUNDED, || {
         let (scheduler, _) = Scheduler::new(Config::for_tests(1), None);
-        let label = Arc::new(filch_core::Label {
+        let label = filch_core::Label {
             name: None,
             priority: Priority::High,
-        });
-        let first = Meta::new(Some(label));
-        let second = Meta::new(None);
+        };
+        let first = Meta::with_label(label);
+        let second = Meta::plain();
         let tasks = [first, second];
         let (activity, theirs) = (scheduler.roster.workers[0].clone(), tasks.clone());
         let runner = thread::spawn(move || {
@@ -371,8 +371,8 @@ fn dump_against_the_next_poll() {
         for (seen, _) in scheduler.census().tasks {
             let task = tasks.iter().find(|task| task.id == seen.id).unwrap();
             assert_eq!(
-                (seen.location, seen.priority()),
-                (task.location, task.priority()),
+                (seen.location(), seen.priority()),
+                (task.location(), task.priority()),
                 "two polls were mixed"
             );
         }

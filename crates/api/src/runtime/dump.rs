@@ -164,12 +164,12 @@ impl TaskInfo {
 
     /// The name that it was [given](crate::task::Builder::name).
     pub fn name(&self) -> Option<&str> {
-        self.meta.label.as_ref()?.name.as_deref()
+        self.meta.label()?.name.as_deref()
     }
 
     /// The source line that spawned it.
     pub fn location(&self) -> &'static Location<'static> {
-        self.meta.location
+        self.meta.location()
     }
 
     /// Its priority.

@@ -66,7 +66,7 @@ impl Handle {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        crate::task::spawn_with(future, None, Some(self))
+        crate::task::spawn_with(future, Meta::plain(), Some(self))
     }
 
     /// Runs a job on this runtime's blocking pool. See [`spawn_blocking`](crate::task::spawn_blocking).
@@ -76,7 +76,7 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        let meta = Meta::new(None);
+        let meta = Meta::plain();
         let (job, handle) = if const { is_large::<F>() } {
             filch_core::new_task(blocking_job(Box::new(job)), meta)
         } else {

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use filch_core::Meta;
 use filch_scheduler::{Config, Scheduler};
 
 use super::builder::Start;
@@ -63,7 +64,7 @@ impl Runtime {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        crate::task::spawn_with(future, None, Some(&self.handle))
+        crate::task::spawn_with(future, Meta::plain(), Some(&self.handle))
     }
 
     /// Runs a job on this runtime's blocking pool. See [`spawn_blocking`](crate::task::spawn_blocking).

@@ -1,9 +1,8 @@
 //! Spawning with a name or a priority.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use filch_core::Label;
+use filch_core::{Label, Meta};
 
 use super::{JoinHandle, spawn_with};
 use crate::runtime::Handle;
@@ -73,7 +72,7 @@ impl Builder {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        spawn_with(future, self.label(), None)
+        spawn_with(future, self.meta(), None)
     }
 
     /// Starts the task on the given runtime.
@@ -83,21 +82,20 @@ impl Builder {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        spawn_with(future, self.label(), Some(runtime))
+        spawn_with(future, self.meta(), Some(runtime))
     }
 
-    fn label(self) -> Option<Arc<Label>> {
+    #[track_caller]
+    fn meta(self) -> Meta {
         let priority = match self.priority {
             Priority::High => filch_core::Priority::High,
             Priority::Normal => filch_core::Priority::Normal,
             Priority::Low => filch_core::Priority::Low,
         };
-        (self.name.is_some() || self.priority != Priority::Normal).then(|| {
-            Arc::new(Label {
-                name: self.name,
-                priority,
-            })
-        })
+        match self.name {
+            None if self.priority == Priority::Normal => Meta::plain(),
+            name => Meta::with_label(Label { name, priority }),
+        }
     }
 }
 

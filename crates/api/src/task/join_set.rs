@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, mem, panic};
 
+use filch_core::Meta;
 use parking_lot::Mutex;
 use slab::Slab;
 
@@ -87,7 +88,7 @@ impl<T: 'static> JoinSet<T> {
         F: Future<Output = T> + Send + 'static,
         T: Send,
     {
-        self.insert(super::spawn_with(task, None, None))
+        self.insert(super::spawn_with(task, Meta::plain(), None))
     }
 
     /// Adds a task on the given runtime.
@@ -97,7 +98,7 @@ impl<T: 'static> JoinSet<T> {
         F: Future<Output = T> + Send + 'static,
         T: Send,
     {
-        self.insert(super::spawn_with(task, None, Some(runtime)))
+        self.insert(super::spawn_with(task, Meta::plain(), Some(runtime)))
     }
 
     /// Adds a task, as [`spawn_local`](super::spawn_local) does.

@@ -1,8 +1,6 @@
 //! The ways to start a task or a blocking job.
 
-use std::sync::Arc;
-
-use filch_core::{Label, Meta, Runnable};
+use filch_core::{Meta, Runnable};
 
 use super::JoinHandle;
 use crate::runtime::{Handle, context};
@@ -35,22 +33,20 @@ where
     F: Future + Send + 'static,
     F::Output: Send + 'static,
 {
-    spawn_with(future, None, None)
+    spawn_with(future, Meta::plain(), None)
 }
 
 /// Spawns on `runtime`, or else as [`spawn`] does.
-#[track_caller]
 #[inline]
 pub(crate) fn spawn_with<F>(
     future: F,
-    label: Option<Arc<Label>>,
+    meta: Meta,
     runtime: Option<&Handle>,
 ) -> JoinHandle<F::Output>
 where
     F: Future + Send + 'static,
     F::Output: Send + 'static,
 {
-    let meta = Meta::new(label);
     let (task, handle) = if const { is_large::<F>() } {
         filch_core::new_task(Box::pin(future), meta)
     } else {
@@ -97,7 +93,7 @@ where
     F: Future + 'static,
     F::Output: 'static,
 {
-    let meta = Meta::new(None);
+    let meta = Meta::plain();
     let handle = match Handle::try_current() {
         Ok(runtime) if const { is_large::<F>() } => runtime.0.spawn_local(Box::pin(future), meta),
         Ok(runtime) => runtime.0.spawn_local(future, meta),
