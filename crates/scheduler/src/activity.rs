@@ -20,8 +20,8 @@ pub(crate) struct Activity {
     /// Zero between polls.
     task_id: AtomicU64,
     location: AtomicPtr<Location<'static>>,
-    /// The last task that had a label.
-    labelled: Mutex<Option<Meta>>,
+    /// The last task that had a label, with the number of its poll.
+    labelled: Mutex<Option<(u64, Meta)>>,
     /// Entries to and exits from `block_in_place`: odd while inside.
     asides: AtomicU64,
     /// Nanoseconds from `epoch` to the runner's last look at the clock.
@@ -80,7 +80,7 @@ impl Activity {
 
     #[cold]
     fn publish_labelled(&self, task: &Meta) {
-        *self.labelled.lock() = Some(task.clone());
+        *self.labelled.lock() = Some((self.polls(), task.clone()));
     }
 
     #[inline]
@@ -102,11 +102,14 @@ impl Activity {
         let id = Id(NonZeroU64::new(self.task_id.load(Acquire))?);
         // SAFETY: only `&'static Location` values are stored there.
         let location = unsafe { &*self.location.load(Acquire) };
-        let labelled = self.labelled.lock().clone().filter(|task| task.id == id);
+        let labelled = self.labelled.lock().clone();
         let asides = self.asides.load(Acquire);
         (self.polls() == number).then_some(CurrentPoll {
             number,
-            task: labelled.unwrap_or_else(|| Meta::unlabelled(id, location)),
+            task: match labelled {
+                Some((poll, task)) if poll == number => task,
+                _ => Meta::unlabelled(id, location),
+            },
             asides,
         })
     }

@@ -182,3 +182,19 @@ fn dumps_that_race_with_tasks_ending_list_each_task_at_most_once() {
         );
     });
 }
+
+#[test]
+fn a_running_task_is_not_taken_for_an_earlier_one_with_the_same_id() {
+    // Ids repeat only between simulations.
+    fn in_simulation<T>(spawn: impl FnOnce() -> T) -> T {
+        filch::sim::run(0, async { spawn() }).unwrap()
+    }
+    let runtime = runtime(1);
+    let named = task::Builder::new().name("earlier");
+    let earlier = in_simulation(|| named.spawn_on(async {}, runtime.handle()));
+    let id = earlier.id();
+    earlier.join().unwrap();
+    let _held = hold(|block| in_simulation(|| runtime.spawn(async { block() })));
+    let dump = runtime.dump();
+    assert_eq!((dump.tasks()[0].id(), dump.tasks()[0].name()), (id, None));
+}
