@@ -82,19 +82,18 @@ fn a_refusal_wakes_the_receiver_and_leaves_the_socket_usable() {
         assert!(must_wait(socket.recv(&mut buf)).await);
         // That left the error to whoever reads the error queue, who clears it in turn.
         assert!(socket.ready(Interest::ERROR).await?.is_error());
-        let drained = socket.try_io(Interest::ERROR, || {
-            Err::<(), _>(ErrorKind::WouldBlock.into())
-        });
-        assert_eq!(drained.unwrap_err().kind(), ErrorKind::WouldBlock);
+        let would_block = || Err::<(), _>(ErrorKind::WouldBlock.into());
+        socket.try_io(Interest::ERROR, would_block).unwrap_err();
         assert!(must_wait(socket.ready(Interest::ERROR)).await);
         socket.send(b"x").await?;
+        // Nor does that take the next one from the receiver.
+        socket.ready(Interest::ERROR).await?;
+        socket.try_io(Interest::ERROR, would_block).unwrap_err();
         let refused = poll_fn(|cx| socket.poll_recv(cx, &mut ReadBuf::new(&mut buf))).await;
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::ConnectionRefused);
 
         // Loopback never fills the send buffer, so this stands in for a send that would block.
-        let full = socket.try_io(Interest::WRITABLE, || {
-            Err::<(), _>(ErrorKind::WouldBlock.into())
-        });
+        let full = socket.try_io(Interest::WRITABLE, would_block);
         assert_eq!(full.unwrap_err().kind(), ErrorKind::WouldBlock);
         assert!(must_wait(socket.writable()).await, "a sender would spin");
 

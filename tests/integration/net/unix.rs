@@ -146,6 +146,12 @@ fn receiving_on_a_datagram_socket_that_was_shut_down_ends() {
         socket.shutdown(std::net::Shutdown::Read)?;
         let error = socket.recv(&mut [0]).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NotConnected);
+        let would_block = || Err::<(), _>(ErrorKind::WouldBlock.into());
+        let error = socket
+            .async_io(filch::io::Interest::READABLE, would_block)
+            .await
+            .unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotConnected);
         Ok(())
     });
 }

@@ -199,7 +199,8 @@ impl Evented {
             self.clear(interest, event);
             // Linux answers `WouldBlock` here for ever, and the socket never stops being ready.
             if self.kind == Kind::Datagram
-                && interest == READ
+                && interest.is_readable()
+                && !interest.is_writable()
                 && Ready(event.ready).is_read_closed()
             {
                 let cause = "the socket has been shut down for receiving";

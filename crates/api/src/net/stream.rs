@@ -68,6 +68,8 @@ macro_rules! readiness {
         /// Waits until the socket is ready for any part of `interest`, and says for which.
         ///
         /// The answer may be out of date, so the next operation can still fail with `WouldBlock`.
+        /// Reads and writes do not clear `Ready::ERROR`: a `try_io` for `Interest::ERROR` that would
+        /// block does.
         ///
         /// # Cancel safety
         ///

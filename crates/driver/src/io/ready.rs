@@ -106,6 +106,10 @@ impl Interest {
     /// block instead, the error is left for whoever waits for [`ERROR`](Self::ERROR) itself.
     #[must_use]
     pub const fn or_failure(self) -> Interest {
+        if self.0 == Interest::ERROR.0 {
+            // Nor may a reader of the error queue take the error from reads and writes.
+            return self;
+        }
         Interest(self.0 | Ready::FAILING.0)
     }
 
