@@ -181,7 +181,7 @@ fn tasks_whose_ids_repeat_keep_their_own_results() {
                 filch::sim::run(0, spawn).unwrap().unwrap()
             });
             assert_eq!([forgotten.id(), dropped.id()], [joined.id(); 2]);
-            std::mem::forget(forgotten);
+            crate::support::forget(forgotten);
             drop(dropped);
             assert!(joined.join().is_ok());
         });
