@@ -54,13 +54,15 @@ fn every_waiter_sees_an_event_or_the_shutdown_or_is_woken() {
 fn a_blocked_read_never_takes_an_error_from_its_waiter() {
     loom::model(|| {
         let readiness = Arc::new(Readiness::default());
-        let driver = meanwhile(&readiness, |readiness, woken| {
-            readiness.deliver(Ready::ERROR, woken)
+        let (theirs, read) = (readiness.clone(), Direction::Read.mask());
+        // The reader is the spawned thread: the other way round, loom never lets the error come first.
+        let reader = thread::spawn(move || {
+            let tried = theirs.now(read).unwrap();
+            theirs.clear(tried);
+            tried
         });
-        let read = Direction::Read.mask();
-        let tried = readiness.now(read).unwrap();
-        readiness.clear(tried);
-        driver.join().unwrap();
+        readiness.deliver(Ready::ERROR, &mut Vec::new());
+        let tried = reader.join().unwrap();
         assert_eq!(
             readiness.now(read).unwrap().ready,
             Ready::ERROR - tried.ready
