@@ -154,3 +154,29 @@ async fn an_error_fails_its_seed() -> Result<(), &'static str> {
         _ => Err("an odd number"),
     }
 }
+
+#[test]
+fn a_return_is_coerced_as_in_a_plain_async_fn() {
+    #[filch::main]
+    async fn boxed(fails: bool) -> Result<Box<dyn ToString>, Box<dyn std::error::Error>> {
+        if fails {
+            return Err(Box::new(std::fmt::Error));
+        }
+        Ok(Box::new(7))
+    }
+
+    #[filch::main]
+    async fn opaque(word: &str) -> impl Iterator<Item = char> {
+        word.chars()
+    }
+
+    #[filch::main]
+    async fn never() -> std::convert::Infallible {
+        panic!("as it should")
+    }
+
+    assert!(boxed(true).is_err());
+    assert_eq!(boxed(false).unwrap().to_string(), "7");
+    assert_eq!(opaque("word").count(), 4);
+    assert!(catch_unwind(never).is_err());
+}

@@ -244,3 +244,37 @@ async fn join_try_join_and_pin_work() {
     filch::pin! { let second = async { 2 }; }
     assert_eq!(first.as_mut().await + second.as_mut().await, 3);
 }
+
+#[test]
+fn a_loop_whose_branches_charge_nothing_still_yields() {
+    finishes(|| {
+        let runtime = runtime(1);
+        let task = runtime.spawn(async {
+            let other = filch::spawn(async {});
+            while !other.is_finished() {
+                select! { () = ready(()) => {} }
+            }
+        });
+        runtime.block_on(task).unwrap();
+    });
+}
+
+#[filch::test]
+async fn a_ready_branch_is_never_refused_the_unit_that_select_spends() {
+    for _ in 0..1000 {
+        select! {
+            biased;
+            () = coop::consume_budget() => {}
+            () = ready(()) => panic!("the first branch was ready"),
+        }
+    }
+}
+
+#[filch::test]
+async fn an_output_whose_type_nothing_names_compiles() {
+    let answer = select! {
+        _ = pending() => 0,
+        () = ready(()) => 42,
+    };
+    assert_eq!(answer, 42);
+}

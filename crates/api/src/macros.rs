@@ -70,6 +70,9 @@ pub use filch_macros::test;
 /// Polling starts at a random branch, so that one that is always ready cannot starve the rest. In a
 /// simulation the seed makes that choice. `biased;` polls from the top instead.
 ///
+/// It yields if the task's [budget](crate::task::coop) is spent, and takes a unit when it ends. So a
+/// loop around it lets other tasks run, even if a branch is always ready.
+///
 /// # Cancel safety
 ///
 /// The futures that lose are dropped half way, and each async method says what that costs. To keep

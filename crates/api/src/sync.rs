@@ -15,9 +15,13 @@
 //!
 //! # Differences from Tokio
 //!
-//! - **They do not charge the task's budget.** A loop over a channel that is never empty does not
-//!   yield by itself, and keeps its worker. Call
-//!   [`consume_budget`](crate::task::coop::consume_budget) in such a loop.
+//! None of these holds with the drop-in, whose channels and locks are filch's own.
+//!
+//! - **They do not charge the task's budget.** A loop over a channel that is never empty, or a lock
+//!   that is always free, does not yield by itself. It keeps its worker: a `timeout` around it never
+//!   fires, `abort` does not stop it, and shutdown waits for it. Call
+//!   [`consume_budget`](crate::task::coop::consume_budget) in such a loop, unless it has a `select!`
+//!   or awaits a socket or a timer.
 //! - **The `blocking_*` methods do not panic in a task.** They block its worker, which on a pool of
 //!   one or a [`LocalRuntime`](crate::runtime::LocalRuntime) can be a deadlock. Await the async
 //!   method, or call them in [`block_in_place`](crate::task::block_in_place).

@@ -1,6 +1,8 @@
 //! Expands `#[main]` and `#[test]`: turns an async function into one that starts a runtime.
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use std::mem;
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Result, ReturnType, Signature, Visibility, token};
@@ -70,7 +72,18 @@ impl Function {
         // A body of the wrong type is reported at the body, not at the attribute.
         let span = Span::call_site().located_at(self.body.span());
         let body = &self.body;
-        let future = quote_spanned!(span=> async #body);
+        // An async block takes its type from its first `return`. One that is never reached gives it
+        // the function's type, so that the others are coerced as they would be in an `async fn`.
+        // The type is inferred rather than named, since it may hold an `impl Trait`.
+        let output = Ident::new("output", Span::mixed_site());
+        let give_type = quote!(if false { return #filch::__private::returned(#output); });
+        let (mut prelude, future) = match &self.signature.output {
+            ReturnType::Type(_, kind) if kind.to_token_stream().to_string() != "!" => (
+                quote!(let #output = ::core::marker::PhantomData; #give_type),
+                quote_spanned!(span=> async { #give_type #body }),
+            ),
+            _ => (quote!(), quote_spanned!(span=> async #body)),
+        };
         let tokio_context = options.tokio_context.then(|| quote!(.tokio_context(true)));
         let builder = quote!(#filch::runtime::Builder::new() #tokio_context);
         let call = match options.runner {
@@ -87,16 +100,18 @@ impl Function {
             }
             // Each seed has a result of its own, so the test itself returns nothing.
             Runner::Simulation { seeds } => {
-                let output =
-                    match std::mem::replace(&mut self.signature.output, ReturnType::Default) {
-                        ReturnType::Default => quote!(()),
-                        ReturnType::Type(_, output) => output.into_token_stream(),
-                    };
-                quote_spanned!(span=> #filch::__private::run_seeds::<#output, _>(#seeds, || #future))
+                let kind = match mem::replace(&mut self.signature.output, ReturnType::Default) {
+                    ReturnType::Default => quote!(()),
+                    ReturnType::Type(_, kind) => {
+                        prelude = quote!(let #output = ::core::marker::PhantomData::<#kind>;);
+                        kind.into_token_stream()
+                    }
+                };
+                quote_spanned!(span=> #filch::__private::run_seeds::<#kind, _>(#seeds, || #future))
             }
         };
         let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));
-        self.with_body(test, call)
+        self.with_body(test, quote!(#prelude #call))
     }
 
     /// Keeps the function in being, so that `error` is the only one that the user sees.

@@ -104,6 +104,7 @@ impl Select {
                 })
                 .await
             };
+            #filch::__private::spend_budget();
             match selected {
                 #(#handles)*
                 __FilchSelected::Nothing => #otherwise,
@@ -179,22 +180,27 @@ impl Branch {
             },
             pin: quote_spanned!(span=> let mut #future = ::core::pin::pin!(#future);),
             // A guard that always fails tries the pattern without moving anything out of `output`.
+            // The arm that diverges gives a type to an output that nothing else does, as `pending()`'s.
             poll: quote_spanned! {span=>
-                #[allow(unreachable_code, unused_mut, unused_variables)]
-                #index if #enabled => match ::core::future::Future::poll(#future.as_mut(), cx) {
-                    ::core::task::Poll::Ready(mut output) => {
-                        #enabled = false;
-                        let mut matches = false;
-                        match output {
-                            #pattern if { matches = true; false } => ::core::unreachable!(),
-                            _ => {}
+                #[allow(unreachable_code, unreachable_patterns, unused_mut, unused_variables)]
+                #index if #enabled => {
+                    let mut output = match ::core::future::Future::poll(#future.as_mut(), cx) {
+                        ::core::task::Poll::Ready(output) => output,
+                        ::core::task::Poll::Pending => {
+                            unless_selected = ::core::task::Poll::Pending;
+                            continue;
                         }
-                        if matches {
-                            return ::core::task::Poll::Ready(__FilchSelected::#name(output));
-                        }
+                    };
+                    #enabled = false;
+                    let mut matches = false;
+                    match output {
+                        #pattern if { matches = true; false } => ::core::unreachable!(),
+                        _ => {}
                     }
-                    ::core::task::Poll::Pending => unless_selected = ::core::task::Poll::Pending,
-                },
+                    if matches {
+                        return ::core::task::Poll::Ready(__FilchSelected::#name(output));
+                    }
+                }
             },
             handle: quote_spanned!(span=> __FilchSelected::#name(#pattern) => #handler,),
         }

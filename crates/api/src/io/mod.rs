@@ -13,8 +13,17 @@
 //! assert_eq!(line.as_deref(), Some("one line"));
 //! # io::Result::Ok(()) }).unwrap();
 //! ```
+//!
+//! # The budget
+//!
+//! Sockets, files and the `copy` functions charge the task's [budget](crate::task::coop). The streams
+//! in memory, such as [`duplex`], [`repeat`] and [`sink`], do not, except with the drop-in. A loop over
+//! those alone keeps its worker while they are ready: a `timeout` around it never fires, `abort` does
+//! not stop it, and shutdown waits for it. Call
+//! [`consume_budget`](crate::task::coop::consume_budget) in it.
 
 pub(crate) mod blocking_read;
+mod copy;
 #[cfg(feature = "futures-io")]
 pub(crate) mod futures_io;
 pub(crate) mod os_handle;
@@ -26,6 +35,7 @@ pub mod unix;
 pub(crate) mod wait;
 pub(crate) mod write_behind;
 
+pub use copy::{copy, copy_bidirectional, copy_bidirectional_with_sizes, copy_buf};
 pub use ready::{Interest, Ready};
 pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};
 
@@ -39,7 +49,6 @@ pub use tokio::io::simplex;
 pub use tokio::io::{
     AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWrite,
     AsyncWriteExt, BufReader, BufStream, BufWriter, Chain, DuplexStream, Empty, Join, Lines,
-    ReadBuf, ReadHalf, Repeat, SimplexStream, Sink, Split, Take, WriteHalf, copy,
-    copy_bidirectional, copy_bidirectional_with_sizes, copy_buf, duplex, empty, join, repeat, sink,
-    split,
+    ReadBuf, ReadHalf, Repeat, SimplexStream, Sink, Split, Take, WriteHalf, duplex, empty, join,
+    repeat, sink, split,
 };

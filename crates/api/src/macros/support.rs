@@ -1,13 +1,14 @@
 //! What the expansions of our macros call. It is not part of the API, and changes without notice.
 
 use std::io;
+use std::marker::PhantomData;
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 pub use filch_macros::select;
+use filch_scheduler::budget;
 
 use crate::runtime::{LocalRuntime, Runtime};
-use crate::task::coop;
 
 /// The body of a function with `flavor = "multi_thread"`.
 #[track_caller]
@@ -54,11 +55,28 @@ impl<T: TestOutput, E: std::fmt::Debug> TestOutput for Result<T, E> {
     }
 }
 
+/// Stands for a value of the type that a function returns, in code that never runs.
+pub fn returned<T>(_: PhantomData<T>) -> T {
+    unreachable!("only the type of this call matters")
+}
+
 /// Makes `select!` yield once the task's budget is spent, without spending any. Otherwise a branch
 /// that charges no budget would win every time from then on.
 #[inline]
 pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
-    coop::poll_proceed(cx).map(drop)
+    match budget::has_remaining() {
+        true => Poll::Ready(()),
+        false => budget::charge(cx.waker()),
+    }
+}
+
+/// Takes a unit for a `select!` that has ended, so that a loop of them yields even if no branch
+/// charges anything. Taken any earlier, it might be the one that a ready branch needs.
+#[inline]
+pub fn spend_budget() {
+    if budget::has_remaining() {
+        let _granted = budget::charge(Waker::noop());
+    }
 }
 
 /// The order in which one poll of `select!` tries its branches.
