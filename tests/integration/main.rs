@@ -12,6 +12,7 @@ mod fs_paths;
 #[cfg(unix)]
 mod fs_streams;
 mod net;
+mod own_io;
 mod processes;
 mod runtime;
 mod select;

@@ -11,6 +11,7 @@ mod io;
 mod ledger;
 mod local;
 mod outsiders;
+mod pipes;
 mod program;
 mod round;
 mod tasks;

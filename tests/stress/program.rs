@@ -6,7 +6,7 @@ use fastrand::Rng;
 use futures::future::BoxFuture;
 
 use crate::round::Round;
-use crate::{blocking, io, local, tasks, wakes};
+use crate::{blocking, io, local, pipes, tasks, wakes};
 
 /// The state of one task's program.
 pub(crate) struct Program {
@@ -53,6 +53,7 @@ steps! {
     Udp => io::udp,
     Unix => io::unix,
     File => io::file,
+    Pipes => pipes::echo,
     BlockingJobs => blocking::jobs,
     BlockInPlace => blocking::in_place,
     Scope => blocking::scope,

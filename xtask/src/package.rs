@@ -10,11 +10,12 @@ use xshell::{Shell, cmd};
 
 use crate::target_dir;
 
-const PUBLISHED: [&str; 6] = [
+const PUBLISHED: [&str; 7] = [
     "filch",
     "filch-core",
     "filch-driver",
     "filch-hyper",
+    "filch-io",
     "filch-macros",
     "filch-scheduler",
 ];

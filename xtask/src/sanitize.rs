@@ -6,10 +6,11 @@ use xshell::{Shell, cmd};
 
 use crate::{sysroot, target_dir};
 
-const PACKAGES: [&str; 5] = [
+const PACKAGES: [&str; 6] = [
     "--package=filch-core",
     "--package=filch-scheduler",
     "--package=filch-driver",
+    "--package=filch-io",
     "--package=filch",
     "--package=filch-tests",
 ];
