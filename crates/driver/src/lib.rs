@@ -13,5 +13,7 @@ mod test_wakers;
 mod time;
 
 pub use driver::Driver;
-pub use io::{Direction, Interest, Ready, ReadyEvent, ReadyFuture, Registration, Source};
+pub use io::{
+    Direction, Interest, Ready, ReadyEvent, ReadyFuture, Registration, Source, shut_down_error,
+};
 pub use time::{Timer, TimerState};

@@ -160,3 +160,24 @@ fn a_file_that_cannot_be_watched_is_handed_back() {
         file.write_all(b"still open")
     });
 }
+
+#[test]
+fn a_number_that_is_no_descriptor_is_an_error() {
+    // SAFETY: such a number is allowed.
+    let (fd, cause) = unsafe { AsyncFd::register(-1) }.unwrap_err().into_parts();
+    assert_eq!((fd, cause.raw_os_error()), (-1, Some(libc::EBADF)));
+}
+
+#[test]
+fn clearing_spares_a_true_hang_up() {
+    run(1, async {
+        let (near, far) = std::os::unix::net::UnixStream::pair()?;
+        let fd = AsyncFd::new(near)?;
+        drop(far);
+        fd.readable().await?.clear_ready();
+        fd.writable().await?.clear_ready();
+        assert!(fd.readable().await?.ready().is_read_closed());
+        assert!(fd.writable().await?.ready().is_write_closed());
+        Ok(())
+    });
+}

@@ -5,8 +5,12 @@ mod addresses;
 mod async_fd;
 mod both_trait_families;
 mod fairness;
+#[cfg(unix)]
+mod pipes;
 mod readiness;
 mod tcp;
+#[cfg(target_os = "linux")]
+mod try_later;
 mod udp;
 #[cfg(unix)]
 mod unix;
@@ -53,6 +57,24 @@ pub(crate) fn refusing_port() -> (TcpSocket, SocketAddr) {
 /// Polls `future` once with the task's waker, and says whether it has to wait.
 async fn must_wait(future: impl Future) -> bool {
     futures::poll!(std::pin::pin!(filch::task::coop::unconstrained(future))).is_pending()
+}
+
+/// Checks that `future` has to wait, and that over a while it is polled far less than if it spun.
+#[cfg(unix)]
+async fn stays_asleep(mut future: impl Future + Unpin) {
+    let began = std::time::Instant::now();
+    let mut polls = 0;
+    let counted = std::future::poll_fn(|cx| {
+        polls += 1;
+        std::pin::Pin::new(&mut future).poll(cx)
+    });
+    let waited = filch::time::timeout(std::time::Duration::from_millis(200), counted).await;
+    assert!(waited.is_err(), "it did not wait");
+    // A loaded machine stretches the while, and each 32 ms allow for another attempt.
+    assert!(
+        polls < 100 + began.elapsed().as_millis() / 10,
+        "{polls} polls"
+    );
 }
 
 /// Only for a test in a child process.

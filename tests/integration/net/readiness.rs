@@ -86,6 +86,37 @@ fn an_accepted_stream_is_written_without_waiting_for_an_event() {
 }
 
 #[test]
+fn an_accepted_stream_is_read_without_waiting_for_an_event() {
+    run(1, async {
+        let listener = TcpListener::bind(ANY_PORT).await?;
+        let mut client = std::net::TcpStream::connect(listener.local_addr()?)?;
+        client.write_all(b"x")?;
+        let (server, _) = listener.accept().await?;
+        // This holds the only worker, so no event is delivered.
+        let mut unseen = [std::mem::MaybeUninit::uninit()];
+        crate::support::eventually(|| socket2::SockRef::from(&server).peek(&mut unseen).is_ok());
+        assert_eq!(server.try_read(&mut [0; 2])?, 1);
+        assert_eq!(
+            server.try_read(&mut [0]).unwrap_err().kind(),
+            ErrorKind::WouldBlock
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn waiting_for_readiness_is_free() {
+    run(1, async {
+        let (_client, server) = connection().await?;
+        for _ in 0..1000 {
+            assert!(futures::poll!(Box::pin(server.writable())).is_ready());
+            assert!(futures::poll!(Box::pin(server.readable())).is_ready());
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn every_task_that_waits_on_one_listener_is_served() {
     run(2, async {
         let listener = Arc::new(TcpListener::bind(ANY_PORT).await?);

@@ -357,3 +357,19 @@ const _: fn() = || {
     has_auto_traits::<(TcpListener, TcpStream, TcpSocket, UdpSocket)>();
     has_auto_traits::<(tcp::ReadHalf, tcp::WriteHalf, tcp::ReuniteError)>();
 };
+
+#[test]
+fn a_child_process_keeps_no_connection_open() {
+    use std::process::{Command, Stdio};
+    run(1, async {
+        let (mut client, server) = connection().await?;
+        let reader = if cfg!(windows) { "cmd" } else { "cat" };
+        let mut child = Command::new(reader)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn()?;
+        drop(server);
+        assert_eq!(client.read(&mut [0]).await?, 0);
+        child.wait().map(drop)
+    });
+}

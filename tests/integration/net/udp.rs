@@ -121,3 +121,22 @@ fn options_read_back_as_they_were_set() {
         Ok(())
     });
 }
+
+#[cfg(unix)]
+#[test]
+#[expect(deprecated, reason = "they are under test")]
+fn the_former_names_of_the_type_of_service_still_work() {
+    run(1, async {
+        let (udp, tcp) = (
+            UdpSocket::bind(ANY_PORT).await?,
+            filch::net::TcpSocket::new_v4()?,
+        );
+        udp.set_tos(16)?;
+        tcp.set_tos(32)?;
+        assert_eq!(
+            [udp.tos()?, udp.tos_v4()?, tcp.tos()?, tcp.tos_v4()?],
+            [16, 16, 32, 32]
+        );
+        Ok(())
+    });
+}

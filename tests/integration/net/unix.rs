@@ -155,3 +155,43 @@ fn receiving_on_a_datagram_socket_that_was_shut_down_ends() {
         Ok(())
     });
 }
+
+#[test]
+fn a_socket_is_set_up_before_it_is_used() {
+    use filch::net::UnixSocket;
+    run(1, async {
+        let folder = tempfile::tempdir()?;
+        let [service, client, datagrams] = ["s", "c", "d"].map(|name| folder.path().join(name));
+        let bound = |socket: UnixSocket, path| socket.bind(path).map(|()| socket);
+        let listener = bound(UnixSocket::new_stream()?, &service)?.listen(8)?;
+        let _stream = bound(UnixSocket::new_stream()?, &client)?
+            .connect(&service)
+            .await?;
+        assert_eq!(listener.accept().await?.1.as_pathname(), Some(&*client));
+        let socket = bound(UnixSocket::new_datagram()?, &datagrams)?.datagram()?;
+        assert_eq!(socket.send_to(b"me", &datagrams).await?, 2);
+
+        UnixSocket::new_stream()?.datagram().unwrap_err();
+        UnixSocket::new_datagram()?.listen(8).unwrap_err();
+        UnixSocket::new_datagram()?
+            .connect(&datagrams)
+            .await
+            .unwrap_err();
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn permissions_are_chosen_before_the_file_is_made() -> std::io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("socket");
+    let socket = filch::net::UnixSocket::new_stream()?;
+    let private = filch::net::unix::Permissions::from_mode(0o600);
+    socket.set_permissions(private)?;
+    socket.bind(&path)?;
+    assert_eq!(path.metadata()?.mode() & 0o777, 0o600);
+    socket.set_permissions(private).unwrap_err();
+    Ok(())
+}

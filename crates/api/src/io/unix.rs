@@ -1,6 +1,8 @@
 //! Waiting on any Unix descriptor.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+mod constructors;
+
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::task::{Context, Poll};
 use std::{error, fmt, io};
 
@@ -46,34 +48,8 @@ use crate::runtime::driver::with_driver;
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct AsyncFd<T> {
-    source: Registration<OwnedFd>,
+    pub(crate) source: Registration<OwnedFd>,
     inner: T,
-}
-
-impl<T: AsFd> AsyncFd<T> {
-    /// Watches `inner` for reading and writing. On Linux a regular file is refused.
-    pub fn new(inner: T) -> io::Result<AsyncFd<T>> {
-        Ok(AsyncFd::try_new(inner)?)
-    }
-
-    /// Watches `inner` for `interest` only. A wait for anything else may never end.
-    pub fn with_interest(inner: T, interest: Interest) -> io::Result<AsyncFd<T>> {
-        Ok(AsyncFd::try_with_interest(inner, interest)?)
-    }
-
-    /// As [`new`](Self::new), but a failure hands `inner` back.
-    pub fn try_new(inner: T) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
-        AsyncFd::try_with_interest(inner, Interest::READABLE | Interest::WRITABLE)
-    }
-
-    /// As [`with_interest`](Self::with_interest), but a failure hands `inner` back.
-    pub fn try_with_interest(
-        inner: T,
-        interest: Interest,
-    ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
-        let source = watch_duplicate(inner.as_fd(), interest);
-        AsyncFd::from_parts(source, inner)
-    }
 }
 
 impl<T: AsRawFd> AsyncFd<T> {
@@ -81,7 +57,8 @@ impl<T: AsRawFd> AsyncFd<T> {
     ///
     /// # Safety
     ///
-    /// `inner.as_raw_fd()` must be an open descriptor, and stay so until this call returns.
+    /// `inner.as_raw_fd()` must be a descriptor that `inner` may use, until this call returns. A
+    /// number that is no descriptor, such as -1, is an error.
     pub unsafe fn register(inner: T) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
         // SAFETY: the caller gives the same promise.
         unsafe { AsyncFd::register_with_interest(inner, Interest::READABLE | Interest::WRITABLE) }
@@ -97,9 +74,8 @@ impl<T: AsRawFd> AsyncFd<T> {
         inner: T,
         interest: Interest,
     ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
-        // SAFETY: the caller promises that it stays open during this call, which outlasts the borrow.
-        let fd = unsafe { BorrowedFd::borrow_raw(inner.as_raw_fd()) };
-        AsyncFd::from_parts(watch_duplicate(fd, interest), inner)
+        let fd = inner.as_raw_fd();
+        AsyncFd::watch(inner, fd, interest)
     }
 }
 
@@ -115,7 +91,7 @@ macro_rules! access {
         ///
         /// Nothing is lost: readiness lasts until it is cleared.
         pub async fn $ready(&$($mutable)? self, interest: Interest) -> io::Result<$guard<'_, T>> {
-            let event = wait::until(&self.source, interest).await?;
+            let event = wait::readiness(&self.source, interest).await?;
             Ok($guard { fd: self, event })
         }
 
@@ -170,7 +146,8 @@ macro_rules! access {
             mut operation: impl FnMut(&$($mutable)? T) -> io::Result<R>,
         ) -> io::Result<R> {
             loop {
-                let mut guard = self.$ready(interest.or_failure()).await?;
+                let event = wait::until(&self.source, interest.or_failure()).await?;
+                let mut guard = $guard { fd: &$($mutable)? *self, event };
                 if let Ok(outcome) = guard.try_io(|fd| operation(&$($mutable)? fd.inner)) {
                     return outcome;
                 }
@@ -204,20 +181,16 @@ impl<T> AsyncFd<T> {
         poll_write_ready_mut, try_io_mut, async_io_mut, mut
     }
 
-    fn from_parts(
-        source: io::Result<Registration<OwnedFd>>,
+    /// Watches a duplicate of `fd`, the descriptor of `inner`.
+    pub(crate) fn watch(
         inner: T,
+        fd: RawFd,
+        interest: Interest,
     ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
-        match source {
+        match watch_duplicate(fd, interest) {
             Ok(source) => Ok(AsyncFd { source, inner }),
             Err(cause) => Err(AsyncFdRegisterError { inner, cause }),
         }
-    }
-}
-
-impl<T: AsFd> AsFd for AsyncFd<T> {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.inner.as_fd()
     }
 }
 
@@ -257,13 +230,11 @@ macro_rules! guard_methods {
         }
 
         /// Forgets the readiness, so that the next wait lasts until a new event. Call it only after
-        /// an operation has failed with `WouldBlock`. An event newer than the guard is kept, and so
-        /// are the end of the stream and a hang-up.
+        /// an operation has failed with `WouldBlock`. An event newer than the guard is kept.
         ///
-        /// Unlike in Tokio, [`Ready::WRITE_CLOSED`] is cleared if it came without
-        /// [`Ready::READ_CLOSED`]. Linux reports a socket's passing error, such as a refused
-        /// datagram, in that way, and a writer would spin if it were kept. Where writing is really
-        /// over, a write fails with another error than `WouldBlock`, so nothing is cleared.
+        /// So are the end of the stream and a hang-up, for as long as they are true. Tokio keeps
+        /// them for ever. But Linux reports a socket's passing error, such as a refused datagram, as
+        /// [`Ready::WRITE_CLOSED`], and a FIFO can get a new writer, and then the caller would spin.
         pub fn clear_ready(&mut self) {
             self.clear_ready_matching(Ready::ALL);
         }
@@ -344,6 +315,10 @@ pub struct AsyncFdRegisterError<T> {
     cause: io::Error,
 }
 
+/// The former name of [`AsyncFdRegisterError`].
+#[deprecated = "it is now named `AsyncFdRegisterError`"]
+pub type AsyncFdTryNewError<T> = AsyncFdRegisterError<T>;
+
 impl<T> AsyncFdRegisterError<T> {
     /// The value, and why it was refused.
     pub fn into_parts(self) -> (T, io::Error) {
@@ -375,8 +350,14 @@ impl<T> From<AsyncFdRegisterError<T>> for io::Error {
     }
 }
 
-fn watch_duplicate(fd: BorrowedFd<'_>, interest: Interest) -> io::Result<Registration<OwnedFd>> {
+fn watch_duplicate(fd: RawFd, interest: Interest) -> io::Result<Registration<OwnedFd>> {
     refuse_in_simulation("an AsyncFd")?;
-    let duplicate = fd.try_clone_to_owned()?;
+    // SAFETY: the call takes no pointer, and refuses a number that is no open descriptor. The
+    // duplicate is numbered above the standard streams.
+    let duplicate = match unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3) } {
+        -1 => return Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nobody else has it.
+        duplicate => unsafe { OwnedFd::from_raw_fd(duplicate) },
+    };
     with_driver(|driver, _| driver.register(duplicate, interest.0))
 }

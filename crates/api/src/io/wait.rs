@@ -2,13 +2,14 @@
 //!
 //! Every wait that ends is charged, before anyone knows how the operation will turn out. So a
 //! loop yields whether its operation always succeeds, always fails, or keeps being retried.
+//! [`readiness`] is the one exception.
 
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use filch_driver::{Direction, ReadyEvent, Registration};
+use filch_driver::{Direction, Ready, ReadyEvent, Registration};
 
 use super::Interest;
 use crate::task::coop::poll_proceed;
@@ -20,6 +21,40 @@ pub(crate) fn until<S>(
 ) -> impl Future<Output = io::Result<ReadyEvent>> {
     let mut event = source.ready(interest.0);
     poll_fn(move |cx| charged(cx, |cx| Pin::new(&mut event).poll(cx)))
+}
+
+/// Waits for `interest` on behalf of a caller who does the operation itself.
+///
+/// As in Tokio this is free, unless it finds an end or a failure: those last, so a loop that
+/// overlooks one would never yield.
+pub(crate) fn readiness<S>(
+    source: &Registration<S>,
+    interest: Interest,
+) -> impl Future<Output = io::Result<ReadyEvent>> {
+    let mut event = source.ready(interest.0);
+    poll_fn(move |cx| match ready!(Pin::new(&mut event).poll(cx)) {
+        Ok(event) if !event.ready.intersects(Ready::CLOSED | Ready::ERROR) => {
+            Poll::Ready(Ok(event))
+        }
+        lasting => charged(cx, |_| Poll::Ready(lasting)),
+    })
+}
+
+/// Tries `operation` whenever `source` is ready in `direction`, until it does not block.
+pub(crate) fn poll_io<S, R>(
+    source: &Registration<S>,
+    cx: &mut Context<'_>,
+    direction: Direction,
+    mut operation: impl FnMut(&S) -> io::Result<R>,
+) -> Poll<io::Result<R>> {
+    loop {
+        let event = ready!(poll(source, cx, direction))?;
+        let outcome = operation(source.get_ref());
+        if !would_block(&outcome) {
+            return Poll::Ready(outcome);
+        }
+        source.clear(event);
+    }
 }
 
 /// Waits in the one slot for `direction`. A pending error ends the wait too.

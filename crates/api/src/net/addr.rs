@@ -3,6 +3,8 @@
 use std::io;
 use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
+use socket2::SockAddr;
+
 use crate::io::wait;
 use crate::runtime::context::refuse_in_simulation;
 use crate::task::spawn_blocking;
@@ -109,6 +111,11 @@ pub(super) async fn try_each<T, F: Future<Output = io::Result<T>>>(
         }
     }
     Err(last_error.unwrap_or_else(no_address))
+}
+
+pub(super) fn ip_addr(addr: SockAddr) -> io::Result<SocketAddr> {
+    addr.as_socket()
+        .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, "this is not an IP socket"))
 }
 
 pub(super) fn no_address() -> io::Error {

@@ -4,16 +4,19 @@
 //! call, and on `WouldBlock` clear the readiness and wait again. Any other error leaves the
 //! readiness alone, so a failed `accept` is tried again although no new event comes.
 //!
-//! Two short cuts save a call or a wait: see [`Evented::fresh`] and [`Evented::is_exhausted`].
+//! Two short cuts save a wait or a call: see [`Evented::assuming`] and [`Evented::is_exhausted`].
+//! Where no event says when to try again, [`backoff`](super::backoff) does.
 
+use std::future::poll_fn;
 use std::io::{self, IoSlice};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::net::Shutdown;
 use std::task::{Context, Poll, ready};
 
 use filch_driver::{self as driver, Direction, ReadyEvent, Registration};
-use socket2::Socket;
+use socket2::SockAddr;
 
-use super::sys;
+use super::backoff::{Backoff, WriteBackoff, is_try_later};
+use super::socket::{Receive, Socket};
 use crate::io::wait::{self, would_block};
 use crate::io::{Interest, ReadBuf, Ready};
 use crate::runtime::driver::with_driver;
@@ -21,20 +24,17 @@ use crate::runtime::driver::with_driver;
 pub(super) struct Evented {
     source: Registration<Socket>,
     kind: Kind,
-    /// No write has filled the buffer since the connection was made, so a write is tried without
-    /// waiting for the first event.
-    ///
-    /// Ordering: a hint, on which a stale answer costs one system call or one wait.
-    fresh: AtomicBool,
+    backoff: WriteBackoff,
 }
 
 #[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(unix), expect(dead_code, reason = "there are no Unix sockets"))]
 pub(super) enum Kind {
     Listener,
     Tcp,
-    #[cfg(unix)]
+    Udp,
     UnixStream,
-    Datagram,
+    UnixDatagram,
 }
 
 /// A pending error is a reason to try an operation too, since the operation reports it.
@@ -49,30 +49,60 @@ impl Evented {
             Kind::Tcp => Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY,
             _ => Interest::READABLE | Interest::WRITABLE,
         };
+        let driver = with_driver(|driver, _| driver.clone());
         Ok(Evented {
-            source: with_driver(|driver, _| driver.register(socket, interest))?,
+            source: socket.watch(&driver, interest)?,
             kind,
-            fresh: AtomicBool::new(false),
+            backoff: WriteBackoff::new(driver),
         })
     }
 
-    /// For a connection just made, whose send buffer is empty.
-    pub(super) fn fresh(socket: Socket, kind: Kind) -> io::Result<Evented> {
-        let mut evented = Evented::new(socket, kind)?;
-        *evented.fresh.get_mut() = true;
-        Ok(evented)
+    pub(super) fn from_std(socket: impl Into<socket2::Socket>, kind: Kind) -> io::Result<Evented> {
+        Evented::new(Socket::adopt(socket).prepared()?, kind)
+    }
+
+    /// A new connection has room to write, and an accepted one has often been sent data already.
+    /// So it is tried without waiting for its first event.
+    pub(super) fn assuming(mut self, ready: Ready) -> Evented {
+        self.source.assume_ready(ready.0);
+        self
+    }
+
+    /// Connects a stream.
+    pub(super) async fn connect(socket: Socket, addr: SockAddr, kind: Kind) -> io::Result<Evented> {
+        let mut backoff = Backoff::default();
+        while let Err(error) = socket.connect(&addr) {
+            match error.kind() {
+                io::ErrorKind::WouldBlock => backoff.pause().await?,
+                _ => return Err(error),
+            }
+        }
+        // A Unix stream is connected by now. Waiting for its first event all the same lets the
+        // listener's task run, so that a loop of connects does not fill the backlog.
+        let stream = Evented::new(socket, kind)?;
+        let ready = Ready(wait::until(&stream.source, WRITE).await?.ready);
+        // Linux reports a failed attempt in the event, so a success needs no call to confirm it.
+        let may_have_failed = !cfg!(target_os = "linux") || ready != Ready::WRITABLE;
+        if may_have_failed && let Some(error) = stream.socket().take_error()? {
+            return Err(error);
+        }
+        Ok(stream)
     }
 
     pub(super) fn socket(&self) -> &Socket {
         self.source.get_ref()
     }
 
-    pub(super) fn into_socket(self) -> Socket {
-        self.source.into_inner()
+    pub(super) fn options(&self) -> &socket2::Socket {
+        self.socket().options()
+    }
+
+    pub(super) fn into_std<T: From<socket2::Socket>>(self) -> io::Result<T> {
+        self.source.into_inner().into_std()
     }
 
     pub(super) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        Ok(Ready(wait::until(&self.source, interest).await?.ready))
+        Ok(Ready(wait::readiness(&self.source, interest).await?.ready))
     }
 
     pub(super) fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -89,8 +119,10 @@ impl Evented {
         interest: Interest,
         operation: impl FnOnce(&Socket) -> io::Result<R>,
     ) -> io::Result<R> {
+        // Asked first, since the end of a pause makes the socket writable.
+        let is_paused = interest.is_writable() && self.source.holds_writers();
         let event = self.source.ready_now(interest.or_failure().0)?;
-        if event.ready.is_empty() && !self.may_write_at_once(interest) {
+        if event.ready.is_empty() && !is_paused {
             return Err(io::ErrorKind::WouldBlock.into());
         }
         self.attempt(interest, event, operation)
@@ -127,12 +159,14 @@ impl Evented {
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let room = buf.remaining();
-        self.poll_transfer(cx, READ, room, |socket| sys::recv(socket, &mut *buf))
-            .map_ok(drop)
+        self.poll_transfer(cx, READ, room, |socket| {
+            socket.recv(&mut *buf, Receive::Take)
+        })
+        .map_ok(drop)
     }
 
     pub(super) fn poll_write(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_transfer(cx, WRITE, buf.len(), |socket| sys::send(socket, buf))
+        self.poll_transfer(cx, WRITE, buf.len(), |socket| socket.send(buf))
     }
 
     pub(super) fn poll_write_vectored(
@@ -140,11 +174,55 @@ impl Evented {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.poll_io(cx, WRITE, |socket| sys::send_vectored(socket, bufs))
+        self.poll_io(cx, WRITE, |socket| socket.send_vectored(bufs))
     }
 
     pub(super) fn poll_shutdown(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        wait::charged(cx, |_| Poll::Ready(sys::close_writing(self.socket())))
+        wait::charged(cx, |_| Poll::Ready(self.close_writing()))
+    }
+
+    /// Sends end-of-stream. A connection that has already ended needs none.
+    pub(super) fn close_writing(&self) -> io::Result<()> {
+        match self.socket().shutdown(Shutdown::Write) {
+            Err(error) if error.kind() == io::ErrorKind::NotConnected => Ok(()),
+            result => result,
+        }
+    }
+
+    pub(super) async fn send_to(&self, buf: &[u8], target: &SockAddr) -> io::Result<usize> {
+        match poll_fn(|cx| self.send_despite_pause(cx, buf, target)).await {
+            Some(outcome) => outcome,
+            None => (self.async_io(WRITE, |socket| socket.send_to(buf, target))).await,
+        }
+    }
+
+    pub(super) fn poll_send_to(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+        target: &SockAddr,
+    ) -> Poll<io::Result<usize>> {
+        match ready!(self.send_despite_pause(cx, buf, target)) {
+            Some(outcome) => Poll::Ready(outcome),
+            None => self.poll_io(cx, WRITE, |socket| socket.send_to(buf, target)),
+        }
+    }
+
+    /// A pause that one full receiver caused must not hold up datagrams to others. Returns `None`
+    /// if there is no pause, or if this datagram has to wait too.
+    fn send_despite_pause(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+        target: &SockAddr,
+    ) -> Poll<Option<io::Result<usize>>> {
+        if !self.source.holds_writers() {
+            return Poll::Ready(None);
+        }
+        wait::charged(cx, |_| {
+            let outcome = self.try_io(WRITE, |socket| socket.send_to(buf, target));
+            Poll::Ready(Some(outcome).filter(|outcome| !would_block(outcome)))
+        })
     }
 
     /// Moves up to `asked` bytes, and saves the next call if that is sure to block.
@@ -158,9 +236,9 @@ impl Evented {
     ) -> Poll<io::Result<usize>> {
         let (moved, mut event) = ready!(self.poll_attempts(cx, interest, transfer))?;
         if self.is_exhausted(moved, asked) {
-            // The call may have stopped short of an error, which the next one must report.
-            event.ready = event.ready - driver::Ready::ERROR - driver::Ready::WRITE_CLOSED;
-            self.clear(interest, event);
+            // The call may have stopped short of an error or the end, which the next one reports.
+            event.ready = event.ready - driver::Ready::ERROR - driver::Ready::CLOSED;
+            self.source.clear(event);
         }
         Poll::Ready(Ok(moved))
     }
@@ -172,14 +250,12 @@ impl Evented {
         interest: Interest,
         mut operation: impl FnMut(&Socket) -> io::Result<R>,
     ) -> Poll<io::Result<(R, ReadyEvent)>> {
+        let direction = match interest.is_writable() {
+            true => Direction::Write,
+            false => Direction::Read,
+        };
         loop {
-            let event = ready!(if self.may_write_at_once(interest) {
-                wait::charged(cx, |_| Poll::Ready(self.source.ready_now(interest.0)))
-            } else if interest.is_writable() {
-                wait::poll(&self.source, cx, Direction::Write)
-            } else {
-                wait::poll(&self.source, cx, Direction::Read)
-            })?;
+            let event = ready!(wait::poll(&self.source, cx, direction))?;
             let outcome = self.attempt(interest, event, &mut operation);
             if !would_block(&outcome) {
                 return Poll::Ready(outcome.map(|value| (value, event)));
@@ -195,38 +271,40 @@ impl Evented {
         operation: impl FnOnce(&Socket) -> io::Result<R>,
     ) -> io::Result<R> {
         let outcome = operation(self.socket());
-        if would_block(&outcome) {
-            self.clear(interest, event);
-            // Linux answers `WouldBlock` here for ever, and the socket never stops being ready.
-            if self.kind == Kind::Datagram
-                && interest.is_readable()
-                && !interest.is_writable()
-                && Ready(event.ready).is_read_closed()
-            {
-                let cause = "the socket has been shut down for receiving";
-                return Err(io::Error::new(io::ErrorKind::NotConnected, cause));
+        match &outcome {
+            Ok(_) if interest.is_writable() => self.backoff.succeeded(),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                self.blocked(interest, event, error)?;
             }
+            _ => {}
         }
         outcome
     }
 
-    #[inline]
-    fn clear(&self, interest: Interest, event: ReadyEvent) {
-        if self.may_write_at_once(interest) {
-            self.fresh.store(false, Relaxed);
-        }
+    /// Sees to it that the next wait lasts until the operation is worth trying again.
+    fn blocked(&self, interest: Interest, event: ReadyEvent, error: &io::Error) -> io::Result<()> {
         self.source.clear(event);
-    }
-
-    #[inline]
-    fn may_write_at_once(&self, interest: Interest) -> bool {
-        interest.is_writable() && self.fresh.load(Relaxed)
+        if interest.is_writable() {
+            // A caller's own `sendmsg` names a receiver, whose room no event announces.
+            let is_unconnected = || self.socket().peer_addr().is_err();
+            if is_try_later(error) || (self.kind == Kind::UnixDatagram && is_unconnected()) {
+                self.backoff.refused(&self.source);
+            }
+        } else if matches!(self.kind, Kind::Udp | Kind::UnixDatagram)
+            && interest.is_readable()
+            && Ready(event.ready).is_read_closed()
+        {
+            // Linux answers `WouldBlock` here for ever, and the socket never stops being ready.
+            let cause = "the socket has been shut down for receiving";
+            return Err(io::Error::new(io::ErrorKind::NotConnected, cause));
+        }
+        Ok(())
     }
 
     /// Whether moving fewer bytes than were asked proves that the next call would block.
     ///
     /// It does for TCP on Linux, but for two cases: one call moves less than 2 GiB, and a read
-    /// stops at urgent data. An end-of-stream behind the data is safe, since that state is never
+    /// stops at urgent data. An end-of-stream behind the data is safe, since that state is not
     /// cleared. A Unix stream gives no such proof, as its reads stop at descriptors and packets.
     #[inline]
     fn is_exhausted(&self, moved: usize, asked: usize) -> bool {
@@ -237,54 +315,3 @@ impl Evented {
                 .is_ok_and(|urgent| urgent.ready.is_empty())
     }
 }
-
-/// What every `struct $socket { io: Evented }` has: conversions to and from its twin in std, its
-/// OS handle and `Debug`.
-macro_rules! wraps_evented {
-    ($socket:ident, $std:ty, $kind:expr) => {
-        impl $socket {
-            /// Takes over a socket from the standard library, and puts it in non-blocking mode.
-            pub fn from_std(socket: $std) -> std::io::Result<$socket> {
-                $socket::register($crate::net::sys::adopt(socket.into())?)
-            }
-
-            /// Hands the socket over to the standard library, still in non-blocking mode.
-            pub fn into_std(self) -> std::io::Result<$std> {
-                Ok(self.io.into_socket().into())
-            }
-
-            pub(in crate::net) fn register(socket: socket2::Socket) -> std::io::Result<$socket> {
-                Evented::new(socket, $kind).map(|io| $socket { io })
-            }
-
-            pub(in crate::net) fn evented(&self) -> &Evented {
-                &self.io
-            }
-
-            fn socket(&self) -> &socket2::Socket {
-                self.evented().socket()
-            }
-        }
-
-        impl TryFrom<$std> for $socket {
-            type Error = std::io::Error;
-
-            fn try_from(socket: $std) -> std::io::Result<$socket> {
-                $socket::from_std(socket)
-            }
-        }
-
-        impl std::fmt::Debug for $socket {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let mut fields = f.debug_struct(stringify!($socket));
-                if let Ok(addr) = self.local_addr() {
-                    fields.field("local_addr", &addr);
-                }
-                fields.finish_non_exhaustive()
-            }
-        }
-
-        $crate::net::options::borrow_handle!($socket);
-    };
-}
-pub(super) use wraps_evented;

@@ -1,9 +1,16 @@
 //! TCP, UDP and Unix sockets.
 //!
 //! A socket belongs to the runtime that was current when it was made, or else to the default
-//! runtime. It can be used from anywhere, and fails once that runtime has shut down. Every
-//! operation that can wait charges the task's budget, whether it succeeds or fails, so a task
-//! that loops on a busy socket still lets others run.
+//! runtime. It can be used from anywhere, but can no longer wait once that runtime has shut down.
+//!
+//! Every operation that can wait charges the task's budget, whether it succeeds or fails, so a task
+//! that loops on a busy socket still lets others run. As in Tokio, `ready`, `readable`, `writable`
+//! and the `try_` methods are free. The first three do charge when they find a closed or failed
+//! socket.
+//!
+//! When the OS says to try later, an operation waits. If no event will say when (a Unix listener's
+//! backlog is full, or the OS lacks buffers for a write of up to 1 MiB), it tries again after pauses
+//! that grow to 32 ms.
 //!
 //! # Several tasks on one socket
 //!
@@ -27,13 +34,12 @@
 //! that trait's, which consumes the stream; write `TcpStream::split(&mut stream)` for ours.
 
 mod addr;
-mod datagram;
+mod backoff;
 mod evented;
-mod options;
+mod socket;
 mod split;
-mod stream;
-mod sys;
 pub mod tcp;
+mod traits;
 mod udp;
 #[cfg(unix)]
 pub mod unix;
@@ -42,4 +48,6 @@ pub use addr::{ToSocketAddrs, lookup_host};
 pub use tcp::{listener::TcpListener, socket::TcpSocket, stream::TcpStream};
 pub use udp::UdpSocket;
 #[cfg(unix)]
-pub use unix::{datagram::UnixDatagram, listener::UnixListener, stream::UnixStream};
+pub use unix::{
+    datagram::UnixDatagram, listener::UnixListener, socket::UnixSocket, stream::UnixStream,
+};

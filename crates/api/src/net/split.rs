@@ -1,27 +1,20 @@
 //! The halves of a stream, borrowed and owned.
 
-/// Defines the halves of `$stream` in the calling module, and the methods that make them.
+/// Defines the halves of `$stream` in the calling module, and the functions that make them.
 macro_rules! halves {
-    ($stream:ident, $addr:ty, $convert:path) => {
+    ($stream:ident, $addr:ty) => {
         use std::sync::Arc;
 
-        use $crate::net::evented::Evented;
         use $crate::net::split::halves as half;
-        use $crate::net::stream::{addresses, readiness, reads, writes};
 
-        impl $stream {
-            /// Borrows the stream as two halves, so that one task can read and write at once.
-            pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
-                (ReadHalf { stream: self }, WriteHalf { stream: self })
-            }
+        fn borrowed_halves(stream: &$stream) -> (ReadHalf<'_>, WriteHalf<'_>) {
+            (ReadHalf { stream }, WriteHalf { stream })
+        }
 
-            /// Turns the stream into two halves that can go to different tasks, at the cost of one
-            /// allocation. Dropping the write half sends end-of-stream.
-            pub fn into_split(self) -> (OwnedReadHalf, OwnedWriteHalf) {
-                let stream = Arc::new(self);
-                let read = OwnedReadHalf { stream: Arc::clone(&stream) };
-                (read, OwnedWriteHalf { stream, closes_on_drop: true })
-            }
+        fn owned_halves(stream: $stream) -> (OwnedReadHalf, OwnedWriteHalf) {
+            let stream = Arc::new(stream);
+            let read = OwnedReadHalf { stream: Arc::clone(&stream) };
+            (read, OwnedWriteHalf { stream, closes_on_drop: true })
         }
 
         #[doc = concat!("The reading half from [`", stringify!($stream), "::split`].")]
@@ -51,10 +44,10 @@ macro_rules! halves {
             closes_on_drop: bool,
         }
 
-        half!(@each ReadHalf<'_>, readable, reads, $stream, $addr, $convert);
-        half!(@each WriteHalf<'_>, writable, writes, $stream, $addr, $convert);
-        half!(@each OwnedReadHalf, readable, reads, $stream, $addr, $convert);
-        half!(@each OwnedWriteHalf, writable, writes, $stream, $addr, $convert);
+        half!(@reading ReadHalf<'_>, $stream, $addr);
+        half!(@reading OwnedReadHalf, $stream, $addr);
+        half!(@writing WriteHalf<'_>, $stream, $addr);
+        half!(@writing OwnedWriteHalf, $stream, $addr);
 
         impl OwnedReadHalf {
             /// Joins two halves of one stream. Halves of different streams come back in the error.
@@ -84,7 +77,7 @@ macro_rules! halves {
             fn drop(&mut self) {
                 if self.closes_on_drop {
                     // A failure means that the connection is gone, which a reader will see.
-                    let _ = $crate::net::sys::close_writing(self.evented().socket());
+                    let _ = self.stream.io.close_writing();
                 }
             }
         }
@@ -102,18 +95,84 @@ macro_rules! halves {
         impl std::error::Error for ReuniteError {}
     };
 
-    (@each $half:ty, $wait:ident, $direction:ident, $stream:ty, $addr:ty, $convert:path) => {
+    (@reading $half:ty, $stream:ident, $addr:ty) => {
         impl $half {
-            readiness!(@ready);
-            readiness!(@$wait);
-            addresses!($addr, $convert);
+            #[doc = concat!("As [`", stringify!($stream), "::readable`].")]
+            ///
+            /// # Cancel safety
+            ///
+            /// Nothing is lost.
+            pub async fn readable(&self) -> std::io::Result<()> {
+                self.stream.readable().await
+            }
 
-            fn evented(&self) -> &Evented {
-                self.stream.evented()
+            #[doc = concat!("As [`", stringify!($stream), "::try_read`].")]
+            pub fn try_read(&self, buf: &mut [u8]) -> std::io::Result<usize> {
+                self.stream.try_read(buf)
+            }
+
+            #[doc = concat!("As [`", stringify!($stream), "::try_read_buf`].")]
+            pub fn try_read_buf<B: bytes::BufMut>(&self, buf: &mut B) -> std::io::Result<usize> {
+                self.stream.try_read_buf(buf)
+            }
+
+            #[doc = concat!("As [`", stringify!($stream), "::try_read_vectored`].")]
+            pub fn try_read_vectored(&self, bufs: &mut [std::io::IoSliceMut<'_>]) -> std::io::Result<usize> {
+                self.stream.try_read_vectored(bufs)
             }
         }
 
-        $direction!($half);
+        half!(@either $half, $stream, $addr);
+        $crate::net::traits::async_read!($half, stream.io);
+    };
+
+    (@writing $half:ty, $stream:ident, $addr:ty) => {
+        impl $half {
+            #[doc = concat!("As [`", stringify!($stream), "::writable`].")]
+            ///
+            /// # Cancel safety
+            ///
+            /// Nothing is lost.
+            pub async fn writable(&self) -> std::io::Result<()> {
+                self.stream.writable().await
+            }
+
+            #[doc = concat!("As [`", stringify!($stream), "::try_write`].")]
+            pub fn try_write(&self, buf: &[u8]) -> std::io::Result<usize> {
+                self.stream.try_write(buf)
+            }
+
+            #[doc = concat!("As [`", stringify!($stream), "::try_write_vectored`].")]
+            pub fn try_write_vectored(&self, bufs: &[std::io::IoSlice<'_>]) -> std::io::Result<usize> {
+                self.stream.try_write_vectored(bufs)
+            }
+        }
+
+        half!(@either $half, $stream, $addr);
+        $crate::net::traits::async_write!($half, stream.io);
+    };
+
+    (@either $half:ty, $stream:ident, $addr:ty) => {
+        impl $half {
+            #[doc = concat!("As [`", stringify!($stream), "::ready`].")]
+            ///
+            /// # Cancel safety
+            ///
+            /// Nothing is lost.
+            pub async fn ready(&self, interest: $crate::io::Interest) -> std::io::Result<$crate::io::Ready> {
+                self.stream.ready(interest).await
+            }
+
+            #[doc = concat!("As [`", stringify!($stream), "::local_addr`].")]
+            pub fn local_addr(&self) -> std::io::Result<$addr> {
+                self.stream.local_addr()
+            }
+
+            #[doc = concat!("As [`", stringify!($stream), "::peer_addr`].")]
+            pub fn peer_addr(&self) -> std::io::Result<$addr> {
+                self.stream.peer_addr()
+            }
+        }
 
         impl AsRef<$stream> for $half {
             fn as_ref(&self) -> &$stream {

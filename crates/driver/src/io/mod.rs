@@ -17,6 +17,6 @@ pub use source::Source;
 pub(crate) use sources::Sources;
 
 /// What every operation on a source reports once its driver has shut down.
-fn shut_down_error() -> std::io::Error {
+pub fn shut_down_error() -> std::io::Error {
     std::io::Error::other("the runtime that this resource belongs to has shut down")
 }

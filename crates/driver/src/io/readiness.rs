@@ -4,7 +4,8 @@
 //! |---|---|
 //! | 0 to 6 | the [`Ready`] set, with its second copy of an error |
 //! | 7 | the driver has shut down |
-//! | 8 and up | the tick: how many events have been delivered |
+//! | 8 | held: events do not set `WRITABLE`, and [`Readiness::release_writers`] will |
+//! | 9 and up | the tick: how many events have been delivered |
 //!
 //! The OS reports only edges, so two races would each lose a wake-up for good:
 //!
@@ -14,8 +15,9 @@
 //!    event came in between, the tick has moved and the clearing does nothing.
 
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 use std::{fmt, io};
 
 use slab::Slab;
@@ -24,7 +26,8 @@ use super::{Interest, Ready, shut_down_error};
 use crate::sync::{Mutex, atomic::AtomicU64};
 
 const SHUT_DOWN: u64 = 1 << 7;
-const TICK_SHIFT: u32 = 8;
+const HELD: u64 = 1 << 8;
+const TICK_SHIFT: u32 = 9;
 
 #[derive(Default)]
 pub(super) struct Readiness {
@@ -50,11 +53,19 @@ impl Readiness {
         if state & SHUT_DOWN != 0 {
             return Err(shut_down_error());
         }
-        Ok(ReadyEvent {
-            ready: (Ready(state as u8) & mask).with_both_errors() & Ready::ALL,
-            mask,
-            tick: state >> TICK_SHIFT,
-        })
+        Ok(ReadyEvent::new(state, mask))
+    }
+
+    /// As [`now`](Self::now), but states that were cached before a shutdown still count.
+    #[inline]
+    pub(super) fn last_known(&self, mask: Ready) -> io::Result<ReadyEvent> {
+        // Ordering: as in `now`.
+        let state = self.state.load(Acquire);
+        let event = ReadyEvent::new(state, mask);
+        if state & SHUT_DOWN != 0 && event.ready.is_empty() {
+            return Err(shut_down_error());
+        }
+        Ok(event)
     }
 
     #[inline]
@@ -73,18 +84,11 @@ impl Readiness {
     }
 
     /// Forgets the states in `event`, unless a newer event has come.
-    ///
-    /// The end of reading and a hang-up are final. `WRITE_CLOSED` alone is not: epoll shows a pipe
-    /// without a reader just as it shows a socket with a passing error, and a write that would
-    /// block proves that it was the second.
     #[inline]
     pub(super) fn clear(&self, event: ReadyEvent) {
+        let cleared = event.ready.with_both_errors() & event.mask;
         // Ordering: publishes nothing; the tick and the states are in the one word.
         let _ = self.state.fetch_update(Relaxed, Relaxed, |state| {
-            let mut cleared = event.ready.with_both_errors() & event.mask;
-            if Ready(state as u8).intersects(Ready::READ_CLOSED) {
-                cleared = cleared - Ready::READ_CLOSED - Ready::WRITE_CLOSED;
-            }
             (state >> TICK_SHIFT == event.tick).then_some(state & !u64::from(cleared.0))
         });
     }
@@ -92,11 +96,44 @@ impl Readiness {
     /// Records an event, and hands over the wakers that waited for it.
     pub(super) fn deliver(&self, ready: Ready, woken: &mut Vec<Waker>) {
         let ready = ready.with_both_errors();
+        let mut recorded = ready;
         // Ordering: pairs with the load in `now`.
         let _ = self.state.fetch_update(Release, Relaxed, |state| {
-            Some(state.wrapping_add(1 << TICK_SHIFT) | u64::from(ready.0))
+            recorded = match state & HELD {
+                0 => ready,
+                _ => ready - Ready::WRITABLE,
+            };
+            Some(state.wrapping_add(1 << TICK_SHIFT) | u64::from(recorded.0))
         });
-        self.take_wakers(ready, woken);
+        self.take_wakers(recorded, woken);
+    }
+
+    /// Sets states that no event has reported. Nobody may be waiting yet.
+    pub(super) fn assume(&self, ready: Ready) {
+        // Ordering: publishes nothing.
+        self.state.fetch_or(u64::from(ready.0), Relaxed);
+    }
+
+    /// Clears `WRITABLE` and keeps it clear. Returns `false` if it was held already.
+    pub(super) fn hold_writers(&self) -> bool {
+        // Ordering: publishes nothing.
+        let held = self.state.fetch_update(Relaxed, Relaxed, |state| {
+            (state & HELD == 0).then_some((state | HELD) & !u64::from(Ready::WRITABLE.0))
+        });
+        held.is_ok()
+    }
+
+    pub(super) fn holds_writers(&self) -> bool {
+        // Ordering: pairs with `deliver`, as in `now`.
+        self.state.load(Acquire) & HELD != 0
+    }
+
+    /// Ends a hold with a `WRITABLE` event, which stands for those that the hold kept out. If a
+    /// new hold begins between the two steps, its own release follows.
+    fn release_writers(&self, woken: &mut Vec<Waker>) {
+        // Ordering: publishes nothing; `deliver` works on the same word.
+        self.state.fetch_and(!HELD, Relaxed);
+        self.deliver(Ready::WRITABLE, woken);
     }
 
     pub(super) fn shut_down(&self, woken: &mut Vec<Waker>) {
@@ -144,6 +181,15 @@ impl Readiness {
     }
 }
 
+/// As a waker, a readiness ends its hold on writers.
+impl Wake for Readiness {
+    fn wake(self: Arc<Self>) {
+        let mut woken = Vec::new();
+        self.release_writers(&mut woken);
+        woken.into_iter().for_each(Waker::wake);
+    }
+}
+
 /// One of the two waker slots that serve `poll_read`-style callers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -173,6 +219,17 @@ pub struct ReadyEvent {
     /// What was asked for, which says which copies of an error are this event's to clear.
     mask: Ready,
     tick: u64,
+}
+
+impl ReadyEvent {
+    #[inline]
+    fn new(state: u64, mask: Ready) -> ReadyEvent {
+        ReadyEvent {
+            ready: (Ready(state as u8) & mask).with_both_errors() & Ready::ALL,
+            mask,
+            tick: state >> TICK_SHIFT,
+        }
+    }
 }
 
 /// Waits until a source is in one of some states. Any number may wait at once.

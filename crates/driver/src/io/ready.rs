@@ -13,9 +13,9 @@ impl Ready {
     pub const READABLE: Ready = Ready(1);
     /// A write may make progress.
     pub const WRITABLE: Ready = Ready(1 << 1);
-    /// No more data will arrive. This state is never cleared.
+    /// No more data will arrive.
     pub const READ_CLOSED: Ready = Ready(1 << 2);
-    /// No more data can be sent. Alone, this may be a passing error, and so can be cleared.
+    /// No more data can be sent. Epoll also shows a passing error in this way.
     pub const WRITE_CLOSED: Ready = Ready(1 << 3);
     /// Urgent data has arrived (Linux and Android).
     pub const PRIORITY: Ready = Ready(1 << 4);
@@ -23,6 +23,8 @@ impl Ready {
     pub const ERROR: Ready = Ready(1 << 5);
     /// The copy of `ERROR` that [`Interest::or_failure`] waits for and clears. It is shown as `ERROR`.
     pub(super) const FAILING: Ready = Ready(1 << 6);
+    /// Both closed states.
+    pub const CLOSED: Ready = Ready(Ready::READ_CLOSED.0 | Ready::WRITE_CLOSED.0);
     /// Every state.
     pub const ALL: Ready = Ready((1 << 6) - 1);
 

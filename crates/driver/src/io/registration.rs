@@ -1,12 +1,12 @@
 //! A source together with its place in the driver.
 
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::{fmt, io};
 
 use super::readiness::Readiness;
 use super::source::Watch;
-use super::{Direction, Interest, ReadyEvent, ReadyFuture, Source, Sources};
+use super::{Direction, Interest, Ready, ReadyEvent, ReadyFuture, Source, Sources};
 
 /// Owns a non-blocking source that the driver watches, from
 /// [`Driver::register`](crate::Driver::register).
@@ -59,15 +59,39 @@ impl<S> Registration<S> {
         self.entry.readiness.wait(interest)
     }
 
-    /// The cached states in [`Interest::mask`], which may be none.
+    /// The cached states in [`Interest::mask`], which may be none. After a shutdown, none is an
+    /// error.
     pub fn ready_now(&self, interest: Interest) -> io::Result<ReadyEvent> {
-        self.entry.readiness.now(interest.mask())
+        self.entry.readiness.last_known(interest.mask())
+    }
+
+    /// Counts a source that nobody waits for yet as ready, so that it is tried before any event.
+    pub fn assume_ready(&mut self, ready: Ready) {
+        self.entry.readiness.assume(ready);
+    }
+
+    /// Counts the source as not writable, whatever its events say, until the returned waker is
+    /// woken. Returns `None` if such a hold has begun already.
+    #[must_use = "writers wait until this is woken"]
+    pub fn hold_writers(&self) -> Option<Waker> {
+        let readiness = &self.entry.readiness;
+        readiness.hold_writers().then(|| readiness.clone().into())
+    }
+
+    /// Whether a [hold](Self::hold_writers) has begun and not ended.
+    pub fn holds_writers(&self) -> bool {
+        self.entry.readiness.holds_writers()
     }
 
     /// Forgets the states in `event` after an operation found them used up, unless a newer event
     /// has come. On Windows this also asks the OS for the next event, so every `WouldBlock` must
     /// lead here.
-    pub fn clear(&self, event: ReadyEvent) {
+    ///
+    /// A closed state is kept for as long as it is true, since no further event would report it.
+    pub fn clear(&self, mut event: ReadyEvent) {
+        if event.ready.intersects(Ready::CLOSED) {
+            event.ready = event.ready - self.entry.watch.still_closed();
+        }
         self.entry.readiness.clear(event);
         #[cfg(windows)]
         self.entry.watch.rearm();

@@ -4,12 +4,14 @@ use std::io;
 use std::net::{self, SocketAddr};
 use std::task::{Context, Poll};
 
-use socket2::{Domain, SockAddr, Socket, Type};
+use socket2::{Domain, SockAddr, Type};
 
-use crate::net::addr::{ToSocketAddrs, try_each};
-use crate::net::evented::{Evented, Kind, READ, wraps_evented};
-use crate::net::options::socket_options;
-use crate::net::{TcpStream, sys};
+use crate::io::Ready;
+use crate::net::TcpStream;
+use crate::net::addr::{ToSocketAddrs, ip_addr, try_each};
+use crate::net::evented::{Evented, Kind, READ};
+use crate::net::socket::{LONGEST_BACKLOG, Socket};
+use crate::net::traits::socket_traits;
 
 /// A socket that accepts TCP connections. [`TcpSocket`](crate::net::TcpSocket) makes one with
 /// other options.
@@ -30,8 +32,6 @@ pub struct TcpListener {
     io: Evented,
 }
 
-wraps_evented!(TcpListener, net::TcpListener, Kind::Listener);
-
 impl TcpListener {
     /// Listens on the first of the addresses that works. Port 0 lets the OS choose.
     ///
@@ -43,43 +43,93 @@ impl TcpListener {
     /// If the future is dropped, nothing was bound.
     pub async fn bind<A: ToSocketAddrs>(addr: A) -> io::Result<TcpListener> {
         try_each(addr, async |addr| {
-            let socket = sys::open(Domain::for_address(addr), Type::STREAM)?;
+            let socket = Socket::open(Domain::for_address(addr), Type::STREAM)?;
             // On Windows the option would let another program take over the port.
             #[cfg(unix)]
-            socket.set_reuse_address(true)?;
+            socket.options().set_reuse_address(true)?;
             socket.bind(&addr.into())?;
-            socket.listen(sys::LONGEST_BACKLOG)?;
-            TcpListener::register(socket)
+            TcpListener::listen(socket, LONGEST_BACKLOG)
         })
         .await
+    }
+
+    /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    pub fn from_std(socket: net::TcpListener) -> io::Result<TcpListener> {
+        Evented::from_std(socket, Kind::Listener).map(|io| TcpListener { io })
+    }
+
+    /// Hands the socket over to the standard library, still in non-blocking mode.
+    pub fn into_std(self) -> io::Result<net::TcpListener> {
+        self.io.into_std()
     }
 
     /// Waits for a connection, and returns it with the peer's address.
     ///
     /// An error leaves the listener usable. When the process is out of descriptors, connections
-    /// stay queued and each call fails at once, so pause before the next.
+    /// stay queued and each call fails at once, so pause before the next. A connection that
+    /// was reset before it was taken may show as `ConnectionAborted`.
     ///
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no connection was taken.
     pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
-        accepted(self.io.async_io(READ, sys::accept).await)
+        accepted(self.io.async_io(READ, Socket::accept).await)
     }
 
     /// The `poll` form of [`accept`](Self::accept).
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
-        self.io.poll_io(cx, READ, sys::accept).map(accepted)
+        self.io.poll_io(cx, READ, Socket::accept).map(accepted)
     }
 
     /// The address that the listener is bound to.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        sys::ip_addr(self.socket().local_addr()?)
+        ip_addr(self.io.socket().local_addr()?)
     }
 
-    socket_options!(ttl, error);
+    /// Reads `IP_TTL`: how many hops a packet may make.
+    pub fn ttl(&self) -> io::Result<u32> {
+        self.io.options().ttl_v4()
+    }
+
+    /// Sets the option that [`ttl`](Self::ttl) reads.
+    pub fn set_ttl(&self, value: u32) -> io::Result<()> {
+        self.io.options().set_ttl_v4(value)
+    }
+
+    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.io.socket().take_error()
+    }
+
+    pub(super) fn listen(socket: Socket, backlog: u32) -> io::Result<TcpListener> {
+        socket.listen(backlog)?;
+        Evented::new(socket, Kind::Listener).map(|io| TcpListener { io })
+    }
 }
+
+socket_traits!(TcpListener, net::TcpListener);
 
 fn accepted(outcome: io::Result<(Socket, SockAddr)>) -> io::Result<(TcpStream, SocketAddr)> {
     let (socket, peer) = outcome?;
-    Ok((TcpStream::register_fresh(socket)?, sys::ip_addr(peer)?))
+    // macOS hands out a connection that has been reset, but no longer knows its peer.
+    if peer.len() == 0 {
+        let cause = "the connection ended before it was accepted";
+        return Err(io::Error::new(io::ErrorKind::ConnectionAborted, cause));
+    }
+    let io = Evented::new(socket, Kind::Tcp)?.assuming(Ready::READABLE | Ready::WRITABLE);
+    Ok((TcpStream { io }, ip_addr(peer)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_without_an_address_is_one_aborted_connection() {
+        let socket = Socket::open(Domain::IPV4, Type::STREAM).unwrap();
+        // SAFETY: the storage is zeroed, and none of it is claimed to hold an address.
+        let nobody = unsafe { SockAddr::new(socket2::SockAddrStorage::zeroed(), 0) };
+        let error = accepted(Ok((socket, nobody))).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::ConnectionAborted);
+    }
 }

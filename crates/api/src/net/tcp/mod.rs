@@ -8,10 +8,10 @@ use std::io;
 use std::net::SocketAddr;
 use std::task::{Context, Poll};
 
-use super::{TcpStream, sys};
+use super::TcpStream;
 use crate::io::ReadBuf;
 
-super::split::halves!(TcpStream, SocketAddr, sys::ip_addr);
+super::split::halves!(TcpStream, SocketAddr);
 
 macro_rules! peeks {
     ($($half:ty),+) => {$(

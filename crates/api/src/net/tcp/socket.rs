@@ -5,12 +5,15 @@ use std::net::{self, SocketAddr};
 use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
 #[cfg(windows)]
 use std::os::windows::io::{FromRawSocket, IntoRawSocket, RawSocket};
+use std::time::Duration;
 use std::{fmt, io};
 
-use socket2::{Domain, Socket, Type};
+use socket2::{Domain, Type};
 
-use crate::net::options::{borrow_handle, socket_options};
-use crate::net::{TcpListener, TcpStream, sys};
+use crate::net::addr::ip_addr;
+use crate::net::socket::Socket;
+use crate::net::traits::borrow_handle;
+use crate::net::{TcpListener, TcpStream};
 
 /// A TCP socket that is not yet a listener or a stream, so that options can be set first.
 ///
@@ -47,7 +50,7 @@ impl TcpSocket {
     /// It is put in non-blocking mode when it listens or connects.
     pub fn from_std_stream(stream: net::TcpStream) -> TcpSocket {
         TcpSocket {
-            socket: stream.into(),
+            socket: Socket::adopt(stream),
             may_block: true,
         }
     }
@@ -60,9 +63,7 @@ impl TcpSocket {
     /// Starts to listen, with room for about `backlog` connections that are not yet accepted. The
     /// OS lowers a backlog that is above its limit.
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
-        let socket = self.into_nonblocking()?;
-        socket.listen(backlog.try_into().unwrap_or(sys::LONGEST_BACKLOG))?;
-        TcpListener::register(socket)
+        TcpListener::listen(self.into_nonblocking()?, backlog)
     }
 
     /// Connects to `addr`.
@@ -76,59 +77,191 @@ impl TcpSocket {
 
     /// The address that the socket is bound to.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        sys::ip_addr(self.socket.local_addr()?)
+        ip_addr(self.socket.local_addr()?)
     }
 
     /// Sets `SO_SNDBUF`. The OS may round the size; Linux doubles it.
     pub fn set_send_buffer_size(&self, size: u32) -> io::Result<()> {
-        self.socket.set_send_buffer_size(buffer_size(size))
+        self.socket
+            .options()
+            .set_send_buffer_size(buffer_size(size))
     }
 
     /// Reads `SO_SNDBUF`: the size of the send buffer, in bytes.
     pub fn send_buffer_size(&self) -> io::Result<u32> {
-        self.socket.send_buffer_size().map(|size| size as u32)
+        self.socket
+            .options()
+            .send_buffer_size()
+            .map(|size| size as u32)
     }
 
     /// Sets `SO_RCVBUF`. The OS may round the size; Linux doubles it.
     pub fn set_recv_buffer_size(&self, size: u32) -> io::Result<()> {
-        self.socket.set_recv_buffer_size(buffer_size(size))
+        self.socket
+            .options()
+            .set_recv_buffer_size(buffer_size(size))
     }
 
     /// Reads `SO_RCVBUF`: the size of the receive buffer, in bytes.
     pub fn recv_buffer_size(&self) -> io::Result<u32> {
-        self.socket.recv_buffer_size().map(|size| size as u32)
+        self.socket
+            .options()
+            .recv_buffer_size()
+            .map(|size| size as u32)
     }
 
-    socket_options!(keepalive, reuseaddr, reuseport, nodelay, linger);
-    socket_options!(tos_v4, tclass_v6, device, error);
+    /// Reads `SO_KEEPALIVE`: whether an idle connection is probed.
+    pub fn keepalive(&self) -> io::Result<bool> {
+        self.socket.options().keepalive()
+    }
+
+    /// Sets the option that [`keepalive`](Self::keepalive) reads.
+    pub fn set_keepalive(&self, value: bool) -> io::Result<()> {
+        self.socket.options().set_keepalive(value)
+    }
+
+    /// Reads `SO_REUSEADDR`: whether an address that closed connections still hold can be bound.
+    pub fn reuseaddr(&self) -> io::Result<bool> {
+        self.socket.options().reuse_address()
+    }
+
+    /// Sets the option that [`reuseaddr`](Self::reuseaddr) reads.
+    pub fn set_reuseaddr(&self, value: bool) -> io::Result<()> {
+        self.socket.options().set_reuse_address(value)
+    }
+
+    /// Reads `SO_REUSEPORT`: whether several sockets can bind one port. Each must set it first.
+    #[cfg(all(
+        unix,
+        not(any(target_os = "solaris", target_os = "illumos", target_os = "cygwin"))
+    ))]
+    pub fn reuseport(&self) -> io::Result<bool> {
+        self.socket.options().reuse_port()
+    }
+
+    /// Sets the option that [`reuseport`](Self::reuseport) reads.
+    #[cfg(all(
+        unix,
+        not(any(target_os = "solaris", target_os = "illumos", target_os = "cygwin"))
+    ))]
+    pub fn set_reuseport(&self, value: bool) -> io::Result<()> {
+        self.socket.options().set_reuse_port(value)
+    }
+
+    /// Reads `TCP_NODELAY`: whether small writes are sent at once rather than gathered.
+    pub fn nodelay(&self) -> io::Result<bool> {
+        self.socket.options().tcp_nodelay()
+    }
+
+    /// Sets the option that [`nodelay`](Self::nodelay) reads.
+    pub fn set_nodelay(&self, value: bool) -> io::Result<()> {
+        self.socket.options().set_tcp_nodelay(value)
+    }
+
+    /// Reads `SO_LINGER`: how long closing waits for unsent data.
+    pub fn linger(&self) -> io::Result<Option<Duration>> {
+        self.socket.options().linger()
+    }
+
+    /// Sets `SO_LINGER`, in whole seconds and at most the longest that the OS can hold.
+    #[deprecated = "dropping a lingering socket blocks the thread; see `set_zero_linger`"]
+    pub fn set_linger(&self, linger: Option<Duration>) -> io::Result<()> {
+        self.socket.set_linger(linger)
+    }
+
+    /// Makes closing the socket discard unsent data and reset the connection.
+    pub fn set_zero_linger(&self) -> io::Result<()> {
+        self.socket.set_linger(Some(Duration::ZERO))
+    }
+
+    /// Reads `IP_TOS`: the type of service that IPv4 packets carry.
+    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
+    pub fn tos_v4(&self) -> io::Result<u32> {
+        self.socket.options().tos_v4()
+    }
+
+    /// Sets the option that [`tos_v4`](Self::tos_v4) reads.
+    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
+    pub fn set_tos_v4(&self, value: u32) -> io::Result<()> {
+        self.socket.options().set_tos_v4(value)
+    }
+
+    /// The former name of [`tos_v4`](Self::tos_v4).
+    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
+    #[deprecated = "it is now named `tos_v4`"]
+    pub fn tos(&self) -> io::Result<u32> {
+        self.tos_v4()
+    }
+
+    /// The former name of [`set_tos_v4`](Self::set_tos_v4).
+    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
+    #[deprecated = "it is now named `set_tos_v4`"]
+    pub fn set_tos(&self, value: u32) -> io::Result<()> {
+        self.set_tos_v4(value)
+    }
+
+    /// Reads `IPV6_TCLASS`: the traffic class that IPv6 packets carry.
+    #[cfg(any(
+        target_os = "linux",
+        target_os = "android",
+        target_os = "macos",
+        target_os = "freebsd"
+    ))]
+    pub fn tclass_v6(&self) -> io::Result<u32> {
+        self.socket.options().tclass_v6()
+    }
+
+    /// Sets the option that [`tclass_v6`](Self::tclass_v6) reads.
+    #[cfg(any(
+        target_os = "linux",
+        target_os = "android",
+        target_os = "macos",
+        target_os = "freebsd"
+    ))]
+    pub fn set_tclass_v6(&self, value: u32) -> io::Result<()> {
+        self.socket.options().set_tclass_v6(value)
+    }
+
+    /// Reads `SO_BINDTODEVICE`: the name of the one interface that the socket uses, if any.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    pub fn device(&self) -> io::Result<Option<Vec<u8>>> {
+        self.socket.options().device()
+    }
+
+    /// Sets `SO_BINDTODEVICE`, which ties the socket to one interface. `None` unties it.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    pub fn bind_device(&self, interface: Option<&[u8]>) -> io::Result<()> {
+        self.socket.options().bind_device(interface)
+    }
+
+    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.socket.take_error()
+    }
 
     fn new(domain: Domain) -> io::Result<TcpSocket> {
         Ok(TcpSocket {
-            socket: sys::open(domain, Type::STREAM)?,
+            socket: Socket::open(domain, Type::STREAM)?,
             may_block: false,
         })
     }
 
     fn into_nonblocking(self) -> io::Result<Socket> {
         if self.may_block {
-            sys::adopt(self.socket)
+            self.socket.prepared()
         } else {
             Ok(self.socket)
         }
-    }
-
-    fn socket(&self) -> &Socket {
-        &self.socket
     }
 }
 
 impl fmt::Debug for TcpSocket {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.socket.fmt(f)
+        self.socket.options().fmt(f)
     }
 }
 
-borrow_handle!(TcpSocket);
+borrow_handle!(TcpSocket, socket);
 
 #[cfg(unix)]
 impl FromRawFd for TcpSocket {
@@ -141,7 +274,7 @@ impl FromRawFd for TcpSocket {
 #[cfg(unix)]
 impl IntoRawFd for TcpSocket {
     fn into_raw_fd(self) -> RawFd {
-        self.socket.into_raw_fd()
+        self.socket.into_os().into_raw_fd()
     }
 }
 
@@ -156,7 +289,7 @@ impl FromRawSocket for TcpSocket {
 #[cfg(windows)]
 impl IntoRawSocket for TcpSocket {
     fn into_raw_socket(self) -> RawSocket {
-        self.socket.into_raw_socket()
+        self.socket.into_os().into_raw_socket()
     }
 }
 

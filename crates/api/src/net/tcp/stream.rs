@@ -1,17 +1,20 @@
 //! A TCP connection.
 
-use std::io;
+use std::io::{self, IoSlice, IoSliceMut};
 use std::net::{self, SocketAddr};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
-use socket2::{Domain, Socket, Type};
+use bytes::BufMut;
+use socket2::{Domain, Type};
 
-use crate::io::{ReadBuf, Ready};
-use crate::net::addr::{ToSocketAddrs, try_each};
-use crate::net::evented::{Evented, Kind, READ, WRITE, wraps_evented};
-use crate::net::options::socket_options;
-use crate::net::stream::{addresses, readiness, reads, writes};
-use crate::net::sys;
+use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
+use crate::io::{Interest, ReadBuf, Ready};
+use crate::net::addr::{ToSocketAddrs, ip_addr, try_each};
+use crate::net::evented::{Evented, Kind, READ, WRITE};
+use crate::net::socket::Receive::{Peek, Take};
+use crate::net::socket::Socket;
+use crate::net::traits::{async_read, async_write, socket_traits};
 
 /// A TCP connection.
 ///
@@ -38,12 +41,8 @@ use crate::net::sys;
 /// # io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct TcpStream {
-    io: Evented,
+    pub(super) io: Evented,
 }
-
-wraps_evented!(TcpStream, net::TcpStream, Kind::Tcp);
-reads!(TcpStream);
-writes!(TcpStream);
 
 impl TcpStream {
     /// Connects to each of the addresses in turn, until one answers. If none does, the error is
@@ -54,10 +53,68 @@ impl TcpStream {
     /// Dropping the future abandons the attempt. The peer may see a connection that closes at once.
     pub async fn connect<A: ToSocketAddrs>(addr: A) -> io::Result<TcpStream> {
         try_each(addr, |addr| async move {
-            let socket = sys::open(Domain::for_address(addr), Type::STREAM)?;
+            let socket = Socket::open(Domain::for_address(addr), Type::STREAM)?;
             TcpStream::connect_socket(socket, addr).await
         })
         .await
+    }
+
+    /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    pub fn from_std(socket: net::TcpStream) -> io::Result<TcpStream> {
+        Evented::from_std(socket, Kind::Tcp).map(|io| TcpStream { io })
+    }
+
+    /// Hands the socket over to the standard library, still in non-blocking mode.
+    pub fn into_std(self) -> io::Result<net::TcpStream> {
+        self.io.into_std()
+    }
+
+    /// The address of this end.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        ip_addr(self.io.socket().local_addr()?)
+    }
+
+    /// The address of the other end.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        ip_addr(self.io.socket().peer_addr()?)
+    }
+
+    /// Reads what has arrived, or fails with `WouldBlock`. A count of 0 means that the stream has
+    /// ended or that `buf` is empty.
+    pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv(buf, Take))
+    }
+
+    /// As [`try_read`](Self::try_read), into the spare room of `buf`, which is advanced and need
+    /// not be initialised.
+    pub fn try_read_buf<B: BufMut>(&self, buf: &mut B) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv(buf, Take))
+    }
+
+    /// As [`try_read`](Self::try_read), filling several buffers in order.
+    pub fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv_vectored(bufs))
+    }
+
+    /// Writes as much of `buf` as there is room for, or fails with `WouldBlock`.
+    pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
+        self.io.try_io(WRITE, |socket| socket.send(buf))
+    }
+
+    /// As [`try_write`](Self::try_write), taking from several buffers in order.
+    pub fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.io.try_io(WRITE, |socket| socket.send_vectored(bufs))
+    }
+
+    /// Borrows the stream as two halves, so that one task can read and write at once.
+    pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
+        super::borrowed_halves(self)
+    }
+
+    /// Turns the stream into two halves that can go to different tasks, at the cost of one
+    /// allocation. Dropping the write half sends end-of-stream.
+    pub fn into_split(self) -> (OwnedReadHalf, OwnedWriteHalf) {
+        super::owned_halves(self)
     }
 
     /// Waits for data and copies it to `buf`, leaving it to be read again.
@@ -67,7 +124,7 @@ impl TcpStream {
     /// Nothing is lost.
     pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io
-            .async_io(READ, |socket| sys::peek(socket, &mut *buf))
+            .async_io(READ, |socket| socket.recv(&mut *buf, Peek))
             .await
     }
 
@@ -78,29 +135,139 @@ impl TcpStream {
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<usize>> {
         self.io
-            .poll_io(cx, READ, |socket| sys::peek(socket, &mut *buf))
+            .poll_io(cx, READ, |socket| socket.recv(&mut *buf, Peek))
     }
 
-    addresses!(SocketAddr, sys::ip_addr);
-    readiness!(poll_read_ready, poll_write_ready);
-    socket_options!(nodelay, quickack, linger, ttl, error);
+    /// Waits until the socket is ready for any part of `interest`, and says for which.
+    ///
+    /// The answer may be out of date, so the next operation can still fail with `WouldBlock`.
+    /// Reads and writes do not clear `Ready::ERROR`: a `try_io` for `Interest::ERROR` that would
+    /// block does.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: readiness lasts until an operation finds that it is gone.
+    pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        self.io.ready(interest).await
+    }
+
+    /// Waits until a read is worth trying, as [`ready`](Self::ready) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost.
+    pub async fn readable(&self) -> io::Result<()> {
+        self.io.ready(READ).await.map(drop)
+    }
+
+    /// Waits until a write is worth trying, as [`ready`](Self::ready) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost.
+    pub async fn writable(&self) -> io::Result<()> {
+        self.io.ready(WRITE).await.map(drop)
+    }
+
+    /// The `poll` form of [`readable`](Self::readable).
+    pub fn poll_read_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.io.poll_readable(cx)
+    }
+
+    /// The `poll` form of [`writable`](Self::writable).
+    pub fn poll_write_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.io.poll_writable(cx)
+    }
+
+    /// Runs `operation` if the socket is thought to be ready for `interest`, and otherwise fails
+    /// with `WouldBlock`.
+    ///
+    /// `operation` makes its own non-blocking system call on the socket. It must return
+    /// `WouldBlock` only if that call did, because the readiness is then forgotten.
+    pub fn try_io<R>(
+        &self,
+        interest: Interest,
+        operation: impl FnOnce() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.io.try_io(interest, |_| operation())
+    }
+
+    /// Runs `operation` whenever the socket is ready for `interest`, until it returns anything but
+    /// `WouldBlock`. The rule of [`try_io`](Self::try_io) applies.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: if the future is dropped, every call so far returned `WouldBlock`.
+    pub async fn async_io<R>(
+        &self,
+        interest: Interest,
+        mut operation: impl FnMut() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.io.async_io(interest, move |_| operation()).await
+    }
+
+    /// Reads `TCP_NODELAY`: whether small writes are sent at once rather than gathered.
+    pub fn nodelay(&self) -> io::Result<bool> {
+        self.io.options().tcp_nodelay()
+    }
+
+    /// Sets the option that [`nodelay`](Self::nodelay) reads.
+    pub fn set_nodelay(&self, value: bool) -> io::Result<()> {
+        self.io.options().set_tcp_nodelay(value)
+    }
+
+    /// Reads `TCP_QUICKACK`: whether data is acknowledged at once. The kernel may change it again.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    pub fn quickack(&self) -> io::Result<bool> {
+        self.io.options().tcp_quickack()
+    }
+
+    /// Sets the option that [`quickack`](Self::quickack) reads.
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    pub fn set_quickack(&self, value: bool) -> io::Result<()> {
+        self.io.options().set_tcp_quickack(value)
+    }
+
+    /// Reads `SO_LINGER`: how long closing waits for unsent data.
+    pub fn linger(&self) -> io::Result<Option<Duration>> {
+        self.io.options().linger()
+    }
+
+    /// Sets `SO_LINGER`, in whole seconds and at most the longest that the OS can hold.
+    #[deprecated = "dropping a lingering socket blocks the thread; see `set_zero_linger`"]
+    pub fn set_linger(&self, linger: Option<Duration>) -> io::Result<()> {
+        self.io.socket().set_linger(linger)
+    }
+
+    /// Makes closing the socket discard unsent data and reset the connection.
+    pub fn set_zero_linger(&self) -> io::Result<()> {
+        self.io.socket().set_linger(Some(Duration::ZERO))
+    }
+
+    /// Reads `IP_TTL`: how many hops a packet may make.
+    pub fn ttl(&self) -> io::Result<u32> {
+        self.io.options().ttl_v4()
+    }
+
+    /// Sets the option that [`ttl`](Self::ttl) reads.
+    pub fn set_ttl(&self, value: u32) -> io::Result<()> {
+        self.io.options().set_ttl_v4(value)
+    }
+
+    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.io.socket().take_error()
+    }
 
     pub(super) async fn connect_socket(socket: Socket, addr: SocketAddr) -> io::Result<TcpStream> {
-        sys::start_connecting(&socket, addr)?;
-        let stream = TcpStream::register(socket)?;
-        let ready = stream.io.ready(WRITE).await?;
-        // Linux reports a failed attempt in the event, so a success needs no call to confirm it.
-        let may_have_failed = !cfg!(target_os = "linux") || ready != Ready::WRITABLE;
-        if may_have_failed && let Some(error) = stream.take_error()? {
-            return Err(error);
-        }
-        Ok(stream)
-    }
-
-    pub(super) fn register_fresh(socket: Socket) -> io::Result<TcpStream> {
-        Evented::fresh(socket, Kind::Tcp).map(|io| TcpStream { io })
+        let io = Evented::connect(socket, addr.into(), Kind::Tcp).await?;
+        Ok(TcpStream { io })
     }
 }
+
+socket_traits!(TcpStream, net::TcpStream);
+async_read!(TcpStream, io);
+async_write!(TcpStream, io);
 
 impl AsRef<TcpStream> for TcpStream {
     fn as_ref(&self) -> &TcpStream {

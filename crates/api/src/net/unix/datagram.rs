@@ -10,11 +10,11 @@ use bytes::BufMut;
 use socket2::{Domain, Type};
 
 use super::addr::{self, SocketAddr};
-use crate::io::ReadBuf;
-use crate::net::datagram::datagram_methods;
-use crate::net::evented::{Evented, Kind, READ, WRITE, wraps_evented};
-use crate::net::options::socket_options;
-use crate::net::sys;
+use crate::io::{Interest, ReadBuf, Ready};
+use crate::net::evented::{Evented, Kind, READ, WRITE};
+use crate::net::socket::Receive::{self, Take};
+use crate::net::socket::Socket;
+use crate::net::traits::socket_traits;
 
 /// A Unix socket that carries datagrams. Dropping it does not remove its file.
 ///
@@ -36,49 +36,66 @@ use crate::net::sys;
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct UnixDatagram {
-    io: Evented,
+    pub(super) io: Evented,
 }
-
-wraps_evented!(UnixDatagram, net::UnixDatagram, Kind::Datagram);
 
 impl UnixDatagram {
     /// Makes a socket at `path`, which must not exist yet.
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<UnixDatagram> {
-        let socket = sys::open(Domain::UNIX, Type::DGRAM)?;
+        let socket = Socket::open(Domain::UNIX, Type::DGRAM)?;
         socket.bind(&addr::from_path(path)?)?;
-        UnixDatagram::register(socket)
+        UnixDatagram::new(socket, Ready::EMPTY)
     }
 
     /// Makes a socket with no address, which can send but gets no replies.
     pub fn unbound() -> io::Result<UnixDatagram> {
-        UnixDatagram::register(sys::open(Domain::UNIX, Type::DGRAM)?)
+        UnixDatagram::new(Socket::open(Domain::UNIX, Type::DGRAM)?, Ready::EMPTY)
     }
 
     /// Makes two unnamed sockets that are connected to each other.
     pub fn pair() -> io::Result<(UnixDatagram, UnixDatagram)> {
-        let (one, other) = sys::pair(Type::DGRAM)?;
-        let fresh = |socket| Evented::fresh(socket, Kind::Datagram).map(|io| UnixDatagram { io });
-        Ok((fresh(one)?, fresh(other)?))
+        let (one, other) = Socket::pair(Type::DGRAM)?;
+        let new = |socket| UnixDatagram::new(socket, Ready::WRITABLE);
+        Ok((new(one)?, new(other)?))
+    }
+
+    /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    pub fn from_std(socket: net::UnixDatagram) -> io::Result<UnixDatagram> {
+        Evented::from_std(socket, Kind::UnixDatagram).map(|io| UnixDatagram { io })
+    }
+
+    /// Hands the socket over to the standard library, still in non-blocking mode.
+    pub fn into_std(self) -> io::Result<net::UnixDatagram> {
+        self.io.into_std()
+    }
+
+    /// The address of this end.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        addr::from_os(self.io.socket().local_addr()?)
+    }
+
+    /// The address of the other end.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        addr::from_os(self.io.socket().peer_addr()?)
     }
 
     /// Makes the socket at `path` the only peer, to which [`send`](Self::send) goes.
     pub fn connect<P: AsRef<Path>>(&self, path: P) -> io::Result<()> {
-        self.socket().connect(&addr::from_path(path)?)
+        self.io.socket().connect(&addr::from_path(path)?)
     }
 
     /// Sends one datagram to the socket at `target`, and returns its length.
     ///
-    /// Where the receiver may fall behind, prefer [`connect`](Self::connect) and
-    /// [`send`](Self::send): the OS tells only a connected sender when there is room again.
+    /// While the receiver is full, this tries again after pauses that grow to 32 ms: the OS tells
+    /// only a connected sender when there is room. So [`connect`](Self::connect) and
+    /// [`send`](Self::send) are quicker where the receiver may fall behind.
     ///
     /// # Cancel safety
     ///
     /// If the future is dropped, the datagram was not sent.
     pub async fn send_to<P: AsRef<Path>>(&self, buf: &[u8], target: P) -> io::Result<usize> {
         let target = addr::from_path(target)?;
-        self.io
-            .async_io(WRITE, |socket| socket.send_to(buf, &target))
-            .await
+        self.io.send_to(buf, &target).await
     }
 
     /// The `poll` form of [`send_to`](Self::send_to).
@@ -89,8 +106,7 @@ impl UnixDatagram {
         target: P,
     ) -> Poll<io::Result<usize>> {
         let target = addr::from_path(target)?;
-        self.io
-            .poll_io(cx, WRITE, |socket| socket.send_to(buf, &target))
+        self.io.poll_send_to(cx, buf, &target)
     }
 
     /// As [`send_to`](Self::send_to), but fails with `WouldBlock` rather than wait.
@@ -101,9 +117,188 @@ impl UnixDatagram {
 
     /// Ends receiving, sending or both.
     pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
-        self.socket().shutdown(how)
+        self.io.socket().shutdown(how)
     }
 
-    datagram_methods!(SocketAddr, addr::from_os);
-    socket_options!(error);
+    /// Sends one datagram to the connected peer, and returns its length.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the datagram was not sent.
+    pub async fn send(&self, buf: &[u8]) -> io::Result<usize> {
+        self.io.async_io(WRITE, |socket| socket.send(buf)).await
+    }
+
+    /// The `poll` form of [`send`](Self::send).
+    pub fn poll_send(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        self.io.poll_io(cx, WRITE, |socket| socket.send(buf))
+    }
+
+    /// As [`send`](Self::send), but fails with `WouldBlock` rather than wait.
+    pub fn try_send(&self, buf: &[u8]) -> io::Result<usize> {
+        self.io.try_io(WRITE, |socket| socket.send(buf))
+    }
+
+    /// Receives one datagram, and returns how many bytes were stored. What does not fit is
+    /// discarded.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: if the future is dropped, no datagram was taken.
+    pub async fn recv(&self, buf: &mut [u8]) -> io::Result<usize> {
+        self.io
+            .async_io(READ, |socket| socket.recv(&mut *buf, Take))
+            .await
+    }
+
+    /// The `poll` form of [`recv`](Self::recv).
+    pub fn poll_recv(&self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.io
+            .poll_io(cx, READ, |socket| socket.recv(&mut *buf, Take))
+            .map_ok(drop)
+    }
+
+    /// As [`recv`](Self::recv), but fails with `WouldBlock` rather than wait.
+    pub fn try_recv(&self, buf: &mut [u8]) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv(buf, Take))
+    }
+
+    /// As [`recv`](Self::recv), into the spare room of `buf`, which is advanced and
+    /// need not be initialised.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: if the future is dropped, no datagram was taken.
+    pub async fn recv_buf<B: BufMut>(&self, buf: &mut B) -> io::Result<usize> {
+        self.io
+            .async_io(READ, |socket| socket.recv(&mut *buf, Take))
+            .await
+    }
+
+    /// As [`recv_buf`](Self::recv_buf), but fails with `WouldBlock` rather than wait.
+    pub fn try_recv_buf<B: BufMut>(&self, buf: &mut B) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv(buf, Take))
+    }
+
+    /// Receives one datagram, and returns how many bytes were stored and who sent them. What does
+    /// not fit is discarded.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: if the future is dropped, no datagram was taken.
+    pub async fn recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
+        self.io
+            .async_io(READ, |socket| recv_from(socket, &mut *buf, Take))
+            .await
+    }
+
+    /// The `poll` form of [`recv_from`](Self::recv_from).
+    pub fn poll_recv_from(
+        &self,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<SocketAddr>> {
+        self.io
+            .poll_io(cx, READ, |socket| recv_from(socket, &mut *buf, Take))
+            .map_ok(|(_, sender)| sender)
+    }
+
+    /// As [`recv_from`](Self::recv_from), but fails with `WouldBlock` rather than wait.
+    pub fn try_recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
+        self.io.try_io(READ, |socket| recv_from(socket, buf, Take))
+    }
+
+    /// As [`recv_from`](Self::recv_from), into the spare room of `buf`, which is advanced and
+    /// need not be initialised.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: if the future is dropped, no datagram was taken.
+    pub async fn recv_buf_from<B: BufMut>(&self, buf: &mut B) -> io::Result<(usize, SocketAddr)> {
+        self.io
+            .async_io(READ, |socket| recv_from(socket, &mut *buf, Take))
+            .await
+    }
+
+    /// As [`recv_buf_from`](Self::recv_buf_from), but fails with `WouldBlock` rather than wait.
+    pub fn try_recv_buf_from<B: BufMut>(&self, buf: &mut B) -> io::Result<(usize, SocketAddr)> {
+        self.io.try_io(READ, |socket| recv_from(socket, buf, Take))
+    }
+
+    /// As [`TcpStream::ready`](crate::net::TcpStream::ready).
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: readiness lasts until an operation finds that it is gone.
+    pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        self.io.ready(interest).await
+    }
+
+    /// Waits until a read is worth trying, as [`ready`](Self::ready) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost.
+    pub async fn readable(&self) -> io::Result<()> {
+        self.io.ready(READ).await.map(drop)
+    }
+
+    /// Waits until a write is worth trying, as [`ready`](Self::ready) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost.
+    pub async fn writable(&self) -> io::Result<()> {
+        self.io.ready(WRITE).await.map(drop)
+    }
+
+    /// The `poll` form of [`readable`](Self::readable).
+    pub fn poll_recv_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.io.poll_readable(cx)
+    }
+
+    /// The `poll` form of [`writable`](Self::writable).
+    pub fn poll_send_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.io.poll_writable(cx)
+    }
+
+    /// As [`TcpStream::try_io`](crate::net::TcpStream::try_io).
+    pub fn try_io<R>(
+        &self,
+        interest: Interest,
+        operation: impl FnOnce() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.io.try_io(interest, |_| operation())
+    }
+
+    /// Runs `operation` whenever the socket is ready for `interest`, until it returns anything but
+    /// `WouldBlock`. The rule of [`try_io`](Self::try_io) applies.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: if the future is dropped, every call so far returned `WouldBlock`.
+    pub async fn async_io<R>(
+        &self,
+        interest: Interest,
+        mut operation: impl FnMut() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.io.async_io(interest, move |_| operation()).await
+    }
+
+    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.io.socket().take_error()
+    }
+
+    fn new(socket: Socket, ready: Ready) -> io::Result<UnixDatagram> {
+        let io = Evented::new(socket, Kind::UnixDatagram)?.assuming(ready);
+        Ok(UnixDatagram { io })
+    }
+}
+
+socket_traits!(UnixDatagram, net::UnixDatagram);
+
+fn recv_from(socket: &Socket, buf: impl BufMut, mode: Receive) -> io::Result<(usize, SocketAddr)> {
+    let (count, sender) = socket.recv_from(buf, mode)?;
+    Ok((count, addr::from_os(sender)?))
 }

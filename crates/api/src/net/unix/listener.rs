@@ -5,12 +5,14 @@ use std::os::unix::net;
 use std::path::Path;
 use std::task::{Context, Poll};
 
-use socket2::{Domain, SockAddr, Socket, Type};
+use socket2::{Domain, SockAddr, Type};
 
 use super::addr::{self, SocketAddr};
-use crate::net::evented::{Evented, Kind, READ, wraps_evented};
-use crate::net::options::socket_options;
-use crate::net::{UnixStream, sys};
+use crate::io::Ready;
+use crate::net::UnixStream;
+use crate::net::evented::{Evented, Kind, READ};
+use crate::net::socket::{LONGEST_BACKLOG, Socket};
+use crate::net::traits::socket_traits;
 
 /// A Unix socket that accepts connections. Dropping it does not remove its file.
 ///
@@ -32,18 +34,26 @@ pub struct UnixListener {
     io: Evented,
 }
 
-wraps_evented!(UnixListener, net::UnixListener, Kind::Listener);
-
 impl UnixListener {
     /// Listens at `path`, which must not exist yet. On Linux, a path that starts with a zero byte
     /// is a name in the abstract namespace.
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<UnixListener> {
-        UnixListener::listen(&addr::from_path(path)?)
+        UnixListener::listen_at(&addr::from_path(path)?)
     }
 
     /// As [`bind`](Self::bind), given an address.
     pub fn bind_addr(addr: &SocketAddr) -> io::Result<UnixListener> {
-        UnixListener::listen(&addr.to_os()?)
+        UnixListener::listen_at(&addr.to_os()?)
+    }
+
+    /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    pub fn from_std(socket: net::UnixListener) -> io::Result<UnixListener> {
+        Evented::from_std(socket, Kind::Listener).map(|io| UnixListener { io })
+    }
+
+    /// Hands the socket over to the standard library, still in non-blocking mode.
+    pub fn into_std(self) -> io::Result<net::UnixListener> {
+        self.io.into_std()
     }
 
     /// Waits for a connection, and returns it with the peer's address. An error leaves the
@@ -53,30 +63,40 @@ impl UnixListener {
     ///
     /// Nothing is lost: if the future is dropped, no connection was taken.
     pub async fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
-        accepted(self.io.async_io(READ, sys::accept).await)
+        accepted(self.io.async_io(READ, Socket::accept).await)
     }
 
     /// The `poll` form of [`accept`](Self::accept).
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(UnixStream, SocketAddr)>> {
-        self.io.poll_io(cx, READ, sys::accept).map(accepted)
+        self.io.poll_io(cx, READ, Socket::accept).map(accepted)
     }
 
     /// The address that the listener is bound to.
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
-        addr::from_os(self.socket().local_addr()?)
+        addr::from_os(self.io.socket().local_addr()?)
     }
 
-    socket_options!(error);
+    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.io.socket().take_error()
+    }
 
-    fn listen(addr: &SockAddr) -> io::Result<UnixListener> {
-        let socket = sys::open(Domain::UNIX, Type::STREAM)?;
+    pub(super) fn listen(socket: Socket, backlog: u32) -> io::Result<UnixListener> {
+        socket.listen(backlog)?;
+        Evented::new(socket, Kind::Listener).map(|io| UnixListener { io })
+    }
+
+    fn listen_at(addr: &SockAddr) -> io::Result<UnixListener> {
+        let socket = Socket::open(Domain::UNIX, Type::STREAM)?;
         socket.bind(addr)?;
-        socket.listen(sys::LONGEST_BACKLOG)?;
-        UnixListener::register(socket)
+        UnixListener::listen(socket, LONGEST_BACKLOG)
     }
 }
 
+socket_traits!(UnixListener, net::UnixListener);
+
 fn accepted(outcome: io::Result<(Socket, SockAddr)>) -> io::Result<(UnixStream, SocketAddr)> {
     let (socket, peer) = outcome?;
-    Ok((UnixStream::register_fresh(socket)?, addr::from_os(peer)?))
+    let io = Evented::new(socket, Kind::UnixStream)?.assuming(Ready::READABLE | Ready::WRITABLE);
+    Ok((UnixStream { io }, addr::from_os(peer)?))
 }

@@ -1,18 +1,19 @@
 //! A connection over a Unix socket.
 
-use std::io;
+use std::io::{self, IoSlice, IoSliceMut};
 use std::os::unix::net;
 use std::path::Path;
+use std::task::{Context, Poll};
 
-use socket2::{Domain, SockAddr, Socket, Type};
+use bytes::BufMut;
+use socket2::{Domain, SockAddr, Type};
 
-use super::UCred;
 use super::addr::{self, SocketAddr};
-use crate::io::wait;
-use crate::net::evented::{Evented, Kind, wraps_evented};
-use crate::net::options::socket_options;
-use crate::net::stream::{addresses, readiness, reads, writes};
-use crate::net::sys;
+use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, UCred, WriteHalf};
+use crate::io::{Interest, Ready, wait};
+use crate::net::evented::{Evented, Kind, READ, WRITE};
+use crate::net::socket::{Receive::Take, Socket};
+use crate::net::traits::{async_read, async_write, socket_traits};
 
 /// A connection over a Unix socket, which is read and written as a
 /// [`TcpStream`](crate::net::TcpStream) is.
@@ -30,16 +31,12 @@ use crate::net::sys;
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct UnixStream {
-    io: Evented,
+    pub(super) io: Evented,
 }
-
-wraps_evented!(UnixStream, net::UnixStream, Kind::UnixStream);
-reads!(UnixStream);
-writes!(UnixStream);
 
 impl UnixStream {
     /// Connects to the listener at `path`. On Linux, a path that starts with a zero byte is a name
-    /// in the abstract namespace, and a listener whose backlog is full gives `WouldBlock`.
+    /// in the abstract namespace, and while the listener's backlog is full this waits for room.
     ///
     /// # Cancel safety
     ///
@@ -59,34 +56,153 @@ impl UnixStream {
 
     /// Makes two unnamed streams that are connected to each other.
     pub fn pair() -> io::Result<(UnixStream, UnixStream)> {
-        let (one, other) = sys::pair(Type::STREAM)?;
-        Ok((Self::register_fresh(one)?, Self::register_fresh(other)?))
+        let (one, other) = Socket::pair(Type::STREAM)?;
+        let new = |socket| -> io::Result<UnixStream> {
+            let io = Evented::new(socket, Kind::UnixStream)?.assuming(Ready::WRITABLE);
+            Ok(UnixStream { io })
+        };
+        Ok((new(one)?, new(other)?))
+    }
+
+    /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    pub fn from_std(socket: net::UnixStream) -> io::Result<UnixStream> {
+        Evented::from_std(socket, Kind::UnixStream).map(|io| UnixStream { io })
+    }
+
+    /// Hands the socket over to the standard library, still in non-blocking mode.
+    pub fn into_std(self) -> io::Result<net::UnixStream> {
+        self.io.into_std()
+    }
+
+    /// The address of this end.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        addr::from_os(self.io.socket().local_addr()?)
+    }
+
+    /// The address of the other end.
+    pub fn peer_addr(&self) -> io::Result<SocketAddr> {
+        addr::from_os(self.io.socket().peer_addr()?)
     }
 
     /// The credentials that the peer had when it made its end of the connection.
     pub fn peer_cred(&self) -> io::Result<UCred> {
-        UCred::of_peer(self.socket())
+        UCred::of_peer(self.io.options())
     }
 
-    addresses!(SocketAddr, addr::from_os);
-    readiness!(poll_read_ready, poll_write_ready);
-    socket_options!(error);
+    /// Reads what has arrived, or fails with `WouldBlock`. A count of 0 means that the stream has
+    /// ended or that `buf` is empty.
+    pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv(buf, Take))
+    }
 
-    pub(super) fn register_fresh(socket: Socket) -> io::Result<UnixStream> {
-        Evented::fresh(socket, Kind::UnixStream).map(|io| UnixStream { io })
+    /// As [`try_read`](Self::try_read), into the spare room of `buf`, which is advanced and need
+    /// not be initialised.
+    pub fn try_read_buf<B: BufMut>(&self, buf: &mut B) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv(buf, Take))
+    }
+
+    /// As [`try_read`](Self::try_read), filling several buffers in order.
+    pub fn try_read_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
+        self.io.try_io(READ, |socket| socket.recv_vectored(bufs))
+    }
+
+    /// Writes as much of `buf` as there is room for, or fails with `WouldBlock`.
+    pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
+        self.io.try_io(WRITE, |socket| socket.send(buf))
+    }
+
+    /// As [`try_write`](Self::try_write), taking from several buffers in order.
+    pub fn try_write_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
+        self.io.try_io(WRITE, |socket| socket.send_vectored(bufs))
+    }
+
+    /// Borrows the stream as two halves, so that one task can read and write at once.
+    pub fn split(&mut self) -> (ReadHalf<'_>, WriteHalf<'_>) {
+        super::borrowed_halves(self)
+    }
+
+    /// Turns the stream into two halves that can go to different tasks, at the cost of one
+    /// allocation. Dropping the write half sends end-of-stream.
+    pub fn into_split(self) -> (OwnedReadHalf, OwnedWriteHalf) {
+        super::owned_halves(self)
+    }
+
+    /// As [`TcpStream::ready`](crate::net::TcpStream::ready).
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: readiness lasts until an operation finds that it is gone.
+    pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
+        self.io.ready(interest).await
+    }
+
+    /// Waits until a read is worth trying, as [`ready`](Self::ready) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost.
+    pub async fn readable(&self) -> io::Result<()> {
+        self.io.ready(READ).await.map(drop)
+    }
+
+    /// Waits until a write is worth trying, as [`ready`](Self::ready) does.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost.
+    pub async fn writable(&self) -> io::Result<()> {
+        self.io.ready(WRITE).await.map(drop)
+    }
+
+    /// The `poll` form of [`readable`](Self::readable).
+    pub fn poll_read_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.io.poll_readable(cx)
+    }
+
+    /// The `poll` form of [`writable`](Self::writable).
+    pub fn poll_write_ready(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.io.poll_writable(cx)
+    }
+
+    /// As [`TcpStream::try_io`](crate::net::TcpStream::try_io).
+    pub fn try_io<R>(
+        &self,
+        interest: Interest,
+        operation: impl FnOnce() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.io.try_io(interest, |_| operation())
+    }
+
+    /// Runs `operation` whenever the socket is ready for `interest`, until it returns anything but
+    /// `WouldBlock`. The rule of [`try_io`](Self::try_io) applies.
+    ///
+    /// # Cancel safety
+    ///
+    /// Nothing is lost: if the future is dropped, every call so far returned `WouldBlock`.
+    pub async fn async_io<R>(
+        &self,
+        interest: Interest,
+        mut operation: impl FnMut() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.io.async_io(interest, move |_| operation()).await
+    }
+
+    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
+    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
+        self.io.socket().take_error()
     }
 
     async fn connect_to(addr: SockAddr) -> io::Result<UnixStream> {
         wait::charge().await;
-        let socket = sys::open(Domain::UNIX, Type::STREAM)?;
-        socket.connect(&addr)?;
-        // The connection is made. Waiting for its first event lets the listener's task run, so
-        // that a loop of connects does not fill the backlog.
-        let stream = UnixStream::register(socket)?;
-        stream.writable().await?;
-        Ok(stream)
+        let socket = Socket::open(Domain::UNIX, Type::STREAM)?;
+        let io = Evented::connect(socket, addr, Kind::UnixStream).await?;
+        Ok(UnixStream { io })
     }
 }
+
+socket_traits!(UnixStream, net::UnixStream);
+async_read!(UnixStream, io);
+async_write!(UnixStream, io);
 
 impl AsRef<UnixStream> for UnixStream {
     fn as_ref(&self) -> &UnixStream {

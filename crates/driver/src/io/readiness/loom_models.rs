@@ -70,3 +70,21 @@ fn a_blocked_read_never_takes_an_error_from_its_waiter() {
         assert_eq!(readiness.now(Ready::ERROR).unwrap().ready, Ready::ERROR);
     });
 }
+
+#[test]
+fn a_hold_that_races_with_a_release_never_strands_a_writer() {
+    loom::model(|| {
+        let readiness = Arc::new(Readiness::default());
+        assert!(readiness.hold_writers());
+        let timer = meanwhile(&readiness, Readiness::release_writers);
+        let held_again = readiness.hold_writers();
+        let writer = Probe::new();
+        let poll = readiness.poll(&writer.waker(), Direction::Write);
+        timer.join().unwrap();
+        if held_again {
+            wake_from(|woken| readiness.release_writers(woken));
+        }
+        assert_eq!(writer.wakes(), usize::from(poll.is_pending()));
+        assert_eq!(readiness.now(Ready::ALL).unwrap().ready, Ready::WRITABLE);
+    });
+}
