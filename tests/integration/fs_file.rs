@@ -88,7 +88,7 @@ fn shutdown_does_not_discard_a_queued_write() {
 
 #[cfg(target_os = "linux")]
 #[filch::test]
-async fn a_write_that_finds_no_space_fails_all_that_follows() -> io::Result<()> {
+async fn a_write_that_finds_no_space_is_reported_by_every_clone() -> io::Result<()> {
     let mut file = File::options()
         .read(true)
         .write(true)
@@ -99,19 +99,17 @@ async fn a_write_that_finds_no_space_fails_all_that_follows() -> io::Result<()> 
     // Operations that do not report the error must not swallow it either.
     file.metadata().await?;
     file.read_u8().await?;
-    for _ in 0..2 {
+    for handle in [&mut file, &mut clone] {
         let outcomes = [
-            file.flush().await,
-            file.sync_all().await,
-            file.sync_data().await,
-            file.write_all(b"more").await,
-            file.shutdown().await,
-            clone.flush().await,
+            handle.write_all(b"more").await,
+            handle.flush().await,
+            handle.sync_all().await,
         ];
         assert_eq!(
             outcomes.map(|it| it.unwrap_err().raw_os_error()),
-            [Some(libc::ENOSPC); 6]
+            [Some(libc::ENOSPC); 3]
         );
+        handle.flush().await?;
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::fs::File as StdFile;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use filch::fs::File;
 use filch::io::{AsyncReadExt, AsyncSeekExt};
@@ -67,18 +68,91 @@ fn silent_streams_take_no_thread_and_close_when_dropped() {
 }
 
 #[test]
-fn a_read_of_a_silent_stream_fails_where_the_systems_would() {
+fn a_read_of_a_stream_that_is_only_for_writing_fails() {
     finishes(|| {
         let (_reader, writer) = io::pipe().unwrap();
-        let (near, _far) = std::os::unix::net::UnixStream::pair().unwrap();
-        near.set_nonblocking(true).unwrap();
-        for (fd, code) in [
-            (OwnedFd::from(writer), libc::EBADF),
-            (near.into(), libc::EAGAIN),
-        ] {
-            let outcome = filch::block_on(File::from(fd).read_u8());
-            assert_eq!(outcome.unwrap_err().raw_os_error(), Some(code));
+        let outcome = filch::block_on(File::from(OwnedFd::from(writer)).read_u8());
+        assert_eq!(outcome.unwrap_err().raw_os_error(), Some(libc::EBADF));
+    });
+}
+
+#[test]
+fn a_non_blocking_stream_is_waited_for_in_both_directions() {
+    finishes(|| {
+        let (near, far) = std::os::unix::net::UnixStream::pair().unwrap();
+        let [mut reader, mut writer] = [near, far].map(|end| {
+            end.set_nonblocking(true).unwrap();
+            File::from(OwnedFd::from(end))
+        });
+        let (sent, mut received) = (vec![7; 1 << 20], vec![0; 1 << 20]);
+        runtime(1).block_on(async {
+            let mut polls = 0;
+            let mut read = Box::pin(reader.read_u8());
+            let counted = std::future::poll_fn(|cx| {
+                polls += 1;
+                read.poll_unpin(cx)
+            });
+            let patience = Duration::from_millis(100);
+            filch::time::timeout(patience, counted).await.unwrap_err();
+            assert!(polls <= 4, "it spins: {polls} polls");
+            drop(read);
+
+            writer.write_all(&sent).await.unwrap();
+            filch::time::timeout(patience, writer.flush())
+                .await
+                .unwrap_err();
+            reader.read_exact(&mut received).await.unwrap();
+            writer.flush().await.unwrap();
+        });
+        assert!(received == sent);
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_eventfd_keeps_the_bytes_of_a_dropped_read_although_it_can_seek() {
+    finishes(|| {
+        // SAFETY: the call takes no pointer, and nothing else owns the descriptor.
+        let mut file: File = unsafe { std::os::fd::FromRawFd::from_raw_fd(libc::eventfd(7, 0)) };
+        let (runtime, release) = runtime_with_a_busy_pool();
+        runtime.block_on(async {
+            let mut count = [0; 8];
+            assert!(file.read(&mut count).now_or_never().is_none());
+            drop(release);
+            file.metadata().await.unwrap();
+            file.read_exact(&mut count).await.unwrap();
+            assert_eq!(u64::from_ne_bytes(count), 7);
+        });
+    });
+}
+
+#[test]
+fn a_stream_with_room_has_been_written_when_its_file_is_dropped() {
+    finishes(|| {
+        let (runtime, _release) = runtime_with_a_busy_pool();
+        for _ in 0..200 {
+            let (near, mut far) = std::os::unix::net::UnixStream::pair().unwrap();
+            far.set_nonblocking(true).unwrap();
+            let mut file = File::from(OwnedFd::from(near));
+            runtime.block_on(file.write_all(b"x")).unwrap();
+            drop(file);
+            assert_eq!(far.read(&mut [0]).unwrap(), 1);
         }
+    });
+}
+
+#[test]
+fn a_full_stream_holds_up_no_runtime_and_keeps_the_order_of_clones() {
+    finishes(|| {
+        let (mut file, mut far) = stream();
+        runtime(1).block_on(async move {
+            let mut clone = file.try_clone().await.unwrap();
+            file.write_all(&vec![1; 1 << 20]).await.unwrap();
+            clone.write_all(&[2]).await.unwrap();
+        });
+        let mut received = Vec::new();
+        far.read_to_end(&mut received).unwrap();
+        assert!(received == [vec![1; 1 << 20], vec![2]].concat());
     });
 }
 
@@ -154,6 +228,17 @@ mod terminals {
                     assert_eq!(file.read_u8().await.unwrap(), b'x');
                 });
             }
+        });
+    }
+
+    #[test]
+    fn dropping_a_full_terminal_does_not_wait_for_its_reader() {
+        in_child_process(&[], || {
+            let (mut file, mut screen) = terminal(false, 1);
+            let mut shown = vec![0; 1 << 20];
+            runtime(1).block_on(async move { file.write_all(&vec![b'x'; 1 << 20]).await.unwrap() });
+            screen.read_exact(&mut shown).unwrap();
+            assert!(shown.iter().all(|&byte| byte == b'x'));
         });
     }
 

@@ -23,14 +23,14 @@ fn shell(script: &str) -> Command {
 }
 
 /// A child that copies its input, and so lives until that is closed.
-fn cat(kill_on_drop: bool) -> Child {
+pub(crate) fn cat(kill_on_drop: bool) -> Child {
     let mut command = Command::new("cat");
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     command.kill_on_drop(kill_on_drop).spawn().unwrap()
 }
 
 /// True of a zombie too.
-fn exists(id: u32) -> bool {
+pub(crate) fn exists(id: u32) -> bool {
     Path::new(&format!("/proc/{id}")).exists()
 }
 
@@ -174,5 +174,19 @@ fn a_pipe_of_a_standard_child_can_be_taken_over() {
         pipe.unwrap().read_to_string(&mut text).await.unwrap();
         assert_eq!(text, "hello\n");
         child.wait().unwrap();
+    });
+}
+
+#[test]
+fn a_wait_follows_its_child_to_another_runtime() {
+    finishes(|| {
+        let local = filch::runtime::LocalRuntime::new().unwrap();
+        let mut child = local.block_on(async { cat(false) });
+        let stdin = child.stdin.take();
+        local.block_on(async { assert!(child.wait().now_or_never().is_none()) });
+        runtime(1).block_on(async { assert!(child.wait().now_or_never().is_none()) });
+        // One of those runtimes is idle, and the other is gone.
+        let exit = async { future::join(child.wait(), async { drop(stdin) }).await.0 };
+        assert!(runtime(1).block_on(exit).unwrap().success());
     });
 }

@@ -1,13 +1,17 @@
 //! The standard streams. Each test runs in a child process, whose streams it may replace.
 
-use std::io::{self, ErrorKind, PipeWriter, Write};
+use std::io::{self, BufRead, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
 use std::pin::pin;
+use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
 
 use filch::io::{AsyncReadExt, AsyncWriteExt, stderr, stdin, stdout};
+use filch::time::timeout;
 use futures::FutureExt;
 
-use crate::support::{in_child_process, runtime};
+use crate::support::{as_child_process, in_child_process, runtime};
 
 fn replace(stream: RawFd, with: impl AsRawFd) {
     // SAFETY: both descriptors are open, and `stream` stays so.
@@ -19,6 +23,24 @@ fn pipe_to_stdin() -> PipeWriter {
     replace(libc::STDIN_FILENO, reader);
     writer
 }
+
+fn pipe_from_stdout() -> PipeReader {
+    let (reader, writer) = io::pipe().unwrap();
+    replace(libc::STDOUT_FILENO, writer);
+    reader
+}
+
+fn make_non_blocking(stream: RawFd) {
+    // SAFETY: the call takes no pointer.
+    let outcome = unsafe { libc::fcntl(stream, libc::F_SETFL, libc::O_NONBLOCK) };
+    assert_eq!(outcome, 0);
+}
+
+/// Far more than a pipe holds.
+const MUCH: usize = 1 << 20;
+
+/// Long enough for an operation that fails instead of waiting to do so.
+const A_WHILE: Duration = Duration::from_millis(50);
 
 #[test]
 fn a_pending_read_holds_up_neither_shutdown_nor_exit() {
@@ -109,4 +131,157 @@ fn the_thread_that_reads_stdin_ends_when_unused_and_starts_again() {
             crate::support::eventually(|| threads() == before);
         }
     });
+}
+
+#[test]
+fn a_full_stdout_holds_up_no_destructor_and_keeps_its_order() {
+    in_child_process(&[], || {
+        let mut output = pipe_from_stdout();
+        let runtime = runtime(2);
+        for byte in 0..4 {
+            let write = async move {
+                let mut stdout = stdout();
+                stdout.write_all(&vec![byte; MUCH]).await?;
+                stdout.flush().await
+            };
+            let task = runtime.spawn(async { timeout(A_WHILE, write).await });
+            task.join().unwrap().unwrap_err();
+        }
+        drop(runtime);
+        let mut received = vec![0; MUCH];
+        for byte in 0..4 {
+            output.read_exact(&mut received).unwrap();
+            assert!(received == vec![byte; MUCH]);
+        }
+    });
+}
+
+#[test]
+fn what_is_queued_for_a_full_stdout_is_bounded() {
+    in_child_process(&[], || {
+        let mut output = pipe_from_stdout();
+        let much = vec![0; MUCH];
+        let accepted = (0..100).take_while(|_| stdout().write(&much).now_or_never().is_some());
+        let accepted = accepted.count();
+        assert!(accepted <= 10, "{accepted} MiB are queued");
+
+        runtime(1).block_on(async {
+            let mut stdout = stdout();
+            let mut write = pin!(stdout.write_all(b"!"));
+            assert!(futures::poll!(&mut write).is_pending());
+            output.read_exact(&mut vec![0; accepted * MUCH]).unwrap();
+            write.await.unwrap();
+        });
+    });
+}
+
+/// Starts a child that leaves much output queued and exits, and waits until it is exiting.
+fn exiting_with_queued_output() -> (std::process::Child, impl Read) {
+    let mut command = as_child_process(|| {
+        runtime(1).block_on(async {
+            stdout().write_all(&vec![b'.'; MUCH]).await.unwrap();
+            stdout().write_all(b"the last line").await.unwrap();
+        });
+        eprintln!("exiting");
+    });
+    let command = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let (mut stderr, mut line) = (
+        io::BufReader::new(child.stderr.take().unwrap()),
+        String::new(),
+    );
+    stderr.read_line(&mut line).unwrap();
+    assert_eq!(line, "exiting\n");
+    (child, stderr)
+}
+
+#[test]
+fn the_exit_waits_for_a_reader_that_is_late() {
+    let (child, _stderr) = exiting_with_queued_output();
+    thread::sleep(4 * A_WHILE);
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success());
+    assert!(
+        output
+            .stdout
+            .ends_with(&[&vec![b'.'; MUCH][..], b"the last line"].concat())
+    );
+}
+
+#[test]
+fn the_exit_gives_up_on_a_reader_that_has_stopped_and_says_so() {
+    let (mut child, mut stderr) = exiting_with_queued_output();
+    assert!(child.wait().unwrap().success());
+    let mut message = String::new();
+    stderr.read_to_string(&mut message).unwrap();
+    assert!(message.contains("bytes of output unwritten"), "{message}");
+}
+
+#[test]
+fn non_blocking_standard_streams_are_waited_for() {
+    in_child_process(&[], || {
+        let (mut input, mut output) = (pipe_to_stdin(), pipe_from_stdout());
+        make_non_blocking(libc::STDIN_FILENO);
+        make_non_blocking(libc::STDOUT_FILENO);
+        let sent: Vec<_> = (0..MUCH).map(|index| (index % 251) as u8).collect();
+        runtime(1).block_on(async {
+            timeout(A_WHILE, stdin().read_u8()).await.unwrap_err();
+            input.write_all(b"x").unwrap();
+            assert_eq!(stdin().read_u8().await.unwrap(), b'x');
+
+            let (mut stdout, mut received) = (stdout(), vec![0; MUCH]);
+            stdout.write_all(&sent).await.unwrap();
+            timeout(A_WHILE, stdout.flush()).await.unwrap_err();
+            output.read_exact(&mut received).unwrap();
+            stdout.flush().await.unwrap();
+            assert!(received == sent);
+        });
+    });
+}
+
+#[test]
+fn the_loss_of_a_dropped_handle_is_reported_by_the_next() {
+    in_child_process(&[], || {
+        drop(pipe_from_stdout());
+        runtime(1).block_on(async {
+            stdout().write_all(b"to nobody\n").await.unwrap();
+            let error = stdout().write_all(b"again\n").await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::BrokenPipe);
+        });
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn stdout_works_again_after_a_full_disk() {
+    in_child_process(&[], || {
+        replace(
+            libc::STDOUT_FILENO,
+            std::fs::File::create("/dev/full").unwrap(),
+        );
+        runtime(1).block_on(async {
+            let mut stdout = stdout();
+            stdout.write_all(b"lost\n").await.unwrap();
+            assert_eq!(
+                stdout.flush().await.unwrap_err().kind(),
+                ErrorKind::StorageFull
+            );
+            let log = tempfile::NamedTempFile::new().unwrap();
+            replace(libc::STDOUT_FILENO, log.reopen().unwrap());
+            stdout.write_all(b"kept\n").await.unwrap();
+            stdout.flush().await.unwrap();
+            assert_eq!(std::fs::read(log).unwrap(), b"kept\n");
+        });
+    });
+}
+
+#[test]
+fn files_streams_and_children_have_the_auto_traits_of_tokios() {
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+
+    fn has_all<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+    has_all::<(filch::io::Stdin, filch::io::Stdout, filch::io::Stderr)>();
+    has_all::<(filch::fs::File, filch::fs::OpenOptions)>();
+    has_all::<(filch::process::ChildStdin, filch::process::ChildStdout)>();
+    has_all::<(filch::process::Child, filch::signal::unix::Signal)>();
 }

@@ -51,6 +51,32 @@ pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
 /// The child is this binary running only the calling test, with `vars` set. In the parent this
 /// checks that the child succeeded and returns what it printed; in the child it does not return.
 pub(crate) fn in_child_process(vars: &[(&str, &str)], body: impl FnOnce()) -> Output {
+    in_prepared_child_process(|command| _ = command.envs(vars.iter().copied()), body)
+}
+
+/// Like [`in_child_process`], with the command that starts the child changed by `prepare`.
+pub(crate) fn in_prepared_child_process(
+    prepare: impl FnOnce(&mut Command),
+    body: impl FnOnce(),
+) -> Output {
+    let mut command = as_child_process(body);
+    prepare(&mut command);
+    let output = command.output().unwrap();
+    assert!(
+        output.status.success(),
+        "{}: {}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("running 1 test"),
+        "the child process found no such test"
+    );
+    output
+}
+
+/// A command that runs the calling test again. In that process, this runs `body` and exits.
+pub(crate) fn as_child_process(body: impl FnOnce()) -> Command {
     const IS_CHILD: &str = "FILCH_TEST_CHILD";
     if env::var_os(IS_CHILD).is_some() {
         thread::spawn(|| {
@@ -65,24 +91,16 @@ pub(crate) fn in_child_process(vars: &[(&str, &str)], body: impl FnOnce()) -> Ou
         .name()
         .expect("called on the test's thread")
         .to_owned();
-    let output = Command::new(env::current_exe().unwrap())
+    let program = env::current_exe().unwrap();
+    // Set by `cargo xtask cross` where the system cannot run this binary by itself.
+    let emulator = env::var_os("FILCH_TEST_EMULATOR");
+    let mut command = Command::new(emulator.as_deref().unwrap_or(program.as_os_str()));
+    command
+        .args(emulator.is_some().then_some(&program))
         .args(["--exact", &test, "--nocapture"])
         .env(IS_CHILD, "1")
-        .envs(vars.iter().copied())
-        .stdin(Stdio::null())
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}: {}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr)
-    );
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("running 1 test"),
-        "no test named {test}"
-    );
-    output
+        .stdin(Stdio::null());
+    command
 }
 
 /// Counts how many of its tokens have been dropped.

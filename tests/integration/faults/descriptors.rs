@@ -71,9 +71,9 @@ fn a_child_is_either_not_started_or_can_be_awaited() {
         let runtime = runtime(2);
         let mut echo = Command::new("echo");
         echo.arg("heard");
-        let mut run = || runtime.block_on(async { echo.output().await });
-        // The first child opens the socket that carries signals, which stays.
-        run().unwrap();
+        let run = || runtime.block_on(async { echo.output().await });
+        // With so few left, a wait falls back on the socket that carries signals, which stays.
+        let _opens_it = signal(SignalKind::child()).unwrap();
         assert_eq!(run_out_at_each(run).stdout, b"heard\n");
     });
 }

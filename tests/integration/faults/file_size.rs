@@ -3,6 +3,7 @@
 use std::io;
 
 use filch::fs::{self, File};
+use filch::io::AsyncWriteExt;
 
 use super::{Limit, noise};
 use crate::support::{in_child_process, runtime};
@@ -21,18 +22,41 @@ fn assert_too_large<T: std::fmt::Debug>(outcome: io::Result<T>) {
 }
 
 #[test]
-fn a_write_that_was_cut_short_stays_an_error_when_there_is_room_again() {
+fn a_write_that_was_cut_short_is_reported_to_each_kind_of_call_and_then_the_file_works() {
+    async fn call(file: &mut File, kind: char) -> io::Result<()> {
+        match kind {
+            'w' => file.write_all(b"+").await,
+            'f' => file.flush().await,
+            'c' => file.shutdown().await,
+            's' => file.sync_all().await,
+            _ => file.sync_data().await,
+        }
+    }
+
     in_child_process(&[], || {
-        let (on_disk, bytes) = (tempfile::NamedTempFile::new().unwrap(), noise(LARGEST + 1));
-        runtime(1).block_on(async {
-            let mut file = File::create(&on_disk).await.unwrap();
-            let limit = limit_files();
-            assert_too_large(file.write_all(&bytes).await.and(file.flush().await));
-            drop(limit);
-            assert_too_large(file.write_all(b"after a gap").await);
-            assert_too_large(file.sync_all().await);
-        });
-        assert!(std::fs::read(&on_disk).unwrap() == bytes[..LARGEST]);
+        // A capital letter is a call that must fail.
+        for calls in ["WwFfwSsdc", "FwcDsf", "SwdCfw", "CSwfs"] {
+            let (on_disk, bytes) = (tempfile::NamedTempFile::new().unwrap(), noise(LARGEST + 1));
+            runtime(1).block_on(async {
+                let mut file = File::options().append(true).open(&on_disk).await.unwrap();
+                let limit = limit_files();
+                file.write_all(&bytes).await.unwrap();
+                file.metadata().await.unwrap();
+                drop(limit);
+                for kind in calls.chars() {
+                    let outcome = call(&mut file, kind.to_ascii_lowercase()).await;
+                    match kind.is_uppercase() {
+                        true => assert_too_large(outcome),
+                        false => outcome.unwrap(),
+                    }
+                }
+            });
+            let appended = "+".repeat(calls.matches('w').count());
+            assert!(
+                std::fs::read(&on_disk).unwrap()
+                    == [&bytes[..LARGEST], appended.as_bytes()].concat()
+            );
+        }
     });
 }
 

@@ -2,7 +2,9 @@
 
 mod descriptors;
 mod file_size;
+mod inheritance;
 mod interruptions;
+mod refusals;
 mod resets;
 mod threads;
 

@@ -12,6 +12,7 @@ use filch::runtime::{Builder, LocalOptions};
 use filch::task::block_in_place;
 
 use super::{Limit, holdings};
+use crate::processes::{cat, exists};
 use crate::runtime::assert_contains;
 use crate::support::{eventually, in_child_process, runtime};
 
@@ -132,15 +133,17 @@ fn a_write_with_no_thread_to_do_it_is_reported_or_done() {
 }
 
 #[test]
-fn no_child_is_started_until_a_thread_can_watch_for_its_exit() {
+fn a_child_needs_no_thread_and_a_dropped_one_is_reaped_once_there_can_be_one() {
     with_large_stacks(|| {
         let runtime = runtime(1);
         let run = || runtime.block_on(async { Command::new("true").status().await });
-        let (before, limit) = (holdings(), room_for_threads(0));
-        assert_eq!(run().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
-        assert_eq!(holdings(), before);
-        drop(limit);
+        let limit = room_for_threads(0);
         assert!(run().unwrap().success());
+        let mut dropped = runtime.block_on(async { cat(false) });
+        let (id, stdin) = (dropped.id().unwrap(), dropped.stdin.take());
+        drop((dropped, stdin, limit));
+        assert!(run().unwrap().success());
+        eventually(|| !exists(id));
     });
 }
 

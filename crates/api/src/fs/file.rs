@@ -3,7 +3,8 @@
 use std::fmt;
 use std::fs::{self, Metadata, Permissions};
 use std::future::poll_fn;
-use std::io::{self, ErrorKind, IoSlice, SeekFrom};
+use std::io::{self, IoSlice, SeekFrom};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -16,8 +17,9 @@ use tokio::sync::{Mutex, oneshot};
 use super::file_state::FileState;
 use super::halves::{Half, Halves};
 use super::{FileTimes, OpenOptions};
+use crate::io::loss::{LossLog, means_loss};
 use crate::io::os_handle::borrow_os_handle;
-use crate::io::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss};
+use crate::io::write_behind::DEFAULT_MAX_BUF_SIZE;
 use crate::task::coop;
 
 /// An open file, which is read, written and positioned through the traits of [`io`](crate::io).
@@ -42,9 +44,10 @@ use crate::task::coop;
 /// `File` is dropped: drop does a queued write itself or blocks for a running one. A runtime that
 /// shuts down does not discard them.
 ///
-/// If they cannot be written, every later write, `flush`, `shutdown`, [`sync_all`](Self::sync_all)
-/// and [`sync_data`](Self::sync_data) fails with that error, on clones too. **Only those report it,
-/// and drop cannot**, so `flush` a file whose contents matter.
+/// If they cannot be written, the next write, `flush`, `shutdown` or sync fails with that error. So
+/// do the first `flush` or `shutdown`, and the first [`sync_all`](Self::sync_all) or
+/// [`sync_data`](Self::sync_data), even if another call has reported it. Each works again after that,
+/// and each clone reports it anew. **Drop cannot report it**, so `flush` a file whose contents matter.
 ///
 /// # Cancel safety
 ///
@@ -54,11 +57,14 @@ use crate::task::coop;
 ///
 /// # Pipes and terminals
 ///
-/// On Unix, a read of a file that cannot seek waits for input without a thread, and holds up neither
-/// writes nor a runtime's shutdown. Only if another reader takes that input first does it wait on
-/// the blocking pool. In a simulation, reads fail with [`Unsupported`](ErrorKind::Unsupported). Drop
-/// leaves the last write to the pool, since the other end may never read. For a busy pipe,
-/// `io::unix::AsyncFd` is cheaper.
+/// These, sockets and most devices are streams: they have no position, and may keep a caller waiting
+/// for ever. Writes to one are done by a thread of its own, and are waited for by drop and at exit
+/// like those of [`Stdout`](crate::io::Stdout).
+///
+/// On Unix, a read of a stream waits for input without a thread, and holds up neither writes nor a
+/// runtime's shutdown. Only if another reader takes that input first does it wait on the blocking
+/// pool. In a simulation, reads fail with [`Unsupported`](io::ErrorKind::Unsupported). For a busy
+/// pipe, `net::unix::pipe` is cheaper.
 pub struct File {
     std: Arc<fs::File>,
     /// Locked only by the methods that take `&self`.
@@ -103,12 +109,13 @@ impl File {
 
     /// Takes over an open file, at its current position.
     pub fn from_std(std: fs::File) -> File {
-        Self::new(std, Loss::default(), DEFAULT_MAX_BUF_SIZE)
+        Self::new(FileState::new(Arc::new(std)), DEFAULT_MAX_BUF_SIZE)
     }
 
     /// Waits until everything written, and the metadata, is on the device.
     ///
-    /// The system reports a failure of the device only once, so it is kept like that of a write.
+    /// The system reports a failure of the device only once, so it counts as a lost write. A refusal
+    /// to sync this kind of file is returned and forgotten.
     ///
     /// # Cancel safety
     ///
@@ -152,9 +159,9 @@ impl File {
     /// Returns a second handle, which shares the position with this one. Dropping the future loses
     /// nothing.
     pub async fn try_clone(&self) -> io::Result<File> {
-        let max_buf_size = self.max_buf_size;
-        self.run(move |file, loss| Ok(Self::new(file.try_clone()?, loss.clone(), max_buf_size)))
-            .await
+        let mut state = self.state.lock().await;
+        let std = run(&mut state, |file, _| file.try_clone()).await?;
+        Ok(Self::new(state.duplicate(Arc::new(std)), self.max_buf_size))
     }
 
     /// Waits for what is under way, and returns the file at its current position.
@@ -190,11 +197,10 @@ impl File {
         self.max_buf_size
     }
 
-    fn new(std: fs::File, loss: Loss, max_buf_size: usize) -> Self {
-        let std = Arc::new(std);
+    fn new(state: FileState, max_buf_size: usize) -> Self {
         Self {
-            state: Mutex::new(FileState::new(std.clone(), loss)),
-            std,
+            std: state.file().clone(),
+            state: Mutex::new(state),
             halves: Halves::default(),
             max_buf_size,
         }
@@ -216,38 +222,43 @@ impl File {
     }
 
     async fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> io::Result<()> {
-        use ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
-        self.run(move |file, loss| {
-            match sync(file) {
-                // This kind of file cannot be synced, which says nothing about its bytes.
-                Err(error)
-                    if matches!(error.kind(), InvalidInput | PermissionDenied | Unsupported) =>
-                {
-                    return loss.check().and(Err(error));
-                }
-                Err(error) => loss.record(error),
-                Ok(()) => {}
+        let mut state = self.state.lock().await;
+        let outcome = run(&mut state, move |file, log| match sync(file) {
+            Err(error) if means_loss(&error) => {
+                log.record(error);
+                Ok(())
             }
-            loss.check()
+            outcome => outcome,
         })
-        .await
+        .await;
+        state.losses().report_to_sync().and(outcome)
     }
 
-    /// Runs `job` on the pool, after every earlier operation and before every later one.
     async fn run<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&fs::File, &Loss) -> io::Result<T> + Send + 'static,
+        job: impl FnOnce(&fs::File, &LossLog) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let mut state = self.state.lock().await;
-        poll_fn(|cx| state.poll_settle(cx)).await?;
-        let (sender, mut outcome) = oneshot::channel();
-        state.start(move |file, loss| drop(sender.send(job(file, loss))));
-        poll_fn(|cx| state.poll_job(cx)).await?;
-        outcome
-            .try_recv()
-            .expect("a job that has finished has sent")
+        run(&mut *self.state.lock().await, job).await
     }
 }
+
+/// Runs `job` on the pool, after every earlier operation and before every later one.
+async fn run<T: Send + 'static>(
+    state: &mut FileState,
+    job: impl FnOnce(&fs::File, &LossLog) -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    poll_fn(|cx| state.poll_settle(cx)).await?;
+    let (sender, mut outcome) = oneshot::channel();
+    state.start(move |file, log| drop(sender.send(job(file, log))));
+    poll_fn(|cx| state.poll_job(cx)).await?;
+    outcome
+        .try_recv()
+        .expect("a job that has finished has sent")
+}
+
+// No user code runs while its state is half changed.
+impl UnwindSafe for File {}
+impl RefUnwindSafe for File {}
 
 impl AsyncRead for File {
     fn poll_read(

@@ -18,10 +18,11 @@ use tokio::io::ReadBuf;
 
 use super::cached_read::read_cached;
 use super::job_outcome;
-#[cfg(unix)]
-use super::stream::Stream;
+use super::stream::{Stream, is_stream};
 use crate::io::blocking_read::{deliver, read_once};
-use crate::io::write_behind::{Loss, WriteBehind};
+use crate::io::loss::{LossLog, Losses};
+use crate::io::spool::Sink;
+use crate::io::write_behind::WriteBehind;
 use crate::runtime::context::is_simulated;
 use crate::task::{JoinHandle, coop, spawn_blocking};
 
@@ -31,7 +32,7 @@ const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
 
 pub(super) struct FileState {
     file: Arc<File>,
-    writer: WriteBehind<Arc<File>>,
+    writer: WriteBehind,
     job: Option<Job>,
     /// A seek that has been asked for, and is the next thing to do.
     wanted_seek: Option<SeekFrom>,
@@ -40,7 +41,6 @@ pub(super) struct FileState {
     /// Cleared for good once the system refuses.
     can_read_cached: bool,
     /// Present if the file is a stream.
-    #[cfg(unix)]
     stream: Option<Stream>,
 }
 
@@ -51,12 +51,30 @@ enum Job {
 }
 
 impl FileState {
-    pub(super) fn new(file: Arc<File>, loss: Loss) -> Self {
+    pub(super) fn new(file: Arc<File>) -> Self {
+        let is_stream = is_stream(&file);
+        let writer = match is_stream {
+            true => WriteBehind::to_stream(Sink::File(file.clone())),
+            false => WriteBehind::to_file(file.clone()),
+        };
+        Self::from_parts(file, writer, is_stream)
+    }
+
+    /// The state for `file`, which is a duplicate of this one's.
+    pub(super) fn duplicate(&self, file: Arc<File>) -> Self {
+        let writer = self.writer.duplicate(file.clone());
+        Self::from_parts(file, writer, self.stream.is_some())
+    }
+
+    pub(super) fn file(&self) -> &Arc<File> {
+        &self.file
+    }
+
+    fn from_parts(file: Arc<File>, writer: WriteBehind, is_stream: bool) -> Self {
         Self {
-            #[cfg(unix)]
-            stream: (&*file).stream_position().is_err().then(Stream::default),
             file,
-            writer: WriteBehind::new(loss),
+            writer,
+            stream: is_stream.then(Stream::default),
             job: None,
             wanted_seek: None,
             unread: VecDeque::new(),
@@ -70,7 +88,6 @@ impl FileState {
         buffer: &mut ReadBuf<'_>,
         limit: usize,
     ) -> Poll<io::Result<()>> {
-        #[cfg(unix)]
         if let Some(stream) = &mut self.stream {
             return stream.poll_read(cx, &self.file, buffer, limit);
         }
@@ -87,7 +104,7 @@ impl FileState {
                 return Poll::Ready(Ok(()));
             }
             let file = self.file.clone();
-            self.job = Some(Job::Read(spawn_blocking(move || read_once(file, wanted))));
+            self.job = Some(Job::Read(spawn_blocking(move || read_once(&*file, wanted))));
         }
         ready!(self.poll_job(cx))?;
         deliver(&mut self.unread, buffer);
@@ -101,8 +118,7 @@ impl FileState {
         limit: usize,
     ) -> Poll<io::Result<usize>> {
         ready!(self.poll_settle(cx))?;
-        self.writer
-            .poll_write(cx, self.file.clone(), buffers, limit)
+        self.writer.poll_write(cx, buffers, limit)
     }
 
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -139,10 +155,14 @@ impl FileState {
         )
     }
 
+    pub(super) fn losses(&mut self) -> &mut Losses {
+        self.writer.losses()
+    }
+
     /// Starts `job` on a settled file. Later operations wait for it.
-    pub(super) fn start(&mut self, job: impl FnOnce(&File, &Loss) + Send + 'static) {
-        let (file, loss) = (self.file.clone(), self.writer.loss().clone());
-        self.job = Some(Job::Other(spawn_blocking(move || job(&file, &loss))));
+    pub(super) fn start(&mut self, job: impl FnOnce(&File, &LossLog) + Send + 'static) {
+        let (file, log) = (self.file.clone(), self.losses().log().clone());
+        self.job = Some(Job::Other(spawn_blocking(move || job(&file, &log))));
     }
 
     /// Waits until nothing is under way, and makes the system's position the user's.
@@ -154,7 +174,6 @@ impl FileState {
     /// Waits until nothing else uses the file, and tells whether giving it up would lose no bytes.
     pub(super) fn poll_release(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
         let is_rewound = ready!(self.poll_settle(cx)).is_ok();
-        #[cfg(unix)]
         if let Some(stream) = &mut self.stream {
             return stream.poll_release(cx);
         }
@@ -188,9 +207,15 @@ impl FileState {
             return self.poll_job(cx);
         }
         let _abandoned = ready!(self.poll_job(cx));
-        let Some(target) = self.wanted_seek.take() else {
+        let Some(target) = self.wanted_seek else {
             return Poll::Ready(Ok(()));
         };
+        if let Some(stream) = &mut self.stream {
+            ready!(stream.poll_release(cx));
+            self.wanted_seek = None;
+            return Poll::Ready(stream.seek(&self.file, target));
+        }
+        self.wanted_seek = None;
         self.rewind()?;
         let mut file = self.file.clone();
         // Only finding the end can involve the device, as on a network file system.
@@ -231,17 +256,6 @@ impl FileState {
                 false
             }
         }
-    }
-}
-
-impl Drop for FileState {
-    fn drop(&mut self) {
-        // A write to a full pipe waits for its reader, which may be a task on this very thread.
-        #[cfg(unix)]
-        if self.stream.is_some() {
-            return;
-        }
-        self.writer.finish();
     }
 }
 

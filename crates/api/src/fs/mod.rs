@@ -35,7 +35,6 @@ mod file_times;
 mod functions;
 mod halves;
 mod open_options;
-#[cfg(unix)]
 mod stream;
 
 use std::io;

@@ -1,32 +1,37 @@
-//! Reads a file that cannot seek and may stay silent for ever, such as a pipe or a terminal.
+//! Reads a file that has no position and may stay silent for ever, such as a pipe or a terminal.
 //!
 //! A blocking read cannot be called off, and the file's mode is not ours to change, since other
-//! processes may share it. So the driver waits for input, and only then does a job read it.
+//! processes may share it. So on Unix the driver waits for input, and only then does a job read it.
+
+#[cfg_attr(unix, path = "stream/unix.rs")]
+#[cfg_attr(windows, path = "stream/windows.rs")]
+mod sys;
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::AsRawFd;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::thread;
 
-use filch_driver::{Direction, Interest, Registration};
 use tokio::io::ReadBuf;
 
+use self::sys::Input;
+pub(super) use self::sys::is_stream;
 use super::job_outcome;
-use crate::io::blocking_read::{MAX_STREAM_READ, deliver, read_once};
+use crate::io::blocking_read::{MAX_STREAM_READ, deliver};
+use crate::io::try_later::LONGEST_PAUSE;
 use crate::io::wait;
 use crate::runtime::context::refuse_in_simulation;
-use crate::runtime::driver::with_driver;
 use crate::task::{JoinHandle, spawn_blocking};
 
 #[derive(Default)]
 pub(super) struct Stream {
-    /// Made afresh for each wait: a FIFO's end is not final, and a file outlives its runtime.
-    watch: Option<Registration<Arc<File>>>,
+    input: Input,
     job: Option<JoinHandle<io::Result<VecDeque<u8>>>>,
+    /// The latest job was told to try later.
+    was_put_off: bool,
     /// Fetched by a job and not yet delivered.
     unread: VecDeque<u8>,
 }
@@ -43,12 +48,7 @@ impl Stream {
             refuse_in_simulation("reading a pipe or a terminal")?;
             let wanted = buffer.remaining().min(limit).min(MAX_STREAM_READ);
             if wanted > 0 && self.unread.is_empty() {
-                if self.job.is_none() {
-                    ready!(self.poll_input(cx, file))?;
-                    let file = file.clone();
-                    self.job = Some(spawn_blocking(move || read_once(file, wanted)));
-                }
-                ready!(self.poll_job(cx))?;
+                ready!(self.poll_fetch(cx, file, wanted))?;
             }
             deliver(&mut self.unread, buffer);
             Poll::Ready(Ok(()))
@@ -61,18 +61,33 @@ impl Stream {
         Poll::Ready(self.unread.is_empty())
     }
 
-    fn poll_input(&mut self, cx: &mut Context<'_>, file: &Arc<File>) -> Poll<io::Result<()>> {
+    /// Seeks, which only some devices can. No read may be running.
+    pub(super) fn seek(&mut self, mut file: &File, target: SeekFrom) -> io::Result<()> {
+        file.seek(target)?;
+        // Bytes that a dropped read has fetched belong to the position that has just been left.
+        if !matches!(target, SeekFrom::Current(_)) {
+            self.unread.clear();
+        }
+        Ok(())
+    }
+
+    fn poll_fetch(
+        &mut self,
+        cx: &mut Context<'_>,
+        file: &Arc<File>,
+        wanted: usize,
+    ) -> Poll<io::Result<()>> {
         loop {
-            if let Some(watch) = &self.watch {
-                // If its runtime has shut down, the current one takes over.
-                let _ = ready!(watch.poll_ready(cx, Direction::Read));
-                self.watch = None;
+            if self.job.is_none() {
+                ready!(self.input.poll(cx, file, self.was_put_off))?;
+                let (file, is_retry) = (file.clone(), self.was_put_off);
+                self.job = Some(spawn_blocking(move || fetch(&file, wanted, is_retry)));
             }
-            if !is_silent(file) || !waits_for_input(file) {
-                return Poll::Ready(Ok(()));
+            let outcome = ready!(self.poll_job(cx));
+            self.was_put_off = wait::would_block(&outcome);
+            if !self.was_put_off {
+                return Poll::Ready(outcome);
             }
-            let watch = with_driver(|driver, _| driver.register(file.clone(), Interest::READABLE));
-            self.watch = Some(watch?);
         }
     }
 
@@ -86,29 +101,22 @@ impl Stream {
     }
 }
 
-/// Whether the file has no input, end or error to report.
-fn is_silent(file: &File) -> bool {
-    let mut request = libc::pollfd {
-        fd: file.as_raw_fd(),
-        events: libc::POLLIN,
-        revents: 0,
-    };
-    // SAFETY: the pointer is to one live `pollfd`.
-    unsafe { libc::poll(&mut request, 1, 0) };
-    request.revents == 0
-}
-
-/// Whether a read lasts as long as the file is silent. It does not if the file is non-blocking, is
-/// open only for writing, or is a terminal that is set to time out.
-fn waits_for_input(file: &File) -> bool {
-    // SAFETY: the call takes no pointer.
-    let flags = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETFL) };
-    let mut terminal = MaybeUninit::<libc::termios>::zeroed();
-    // SAFETY: the pointer is to a live `termios`.
-    let is_terminal = unsafe { libc::tcgetattr(file.as_raw_fd(), terminal.as_mut_ptr()) } == 0;
-    // SAFETY: the structure holds only integers, and was zeroed.
-    let terminal = unsafe { terminal.assume_init() };
-    let times_out =
-        is_terminal && terminal.c_lflag & libc::ICANON == 0 && terminal.c_cc[libc::VMIN] == 0;
-    flags & libc::O_NONBLOCK == 0 && flags & libc::O_ACCMODE != libc::O_WRONLY && !times_out
+fn fetch(mut file: &File, wanted: usize, is_retry: bool) -> io::Result<VecDeque<u8>> {
+    let mut bytes = vec![0; wanted];
+    loop {
+        match file.read(&mut bytes) {
+            Ok(count) => {
+                bytes.truncate(count);
+                return Ok(bytes.into());
+            }
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => {
+                // The device said that it had input. One that always does must not make us spin.
+                if is_retry && error.kind() == ErrorKind::WouldBlock {
+                    thread::sleep(LONGEST_PAUSE);
+                }
+                return Err(error);
+            }
+        }
+    }
 }

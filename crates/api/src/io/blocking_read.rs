@@ -3,24 +3,25 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
+use filch_driver::Direction;
 use tokio::io::ReadBuf;
+
+use super::try_later::{OsHandle, persist};
 
 /// What a pipe holds on Linux, and so the most that one read of it returns.
 pub(crate) const MAX_STREAM_READ: usize = 64 << 10;
 
-/// Blocks for one read of up to `wanted` bytes.
-pub(crate) fn read_once(mut source: impl Read, wanted: usize) -> io::Result<VecDeque<u8>> {
+/// Blocks for one read of up to `wanted` bytes, even if `source` is non-blocking.
+pub(crate) fn read_once(
+    mut source: impl Read + OsHandle,
+    wanted: usize,
+) -> io::Result<VecDeque<u8>> {
     let mut bytes = vec![0; wanted];
-    loop {
-        match source.read(&mut bytes) {
-            Ok(count) => {
-                bytes.truncate(count);
-                return Ok(bytes.into());
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
+    let count = persist(&mut source, Direction::Read, |source| {
+        source.read(&mut bytes)
+    })?;
+    bytes.truncate(count);
+    Ok(bytes.into())
 }
 
 /// Moves as many of `bytes` as fit into `buffer`.

@@ -24,12 +24,16 @@
 
 pub(crate) mod blocking_read;
 mod copy;
+pub(crate) mod detached;
 #[cfg(feature = "futures-io")]
 pub(crate) mod futures_io;
+pub(crate) mod loss;
 pub(crate) mod os_handle;
 mod ready;
+pub(crate) mod spool;
 mod stdin_reader;
 mod stdio;
+pub(crate) mod try_later;
 #[cfg(unix)]
 pub mod unix;
 pub(crate) mod wait;

@@ -4,40 +4,43 @@
 //! So the thread is detached. It reads only when asked, and ends when nobody has asked for a while.
 
 use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
-use std::{io, mem, panic, thread};
+use std::{io, mem, ptr, thread};
 
-use parking_lot::{Condvar, Mutex};
 use slab::Slab;
 use tokio::io::ReadBuf;
 
 use super::blocking_read::{MAX_STREAM_READ, deliver, read_once};
+use super::detached::{KEEP_ALIVE, PerProcess, lock, wake_all};
 use super::wait::charged;
 use crate::runtime::context::refuse_in_simulation;
 
-/// Long enough that the cost of starting the thread again does not show.
-const KEEP_ALIVE: Duration = Duration::from_secs(1);
+static SHARED: PerProcess<Shared> = PerProcess::new();
 
-static STATE: Mutex<State> = Mutex::new(State {
-    progress: Progress::Idle,
-    has_thread: false,
-    wakers: Slab::new(),
-});
-
-/// Notified when the progress becomes [`Progress::Wanted`].
-static WANTED: Condvar = Condvar::new();
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    /// Notified when the progress becomes [`Progress::Wanted`].
+    wanted: Condvar,
+}
 
 /// A place among the wakers. Bytes that arrive go to whichever reader is polled next.
-pub(super) struct StdinReader(usize);
+pub(super) struct StdinReader {
+    shared: &'static Shared,
+    key: usize,
+}
 
+#[derive(Default)]
 struct State {
     progress: Progress,
     has_thread: bool,
     wakers: Slab<Option<Waker>>,
 }
 
+#[derive(Default)]
 enum Progress {
+    #[default]
     Idle,
     /// The thread is to read, or is reading, up to so many bytes.
     Wanted(usize),
@@ -47,11 +50,18 @@ enum Progress {
 
 impl StdinReader {
     pub(super) fn new() -> Self {
-        Self(STATE.lock().wakers.insert(None))
+        let shared = SHARED.get();
+        let key = lock(&shared.state).wakers.insert(None);
+        Self { shared, key }
+    }
+
+    /// Whether it was made before a fork, by the parent.
+    fn is_inherited(&self) -> bool {
+        !ptr::eq(self.shared, SHARED.get())
     }
 
     pub(super) fn poll_read(
-        &self,
+        &mut self,
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
@@ -60,12 +70,16 @@ impl StdinReader {
             if buffer.remaining() == 0 {
                 return Poll::Ready(Ok(()));
             }
+            if self.is_inherited() {
+                *self = Self::new();
+            }
             // Declared before the guard, so that no waker is dropped under the lock.
             let mut waker = Some(cx.waker().clone());
-            let mut state = STATE.lock();
+            let mut state = lock(&self.shared.state);
             let poll = state.take_or_request(buffer);
             if poll.is_pending() {
-                mem::swap(&mut state.wakers[self.0], &mut waker);
+                mem::swap(&mut state.wakers[self.key], &mut waker);
+                self.shared.wanted.notify_one();
             }
             poll
         })
@@ -74,8 +88,10 @@ impl StdinReader {
 
 impl Drop for StdinReader {
     fn drop(&mut self) {
-        // Bound to a name, so that it is dropped after the lock is released.
-        let _waker = STATE.lock().wakers.remove(self.0);
+        if !self.is_inherited() {
+            // Bound to a name, so that it is dropped after the lock is released.
+            let _waker = lock(&self.shared.state).wakers.remove(self.key);
+        }
     }
 }
 
@@ -100,32 +116,29 @@ impl State {
             self.has_thread = true;
         }
         self.progress = Progress::Wanted(wanted);
-        WANTED.notify_one();
         Poll::Pending
     }
 }
 
 fn serve() {
-    while let Some(wanted) = next_request() {
+    let shared = SHARED.get();
+    while let Some(wanted) = next_request(shared) {
         let outcome = read_once(io::stdin(), wanted);
-        let mut state = STATE.lock();
+        let mut state = lock(&shared.state);
         state.progress = Progress::Arrived(outcome);
         let wakers: Vec<_> = (state.wakers.iter_mut())
             .filter_map(|(_, waker)| waker.take())
             .collect();
         drop(state);
-        for waker in wakers {
-            // The hook has reported the panic, and the other readers still need this thread.
-            let _ = panic::catch_unwind(|| waker.wake()).map_err(mem::forget);
-        }
+        wake_all(wakers);
     }
 }
 
 /// Returns `None` if the thread is to end.
-fn next_request() -> Option<usize> {
-    let mut state = STATE.lock();
+fn next_request(shared: &Shared) -> Option<usize> {
     let is_idle = |state: &mut State| !matches!(state.progress, Progress::Wanted(_));
-    WANTED.wait_while_for(&mut state, is_idle, KEEP_ALIVE);
+    let waited = (shared.wanted).wait_timeout_while(lock(&shared.state), KEEP_ALIVE, is_idle);
+    let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
     if let Progress::Wanted(wanted) = state.progress {
         return Some(wanted);
     }

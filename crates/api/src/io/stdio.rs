@@ -2,14 +2,16 @@
 
 use std::fmt;
 use std::io::{self, IoSlice};
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::os_handle::borrow_os_handle;
+use super::spool::Sink;
 use super::stdin_reader::StdinReader;
-use super::write_behind::{DEFAULT_MAX_BUF_SIZE, Loss, WriteBehind};
+use super::write_behind::{DEFAULT_MAX_BUF_SIZE, WriteBehind};
 
 /// Returns a handle on standard input.
 ///
@@ -51,7 +53,7 @@ impl AsyncRead for Stdin {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        self.reader.poll_read(cx, buf)
+        self.get_mut().reader.poll_read(cx, buf)
     }
 }
 
@@ -87,15 +89,21 @@ macro_rules! output_stream {
         pub fn $function() -> $stream {
             $stream {
                 std: io::$function(),
-                writer: WriteBehind::new(Loss::default()),
+                writer: WriteBehind::to_stream(Sink::$stream),
             }
         }
 
         #[doc = concat!("The ", $name, " stream, from [`", stringify!($function), "`].")]
         ///
-        /// A write returns once its bytes are copied, and they go out from the blocking pool.
-        /// Dropping the handle blocks until they have. If they cannot be written, every later write,
-        /// `flush` and `shutdown` on this handle fails; drop cannot report it, so `flush` first.
+        /// A write returns once its bytes are copied. One thread, which belongs to no runtime, does
+        /// the writes of all handles in the order in which they were accepted.
+        ///
+        /// Dropping a handle blocks until its bytes have been written, unless the stream is a pipe
+        /// or terminal that is full. Then they stay queued, and the exit of the process waits for
+        /// them until the reader has taken nothing for ten seconds. To wait without limit, `flush`.
+        ///
+        /// If bytes cannot be written, the handle's next call fails, and so does its first `flush` or
+        /// `shutdown`. If the handle has been dropped, the next one that is used reports it.
         ///
         /// # Cancel safety
         ///
@@ -103,7 +111,7 @@ macro_rules! output_stream {
         /// loses nothing.
         pub struct $stream {
             std: io::$stream,
-            writer: WriteBehind<io::$stream>,
+            writer: WriteBehind,
         }
 
         impl AsyncWrite for $stream {
@@ -113,7 +121,7 @@ macro_rules! output_stream {
                 buf: &[u8],
             ) -> Poll<io::Result<usize>> {
                 let (writer, bufs) = (&mut self.get_mut().writer, [IoSlice::new(buf)]);
-                writer.poll_write(cx, io::$function(), &bufs, DEFAULT_MAX_BUF_SIZE)
+                writer.poll_write(cx, &bufs, DEFAULT_MAX_BUF_SIZE)
             }
 
             fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -125,11 +133,9 @@ macro_rules! output_stream {
             }
         }
 
-        impl Drop for $stream {
-            fn drop(&mut self) {
-                self.writer.finish();
-            }
-        }
+        // No user code runs while a write is half queued.
+        impl UnwindSafe for $stream {}
+        impl RefUnwindSafe for $stream {}
 
         standard_stream!($stream);
     };

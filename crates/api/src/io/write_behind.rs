@@ -1,77 +1,142 @@
-//! Writes to a blocking sink from the pool, and makes sure that no accepted byte vanishes unnoticed.
+//! Writes that return before they are done, and of which no accepted byte vanishes unnoticed.
 //!
-//! `poll_write` must decide at once how many bytes it takes, so it copies them into a slot and
-//! returns. Whoever next locks the slot writes them, holding the lock throughout. So anybody who has
-//! had the lock knows that the write is over, whether they did it or waited for it.
+//! `poll_write` must decide at once how many bytes it takes, so it copies them and returns. Each
+//! handle has at most one such write under way. One to a regular file goes to the blocking pool. One
+//! to a stream, which may stay full for ever, goes to a [spool](super::spool).
 
-use std::io::{self, IoSlice, Write};
+use std::fs::File;
+use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use parking_lot::Mutex;
 
-use crate::task::{JoinHandle, coop, spawn_blocking};
+use super::loss::{LossLog, Losses};
+use super::spool::{Sink, SpoolWriter};
+use super::try_later;
+use super::wait::charged;
+use crate::task::{JoinHandle, spawn_blocking};
 
 /// The most that one job reads or writes, unless the user says otherwise. The figure is Tokio's.
 pub(crate) const DEFAULT_MAX_BUF_SIZE: usize = 2 << 20;
 
-/// At most one write that has been accepted and is not yet known to be over.
-#[derive(Debug)]
-pub(crate) struct WriteBehind<W> {
-    slot: Arc<Mutex<Slot<W>>>,
-    job: Option<JoinHandle<()>>,
-    loss: Loss,
+/// Dropping it waits for the accepted write, unless that is to a stream which is full.
+pub(crate) struct WriteBehind {
+    route: Route,
+    losses: Losses,
 }
 
-impl<W: Write + Send + 'static> WriteBehind<W> {
-    pub(crate) fn new(loss: Loss) -> Self {
-        let slot = Slot {
-            sink: None,
-            bytes: Vec::new(),
-            loss: loss.clone(),
-        };
+enum Route {
+    Pool(PoolWriter),
+    Spool(SpoolWriter),
+}
+
+impl WriteBehind {
+    pub(crate) fn to_file(file: Arc<File>) -> Self {
         Self {
-            slot: Arc::new(Mutex::new(slot)),
-            job: None,
-            loss,
+            route: Route::Pool(PoolWriter::new(file)),
+            losses: Losses::default(),
         }
     }
 
-    /// Accepts up to `limit` bytes for `sink`, once the write before has succeeded.
+    pub(crate) fn to_stream(sink: Sink) -> Self {
+        Self {
+            route: Route::Spool(SpoolWriter::new(sink)),
+            losses: Losses::default(),
+        }
+    }
+
+    /// A writer for `file`, which is a duplicate of this one's. They share their order and losses.
+    pub(crate) fn duplicate(&self, file: Arc<File>) -> Self {
+        Self {
+            route: match &self.route {
+                Route::Pool(_) => Route::Pool(PoolWriter::new(file)),
+                Route::Spool(writer) => Route::Spool(writer.duplicate(Sink::File(file))),
+            },
+            losses: self.losses.clone(),
+        }
+    }
+
+    /// Accepts up to `limit` bytes once the write before is over, unless there is a loss to report.
     pub(crate) fn poll_write(
         &mut self,
         cx: &mut Context<'_>,
-        sink: W,
         buffers: &[IoSlice<'_>],
         limit: usize,
     ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_flush(cx))?;
-        let mut slot = self.slot.lock();
-        for buffer in buffers {
-            let fits = buffer.len().min(limit - slot.bytes.len());
-            slot.bytes.extend_from_slice(&buffer[..fits]);
-        }
-        let accepted = slot.bytes.len();
-        if accepted > 0 {
-            slot.sink = Some(sink);
-            drop(slot);
-            let write = WriteOnDrop(self.slot.clone());
-            self.job = Some(spawn_blocking(move || drop(write)));
-        }
-        Poll::Ready(Ok(accepted))
+        charged(cx, |cx| {
+            ready!(self.poll_finish(cx));
+            self.losses.report_to_write()?;
+            if buffers.iter().all(|buffer| buffer.is_empty()) {
+                return Poll::Ready(Ok(0));
+            }
+            let fill = |bytes: &mut Vec<u8>| {
+                for buffer in buffers {
+                    bytes.extend_from_slice(&buffer[..buffer.len().min(limit - bytes.len())]);
+                }
+                bytes.len()
+            };
+            Poll::Ready(Ok(match &mut self.route {
+                Route::Pool(writer) => writer.start(fill, self.losses.log()),
+                Route::Spool(writer) => {
+                    ready!(writer.poll_room(cx));
+                    let mut bytes = Vec::new();
+                    let accepted = fill(&mut bytes);
+                    writer.start(bytes);
+                    accepted
+                }
+            }))
+        })
     }
 
-    /// Waits for the accepted write, and fails if any has ever failed.
+    /// Waits for the accepted write, and reports a loss that no flush has reported.
     pub(crate) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let budget = ready!(coop::poll_proceed(cx));
-        ready!(self.poll_finish(cx));
-        budget.made_progress();
-        Poll::Ready(self.loss.check())
+        charged(cx, |cx| self.poll_finish(cx)).map(|()| self.losses.report_to_flush())
     }
 
     /// Waits for the accepted write, however it ends.
     pub(crate) fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match &mut self.route {
+            Route::Pool(writer) => writer.poll_finish(cx),
+            Route::Spool(writer) => (writer.poll_finish(cx))
+                .map(|outcome| outcome.unwrap_or_else(|error| self.losses.log().record(error))),
+        }
+    }
+
+    pub(crate) fn losses(&mut self) -> &mut Losses {
+        &mut self.losses
+    }
+}
+
+/// Whoever next locks the slot writes what is in it, and holds the lock throughout. So anybody who
+/// has had the lock knows that the write is over, whether they did it or waited for it.
+struct PoolWriter {
+    file: Arc<File>,
+    slot: Arc<Mutex<Slot>>,
+    job: Option<JoinHandle<()>>,
+}
+
+impl PoolWriter {
+    fn new(file: Arc<File>) -> Self {
+        Self {
+            file,
+            slot: Arc::default(),
+            job: None,
+        }
+    }
+
+    fn start(&mut self, fill: impl FnOnce(&mut Vec<u8>) -> usize, log: &LossLog) -> usize {
+        let mut slot = self.slot.lock();
+        let accepted = fill(&mut slot.bytes);
+        slot.target = Some((self.file.clone(), log.clone()));
+        drop(slot);
+        let write = WriteOnDrop(self.slot.clone());
+        self.job = Some(spawn_blocking(move || drop(write)));
+        accepted
+    }
+
+    fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         if let Some(job) = &mut self.job {
             // A cancelled job has written too, when it was dropped.
             let _ = ready!(Pin::new(job).poll(cx));
@@ -81,61 +146,42 @@ impl<W: Write + Send + 'static> WriteBehind<W> {
     }
 
     /// Does the accepted write on this thread, or blocks until the thread that is doing it is done.
-    pub(crate) fn finish(&mut self) {
+    fn finish(&mut self) {
         if self.job.take().is_some() {
             self.slot.lock().write();
         }
     }
+}
 
-    pub(crate) fn loss(&self) -> &Loss {
-        &self.loss
+impl Drop for PoolWriter {
+    fn drop(&mut self) {
+        self.finish();
     }
 }
 
-/// The first error that cost bytes which had been accepted. Clones share it, and it is never reset.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Loss(Arc<OnceLock<io::Error>>);
-
-impl Loss {
-    pub(crate) fn record(&self, error: io::Error) {
-        self.0.get_or_init(|| error);
-    }
-
-    pub(crate) fn check(&self) -> io::Result<()> {
-        let Some(error) = self.0.get() else {
-            return Ok(());
-        };
-        Err(match error.raw_os_error() {
-            Some(code) => io::Error::from_raw_os_error(code),
-            None => io::Error::new(error.kind(), error.to_string()),
-        })
-    }
-}
-
-#[derive(Debug)]
-struct Slot<W> {
+#[derive(Default)]
+struct Slot {
     /// Present while `bytes` wait to be written. It is dropped under the lock, so that a job which
-    /// is late to finish does not keep a file open.
-    sink: Option<W>,
+    /// is late to finish does not keep the file open.
+    target: Option<(Arc<File>, LossLog)>,
     bytes: Vec<u8>,
-    loss: Loss,
 }
 
-impl<W: Write> Slot<W> {
+impl Slot {
     fn write(&mut self) {
-        if let Some(mut sink) = self.sink.take()
-            && let Err(error) = sink.write_all(&self.bytes).and_then(|()| sink.flush())
+        if let Some((file, log)) = self.target.take()
+            && let Err(error) = try_later::write_all(&mut &*file, &self.bytes)
         {
-            self.loss.record(error);
+            log.record(error);
         }
         self.bytes.clear();
     }
 }
 
 /// A job that also does its work when a runtime that is shutting down discards it.
-struct WriteOnDrop<W: Write>(Arc<Mutex<Slot<W>>>);
+struct WriteOnDrop(Arc<Mutex<Slot>>);
 
-impl<W: Write> Drop for WriteOnDrop<W> {
+impl Drop for WriteOnDrop {
     fn drop(&mut self) {
         self.0.lock().write();
     }

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::sys::Exits;
+use super::sys::{self, Exit};
 use super::{ChildStderr, ChildStdin, ChildStdout};
 use crate::io::wait::charged;
 
@@ -42,12 +42,12 @@ pub struct Child {
 
 impl Child {
     pub(super) fn spawn(command: &mut process::Command, kill_on_drop: bool) -> io::Result<Child> {
-        let exits = Exits::new()?;
+        sys::prepare_to_spawn()?;
         let mut std = command.spawn()?;
         let (stdin, stdout, stderr) = (std.stdin.take(), std.stdout.take(), std.stderr.take());
         let mut child = Child {
             process: Process {
-                running: Some((std, exits)),
+                running: Some((std, Exit::default())),
                 status: None,
                 // If a pipe cannot be set up, the caller gets no handle with which to end it.
                 kill_on_drop: true,
@@ -139,7 +139,7 @@ impl Child {
 #[derive(Debug)]
 struct Process {
     /// `None` exactly when `status` is known.
-    running: Option<(process::Child, Exits)>,
+    running: Option<(process::Child, Exit)>,
     status: Option<ExitStatus>,
     kill_on_drop: bool,
 }
@@ -160,8 +160,8 @@ impl Process {
                 if let Some(outcome) = self.try_wait().transpose() {
                     return Poll::Ready(outcome);
                 }
-                let (std, exits) = self.running.as_mut().expect("it has no status yet");
-                ready!(exits.poll(std, cx.waker()))?;
+                let (std, exit) = self.running.as_mut().expect("it has no status yet");
+                ready!(exit.poll(std, cx.waker()))?;
             }
         })
     }
@@ -171,12 +171,12 @@ impl Drop for Process {
     fn drop(&mut self) {
         // After an error, someone else has reaped the child, and its id may be another's.
         if let Ok(None) = self.try_wait()
-            && let Some((mut std, exits)) = self.running.take()
+            && let Some((mut std, _)) = self.running.take()
         {
             if self.kill_on_drop {
                 let _ = std.kill();
             }
-            exits.reap_later(std);
+            sys::reap_later(std);
         }
     }
 }

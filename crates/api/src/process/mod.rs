@@ -3,8 +3,27 @@
 //! A child runs on when its [`Child`] is dropped, unless [`Command::kill_on_drop`] is set. Either
 //! way it is reaped when it exits, even if no runtime is left.
 //!
-//! On Unix, exits are noticed through `SIGCHLD`, by the thread that [`signal`](crate::signal)
-//! describes. The program must not block that signal on all its threads, nor replace its handler.
+//! # How an exit is noticed
+//!
+//! On Linux, each child is watched through a descriptor of its own (a pidfd), and on Windows by a
+//! wait of its own. That needs no signal handler, so it neither depends on nor disturbs the rest of
+//! the program. While dropped children are running, Linux has one thread that reaps them.
+//!
+//! `SIGCHLD` is caught instead, as [`signal`](crate::signal) describes, in these cases. The program
+//! must then not replace its handler.
+//!
+//! - The system is another Unix, or refuses a pidfd.
+//! - Three quarters of the process's descriptors are in use.
+//! - The process ignores `SIGCHLD`, so that the system would discard the child's status.
+//!
+//! # `PR_SET_PDEATHSIG`
+//!
+//! Linux sends that signal when the *thread* that started the child ends, not the process. A task can
+//! run on a thread that ends long before its runtime, such as one that stands in for a blocked
+//! worker, and blocking threads end when idle. Start such a child from a thread that lives as long as
+//! the child should: the main thread, or one of your own.
+//!
+//! # Example
 //!
 //! ```
 //! use filch::process::Command;
@@ -21,7 +40,7 @@
 mod child;
 mod command;
 mod pipes;
-#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod sys;
 

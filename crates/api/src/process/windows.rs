@@ -1,11 +1,11 @@
-//! Exits and pipes on Windows: the system's thread pool waits for a process, and the blocking pool
-//! serves its pipes.
+//! Exits and pipes on Windows: the system's thread pool waits for each process, and its pipes are
+//! served as any [`File`] that is a stream.
 
 use std::ffi::c_void;
 use std::os::windows::io::{AsHandle, AsRawHandle, OwnedHandle};
 use std::pin::Pin;
 use std::process::Child;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::{io, ptr};
 
@@ -17,89 +17,110 @@ use windows_sys::Win32::System::Threading::{
 use crate::fs::File;
 use crate::signal::event::{Event, Listener};
 
-/// Raised when any child that is waited for exits, so that the callback needs no pointer.
-static EXITED: LazyLock<Arc<Event>> = LazyLock::new(Arc::default);
-
-/// Tells when a child may have exited.
-#[derive(Debug)]
-pub(super) struct Exits {
-    listener: Listener,
-    /// The handle of the registered wait, as a number so that it is `Send`.
-    wait: Option<usize>,
-    /// Keeps the process's handle open until the wait is unregistered.
-    process: Option<OwnedHandle>,
+pub(super) fn prepare_to_spawn() -> io::Result<()> {
+    Ok(())
 }
 
-impl Exits {
-    pub(super) fn new() -> io::Result<Exits> {
-        Ok(Exits {
-            listener: EXITED.listen(),
-            wait: None,
-            process: None,
+/// Windows keeps nothing of a process once its handles are closed.
+pub(super) fn reap_later(_: Child) {}
+
+/// Tells when a child has exited.
+#[derive(Debug, Default)]
+pub(super) struct Exit(Option<Wait>);
+
+impl Exit {
+    pub(super) fn poll(&mut self, child: &Child, waker: &Waker) -> Poll<io::Result<()>> {
+        let wait = match &mut self.0 {
+            Some(wait) => wait,
+            None => self.0.insert(Wait::register(child)?),
+        };
+        wait.listener.poll_uncharged(waker).map(Ok)
+    }
+}
+
+/// A wait of the system's thread pool. Its callback owns a reference to the listener's event.
+#[derive(Debug)]
+struct Wait {
+    /// The wait's handle and the callback's context, as numbers so that they are `Send`.
+    handle: usize,
+    context: usize,
+    listener: Listener,
+    /// Hears of the callback and is never polled, so it tells whether that has run.
+    witness: Listener,
+    /// Stays open until the wait is unregistered.
+    _process: OwnedHandle,
+}
+
+impl Wait {
+    fn register(child: &Child) -> io::Result<Wait> {
+        let process = child.as_handle().try_clone_to_owned()?;
+        let event = Arc::<Event>::default();
+        let (listener, witness) = (event.listen(), event.listen());
+        let (context, mut handle) = (Arc::into_raw(event), ptr::null_mut());
+        // SAFETY: `handle` outlives the call, the process's handle outlives the wait, and the context
+        // is what the callback expects.
+        let registered = unsafe {
+            RegisterWaitForSingleObject(
+                &mut handle,
+                process.as_raw_handle(),
+                Some(on_exit),
+                context.cast(),
+                INFINITE,
+                WT_EXECUTEONLYONCE,
+            )
+        };
+        if registered == 0 {
+            let error = io::Error::last_os_error();
+            // SAFETY: there is no callback to take the reference.
+            drop(unsafe { Arc::from_raw(context) });
+            return Err(error);
+        }
+        Ok(Wait {
+            handle: handle.expose_provenance(),
+            context: context.expose_provenance(),
+            listener,
+            witness,
+            _process: process,
         })
     }
-
-    pub(super) fn poll(&mut self, child: &Child, waker: &Waker) -> Poll<io::Result<()>> {
-        if self.wait.is_none() {
-            let process = self.process.insert(child.as_handle().try_clone_to_owned()?);
-            let mut wait = ptr::null_mut();
-            // SAFETY: `wait` outlives the call, the process's handle outlives the wait, and the
-            // callback ignores its context.
-            let registered = unsafe {
-                RegisterWaitForSingleObject(
-                    &mut wait,
-                    process.as_raw_handle(),
-                    Some(on_exit),
-                    ptr::null(),
-                    INFINITE,
-                    WT_EXECUTEONLYONCE,
-                )
-            };
-            if registered == 0 {
-                return Poll::Ready(Err(io::Error::last_os_error()));
-            }
-            self.wait = Some(wait.expose_provenance());
-        }
-        self.listener.poll_uncharged(waker).map(Ok)
-    }
-
-    /// Windows keeps nothing of a process once its handles are closed.
-    pub(super) fn reap_later(self, _: Child) {}
 }
 
-impl Drop for Exits {
+impl Drop for Wait {
     fn drop(&mut self) {
-        if let Some(wait) = self.wait {
-            // SAFETY: the wait was registered, and is unregistered only here.
-            unsafe { UnregisterWait(ptr::with_exposed_provenance_mut(wait)) };
+        // It does not wait for the callback, which may be what is dropping this.
+        // SAFETY: the wait was registered, and is unregistered only here.
+        let is_over = unsafe { UnregisterWait(ptr::with_exposed_provenance_mut(self.handle)) } != 0;
+        if is_over && !self.witness.is_behind() {
+            // SAFETY: the callback has not run and never will, so its reference is left to us.
+            drop(unsafe { Arc::<Event>::from_raw(ptr::with_exposed_provenance(self.context)) });
         }
     }
 }
 
-extern "system" fn on_exit(_context: *mut c_void, _timed_out: bool) {
-    EXITED.raise();
-    EXITED.wake();
+/// # Safety
+/// `context` must be a reference from `Arc::<Event>::into_raw`, which this takes over.
+unsafe extern "system" fn on_exit(context: *mut c_void, _timed_out: bool) {
+    // SAFETY: the caller promises it.
+    let event = unsafe { Arc::<Event>::from_raw(context.cast()) };
+    event.raise();
+    event.wake();
 }
 
 /// Our end of a pipe.
 #[derive(Debug)]
-pub(super) struct Pipe {
-    file: File,
-    handle: OwnedHandle,
-}
+pub(super) struct Pipe(File);
 
 impl Pipe {
     pub(super) fn new(handle: OwnedHandle) -> io::Result<Pipe> {
-        let file = File::from_std(handle.try_clone()?.into());
-        Ok(Pipe { file, handle })
+        Ok(Pipe(handle.into()))
     }
 
-    pub(super) fn std(&self) -> &OwnedHandle {
-        &self.handle
+    pub(super) fn std(&self) -> &File {
+        &self.0
     }
 
     pub(super) fn into_owned(self) -> io::Result<OwnedHandle> {
-        Ok(self.handle)
+        self.0.as_handle().try_clone_to_owned()
     }
 
     pub(super) fn poll_read(
@@ -107,7 +128,7 @@ impl Pipe {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.file).poll_read(cx, buf)
+        Pin::new(&mut self.0).poll_read(cx, buf)
     }
 
     pub(super) fn poll_write(
@@ -115,10 +136,10 @@ impl Pipe {
         cx: &mut Context<'_>,
         bufs: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.file).poll_write_vectored(cx, bufs)
+        Pin::new(&mut self.0).poll_write_vectored(cx, bufs)
     }
 
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.file).poll_flush(cx)
+        Pin::new(&mut self.0).poll_flush(cx)
     }
 }

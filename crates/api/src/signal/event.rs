@@ -1,17 +1,16 @@
-//! Something that happens to the whole process, and those who wait for it.
+//! Something that happens outside every runtime, such as a signal, and those who wait for it.
 //!
 //! Raising counts first and takes the lock later, to wake. A listener reads the count under the
 //! lock when it leaves its waker. So either it sees the new count, or its waker is found.
 
-use std::panic::{self, AssertUnwindSafe, RefUnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
-use std::{fmt, mem};
+use std::{fmt, mem, process};
 
-use parking_lot::Mutex;
 use slab::Slab;
 
+use crate::io::detached::{lock, wake_all};
 use crate::io::wait::charged;
 
 #[derive(Default)]
@@ -28,7 +27,8 @@ impl Event {
         Listener {
             event: self.clone(),
             seen: self.count.load(Relaxed),
-            key: self.waiting.lock().insert(None),
+            key: lock(&self.waiting).insert(None),
+            process: process::id(),
         }
     }
 
@@ -39,26 +39,27 @@ impl Event {
 
     /// Wakes the listeners that have not seen the latest occurrence.
     pub(crate) fn wake(&self) {
-        let mut waiting = self.waiting.lock();
+        let mut waiting = lock(&self.waiting);
         let count = self.count.load(Relaxed);
         let behind: Vec<_> = (waiting.iter_mut())
             .filter_map(|(_, waiter)| waiter.take_if(|(seen, _)| *seen != count))
             .collect();
         drop(waiting);
-        for (_, waker) in behind {
-            // The panic hook has reported it, and the other listeners must still hear.
-            let _ = panic::catch_unwind(AssertUnwindSafe(|| waker.wake())).map_err(mem::forget);
-        }
+        wake_all(behind.into_iter().map(|(_, waker)| waker));
+    }
+
+    #[cfg(windows)]
+    pub(crate) fn has_listeners(&self) -> bool {
+        !lock(&self.waiting).is_empty()
     }
 }
-
-// No user code runs under the lock, so a panic leaves nothing half-changed.
-impl RefUnwindSafe for Event {}
 
 pub(crate) struct Listener {
     event: Arc<Event>,
     seen: usize,
     key: usize,
+    /// The process that made it.
+    process: u32,
 }
 
 impl Listener {
@@ -70,7 +71,7 @@ impl Listener {
     pub(crate) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
         // Declared before the guard, so that no waker is dropped under the lock.
         let mut waiter = Some((self.seen, waker.clone()));
-        let mut waiting = self.event.waiting.lock();
+        let mut waiting = lock(&self.event.waiting);
         let count = self.event.count.load(Relaxed);
         if mem::replace(&mut self.seen, count) != count {
             return Poll::Ready(());
@@ -79,17 +80,23 @@ impl Listener {
         Poll::Pending
     }
 
-    #[cfg(unix)]
-    pub(crate) fn forget_waker(&self) {
-        // Bound, so that the waker is dropped after the lock is released.
-        let _waiter = self.event.waiting.lock()[self.key].take();
+    /// Whether there has been an occurrence that it has not seen. Takes no lock.
+    pub(crate) fn is_behind(&self) -> bool {
+        self.event.count.load(Relaxed) != self.seen
+    }
+
+    /// Whether it was made before a fork. Nothing wakes it then, and its lock may be held for good.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.process != process::id()
     }
 }
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        // Bound, so that the waker is dropped after the lock is released.
-        let _waiter = self.event.waiting.lock().remove(self.key);
+        if !self.is_inherited() {
+            // Bound, so that the waker is dropped after the lock is released.
+            let _waiter = lock(&self.event.waiting).remove(self.key);
+        }
     }
 }
 

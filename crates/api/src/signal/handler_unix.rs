@@ -1,25 +1,26 @@
 //! Signal handlers, and the thread that wakes listeners on their behalf.
 //!
 //! A handler may take no lock, so it only counts the signal and writes to a socket. A thread reads
-//! that socket, rather than a driver, because children must be reaped when no runtime is left.
+//! that socket, rather than a driver, because a listener outlives its runtime.
+//!
+//! That thread unblocks each signal that is listened for, so one is heard even if the process
+//! inherited a mask that blocks it. A forked child starts a thread of its own.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::io::{self, Read};
+use std::mem::MaybeUninit;
 use std::os::fd::{IntoRawFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
-use std::thread;
-
-use parking_lot::Mutex;
+use std::sync::{Arc, Mutex};
+use std::{process, ptr, thread};
 
 use super::event::{Event, Listener};
+use crate::io::detached::{PerProcess, lock};
 
-static HANDLERS: Mutex<Handlers> = Mutex::new(Handlers {
-    bell: None,
-    events: BTreeMap::new(),
-});
+static HANDLERS: PerProcess<Mutex<Handlers>> = PerProcess::new();
 
+#[derive(Default)]
 struct Handlers {
     /// What the handlers write to. Never closed.
     bell: Option<RawFd>,
@@ -39,7 +40,7 @@ pub(crate) fn listen(signal: c_int) -> io::Result<Listener> {
         let cause = "a process cannot go on after it, or cannot catch it";
         return Err(refusal(io::ErrorKind::Other, &cause));
     }
-    let mut handlers = HANDLERS.lock();
+    let mut handlers = lock(HANDLERS.get());
     if let Some(event) = handlers.events.get(&signal) {
         return Ok(event.listen());
     }
@@ -62,17 +63,38 @@ impl Handlers {
         let event = Arc::<Event>::default();
         // Before the handler, so that no signal is caught with nobody to hear of it.
         let listener = event.listen();
-        let raised = event.clone();
+        let (raised, owner) = (event.clone(), process::id());
         let handler = move || {
             raised.raise();
-            // SAFETY: the buffer holds one byte and the descriptor is never closed. If the socket
-            // is full, the thread has yet to read it and will see the count.
-            unsafe { libc::write(bell, [0u8].as_ptr().cast(), 1) };
+            // In a forked child the socket is the parent's, or its number has been used again.
+            if process::id() == owner {
+                ring(bell);
+            }
         };
-        // SAFETY: an atomic addition and `write` are safe in a signal handler, and cannot panic.
+        // SAFETY: an atomic addition, `getpid` and `write` are safe in a signal handler, and cannot
+        // panic.
         unsafe { signal_hook_registry::register(signal, handler) }?;
         self.events.insert(signal, event);
+        // Has the thread unblock the signal.
+        ring(bell);
         Ok(listener)
+    }
+}
+
+/// If the socket is full, the thread has yet to read it, and will then see what has changed.
+fn ring(bell: RawFd) {
+    // SAFETY: the buffer holds one byte and the descriptor is never closed.
+    unsafe { libc::write(bell, [0u8].as_ptr().cast(), 1) };
+}
+
+/// Lets `signal` be delivered to this thread.
+fn unblock(signal: c_int) {
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: the first call initialises the set, and the old mask may be null.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, set.as_ptr(), ptr::null_mut());
     }
 }
 
@@ -81,14 +103,19 @@ fn start_thread() -> io::Result<RawFd> {
     bell.set_nonblocking(true)?;
     let thread = thread::Builder::new().name("filch-signals".into());
     thread.spawn(move || {
+        let mut unblocked = 0;
         loop {
             match rung.read(&mut [0; 256]) {
                 Ok(1..) => {}
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 broken => panic!("something closed the socket that carries signals: {broken:?}"),
             }
-            let events: Vec<_> = HANDLERS.lock().events.values().cloned().collect();
-            events.iter().for_each(|event| event.wake());
+            let events = lock(HANDLERS.get()).events.clone();
+            if events.len() > unblocked {
+                events.keys().copied().for_each(unblock);
+                unblocked = events.len();
+            }
+            events.values().for_each(|event| event.wake());
         }
     })?;
     Ok(bell.into_raw_fd())

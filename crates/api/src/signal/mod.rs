@@ -1,10 +1,12 @@
-//! Waiting for signals: [`ctrl_c`] everywhere, and any signal on Unix.
+//! Waiting for signals: [`ctrl_c`] everywhere, any signal on Unix, and the console's events on
+//! Windows.
 //!
 //! Listening for a signal replaces its default action, such as ending the process, **for the rest
 //! of the process's life**, even after the listener is dropped.
 //!
 //! Signals belong to the process, so a listener works on any runtime and outlives it. On Unix, the
-//! first one starts a thread named `filch-signals`, which sleeps until a signal comes.
+//! first one starts a thread named `filch-signals`, which sleeps until a signal comes. A signal that
+//! is listened for is heard even if every other thread blocks it, and also in a forked child.
 
 pub(crate) mod event;
 #[cfg_attr(unix, path = "handler_unix.rs")]
@@ -12,6 +14,8 @@ pub(crate) mod event;
 pub(crate) mod handler;
 #[cfg(unix)]
 pub mod unix;
+#[cfg(windows)]
+pub mod windows;
 
 use std::future::poll_fn;
 use std::io;

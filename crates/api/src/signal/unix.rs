@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 use std::future::poll_fn;
-use std::io;
 use std::task::{Context, Poll};
+use std::{io, mem};
 
 use super::event::Listener;
 use super::handler;
@@ -15,7 +15,10 @@ use crate::runtime::context::refuse_in_simulation;
 /// as one.
 #[derive(Debug)]
 #[must_use = "streams do nothing unless polled"]
-pub struct Signal(Listener);
+pub struct Signal {
+    kind: SignalKind,
+    listener: Listener,
+}
 
 /// Listens for signals of one kind from this call on. Their default action is gone for good.
 ///
@@ -35,7 +38,7 @@ pub struct Signal(Listener);
 /// ```
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
     refuse_in_simulation("a signal")?;
-    handler::listen(kind.0).map(Signal)
+    handler::listen(kind.0).map(|listener| Signal { kind, listener })
 }
 
 impl Signal {
@@ -47,8 +50,17 @@ impl Signal {
     }
 
     /// Polls for a delivery. Only the latest caller is woken.
+    ///
+    /// # Panics
+    /// In a forked child, if the thread that carries signals cannot be started there.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        self.0.poll(cx).map(Some)
+        if self.listener.is_inherited() {
+            let fresh = handler::listen(self.kind.0).unwrap_or_else(|error| panic!("{error}"));
+            if mem::replace(&mut self.listener, fresh).is_behind() {
+                return Poll::Ready(Some(()));
+            }
+        }
+        self.listener.poll(cx).map(Some)
     }
 }
 

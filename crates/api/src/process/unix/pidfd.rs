@@ -1,0 +1,55 @@
+//! A descriptor that becomes readable when one child exits. Only Linux has it, since 5.3.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Child;
+use std::task::{Context, Poll, Waker};
+
+use filch_driver::{Direction, Driver, Interest, Registration};
+
+#[derive(Debug)]
+pub(super) struct Pidfd(Registration<OwnedFd>);
+
+impl Pidfd {
+    pub(super) const MAY_EXIST: bool = cfg!(target_os = "linux");
+
+    /// `child` must not have been reaped, or its id may be another's.
+    pub(super) fn new(child: &Child, driver: &Driver) -> Option<Pidfd> {
+        let registration = driver.register(open(child)?, Interest::READABLE);
+        registration.ok().map(Pidfd)
+    }
+
+    pub(super) fn poll(&self, waker: &Waker) -> Poll<io::Result<()>> {
+        // While a debugger holds on to the child, it has exited and cannot be reaped. Another event
+        // comes when it can.
+        (self.0)
+            .poll_ready(&mut Context::from_waker(waker), Direction::Read)
+            .map_ok(|event| self.0.clear(event))
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn open(child: &Child) -> Option<OwnedFd> {
+    use std::os::fd::{FromRawFd, RawFd};
+
+    // SAFETY: the call takes no pointer. Its descriptor is closed on exec.
+    let number = unsafe { libc::syscall(libc::SYS_pidfd_open, child.id() as libc::c_long, 0) };
+    if number < 0 {
+        return None;
+    }
+    // SAFETY: the descriptor is open, and nobody else has it.
+    let pidfd = unsafe { OwnedFd::from_raw_fd(number as RawFd) };
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    // SAFETY: the pointer is to a live `rlimit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    // Every lower number is in use. Waiting can do without, so it leaves the last to the program.
+    ((number as libc::rlim_t) < limit.rlim_cur / 4 * 3).then_some(pidfd)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn open(_: &Child) -> Option<OwnedFd> {
+    None
+}

@@ -1,0 +1,85 @@
+//! A system call is refused, as by an old kernel, a container's policy or a file system.
+
+use std::io;
+
+use filch::fs::File;
+use futures::FutureExt;
+
+use crate::fs_file::runtime_with_a_busy_pool;
+use crate::support::{in_child_process, runtime};
+
+/// Has `call` fail with `code` on this thread, and on those that it starts from here on.
+pub(crate) fn refuse(call: libc::c_long, code: i32) {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
+
+    let step = |code: u32, k, jf| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf,
+        k,
+    };
+    let mut steps = [
+        step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, call as u32, 1),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | code as u32, 0),
+        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = libc::sock_fprog {
+        len: steps.len() as u16,
+        filter: steps.as_mut_ptr(),
+    };
+    // SAFETY: the one pointer is to a live program, which the kernel copies.
+    unsafe {
+        assert_eq!(
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64),
+            0
+        );
+        let mode = libc::c_ulong::from(libc::SECCOMP_MODE_FILTER);
+        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, mode, &program), 0);
+    }
+}
+
+fn code_of(outcome: io::Result<()>) -> Option<i32> {
+    outcome.err().map(|error| error.raw_os_error().unwrap())
+}
+
+#[test]
+fn a_sync_that_is_not_supported_leaves_the_file_working() {
+    in_child_process(&[], || {
+        // The last is what macOS calls ENOTSUP. The latest filter decides the code.
+        for code in [libc::ENOTTY, libc::EOPNOTSUPP, libc::EINVAL, 45] {
+            refuse(libc::SYS_fsync, code);
+            runtime(1).block_on(async {
+                let mut file = File::from_std(tempfile::tempfile().unwrap());
+                assert_eq!(code_of(file.sync_all().await), Some(code));
+                file.write_all(b"fine").await.unwrap();
+                file.flush().await.unwrap();
+                file.sync_data().await.unwrap();
+            });
+        }
+    });
+}
+
+#[test]
+fn a_sync_that_the_device_fails_is_a_loss() {
+    in_child_process(&[], || {
+        refuse(libc::SYS_fsync, libc::EIO);
+        runtime(1).block_on(async {
+            let mut file = File::from_std(tempfile::tempfile().unwrap());
+            assert_eq!(code_of(file.sync_all().await), Some(libc::EIO));
+            file.write_all(b"more").await.unwrap();
+            assert_eq!(code_of(file.flush().await), Some(libc::EIO));
+            assert_eq!(code_of(file.flush().await), None);
+        });
+
+        // The system would not repeat what a dropped call was told.
+        let (runtime, release) = runtime_with_a_busy_pool();
+        runtime.block_on(async {
+            let file = File::from_std(tempfile::tempfile().unwrap());
+            assert!(file.sync_all().now_or_never().is_none());
+            drop(release);
+            assert_eq!(code_of(file.sync_data().await), Some(libc::EIO));
+            assert_eq!(code_of(file.sync_data().await), None);
+        });
+    });
+}
