@@ -108,7 +108,7 @@ pub(crate) async fn file(program: &mut Program, fuel: usize) -> Option<()> {
 }
 
 /// Has another task write, while this one reads to the end.
-async fn transfer(
+pub(crate) async fn transfer(
     program: &mut Program,
     fuel: usize,
     reader: impl AsyncRead + Unpin,

@@ -12,15 +12,17 @@ mod ledger;
 mod local;
 mod outsiders;
 mod pipes;
+mod process;
 mod program;
 mod round;
+mod stdio;
 mod tasks;
 mod wakes;
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
-use std::{panic, process, thread};
+use std::{panic, thread};
 
 use clap::Parser;
 
@@ -55,11 +57,12 @@ fn main() {
     panic::set_hook(Box::new(move |panic| {
         report(panic);
         eprintln!("FAILED in the round with seed {}", SEED.load(SeqCst));
-        process::exit(1);
+        std::process::exit(1);
     }));
     let (progress, progressed) = mpsc::channel();
     let watchdog = thread::spawn(move || watch(&progressed));
 
+    let redirection = stdio::Redirection::start();
     let at_rest = round::prepare();
     let start = Instant::now();
     let (mut rounds, mut tasks) = (0u64, 0);
@@ -69,6 +72,7 @@ fn main() {
         progress.send(()).unwrap();
         SEED.fetch_add(u64::from(!options.repeat), SeqCst);
     }
+    redirection.end();
     drop(progress);
     watchdog.join().unwrap();
     println!("passed: {rounds} rounds, {tasks} tasks run");

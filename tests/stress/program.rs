@@ -6,7 +6,7 @@ use fastrand::Rng;
 use futures::future::BoxFuture;
 
 use crate::round::Round;
-use crate::{blocking, io, local, pipes, tasks, wakes};
+use crate::{blocking, io, local, pipes, process, stdio, tasks, wakes};
 
 /// The state of one task's program.
 pub(crate) struct Program {
@@ -54,6 +54,9 @@ steps! {
     Unix => io::unix,
     File => io::file,
     Pipes => pipes::echo,
+    Child => process::child,
+    Signal => process::signals,
+    Stdio => stdio::loop_back,
     BlockingJobs => blocking::jobs,
     BlockInPlace => blocking::in_place,
     Scope => blocking::scope,

@@ -14,7 +14,7 @@ use filch::task::JoinError;
 
 use crate::ledger::{self, Kind, Token, probe};
 use crate::program::{Program, Step, skewed};
-use crate::{outsiders, tasks, wakes};
+use crate::{outsiders, process, tasks, wakes};
 
 /// Without the sentinel no time-out can hide a lost wake-up, but nothing rescues a task from a worker
 /// that blocks unannounced.
@@ -75,6 +75,7 @@ pub(crate) struct Holdings {
 pub(crate) fn prepare() -> Holdings {
     outsiders::start();
     Handle::current();
+    process::catch_signals();
     Holdings::now()
 }
 
@@ -108,6 +109,7 @@ pub(crate) fn run(seed: u64, at_rest: Holdings) -> usize {
     wait_until("its threads and descriptors to go", || {
         Holdings::now() == at_rest
     });
+    wait_until("its children to be reaped", || !process::has_children());
     assert_eq!(round.handle.metrics().num_alive_tasks(), 0);
     assert!(round.handle.dump().tasks().is_empty());
 
@@ -275,14 +277,19 @@ impl Holdings {
                 .map(|entry| entry.unwrap().path())
         };
         // A sanitizer starts its symbolizer at the first race that it suppresses, and keeps the pipes.
-        // Neither the programs nor their runtimes open any.
         let is_sanitizers = |descriptor: &PathBuf| {
             cfg!(filch_sanitize)
                 && fs::read_link(descriptor)
                     .is_ok_and(|to| to.to_string_lossy().starts_with("pipe:"))
         };
+        // Those of the standard streams belong to the process, and stay for a while.
+        let is_for_stdio = |thread: &PathBuf| {
+            fs::read_to_string(thread.join("comm")).is_ok_and(|name| name.starts_with("filch-std"))
+        };
         Self {
-            threads: list("/proc/self/task").count(),
+            threads: list("/proc/self/task")
+                .filter(|thread| !is_for_stdio(thread))
+                .count(),
             descriptors: list("/proc/self/fd")
                 .filter(|fd| !is_sanitizers(fd))
                 .count(),

@@ -20,8 +20,8 @@ const SKIPPED: [&str; 2] = ["--skip=compile_fail::", "--skip=examples::"];
 
 const SKIPPED_FOR_RACES: [&str; 4] = [
     // ThreadSanitizer holds a signal back for as long as its thread waits on a futex, so these
-    // might never hear that a child has exited.
-    "--skip=processes::",
+    // might never hear of one. Nor does it allow threads after a fork.
+    "--skip=inheritance::",
     "--skip=child_is_",
     "--skip=interruptions::",
     // It slows this one past the tests' time limit.
