@@ -25,3 +25,5 @@ mod sync;
 mod task_local;
 mod timer_order;
 mod timers;
+#[cfg(windows)]
+mod windows;

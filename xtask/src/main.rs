@@ -37,8 +37,8 @@ enum Chore {
     Lint,
     /// Check filch with each feature alone, and that Tokio's runtime stays out of it
     Features,
-    /// Type-check for Windows and macOS; needs micromamba
-    Cross,
+    /// Type-check for Windows and macOS, and test under wine and qemu; needs micromamba and those
+    Cross(cross::Cross),
     /// Test with Tokio's ecosystem and real peers; needs curl and PostgreSQL
     Interop,
     /// Package the crates, and run a new project from the packages and from git
@@ -58,7 +58,7 @@ fn main() -> Result<()> {
         Chore::Bench(bench) => bench.run(sh),
         Chore::Lint => lint::run(sh),
         Chore::Features => features::run(sh),
-        Chore::Cross => cross::run(sh),
+        Chore::Cross(cross) => cross.run(sh),
         Chore::Interop => interop::run(sh),
         Chore::Package => package::run(sh),
     }

@@ -19,12 +19,17 @@ pub(crate) fn use_std<'a>(sh: &Shell, cargo: Cmd<'a>, platform: &str) -> Result<
 
 /// Has a cargo command build the standard library from source. It needs a `--target`.
 pub(crate) fn build_std<'a>(sh: &Shell, cargo: Cmd<'a>) -> Result<Cmd<'a>> {
-    let source = install(sh, "rust-src")?.join("lib/rustlib/src/rust/library");
+    let source = std_source(sh)?;
     Ok(cargo
         .arg("-Zbuild-std")
         .env("RUSTC_BOOTSTRAP", "1")
         // Internal to cargo, but the only way to name a source outside the toolchain.
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", source))
+}
+
+/// The `library` folder of Rust's source.
+pub(crate) fn std_source(sh: &Shell) -> Result<PathBuf> {
+    Ok(install(sh, "rust-src")?.join("lib/rustlib/src/rust/library"))
 }
 
 /// Installs `package` in the version of the compiler, and returns its root.

@@ -16,4 +16,6 @@ pub use driver::Driver;
 pub use io::{
     Direction, Interest, Ready, ReadyEvent, ReadyFuture, Registration, Source, shut_down_error,
 };
+#[cfg(windows)]
+pub use io::{MioPipe, NamedPipe};
 pub use time::{Timer, TimerState};

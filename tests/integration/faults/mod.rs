@@ -4,7 +4,7 @@ mod descriptors;
 mod file_size;
 mod inheritance;
 mod interruptions;
-mod refusals;
+pub(crate) mod refusals;
 mod resets;
 mod threads;
 

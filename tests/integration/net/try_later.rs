@@ -130,38 +130,6 @@ fn a_writer_waits_after_a_half_close_with_a_queued_error() {
     });
 }
 
-/// Makes every `sendto` of this thread fail with `ENOBUFS`.
-fn run_out_of_buffers() {
-    let step = |code: u32, jf, k| libc::sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf,
-        k,
-    };
-    let mut filter = [
-        step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        step(libc::BPF_JMP | libc::BPF_JEQ, 1, libc::SYS_sendto as u32),
-        step(
-            libc::BPF_RET,
-            0,
-            libc::SECCOMP_RET_ERRNO | libc::ENOBUFS as u32,
-        ),
-        step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW),
-    ];
-    let program = libc::sock_fprog {
-        len: 4,
-        filter: filter.as_mut_ptr(),
-    };
-    // SAFETY: the program and its steps outlive the calls.
-    unsafe {
-        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-        assert_eq!(
-            libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program),
-            0
-        );
-    }
-}
-
 #[test]
 fn a_lack_of_buffers_is_waited_out() {
     run(2, async {
@@ -171,7 +139,7 @@ fn a_lack_of_buffers_is_waited_out() {
             futures::try_join!(udp.send_to(b"udp", udp.local_addr()?), tcp.write(b"stream"))
         });
         let short_of_buffers = std::thread::spawn(move || {
-            run_out_of_buffers();
+            crate::faults::refusals::refuse(libc::SYS_sendto, libc::ENOBUFS);
             filch::block_on(stays_asleep(&mut sends));
             sends
         });

@@ -43,6 +43,8 @@ mod traits;
 mod udp;
 #[cfg(unix)]
 pub mod unix;
+#[cfg(windows)]
+pub mod windows;
 
 pub use addr::{ToSocketAddrs, lookup_host};
 pub use tcp::{listener::TcpListener, socket::TcpSocket, stream::TcpStream};

@@ -1,5 +1,7 @@
 //! Readiness: which descriptors can be read or written without blocking.
 
+#[cfg(windows)]
+mod named_pipe;
 mod poller;
 mod readiness;
 mod ready;
@@ -9,6 +11,8 @@ mod sources;
 #[cfg(target_os = "linux")]
 mod timerfd;
 
+#[cfg(windows)]
+pub use named_pipe::{MioPipe, NamedPipe};
 pub(crate) use poller::Poller;
 pub use readiness::{Direction, ReadyEvent, ReadyFuture};
 pub use ready::{Interest, Ready};

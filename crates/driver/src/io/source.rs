@@ -65,41 +65,69 @@ mod platform {
 
     use mio::{event, net::TcpStream};
 
-    /// Any socket, which must stay the same while it is registered.
-    pub trait Source: AsSocket {}
-    impl<T: AsSocket> Source for T {}
+    use crate::io::NamedPipe;
 
-    /// The socket, lent to mio, which watches only its own types. Nothing is read or written
-    /// through it, so a `TcpStream` serves for every kind of socket.
-    ///
-    /// A duplicate would not do: Windows makes it inheritable whatever it is asked, so a child
-    /// process would keep the connection open.
-    pub(crate) struct Watch(ManuallyDrop<TcpStream>);
+    /// A named pipe, or any socket, which must stay the same while it is registered.
+    pub trait Source {
+        #[doc(hidden)]
+        fn watch(&self) -> Watch;
+    }
+
+    impl<T: AsSocket> Source for T {
+        fn watch(&self) -> Watch {
+            // SAFETY: a registration drops its watch before its source, so the socket stays open
+            // for as long as mio has it, and the watch never closes it.
+            let lent = unsafe { TcpStream::from_raw_socket(self.as_socket().as_raw_socket()) };
+            Watch(Kind::Socket(ManuallyDrop::new(lent)))
+        }
+    }
+
+    impl Source for NamedPipe {
+        fn watch(&self) -> Watch {
+            Watch(Kind::Pipe(NamedPipe(self.0.clone())))
+        }
+    }
+
+    #[derive(Debug)]
+    pub struct Watch(Kind);
+
+    #[derive(Debug)]
+    enum Kind {
+        /// The socket, lent to mio, which watches only its own types. Nothing is read or written
+        /// through it, so a `TcpStream` serves for every kind of socket.
+        ///
+        /// A duplicate would not do: Windows makes it inheritable whatever it is asked, so a child
+        /// process would keep the connection open.
+        Socket(ManuallyDrop<TcpStream>),
+        Pipe(NamedPipe),
+    }
 
     impl Drop for Watch {
         fn drop(&mut self) {
-            // SAFETY: the field is not used again. This frees mio's state, and closes nothing.
-            let _ = unsafe { ManuallyDrop::take(&mut self.0) }.into_raw_socket();
+            if let Kind::Socket(socket) = &mut self.0 {
+                // SAFETY: the field is not used again. This frees mio's state, and closes nothing.
+                let _ = unsafe { ManuallyDrop::take(socket) }.into_raw_socket();
+            }
         }
     }
 
     impl Watch {
         pub(crate) fn new(source: &impl Source) -> io::Result<Watch> {
-            // SAFETY: a registration drops its watch before its source, so the socket stays open
-            // for as long as mio has it, and the watch never closes it.
-            let lent = unsafe { TcpStream::from_raw_socket(source.as_socket().as_raw_socket()) };
-            Ok(Watch(ManuallyDrop::new(lent)))
+            Ok(source.watch())
         }
 
         pub(crate) fn with_mio<R>(&mut self, f: impl FnOnce(&mut dyn event::Source) -> R) -> R {
-            f(&mut *self.0)
+            match &mut self.0 {
+                Kind::Socket(socket) => f(&mut **socket),
+                Kind::Pipe(pipe) => f(&mut *pipe.0.write()),
+            }
         }
 
-        /// Mio asks for another event only when it sees an operation that would block.
+        /// Mio asks for a socket's next event only when it sees an operation that would block.
         pub(crate) fn rearm(&self) {
-            let _ = self
-                .0
-                .try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+            if let Kind::Socket(socket) = &self.0 {
+                let _ = socket.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::OwnedFd;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use filch_driver::{Direction, Interest, Registration};
 use socket2::SockRef;
@@ -40,7 +40,7 @@ impl Pipe {
     ) -> Poll<io::Result<()>> {
         // Initialising more of the buffer would be wasted.
         let room = buf.remaining().min(MAX_STREAM_READ);
-        self.poll_io(cx, Direction::Read, |mut file| {
+        wait::poll_io(&self.0, cx, Direction::Read, |mut file| {
             let count = file.read(buf.initialize_unfilled_to(room))?;
             buf.advance(count);
             Ok(())
@@ -52,27 +52,13 @@ impl Pipe {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.poll_io(cx, Direction::Write, |mut file| file.write_vectored(bufs))
+        wait::poll_io(&self.0, cx, Direction::Write, |mut file| {
+            file.write_vectored(bufs)
+        })
     }
 
     pub(crate) fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
-    }
-
-    fn poll_io<T>(
-        &self,
-        cx: &mut Context<'_>,
-        direction: Direction,
-        mut operation: impl FnMut(&File) -> io::Result<T>,
-    ) -> Poll<io::Result<T>> {
-        loop {
-            let event = ready!(wait::poll(&self.0, cx, direction))?;
-            let outcome = operation(self.0.get_ref());
-            if !wait::would_block(&outcome) {
-                return Poll::Ready(outcome);
-            }
-            self.0.clear(event);
-        }
     }
 }
 
