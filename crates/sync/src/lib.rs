@@ -1,0 +1,67 @@
+//! Channels and locks for tasks, with the interface of `tokio::sync`. **Internal: programs reach
+//! them through the drop-in.**
+//!
+//! They work on any executor. On filch they spend the task's budget, so a loop on one that is always
+//! ready still yields. The `blocking_*` methods act in a task as `block_on` does.
+//!
+//! Start with `wait/`, the queue of waiting futures, and `operation.rs`, through which every poll
+//! passes. Four protocols are built on the queue, and the other types on those:
+//!
+//! | Protocol | Under |
+//! |---|---|
+//! | `semaphore/raw.rs` | [`Semaphore`], [`Mutex`], [`RwLock`], [`OnceCell`] |
+//! | `event.rs` | [`watch`], [`broadcast`], [`Barrier`], [`SetOnce`], every `closed()` but [`oneshot`]'s |
+//! | `notify.rs` | [`Notify`] |
+//! | `mpsc/chan.rs` | both kinds of [`mpsc`] channel |
+//!
+//! Wakers and the destructors of messages never run under one of this crate's locks, so they may call
+//! back. The exceptions that the interface forces are a [`broadcast`] message's `clone`, and the
+//! closures and borrows of [`watch`].
+
+#[macro_use]
+mod primitives;
+
+mod operation;
+mod wait;
+
+mod event;
+mod notify;
+mod semaphore;
+
+mod barrier;
+pub mod broadcast;
+pub mod mpsc;
+mod mutex;
+mod once;
+pub mod oneshot;
+mod rwlock;
+pub mod watch;
+
+mod guard;
+mod panics;
+mod senders;
+
+pub use barrier::{Barrier, BarrierWaitResult};
+pub use mutex::{
+    MappedMutexGuard, Mutex, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard, TryLockError,
+};
+pub use notify::Notify;
+pub use once::{OnceCell, SetError, SetOnce, SetOnceError};
+pub use rwlock::{
+    OwnedRwLockMappedWriteGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock,
+    RwLockMappedWriteGuard, RwLockReadGuard, RwLockWriteGuard,
+};
+pub use semaphore::{
+    AcquireError, OwnedSemaphorePermit, Semaphore, SemaphorePermit, TryAcquireError,
+};
+
+/// The futures that have names.
+pub mod futures {
+    pub use crate::notify::{Notified, OwnedNotified};
+}
+
+/// What the drop-in needs, and does not pass on.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::mpsc::bounded::{Timer, channel_with_timer};
+}

@@ -1,0 +1,134 @@
+//! Room that is reserved in a bounded channel. Dropping a permit gives its room back.
+
+use std::iter::FusedIterator;
+use std::{fmt, mem};
+
+use super::Sender;
+use super::chan::Chan;
+
+/// Room for one message.
+pub struct Permit<'a, T>(&'a Chan<T>);
+
+impl<'a, T> Permit<'a, T> {
+    pub(super) fn new(chan: &'a Chan<T>) -> Self {
+        Self(chan)
+    }
+
+    /// Sends `value`, even if the receiver has been closed since.
+    pub fn send(self, value: T) {
+        let chan = self.0;
+        mem::forget(self);
+        chan.send_reserved(value);
+    }
+}
+
+impl<T> Drop for Permit<'_, T> {
+    fn drop(&mut self) {
+        self.0.release(1);
+    }
+}
+
+impl<T> fmt::Debug for Permit<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.debug(f, "Permit")
+    }
+}
+
+/// Room for several messages, as a [`Permit`] for each.
+pub struct PermitIterator<'a, T> {
+    chan: &'a Chan<T>,
+    left: usize,
+}
+
+impl<'a, T> PermitIterator<'a, T> {
+    pub(super) fn new(chan: &'a Chan<T>, left: usize) -> Self {
+        Self { chan, left }
+    }
+}
+
+impl<'a, T> Iterator for PermitIterator<'a, T> {
+    type Item = Permit<'a, T>;
+
+    fn next(&mut self) -> Option<Permit<'a, T>> {
+        self.left = self.left.checked_sub(1)?;
+        Some(Permit(self.chan))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+impl<T> ExactSizeIterator for PermitIterator<'_, T> {}
+
+impl<T> FusedIterator for PermitIterator<'_, T> {}
+
+impl<T> Drop for PermitIterator<'_, T> {
+    fn drop(&mut self) {
+        self.chan.release(self.left);
+    }
+}
+
+impl<T> fmt::Debug for PermitIterator<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.chan.debug(f, "PermitIterator")
+    }
+}
+
+/// A [`Permit`] that holds its sender, instead of borrowing it.
+pub struct OwnedPermit<T>(
+    /// `None` only within the methods that consume it.
+    Option<Sender<T>>,
+);
+
+impl<T> OwnedPermit<T> {
+    pub(super) fn new(sender: Sender<T>) -> Self {
+        Self(Some(sender))
+    }
+
+    /// Sends `value`, even if the receiver has been closed since, and returns the sender.
+    pub fn send(self, value: T) -> Sender<T> {
+        let sender = self.into_sender();
+        sender.0.send_reserved(value);
+        sender
+    }
+
+    /// Gives the room back, and returns the sender.
+    pub fn release(self) -> Sender<T> {
+        let sender = self.into_sender();
+        sender.0.release(1);
+        sender
+    }
+
+    /// Whether both are for one channel.
+    pub fn same_channel(&self, other: &Self) -> bool {
+        self.same_channel_as_sender(other.sender())
+    }
+
+    /// Whether it is for the channel of `sender`.
+    pub fn same_channel_as_sender(&self, sender: &Sender<T>) -> bool {
+        self.sender().same_channel(sender)
+    }
+
+    fn sender(&self) -> &Sender<T> {
+        self.0.as_ref().expect("a permit is used once")
+    }
+
+    fn into_sender(mut self) -> Sender<T> {
+        self.0.take().expect("a permit is used once")
+    }
+}
+
+impl<T> Drop for OwnedPermit<T> {
+    fn drop(&mut self) {
+        if let Some(sender) = &self.0 {
+            sender.0.release(1);
+        }
+    }
+}
+
+impl<T> fmt::Debug for OwnedPermit<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.sender().0.debug(f, "OwnedPermit")
+    }
+}

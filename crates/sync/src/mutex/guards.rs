@@ -1,0 +1,219 @@
+//! The guards of a [`Mutex`]. Each is made only by the holder of its one permit.
+
+use std::marker::PhantomData;
+use std::mem;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use super::Mutex;
+use crate::guard::{exclusive_access, format_as_target};
+use crate::semaphore::RawSemaphore;
+
+/// Access to the value of a [`Mutex`]. Dropping it unlocks.
+#[clippy::has_significant_drop]
+#[must_use = "dropping the guard unlocks the mutex"]
+pub struct MutexGuard<'a, T: ?Sized> {
+    mutex: &'a Mutex<T>,
+}
+
+/// A [`MutexGuard`] that keeps its mutex alive.
+#[clippy::has_significant_drop]
+pub struct OwnedMutexGuard<T: ?Sized> {
+    mutex: Arc<Mutex<T>>,
+}
+
+/// A [`MutexGuard`] narrowed to a part of the value.
+#[clippy::has_significant_drop]
+#[must_use = "dropping the guard unlocks the mutex"]
+pub struct MappedMutexGuard<'a, T: ?Sized> {
+    semaphore: &'a RawSemaphore,
+    value: *mut T,
+    borrow: PhantomData<&'a mut T>,
+}
+
+/// An [`OwnedMutexGuard`] narrowed to a part of the value.
+#[clippy::has_significant_drop]
+#[must_use = "dropping the guard unlocks the mutex"]
+pub struct OwnedMappedMutexGuard<T: ?Sized, U: ?Sized = T> {
+    whole: OwnedMutexGuard<T>,
+    value: *mut U,
+}
+
+// SAFETY: sharing the guard shares the value, so unlike the mutex it needs `T: Sync`.
+unsafe impl<T: ?Sized + Send + Sync> Sync for MutexGuard<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: ?Sized + Send + Sync> Sync for OwnedMutexGuard<T> {}
+// SAFETY: it is a `&mut T`, and any thread may unlock.
+unsafe impl<T: ?Sized + Send> Send for MappedMutexGuard<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: ?Sized + Sync> Sync for MappedMutexGuard<'_, T> {}
+// SAFETY: it is a `&mut U` and an `OwnedMutexGuard<T>`.
+unsafe impl<T: ?Sized + Send, U: ?Sized + Send> Send for OwnedMappedMutexGuard<T, U> {}
+// SAFETY: as above.
+unsafe impl<T: ?Sized + Send + Sync, U: ?Sized + Send + Sync> Sync for OwnedMappedMutexGuard<T, U> {}
+
+impl<'a, T: ?Sized> MutexGuard<'a, T> {
+    pub(super) fn new(mutex: &'a Mutex<T>) -> Self {
+        Self { mutex }
+    }
+
+    /// Narrows the guard to the part that `f` picks.
+    pub fn map<U, F>(mut this: Self, f: F) -> MappedMutexGuard<'a, U>
+    where
+        U: ?Sized,
+        F: FnOnce(&mut T) -> &mut U,
+    {
+        let value: *mut U = f(&mut this);
+        MappedMutexGuard::succeed(&this.mutex.semaphore, this, value)
+    }
+
+    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    pub fn try_map<U, F>(mut this: Self, f: F) -> Result<MappedMutexGuard<'a, U>, Self>
+    where
+        U: ?Sized,
+        F: FnOnce(&mut T) -> Option<&mut U>,
+    {
+        match f(&mut this).map(std::ptr::from_mut) {
+            Some(value) => Ok(MappedMutexGuard::succeed(
+                &this.mutex.semaphore,
+                this,
+                value,
+            )),
+            None => Err(this),
+        }
+    }
+
+    /// The mutex that is held.
+    pub fn mutex(this: &Self) -> &'a Mutex<T> {
+        this.mutex
+    }
+}
+
+impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
+    /// Takes the permit over from `guard`.
+    fn succeed<G>(semaphore: &'a RawSemaphore, guard: G, value: *mut T) -> Self {
+        mem::forget(guard);
+        Self {
+            semaphore,
+            value,
+            borrow: PhantomData,
+        }
+    }
+
+    /// Narrows the guard to the part that `f` picks.
+    pub fn map<U, F>(mut this: Self, f: F) -> MappedMutexGuard<'a, U>
+    where
+        F: FnOnce(&mut T) -> &mut U,
+    {
+        let value: *mut U = f(&mut this);
+        MappedMutexGuard::succeed(this.semaphore, this, value)
+    }
+
+    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    pub fn try_map<U, F>(mut this: Self, f: F) -> Result<MappedMutexGuard<'a, U>, Self>
+    where
+        F: FnOnce(&mut T) -> Option<&mut U>,
+    {
+        match f(&mut this).map(std::ptr::from_mut) {
+            Some(value) => Ok(MappedMutexGuard::succeed(this.semaphore, this, value)),
+            None => Err(this),
+        }
+    }
+}
+
+impl<T: ?Sized> OwnedMutexGuard<T> {
+    pub(super) fn new(mutex: Arc<Mutex<T>>) -> Self {
+        Self { mutex }
+    }
+
+    /// Narrows the guard to the part that `f` picks.
+    pub fn map<U, F>(mut this: Self, f: F) -> OwnedMappedMutexGuard<T, U>
+    where
+        U: ?Sized,
+        F: FnOnce(&mut T) -> &mut U,
+    {
+        let value: *mut U = f(&mut this);
+        OwnedMappedMutexGuard { whole: this, value }
+    }
+
+    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    pub fn try_map<U, F>(mut this: Self, f: F) -> Result<OwnedMappedMutexGuard<T, U>, Self>
+    where
+        U: ?Sized,
+        F: FnOnce(&mut T) -> Option<&mut U>,
+    {
+        match f(&mut this).map(std::ptr::from_mut) {
+            Some(value) => Ok(OwnedMappedMutexGuard { whole: this, value }),
+            None => Err(this),
+        }
+    }
+
+    /// The mutex that is held.
+    pub fn mutex(this: &Self) -> &Arc<Mutex<T>> {
+        &this.mutex
+    }
+}
+
+impl<T: ?Sized, U: ?Sized> OwnedMappedMutexGuard<T, U> {
+    /// Narrows the guard to the part that `f` picks.
+    pub fn map<S, F>(mut this: Self, f: F) -> OwnedMappedMutexGuard<T, S>
+    where
+        F: FnOnce(&mut U) -> &mut S,
+    {
+        let value: *mut S = f(&mut this);
+        let whole = this.whole;
+        OwnedMappedMutexGuard { whole, value }
+    }
+
+    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    pub fn try_map<S, F>(mut this: Self, f: F) -> Result<OwnedMappedMutexGuard<T, S>, Self>
+    where
+        F: FnOnce(&mut U) -> Option<&mut S>,
+    {
+        let Some(value) = f(&mut this).map(std::ptr::from_mut) else {
+            return Err(this);
+        };
+        let whole = this.whole;
+        Ok(OwnedMappedMutexGuard { whole, value })
+    }
+}
+
+macro_rules! whole_value_guard {
+    ($guard:ty) => {
+        impl<T: ?Sized> Deref for $guard {
+            type Target = T;
+
+            fn deref(&self) -> &T {
+                // SAFETY: the guard holds the only permit.
+                unsafe { &*self.mutex.value.get() }
+            }
+        }
+
+        impl<T: ?Sized> DerefMut for $guard {
+            fn deref_mut(&mut self) -> &mut T {
+                // SAFETY: the guard holds the only permit.
+                unsafe { &mut *self.mutex.value.get() }
+            }
+        }
+
+        impl<T: ?Sized> Drop for $guard {
+            #[inline]
+            fn drop(&mut self) {
+                self.mutex.semaphore.release(1);
+            }
+        }
+
+        format_as_target!($guard, T);
+    };
+}
+
+whole_value_guard!(MutexGuard<'_, T>);
+whole_value_guard!(OwnedMutexGuard<T>);
+exclusive_access!(MappedMutexGuard<'_, T>, T);
+exclusive_access!(OwnedMappedMutexGuard<T, U>, U, T);
+
+impl<T: ?Sized> Drop for MappedMutexGuard<'_, T> {
+    fn drop(&mut self) {
+        self.semaphore.release(1);
+    }
+}

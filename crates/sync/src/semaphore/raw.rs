@@ -1,0 +1,225 @@
+//! The fair counting semaphore under every lock.
+//!
+//! The free permits are in one word, so taking and returning them needs no lock while nobody waits. A
+//! waiter, under the lock, takes all that are left and sets `QUEUED` in one step. From then on returned
+//! permits go through the lock to the oldest waiter, and the word holds none until the queue is empty.
+//! So nobody can overtake a waiter.
+//!
+//! Ordering: every step that takes permits from the word is an Acquire, and pairs with the Release of
+//! the steps that put them there. Permits that go straight to a waiter are ordered by the queue.
+
+use std::pin::Pin;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::{Poll, Waker, ready};
+
+use super::{AcquireError, TryAcquireError};
+use crate::operation::{self, Kind};
+use crate::primitives::atomic::AtomicUsize;
+use crate::wait::{End, Guard, Protocol, Queue, Wait};
+
+pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
+
+/// There may be waiters. A cancelled one leaves it set, for the next release to clear.
+const QUEUED: usize = 1;
+const CLOSED: usize = 2;
+const PERMIT: usize = 4;
+
+pub(crate) type RawSemaphore = Queue<Permits>;
+
+pub(crate) struct Permits {
+    word: AtomicUsize,
+}
+
+impl Protocol for Permits {
+    type State = ();
+    type Request = Claim;
+
+    fn abandon(semaphore: &RawSemaphore, claim: Claim) {
+        semaphore.release(claim.held);
+    }
+}
+
+/// A request for permits, which collects them as they are returned.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim {
+    pub(crate) held: usize,
+    missing: usize,
+}
+
+impl Claim {
+    #[inline]
+    pub(crate) fn new(wanted: usize) -> Self {
+        Self {
+            held: 0,
+            missing: wanted,
+        }
+    }
+
+    /// Takes what it lacks from `permits`, as far as they go, and says whether it now has enough.
+    #[inline]
+    pub(crate) fn fill(&mut self, permits: &mut usize) -> bool {
+        let taken = self.missing.min(*permits);
+        *permits -= taken;
+        self.held += taken;
+        self.missing -= taken;
+        self.missing == 0
+    }
+
+    /// Gives `permits` to the oldest waiter, and returns its waker if that satisfies it.
+    #[inline]
+    pub(crate) fn fill_oldest<P: Protocol<Request = Claim>>(
+        queue: &mut Guard<'_, P>,
+        permits: &mut usize,
+    ) -> Option<Waker> {
+        if *permits == 0 {
+            return None;
+        }
+        queue.serve(End::Oldest, |claim| claim.fill(permits))
+    }
+}
+
+impl RawSemaphore {
+    const_fn! {
+        #[track_caller]
+        pub(crate) const fn with_permits(permits: usize) -> Self {
+            assert_within_limit(permits);
+            Queue::new(Permits { word: AtomicUsize::new(permits * PERMIT) }, ())
+        }
+    }
+
+    pub(crate) fn available(&self) -> usize {
+        self.word.load(Acquire) / PERMIT
+    }
+
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        // Ordering: pairs with `close`.
+        self.word.load(Acquire) & CLOSED != 0
+    }
+
+    #[inline]
+    pub(crate) fn try_acquire(&self, wanted: usize) -> Result<(), TryAcquireError> {
+        let take =
+            |word| (word & CLOSED == 0 && word / PERMIT >= wanted).then(|| word - wanted * PERMIT);
+        match self.word.fetch_update(Acquire, Acquire, take) {
+            Ok(_) => Ok(()),
+            Err(word) if word & CLOSED != 0 => Err(TryAcquireError::Closed),
+            Err(_) => Err(TryAcquireError::NoPermits),
+        }
+    }
+
+    /// Waits for `wanted` permits. `then` must put them in a guard at once.
+    #[inline]
+    pub(crate) fn acquire<T>(
+        &self,
+        kind: Kind,
+        wanted: u32,
+        mut then: impl FnMut(Result<(), AcquireError>) -> T,
+    ) -> impl Future<Output = T> {
+        Wait::new(self, Claim::new(0)).drive(move |wait, waker| {
+            let wanted = wanted as usize;
+            operation::poll_in_order(kind, waker, |may_finish| {
+                if may_finish && wait.is_idle() && wait.handle().try_acquire(wanted).is_ok() {
+                    return Poll::Ready(Ok(()));
+                }
+                Self::poll_claim(wait, waker, wanted, may_finish)
+            })
+            .map(&mut then)
+        })
+    }
+
+    fn poll_claim(
+        mut wait: Pin<&mut Wait<&Self>>,
+        waker: &Waker,
+        wanted: usize,
+        may_finish: bool,
+    ) -> Poll<Result<(), AcquireError>> {
+        assert_within_limit(wanted);
+        let this = *wait.handle();
+        ready!((wait.as_mut()).poll(waker, |_, (), claim| this.arrive(claim, wanted)));
+        if !may_finish {
+            return Poll::Pending;
+        }
+        let claim = wait.finish();
+        // Only closing serves a claim that is not full.
+        if this.is_closed() {
+            this.release(claim.held);
+            return Poll::Ready(Err(AcquireError(())));
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Under the lock: takes what there is, and says whether the claim need not wait.
+    #[inline]
+    fn arrive(&self, claim: &mut Claim, wanted: usize) -> bool {
+        let mut is_served = false;
+        _ = self.word.fetch_update(Acquire, Acquire, |word| {
+            *claim = Claim::new(wanted);
+            let mut free = word / PERMIT;
+            is_served = word & CLOSED != 0 || claim.fill(&mut free);
+            let new = if is_served {
+                word - claim.held * PERMIT
+            } else {
+                QUEUED
+            };
+            (new != word).then_some(new)
+        });
+        is_served
+    }
+
+    /// # Panics
+    ///
+    /// If that would make more than `MAX_PERMITS` free. `permits` itself must be within that limit.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn release(&self, permits: usize) {
+        let add = |word| {
+            (word & QUEUED == 0 && word / PERMIT + permits <= MAX_PERMITS)
+                .then(|| word + permits * PERMIT)
+        };
+        if self.word.fetch_update(Release, Relaxed, add).is_err() {
+            self.release_to_waiters(permits);
+        }
+    }
+
+    #[track_caller]
+    fn release_to_waiters(&self, mut permits: usize) {
+        let mut total = 0;
+        self.lock().wake_each(|queue| {
+            let waker = Claim::fill_oldest(queue, &mut permits);
+            if waker.is_none() && !queue.has_waiters() {
+                _ = self.word.fetch_update(Release, Relaxed, |word| {
+                    total = word / PERMIT + permits;
+                    (total <= MAX_PERMITS).then(|| (total * PERMIT) | (word & CLOSED))
+                });
+            }
+            waker
+        });
+        assert_within_limit(total);
+    }
+
+    /// Takes up to `most` permits for good, and returns how many.
+    pub(crate) fn forget(&self, most: usize) -> usize {
+        let taken = |word: usize| most.min(word / PERMIT);
+        let (Ok(before) | Err(before)) = self
+            .word
+            .fetch_update(Acquire, Relaxed, |word| Some(word - taken(word) * PERMIT));
+        taken(before)
+    }
+
+    pub(crate) fn close(&self) {
+        let queue = self.lock();
+        // Ordering: pairs with `is_closed`, and with a failure in `try_acquire`.
+        self.word.fetch_or(CLOSED, Release);
+        queue.wake_each(|queue| queue.serve(End::Oldest, |_| true));
+    }
+}
+
+#[inline]
+#[track_caller]
+pub(super) const fn assert_within_limit(permits: usize) {
+    assert!(
+        permits <= MAX_PERMITS,
+        "a semaphore may not have more than MAX_PERMITS permits"
+    );
+}

@@ -1,0 +1,246 @@
+//! A queue of waiting futures, in order of arrival, and some state under the same short lock.
+//!
+//! Each [`Wait`] holds its own list node, so waiting allocates nothing. The interface is safe: what a
+//! [`Protocol`] gets wrong can lose a wake-up, but not corrupt the list.
+//!
+//! | Status of a wait | Set by | Who may touch the rest of its node |
+//! |---|---|---|
+//! | idle | its owner | its owner |
+//! | queued | its owner, under the lock | whoever holds the lock |
+//! | served | whoever holds the lock, as their last access to the node | its owner |
+//!
+//! A node is in the list exactly while it is queued. It is pinned by then, and its destructor takes
+//! it out, so the list never dangles. A wait that is forgotten stays valid for the same reason; nodes
+//! do not point to their queue, which may then be moved or dropped.
+
+mod list;
+mod queue;
+mod waker;
+
+use std::marker::PhantomPinned;
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use pin_project_lite::pin_project;
+
+pub(crate) use self::list::End;
+use self::list::{Node, Status};
+pub(crate) use self::queue::{Guard, Queue};
+pub(crate) use self::waker::WakerSource;
+
+/// The rules of one kind of queue. The value itself holds what is read without the lock.
+pub(crate) trait Protocol: Sized {
+    /// What the lock protects, beside the list.
+    type State;
+    /// What a waiter asks for. Whoever serves it may write the answer here.
+    type Request: Copy + Send;
+
+    /// Passes on whatever was given to a wait that is dropped unfinished. It has left the list, and
+    /// the lock is not held.
+    fn abandon(queue: &Queue<Self>, request: Self::Request);
+
+    /// Whether a queued wait that is polled may leave without waiting to be served.
+    fn is_due(&self, _request: &Self::Request) -> bool {
+        false
+    }
+}
+
+/// How a wait keeps its queue alive.
+///
+/// # Safety
+///
+/// `queue` must return the same queue every time.
+pub(crate) unsafe trait Handle {
+    type Protocol: Protocol;
+
+    fn queue(&self) -> &Queue<Self::Protocol>;
+}
+
+// SAFETY: it returns what it points to.
+unsafe impl<P: Protocol> Handle for &Queue<P> {
+    type Protocol = P;
+
+    #[inline]
+    fn queue(&self) -> &Queue<P> {
+        self
+    }
+}
+
+type Request<H> = <<H as Handle>::Protocol as Protocol>::Request;
+type State<H> = <<H as Handle>::Protocol as Protocol>::State;
+
+/// One future's place in a queue.
+pub(crate) struct Wait<H: Handle> {
+    handle: H,
+    node: Node<Request<H>>,
+    _pinned: PhantomPinned,
+}
+
+// SAFETY: the node holds a waker and a request, which are `Send`, and links that are followed only
+// under the lock.
+unsafe impl<H: Handle + Send> Send for Wait<H> {}
+// SAFETY: a shared reference gives access only to the handle and the atomic status.
+unsafe impl<H: Handle + Sync> Sync for Wait<H> {}
+
+impl<H: Handle> Wait<H> {
+    #[inline]
+    pub(crate) fn new(handle: H, request: Request<H>) -> Self {
+        Self {
+            handle,
+            node: Node::new(request),
+            _pinned: PhantomPinned,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> &H {
+        &self.handle
+    }
+
+    #[inline]
+    pub(crate) fn is_idle(&self) -> bool {
+        self.node.status() == Status::Idle
+    }
+
+    #[inline]
+    pub(crate) fn is_served(&self) -> bool {
+        self.node.status() == Status::Served
+    }
+
+    /// Ready once the wait has been served, and until it is [finished](Self::finish).
+    ///
+    /// An idle wait calls `arrive` under the lock, which says whether it is served on the spot.
+    /// Otherwise it joins the back of the queue.
+    #[inline]
+    pub(crate) fn poll(
+        self: Pin<&mut Self>,
+        waker: &Waker,
+        arrive: impl FnOnce(&H::Protocol, &mut State<H>, &mut Request<H>) -> bool,
+    ) -> Poll<()> {
+        if !self.is_idle() {
+            return self.poll_again(Some(waker));
+        }
+        let node = &self.node;
+        let mut source = WakerSource::new(waker);
+        let queue = self.handle.queue();
+        let mut guard = queue.lock();
+        // SAFETY: the node is idle, and we have its owner's exclusive reference.
+        if unsafe { node.with_request(|request| arrive(queue, &mut guard, request)) } {
+            node.set_status(Status::Served);
+            return Poll::Ready(());
+        }
+        // SAFETY: as above. It is pinned, and `drop` takes it out of this same list.
+        unsafe {
+            node.with_waker(|slot| source.store_in(slot));
+            guard.list().push_back(node);
+        }
+        Poll::Pending
+    }
+
+    /// [`poll`](Self::poll) for a wait that is not idle. Without a waker, it keeps the one that it has.
+    #[inline]
+    pub(crate) fn poll_again(self: Pin<&mut Self>, waker: Option<&Waker>) -> Poll<()> {
+        if self.is_served() {
+            return Poll::Ready(());
+        }
+        self.poll_queued(waker)
+    }
+
+    fn poll_queued(self: Pin<&mut Self>, waker: Option<&Waker>) -> Poll<()> {
+        let (queue, node) = (self.handle.queue(), &self.node);
+        let mut source = waker.map(WakerSource::new);
+        let mut guard = queue.lock();
+        if node.status() != Status::Queued {
+            return Poll::Ready(());
+        }
+        // SAFETY: the node is queued, it only ever joins this list, and we hold the lock.
+        unsafe {
+            if node.with_request(|request| queue.is_due(request)) {
+                guard.list().remove(node);
+                node.set_status(Status::Served);
+                return Poll::Ready(());
+            }
+            if let Some(source) = &mut source {
+                node.with_waker(|slot| source.store_in(slot));
+            }
+        }
+        Poll::Pending
+    }
+
+    /// Shows `access` the request, if the wait is idle.
+    #[inline]
+    pub(crate) fn with_idle_request<T>(
+        self: Pin<&mut Self>,
+        access: impl FnOnce(&mut Request<H>) -> T,
+    ) -> Option<T> {
+        // SAFETY: the node is idle, and we have its owner's exclusive reference.
+        (self.is_idle()).then(|| unsafe { self.node.with_request(access) })
+    }
+
+    /// Makes the wait idle, whatever it was, and returns its request. Anything that it has been
+    /// given is now the caller's to look after.
+    #[inline]
+    pub(crate) fn finish(self: Pin<&mut Self>) -> Request<H> {
+        if self.node.status() == Status::Queued {
+            self.leave();
+        }
+        self.node.set_status(Status::Idle);
+        // SAFETY: the node is idle, and we have its owner's exclusive reference.
+        unsafe { self.node.with_request(|request| *request) }
+    }
+
+    fn leave(&self) {
+        let mut guard = self.handle.queue().lock();
+        if !self.is_served() {
+            // SAFETY: it is still queued, and only ever joins this handle's list.
+            unsafe { guard.list().remove(&self.node) };
+        }
+    }
+
+    /// A future that calls `step` with this wait at each poll.
+    #[inline]
+    pub(crate) fn drive<T, F>(self, step: F) -> Driven<H, F>
+    where
+        F: FnMut(Pin<&mut Self>, &Waker) -> Poll<T>,
+    {
+        Driven { wait: self, step }
+    }
+
+    #[cold]
+    fn abandon(mut self: Pin<&mut Self>) {
+        let request = self.as_mut().finish();
+        Protocol::abandon(self.handle.queue(), request);
+    }
+}
+
+impl<H: Handle> Drop for Wait<H> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_idle() {
+            // SAFETY: it is never moved again.
+            unsafe { Pin::new_unchecked(self) }.abandon();
+        }
+    }
+}
+
+pin_project! {
+    /// See [`Wait::drive`].
+    pub(crate) struct Driven<H: Handle, F> {
+        #[pin]
+        wait: Wait<H>,
+        step: F,
+    }
+}
+
+impl<H: Handle, T, F> Future for Driven<H, F>
+where
+    F: FnMut(Pin<&mut Wait<H>>, &Waker) -> Poll<T>,
+{
+    type Output = T;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        let this = self.project();
+        (this.step)(this.wait, cx.waker())
+    }
+}
