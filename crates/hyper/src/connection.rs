@@ -1,6 +1,7 @@
 //! The tasks of a server's connections, from the handshake to the end of shutdown.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
@@ -8,8 +9,9 @@ use std::time::Duration;
 
 use filch::io::{AsyncRead, AsyncWrite};
 use filch::sync::watch;
-use filch::time::timeout;
+use filch::time::{sleep, timeout};
 use hyper::Request;
+use hyper::body::{Body, Incoming};
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
@@ -17,9 +19,12 @@ use hyper_util::service::TowerToHyperService;
 
 use crate::application::Handler;
 use crate::latch::Latch;
-use crate::{BoxError, Executor, Timer};
+use crate::linger::linger;
+use crate::link::Link;
+use crate::watchdog::{PatientTimer, Watchdog};
+use crate::{BoxError, Executor, Listener};
 
-/// hyper panics if a time-out overflows the clock, so one of 30 years or more counts as none.
+/// hyper panics if a time-out overflows the clock, so a longer one is cut to these 30 years.
 const NEVER: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 
 /// All the connections of one server. Dropping this asks them to finish.
@@ -30,8 +35,7 @@ pub(crate) struct Connections {
 }
 
 struct Shared {
-    http: auto::Builder<Executor>,
-    handshake_timeout: Duration,
+    client_timeout: Duration,
     /// Finish the requests in flight, and take no more.
     finish: Latch,
     /// Close now.
@@ -39,20 +43,10 @@ struct Shared {
 }
 
 impl Connections {
-    pub(crate) fn new(header_read_timeout: Duration) -> Connections {
-        let limit = Some(header_read_timeout).filter(|limit| *limit < NEVER);
-        let mut http = auto::Builder::new(Executor);
-        http.http1().timer(Timer).header_read_timeout(limit);
-        // WebSockets over HTTP/2 need the extended CONNECT.
-        http.http2()
-            .timer(Timer)
-            .keep_alive_interval(limit)
-            .keep_alive_timeout(limit.unwrap_or(NEVER))
-            .enable_connect_protocol();
+    pub(crate) fn new(client_timeout: Duration) -> Connections {
         Connections {
             shared: Arc::new(Shared {
-                http,
-                handshake_timeout: header_read_timeout,
+                client_timeout: client_timeout.min(NEVER),
                 finish: Latch::default(),
                 close: Latch::default(),
             }),
@@ -60,16 +54,16 @@ impl Connections {
         }
     }
 
-    pub(crate) fn spawn<Io: AsyncRead + AsyncWrite + Unpin + Send + 'static, H: Handler>(
+    pub(crate) fn spawn<L: Listener, H: Handler>(
         &self,
-        handshake: impl Future<Output = io::Result<Io>> + Send + 'static,
+        handshake: L::Handshake,
         making: impl Future<Output = Result<H, Infallible>> + Send + 'static,
-        peer: impl Clone + Send + Sync + 'static,
+        peer: L::Addr,
     ) {
         let (shared, open) = (self.shared.clone(), self.open.subscribe());
         filch::spawn(async move {
             let _open = open;
-            let connection = pin!(shared.serve(handshake, making, peer));
+            let connection = pin!(shared.serve::<L, H>(handshake, making, peer));
             if let Some(Err(error)) = shared.close.interrupts(connection).await {
                 tracing::debug!("a connection failed: {error}");
             }
@@ -98,32 +92,78 @@ impl Drop for Connections {
 }
 
 impl Shared {
-    async fn serve<Io: AsyncRead + AsyncWrite + Unpin + Send + 'static, H: Handler>(
+    async fn serve<L: Listener, H: Handler>(
         &self,
-        handshake: impl Future<Output = io::Result<Io>>,
+        handshake: L::Handshake,
         making: impl Future<Output = Result<H, Infallible>>,
-        peer: impl Clone + Send + Sync + 'static,
+        peer: L::Addr,
     ) -> Result<(), BoxError> {
         let io = {
-            let handshake = pin!(timeout(self.handshake_timeout, handshake));
+            let handshake = pin!(timeout(self.client_timeout, handshake));
             match self.finish.interrupts(handshake).await {
                 Some(outcome) => outcome??,
                 None => return Ok(()),
             }
         };
         let Ok(handler) = making.await;
-        let handler = TowerToHyperService::new(handler);
-        let service = service_fn(move |mut request: Request<_>| {
+        let link = Link::new(io, L::undelivered);
+        let outcome = self.exchange(&link, handler, peer).await;
+
+        // After any other error the client is gone, has stopped, or has a broken response anyway.
+        let error = outcome.as_ref().err();
+        let error = error.and_then(|error| error.downcast_ref::<hyper::Error>());
+        let was_refused = error.is_some_and(hyper::Error::is_parse);
+        if (outcome.is_ok() || was_refused)
+            && let Some(link) = link.into_state()
+        {
+            linger(link, self.client_timeout, was_refused).await;
+        }
+        outcome
+    }
+
+    /// Serves requests until hyper is done with the connection.
+    async fn exchange<Io: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+        &self,
+        link: &Link<Io>,
+        handler: impl Handler,
+        peer: impl Clone + Send + Sync + 'static,
+    ) -> Result<(), BoxError> {
+        let limit = self.client_timeout;
+        let timer = || PatientTimer {
+            link: link.clone(),
+            limit,
+        };
+        let mut http = auto::Builder::new(Executor);
+        // The watchdog notices a client that leaves, in hyper's place.
+        http.http1()
+            .timer(timer())
+            .header_read_timeout(limit)
+            .half_close(true);
+        // WebSockets over HTTP/2 need the extended CONNECT.
+        http.http2()
+            .timer(timer())
+            .keep_alive_interval(limit)
+            .keep_alive_timeout(limit)
+            .enable_connect_protocol();
+
+        let (handler, seen) = (TowerToHyperService::new(handler), link.clone());
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            seen.lock().may_be_in_body = !request.body().is_end_stream();
             request.extensions_mut().insert(peer.clone());
             handler.call(request)
         });
 
-        let io = TokioIo::new(io);
-        let mut connection = pin!(self.http.serve_connection_with_upgrades(io, service));
-        if let Some(outcome) = self.finish.interrupts(connection.as_mut()).await {
-            return outcome;
+        let io = TokioIo::new(link.clone());
+        let mut connection = pin!(http.serve_connection_with_upgrades(io, service));
+        let alarm = pin!(sleep(limit));
+        let mut watchdog = Watchdog::new(link, limit, alarm);
+        {
+            let serving = pin!(poll_fn(|cx| watchdog.poll(cx, connection.as_mut())));
+            if let Some(outcome) = self.finish.interrupts(serving).await {
+                return outcome;
+            }
         }
         connection.as_mut().graceful_shutdown();
-        connection.await
+        poll_fn(|cx| watchdog.poll(cx, connection.as_mut())).await
     }
 }

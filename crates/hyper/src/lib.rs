@@ -28,9 +28,12 @@ mod client;
 mod connection;
 mod executor;
 mod latch;
+mod linger;
+mod link;
 mod listener;
 mod serve;
 mod timer;
+mod watchdog;
 
 pub use client::{Connector, client};
 pub use executor::Executor;

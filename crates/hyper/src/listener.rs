@@ -19,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 ///
 /// A connection is made in two steps. [`accept`](Self::accept) takes it from the OS and must not
 /// wait for the peer. Its [`Handshake`](Self::Handshake) then runs in the connection's own task,
-/// under the [header time-out](crate::Serve::header_read_timeout), so a slow peer delays no other.
+/// under the [time-out](crate::Serve::client_timeout), so a slow peer delays no other.
 /// For TLS, the handshake is what tokio-rustls's `TlsAcceptor::accept` returns.
 ///
 /// # Examples
@@ -77,6 +77,16 @@ pub trait Listener: Send + 'static {
 
     /// The address that this listens on.
     fn local_addr(&self) -> io::Result<Self::Addr>;
+
+    /// How much of what was written to `io` the OS still holds, if that can be known. While the
+    /// figure changes, the client is not [timed out](crate::Serve::client_timeout).
+    ///
+    /// filch's listeners know it on Linux and Android. There, without it, a client shows progress
+    /// only each time it has taken a third of the send buffer, which grows to 4 MiB. So a listener
+    /// that wraps a TCP stream, as for TLS, should return `TcpListener::undelivered` of that stream.
+    fn undelivered(_io: &Self::Io) -> Option<usize> {
+        None
+    }
 }
 
 /// Sets `TCP_NODELAY` on each connection, since hyper does its own buffering.
@@ -92,6 +102,11 @@ impl Listener for TcpListener {
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
         TcpListener::local_addr(self)
+    }
+
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    fn undelivered(io: &TcpStream) -> Option<usize> {
+        send_queue(io)
     }
 }
 
@@ -109,6 +124,19 @@ impl Listener for net::UnixListener {
     fn local_addr(&self) -> io::Result<Self::Addr> {
         net::UnixListener::local_addr(self)
     }
+
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    fn undelivered(io: &net::UnixStream) -> Option<usize> {
+        send_queue(io)
+    }
+}
+
+#[cfg(any(target_os = "linux", target_os = "android"))]
+fn send_queue(socket: &impl std::os::fd::AsRawFd) -> Option<usize> {
+    let mut bytes: libc::c_int = 0;
+    // SAFETY: the socket is open, and this request writes one integer.
+    let status = unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    usize::try_from(bytes).ok().filter(|_| status == 0)
 }
 
 /// Accepts one connection, through any errors that may pass.

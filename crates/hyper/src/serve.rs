@@ -2,7 +2,8 @@
 
 use std::future::{pending, poll_fn};
 use std::marker::PhantomData;
-use std::pin::pin;
+use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Duration;
 use std::{fmt, io};
@@ -58,7 +59,7 @@ where
         listener,
         app,
         signal: Box::pin(pending()),
-        header_read_timeout: Duration::from_secs(30),
+        client_timeout: Duration::from_secs(30),
         shutdown_timeout: Duration::MAX,
         shape: PhantomData,
     }
@@ -74,14 +75,15 @@ pub struct Serve<L, A, Shape> {
     listener: L,
     app: A,
     signal: BoxFuture<()>,
-    header_read_timeout: Duration,
+    client_timeout: Duration,
     shutdown_timeout: Duration,
     shape: PhantomData<fn() -> Shape>,
 }
 
 impl<L: Listener, A, Shape> Serve<L, A, Shape> {
     /// Shuts down when `signal` ends: closes the listener and the idle connections, and waits for
-    /// the requests in flight.
+    /// the requests in flight. A request that had reached this machine by then counts as in flight,
+    /// even if its connection was still in the listener's queue.
     ///
     /// An upgraded HTTP/1 connection, such as a WebSocket, belongs to its handler. Shutdown neither
     /// waits for it nor closes it.
@@ -100,15 +102,33 @@ impl<L: Listener, A, Shape> Serve<L, A, Shape> {
         self
     }
 
-    /// Sets how long a client may keep the server waiting: 30 seconds by default, and for ever with
-    /// `Duration::MAX`.
+    /// Sets how long a client may keep the server waiting without progress: 30 seconds by default,
+    /// and for ever with `Duration::MAX`.
     ///
-    /// It has this long for the [handshake](Listener::Handshake), and then for the head of each
-    /// HTTP/1 request, counted from the previous response. An HTTP/2 client is pinged after this
-    /// much silence, and has as long again to answer.
-    pub fn header_read_timeout(mut self, timeout: Duration) -> Self {
-        self.header_read_timeout = timeout;
+    /// | The server waits for | The client has this long |
+    /// |---|---|
+    /// | the [handshake](Listener::Handshake) | in all |
+    /// | the head of an HTTP/1 request | in all, from when the previous response has left |
+    /// | more of an HTTP/1 body | since a byte last moved, either way. Reading the body then fails |
+    /// | room to write | since a byte last moved, either way |
+    /// | a sign of life on HTTP/2 | before it is pinged, and as long again to answer |
+    ///
+    /// So slow handlers, idle event streams, upgraded connections and HTTP/2 clients that answer
+    /// pings are never cut, and nor is a slow reader. The server sees such a reader's progress only
+    /// when TCP's window opens again, which on loopback takes 64 KiB or more: see also
+    /// [`Listener::undelivered`].
+    ///
+    /// Before closing a connection whose client may still be sending, as after a refused upload,
+    /// the server discards input so that the response gets through. It does so for this long too,
+    /// but for 5 seconds at least and 30 at most, and stops when the client falls silent.
+    pub fn client_timeout(mut self, timeout: Duration) -> Self {
+        self.client_timeout = timeout;
         self
+    }
+
+    /// Another name for [`client_timeout`](Self::client_timeout).
+    pub fn header_read_timeout(self, timeout: Duration) -> Self {
+        self.client_timeout(timeout)
     }
 
     /// The listener's address.
@@ -128,14 +148,22 @@ where
 
     fn into_future(mut self) -> Self::IntoFuture {
         Box::pin(async move {
-            let connections = Connections::new(self.header_read_timeout);
+            let connections = Connections::new(self.client_timeout);
             let accepted = {
-                let mut accepting = pin!(accept_all(self.listener, self.app, &connections));
-                poll_fn(|cx| match self.signal.as_mut().poll(cx) {
-                    Poll::Ready(()) => Poll::Ready(Ok(())),
-                    Poll::Pending => accepting.as_mut().poll(cx),
-                })
-                .await
+                let took_one = AtomicBool::new(false);
+                let mut accepting =
+                    pin!(accept_all(self.listener, self.app, &connections, &took_one));
+                let failed = poll_fn(|cx| match self.signal.as_mut().poll(cx) {
+                    Poll::Ready(()) => Poll::Ready(None),
+                    Poll::Pending => accepting.as_mut().poll(cx).map(Some),
+                });
+                match failed.await {
+                    Some(outcome) => outcome,
+                    None => {
+                        accept_queued(accepting, &took_one).await;
+                        Ok(())
+                    }
+                }
             };
             accepted.and(connections.shut_down(self.shutdown_timeout).await)
         })
@@ -146,7 +174,7 @@ impl<L: fmt::Debug, A, Shape> fmt::Debug for Serve<L, A, Shape> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Serve")
             .field("listener", &self.listener)
-            .field("header_read_timeout", &self.header_read_timeout)
+            .field("client_timeout", &self.client_timeout)
             .field("shutdown_timeout", &self.shutdown_timeout)
             .finish_non_exhaustive()
     }
@@ -157,12 +185,34 @@ async fn accept_all<L: Listener, Shape>(
     mut listener: L,
     mut app: impl Application<L::Addr, Shape>,
     connections: &Connections,
+    took_one: &AtomicBool,
 ) -> io::Result<()> {
     loop {
         let Ok(()) = poll_fn(|cx| app.poll_ready_to_make(cx)).await;
         let (handshake, peer) = accept_patiently(&mut listener).await?;
-        connections.spawn(handshake, app.make_handler(&peer), peer);
+        connections.spawn::<L, _>(handshake, app.make_handler(&peer), peer);
+        // Ordering: only this task uses the flag.
+        took_one.store(true, Relaxed);
         // A listener that is not one of filch's may be always ready and never charge the budget.
         filch::task::coop::consume_budget().await;
+    }
+}
+
+/// Goes on accepting until the listener's queue is empty, since closing it would reset the clients
+/// there. The wait also lets the runtime hear of requests that have arrived on idle connections.
+async fn accept_queued(
+    mut accepting: Pin<&mut impl Future<Output = io::Result<()>>>,
+    took_one: &AtomicBool,
+) {
+    const ROUND: Duration = Duration::from_millis(2);
+    /// New clients cannot put the shutdown off for more rounds than this.
+    const MOST_ROUNDS: u32 = 50;
+    for _ in 0..MOST_ROUNDS {
+        took_one.store(false, Relaxed);
+        // An error only says that nothing more will come.
+        let ended = filch::time::timeout(ROUND, accepting.as_mut()).await;
+        if ended.is_ok() || !took_one.load(Relaxed) {
+            break;
+        }
     }
 }

@@ -36,6 +36,10 @@ impl Listener for TlsListener {
     fn local_addr(&self) -> io::Result<SocketAddr> {
         self.0.local_addr()
     }
+
+    fn undelivered(io: &Self::Io) -> Option<usize> {
+        TcpListener::undelivered(io.get_ref().0)
+    }
 }
 
 fn both_ends() -> (TlsAcceptor, ClientConfig) {

@@ -92,3 +92,34 @@ fn dropping_the_server_lets_requests_finish() {
         }
     });
 }
+
+#[test]
+fn a_request_that_was_sent_before_the_signal_is_answered() {
+    use std::io::{Read, Write};
+    run(async {
+        for round in 0..50 {
+            let (listener, addr) = listen().await;
+            let (stop, stopped) = oneshot::channel();
+            let app = crate::support::hello();
+            let server = start(
+                serve(listener, app).with_graceful_shutdown(async { stopped.await.unwrap() }),
+            );
+            let connect = |_| std::net::TcpStream::connect(addr).unwrap();
+            let mut clients = Vec::from_iter((0..1 + round % 5).map(connect));
+            if round % 2 == 0 {
+                // These have been accepted, and are idle.
+                fetch(addr, Version::HTTP_11).await.unwrap();
+            }
+            for client in &mut clients {
+                client.write_all(GET.as_bytes()).unwrap();
+            }
+            stop.send(()).unwrap();
+            server.await.unwrap().unwrap();
+            for mut client in clients {
+                let mut response = String::new();
+                client.read_to_string(&mut response).unwrap();
+                assert!(response.ends_with("hello"), "{response:?}");
+            }
+        }
+    });
+}
