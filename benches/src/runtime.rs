@@ -82,6 +82,8 @@ pub(crate) enum Kind {
     Filch,
     Tokio,
     Smol,
+    /// filch, with the channels of the kanal crate
+    Kanal,
     Rayon,
     Threads,
 }

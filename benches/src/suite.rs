@@ -13,11 +13,12 @@ use crate::Options;
 use crate::runtime::Kind;
 use crate::sampler::{Contender, Row};
 use crate::table::Column;
-use crate::workload::{Workload, delay, driver, footprint, scheduler, scope, sim};
+use crate::workload::{Workload, delay, driver, footprint, scheduler, scope, sim, sync};
 
 const FILCH: Contender = Contender::new("filch", Kind::Filch);
 const TOKIO: Contender = Contender::new("Tokio", Kind::Tokio);
 const SMOL: Contender = Contender::new("smol", Kind::Smol);
+const KANAL: Contender = Contender::new("filch with kanal", Kind::Kanal);
 const RAYON: Contender = Contender::new("rayon", Kind::Rayon);
 const THREADS: Contender = Contender::new("a thread per task", Kind::Threads);
 
@@ -51,6 +52,8 @@ const FILCH_WATCHED: Contender = Contender {
 pub(crate) enum Suite {
     /// Spawning, waking and joining
     Scheduler,
+    /// Channels and locks
+    Sync,
     /// Memory per task, and CPU use when there is little to do
     Footprint,
     /// Timers, blocking jobs, sockets and files
@@ -97,6 +100,11 @@ impl Suite {
                 part(scheduler::ALL, WITH_NOISE, compare::speed_with_chart),
                 part(scheduler::BASELINE, &[THREADS], figures::medians),
             ],
+            Suite::Sync => vec![part(
+                sync::ALL,
+                &[FILCH, TOKIO, KANAL, TOKIO_AGAIN],
+                compare::speed,
+            )],
             Suite::Footprint => vec![
                 part(footprint::GROWTH, THREE, figures::growth),
                 part(footprint::ALL, THREE, figures::medians),
@@ -179,9 +187,13 @@ impl<'a> Plan<'a> {
     }
 
     fn measure(&self) -> Result<Vec<Row>> {
-        (self.workloads.iter())
-            .map(|workload| Row::measure(workload, &self.contenders, self.options))
-            .collect()
+        let measure = |workload: &&'static Workload| {
+            let mut able = self.contenders.clone();
+            let is_on_kanal = workload.runs.iter().any(|run| run.0 == Kind::Kanal);
+            able.retain(|contender| *contender != KANAL || is_on_kanal);
+            Row::measure(workload, &able, self.options)
+        };
+        self.workloads.iter().map(measure).collect()
     }
 
     /// A column for each contender that is not there just to show the noise.

@@ -9,6 +9,7 @@ pub(crate) mod footprint;
 pub(crate) mod scheduler;
 pub(crate) mod scope;
 pub(crate) mod sim;
+pub(crate) mod sync;
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -58,6 +59,7 @@ impl Workload {
             delay::ALL,
             scope::ALL,
             sim::ALL,
+            sync::ALL,
         ];
         let mut all = all.into_iter().flatten();
         let names: Vec<_> = all.clone().map(|workload| workload.name).collect();
