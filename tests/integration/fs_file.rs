@@ -1,6 +1,6 @@
 //! A `File` loses no bytes, reports those that the system loses, and keeps its position.
 
-use std::io::{self, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
+use std::io::{self, IoSlice, Read, Seek, SeekFrom, Write};
 use std::sync::mpsc;
 use std::task::Context;
 use std::time::UNIX_EPOCH;
@@ -120,18 +120,19 @@ async fn a_file_that_cannot_be_synced_can_still_be_written() -> io::Result<()> {
     let mut file = File::create("/dev/null").await?;
     assert_eq!(
         file.sync_all().await.unwrap_err().kind(),
-        ErrorKind::InvalidInput
+        io::ErrorKind::InvalidInput
     );
     file.write_all(b"fine").await?;
     file.flush().await
 }
 
+#[cfg(unix)]
 #[filch::test]
 async fn errors_of_the_system_reach_the_caller() -> io::Result<()> {
     let temporary = file_with(b"text");
     assert_eq!(
         File::create_new(&temporary).await.unwrap_err().kind(),
-        ErrorKind::AlreadyExists
+        io::ErrorKind::AlreadyExists
     );
     let mut file = File::options().write(true).open(&temporary).await?;
     assert_eq!(
@@ -141,7 +142,7 @@ async fn errors_of_the_system_reach_the_caller() -> io::Result<()> {
     for target in [SeekFrom::Current(-1), SeekFrom::End(-5)] {
         assert_eq!(
             file.seek(target).await.unwrap_err().kind(),
-            ErrorKind::InvalidInput
+            io::ErrorKind::InvalidInput
         );
     }
     assert_eq!(file.stream_position().await?, 0);

@@ -5,7 +5,6 @@ mod entry_macros;
 mod examples;
 #[cfg(target_os = "linux")]
 mod faults;
-#[cfg(unix)]
 mod fs_file;
 #[cfg(unix)]
 mod fs_paths;

@@ -105,7 +105,7 @@ fn run_all_but<'a>(
     let mut tests = tests()?.arg("--").args(arguments);
     for (name, reason) in SKIPPED_EVERYWHERE.iter().chain(skipped) {
         ensure!(names.contains(name), "there is no test {name} to skip");
-        println!("skipping {name}: {reason}");
+        println!("skipping `{name}`: {reason}");
         tests = tests.args(["--skip", name]);
     }
     Ok(tests.run()?)

@@ -1,15 +1,14 @@
 //! Busy sockets and busy tasks do not keep others from their turn.
 
 use std::io::{IoSlice, Write};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use filch::io::{AsyncReadExt, AsyncWriteExt};
 use filch::net::TcpStream;
 use filch::{task, time};
 
-use super::{connection_to_std, must_wait, run};
+use super::{connection_to_std, run};
 use crate::support::PATIENCE;
 
 /// Repeats an operation that never waits, on the only worker, until a timer has woken another task.
@@ -128,6 +127,11 @@ fn a_task_that_a_socket_woke_blocks_and_other_sockets_still_fire() {
 #[cfg(target_os = "linux")]
 #[test]
 fn thousands_of_ready_sockets_are_served_oldest_first() {
+    use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+    use std::sync::{Arc, Mutex};
+
+    use super::must_wait;
+
     const SOCKETS: usize = 2000;
     crate::support::in_child_process(&[], || {
         super::limit_descriptors(4096);

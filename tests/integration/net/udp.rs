@@ -3,7 +3,9 @@
 use std::future::poll_fn;
 use std::io::ErrorKind;
 
-use filch::io::{self, Interest, ReadBuf};
+#[cfg(target_os = "linux")]
+use filch::io::Interest;
+use filch::io::{self, ReadBuf};
 use filch::net::UdpSocket;
 
 use super::{ANY_PORT, must_wait, run};

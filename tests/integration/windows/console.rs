@@ -21,21 +21,14 @@ fn deliver(event: u32) {
     std::thread::spawn(move || routine(event as usize));
 }
 
-#[test]
-fn each_stream_hears_its_own_event_and_the_process_lives_on() {
+/// Delivers `events` in turn. No other event can follow one that ends a process.
+fn only_their_streams_hear(events: &[u32]) {
     in_child_process(&[], || {
         let (mut interrupts, mut breaks) = (ctrl_c().unwrap(), ctrl_break().unwrap());
         let mut closes = ctrl_close().unwrap();
         let (mut logoffs, mut shutdowns) = (ctrl_logoff().unwrap(), ctrl_shutdown().unwrap());
         runtime(1).block_on(async {
-            for event in [
-                CTRL_C_EVENT,
-                CTRL_BREAK_EVENT,
-                CTRL_CLOSE_EVENT,
-                CTRL_LOGOFF_EVENT,
-                CTRL_SHUTDOWN_EVENT,
-                CTRL_BREAK_EVENT,
-            ] {
+            for &event in events {
                 deliver(event);
                 let heard = filch::select! {
                     _ = interrupts.recv() => CTRL_C_EVENT,
@@ -48,6 +41,26 @@ fn each_stream_hears_its_own_event_and_the_process_lives_on() {
             }
         });
     });
+}
+
+#[test]
+fn keys_and_then_a_close_are_heard() {
+    only_their_streams_hear(&[
+        CTRL_BREAK_EVENT,
+        CTRL_C_EVENT,
+        CTRL_BREAK_EVENT,
+        CTRL_CLOSE_EVENT,
+    ]);
+}
+
+#[test]
+fn a_logoff_is_heard() {
+    only_their_streams_hear(&[CTRL_LOGOFF_EVENT]);
+}
+
+#[test]
+fn a_shutdown_is_heard() {
+    only_their_streams_hear(&[CTRL_SHUTDOWN_EVENT]);
 }
 
 #[test]

@@ -12,7 +12,20 @@ const PLATFORM: &str = "x86_64-pc-windows-gnu";
 const LINKER: &str = "x86_64-w64-mingw32-gcc";
 const PACKAGES: &str = "wine wine64 gcc-mingw-w64-x86-64-win32";
 
-const SKIPPED: &[Skip] = &[];
+const LOADER_LOCK: &str = "joins threads in a thread-local's destructor, which deadlocks on Windows, as it does with Tokio";
+
+const SKIPPED: &[Skip] = &[
+    ("a_thread_locals_destructor_may_drop_senders", LOADER_LOCK),
+    ("a_workers_thread_local_may_own_its_runtime", LOADER_LOCK),
+    (
+        "tcp::os_errors_reach_the_caller",
+        "wine reports a reset as the end of the stream",
+    ),
+    (
+        "only_one_instance_can_be_the_first",
+        "wine ignores FILE_FLAG_FIRST_PIPE_INSTANCE",
+    ),
+];
 
 pub(super) fn run(sh: &Shell, arguments: &[String]) -> Result<()> {
     require(sh, &[LINKER, "wine"], PACKAGES)?;

@@ -161,10 +161,13 @@ impl Socket {
     pub(super) fn recv(&self, buf: impl BufMut, mode: Receive) -> io::Result<usize> {
         let call = |spare: &mut [MaybeUninit<u8>]| {
             cfg_select! {
-                // Only socket2's vectored calls take Windows's `WSAEMSGSIZE` for a success.
+                // Only socket2's vectored calls take Windows's `WSAEMSGSIZE` for a success. The
+                // buffer is then full, whatever count comes with it.
                 windows => {
+                    let room = spare.len();
                     let bufs = &mut [socket2::MaybeUninitSlice::new(spare)];
-                    Ok((self.0.recv_vectored_with_flags(bufs, mode.flags())?.0, ()))
+                    let (count, flags) = self.0.recv_vectored_with_flags(bufs, mode.flags())?;
+                    Ok((if flags.is_truncated() { room } else { count }, ()))
                 }
                 _ => Ok((self.0.recv_with_flags(spare, mode.flags())?, ())),
             }
@@ -182,9 +185,11 @@ impl Socket {
         let call = |spare: &mut [MaybeUninit<u8>]| {
             cfg_select! {
                 windows => {
+                    let room = spare.len();
                     let bufs = &mut [socket2::MaybeUninitSlice::new(spare)];
-                    let received = self.0.recv_from_vectored_with_flags(bufs, mode.flags());
-                    received.map(|(count, _, sender)| (count, sender))
+                    let (count, flags, sender) =
+                        self.0.recv_from_vectored_with_flags(bufs, mode.flags())?;
+                    Ok((if flags.is_truncated() { room } else { count }, sender))
                 }
                 _ => self.0.recv_from_with_flags(spare, mode.flags()),
             }

@@ -24,3 +24,7 @@ impl NamedPipe {
         f(&self.0.read())
     }
 }
+
+// The lock is taken for writing only around mio's own calls.
+impl std::panic::UnwindSafe for NamedPipe {}
+impl std::panic::RefUnwindSafe for NamedPipe {}
