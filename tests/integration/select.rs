@@ -245,6 +245,7 @@ async fn join_try_join_and_pin_work() {
     assert_eq!(first.as_mut().await + second.as_mut().await, 3);
 }
 
+#[cfg(not(filch_patched))]
 #[test]
 fn a_loop_whose_branches_charge_nothing_still_yields() {
     finishes(|| {

@@ -1,12 +1,14 @@
 //! The chores of the workspace, one to a module. Run them with `cargo xtask`.
 
 mod bench;
+mod conformance;
 mod cross;
 mod features;
 mod interop;
 mod lint;
 mod loom;
 mod package;
+mod patched;
 mod sanitize;
 mod stress;
 mod sysroot;
@@ -43,6 +45,11 @@ enum Chore {
     Interop,
     /// Package the crates, and run a new project from the packages and from git
     Package,
+    /// Run the tests of Tokio, tokio-util and tokio-stream on the drop-in, and compare the APIs
+    Conformance(conformance::Conformance),
+    /// Run cargo on the workspace with the drop-in in the place of Tokio
+    #[command(disable_help_flag = true)]
+    Patched(patched::Patched),
 }
 
 fn main() -> Result<()> {
@@ -61,6 +68,8 @@ fn main() -> Result<()> {
         Chore::Cross(cross) => cross.run(sh),
         Chore::Interop => interop::run(sh),
         Chore::Package => package::run(sh),
+        Chore::Conformance(conformance) => conformance.run(sh),
+        Chore::Patched(patched) => patched.run(sh),
     }
 }
 

@@ -14,8 +14,8 @@ const PUBLISHED: [&str; 7] = [
     "filch",
     "filch-core",
     "filch-driver",
+    "filch-features",
     "filch-hyper",
-    "filch-io",
     "filch-macros",
     "filch-scheduler",
 ];

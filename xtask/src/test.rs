@@ -6,9 +6,10 @@ use xshell::{Shell, cmd};
 use crate::loom;
 
 /// Packages with heavy dependencies, which have chores of their own.
-const LEFT_OUT: [&str; 3] = [
+const LEFT_OUT: [&str; 4] = [
     "--exclude=filch-benches",
     "--exclude=filch-benches-http",
+    "--exclude=filch-conformance",
     "--exclude=filch-interop",
 ];
 

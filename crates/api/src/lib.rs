@@ -37,64 +37,23 @@
 //! | `FILCH_STALL_MS` | prints each poll that lasts longer than this to stderr |
 //! | `FILCH_SEED` | has `sim::explore` run this seed alone |
 
-pub mod runtime;
-pub mod task;
+// With the drop-in in the place of Tokio, this crate is another name for it, so that there is one
+// set of types. The build script tells.
+#[cfg(filch_patched)]
+pub use tokio::*;
+// These expand to paths that begin with `filch`.
+#[cfg(all(filch_patched, feature = "macros"))]
+pub use filch_macros::{main, test};
 
-#[cfg(feature = "io")]
-pub mod fs;
-#[cfg(feature = "io")]
-pub mod io;
-#[cfg(feature = "io")]
-pub mod net;
-#[cfg(feature = "io")]
-pub mod process;
-#[cfg(feature = "io")]
-pub mod signal;
-#[cfg(feature = "sim")]
-pub mod sim;
-#[cfg(feature = "sync")]
-pub mod sync;
-#[cfg(feature = "time")]
-pub mod time;
+#[cfg(not(filch_patched))]
+mod facade;
+#[cfg(not(filch_patched))]
+include!("modules.rs");
 
-mod env;
-#[cfg(feature = "macros")]
-mod macros;
-
-#[cfg(feature = "macros")]
-#[doc(hidden)]
-pub use macros::support as __private;
-#[cfg(feature = "macros")]
-#[doc(inline)]
-pub use macros::{main, test};
-pub use task::spawn;
-#[cfg(feature = "macros")]
-#[doc(no_inline)]
-pub use tokio::{join, pin, try_join};
-
-/// Runs a future to completion on the calling thread.
-///
-/// The future need not be `Send`. This starts no runtime: tasks, timers and sockets that the future
-/// makes go to the current runtime, or else to the default one.
-///
-/// Inside a task it acts as if in [`block_in_place`](task::block_in_place), so other tasks keep
-/// running. The task's own other `select!` or `join!` branches are frozen meanwhile.
-///
-/// # Panics
-///
-/// In a task of a [`LocalRuntime`](runtime::LocalRuntime) or a simulation, and in a task for which no
-/// thread can stand in: see [`max_blocking_threads`](runtime::Builder::max_blocking_threads).
-///
-/// # Examples
-///
-/// ```
-/// let numbers = std::rc::Rc::new([1, 2, 3]);
-/// assert_eq!(filch::block_on(async { numbers.len() }), 3);
-/// ```
-#[track_caller]
-pub fn block_on<F: Future>(future: F) -> F::Output {
-    filch_scheduler::block_on(std::pin::pin!(Some(future)))
-}
+// rustfmt does not follow an `include!`.
+#[cfg(false)]
+#[path = "modules.rs"]
+mod formatted;
 
 /// Runs the README's example as a doc test.
 #[cfg(all(doctest, feature = "full"))]

@@ -7,18 +7,23 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Result, ReturnType, Signature, Visibility, token};
 
-use crate::options::{Features, Options, Role, Runner};
+use crate::options::{Facade, Features, Options, Role, Runner};
 
 const EXPECTED_FUNCTION: &str = "this attribute goes on an `async fn` with a body";
 
-pub(crate) fn expand(role: Role, options: TokenStream, item: TokenStream) -> TokenStream {
+pub(crate) fn expand(
+    facade: Facade,
+    role: Role,
+    options: TokenStream,
+    item: TokenStream,
+) -> TokenStream {
     let Ok(mut function) = syn::parse2::<Function>(item.clone()) else {
         let error = Error::new(Span::call_site(), EXPECTED_FUNCTION).into_compile_error();
         return quote!(#error #item);
     };
     let options = function
-        .check(role)
-        .and_then(|()| Options::parse(options, role, Features::ENABLED));
+        .check(facade, role)
+        .and_then(|()| Options::parse(options, facade, role, Features::ENABLED));
     function.signature.asyncness = None;
     match options {
         Ok(options) => function.run_with(role, options),
@@ -49,7 +54,7 @@ impl Parse for Function {
 }
 
 impl Function {
-    fn check(&self, role: Role) -> Result<()> {
+    fn check(&self, facade: Facade, role: Role) -> Result<()> {
         let signature = &self.signature;
         if signature.asyncness.is_none() {
             return Err(Error::new_spanned(signature.fn_token, EXPECTED_FUNCTION));
@@ -60,7 +65,9 @@ impl Function {
         }
         match self.attributes.iter().find(|a| is_builtin_test(a)) {
             Some(second) if role == Role::Test => {
-                let message = "`#[filch::test]` already makes this a test; remove this attribute";
+                let name = facade.crate_name();
+                let message =
+                    format!("`#[{name}::test]` already makes this a test; remove this attribute");
                 Err(Error::new_spanned(second, message))
             }
             _ => Ok(()),
@@ -85,12 +92,19 @@ impl Function {
             _ => (quote!(), quote_spanned!(span=> async #body)),
         };
         let tokio_context = options.tokio_context.then(|| quote!(.tokio_context(true)));
-        let builder = quote!(#filch::runtime::Builder::new() #tokio_context);
+        let name = options.name.iter();
+        let settings = quote!(#tokio_context #(.name(#name))*);
+        let builder = quote!(#filch::runtime::Builder::new() #settings);
         let call = match options.runner {
             Runner::Pool { worker_threads } => {
                 let count = worker_threads.into_iter();
                 let runtime = quote!(#builder #(.worker_threads(#count))*.build());
-                quote_spanned!(span=> #filch::__private::run_on_pool(#runtime, #future))
+                quote_spanned!(span=> #filch::__private::run(#runtime, #future))
+            }
+            Runner::CurrentThread { start_paused } => {
+                let paused = start_paused.then(|| quote!(.start_paused(true)));
+                let builder = quote!(#filch::runtime::Builder::new_current_thread() #settings);
+                quote_spanned!(span=> #filch::__private::run(#builder #paused.build(), #future))
             }
             Runner::Local { start_paused } => {
                 let paused = start_paused.then(|| quote!(.start_paused(true)));

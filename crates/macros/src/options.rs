@@ -3,16 +3,17 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Error, Lit, LitStr, Path, Result, parse_quote};
+use syn::{Error, Lit, LitStr, Path, Result};
 
 /// A combination of options that makes sense.
 pub(crate) struct Options {
-    /// The path of the `filch` crate.
+    /// The path of the crate that the expansion calls.
     pub(crate) filch: Path,
+    pub(crate) name: Option<LitStr>,
     pub(crate) runner: Runner,
     pub(crate) tokio_context: bool,
 }
@@ -21,6 +22,7 @@ pub(crate) struct Options {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Runner {
     Pool { worker_threads: Option<usize> },
+    CurrentThread { start_paused: bool },
     Local { start_paused: bool },
     Simulation { seeds: u64 },
 }
@@ -30,6 +32,29 @@ pub(crate) enum Runner {
 pub(crate) enum Role {
     Main,
     Test,
+}
+
+/// Which crate's attribute is being expanded.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Facade {
+    Filch,
+    DropIn,
+}
+
+impl Facade {
+    pub(crate) fn crate_name(self) -> &'static str {
+        match self {
+            Self::Filch => "filch",
+            Self::DropIn => "tokio",
+        }
+    }
+
+    fn sim_feature(self) -> &'static str {
+        match self {
+            Self::Filch => "filch's `sim` feature",
+            Self::DropIn => "tokio's `test-util` feature",
+        }
+    }
 }
 
 /// The cargo features of `filch` that options depend on.
@@ -47,22 +72,30 @@ impl Features {
 }
 
 impl Options {
-    pub(crate) fn parse(tokens: TokenStream, role: Role, features: Features) -> Result<Self> {
+    pub(crate) fn parse(
+        tokens: TokenStream,
+        facade: Facade,
+        role: Role,
+        features: Features,
+    ) -> Result<Self> {
         let mut given = Given::default();
         syn::meta::parser(|option| given.read(&option)).parse2(tokens)?;
-        let runner = given.runner(role)?;
+        let runner = given.runner(facade, role)?;
         if !features.sim {
-            refuse(&given.seeds, "`seeds` needs filch's `sim` feature")?;
-            let message = "`start_paused` needs filch's `sim` feature";
-            refuse(&given.start_paused.filter(is_on), message)?;
+            let feature = facade.sim_feature();
+            refuse(&given.seeds, &format!("`seeds` needs {feature}"))?;
+            let message = format!("`start_paused` needs {feature}");
+            refuse(&given.start_paused.filter(is_on), &message)?;
         }
         let tokio_context = given.tokio_context.filter(is_on);
-        if !features.tokio_context {
+        if !features.tokio_context && facade == Facade::Filch {
             let message = "`tokio_context` needs filch's `tokio-context` feature";
             refuse(&tokio_context, message)?;
         }
         Ok(Self {
-            filch: value(given.filch).unwrap_or_else(|| parse_quote!(filch)),
+            filch: value(given.filch)
+                .unwrap_or_else(|| Ident::new(facade.crate_name(), Span::call_site()).into()),
+            name: value(given.name),
             runner,
             tokio_context: tokio_context.is_some(),
         })
@@ -78,6 +111,7 @@ struct Given {
     tokio_context: Setting<bool>,
     seeds: Setting<u64>,
     filch: Setting<Path>,
+    name: Setting<LitStr>,
 }
 
 /// An option's value and where its name stands, if it was given.
@@ -86,6 +120,7 @@ type Setting<T> = Option<(T, Span)>;
 #[derive(Clone, Copy, PartialEq)]
 enum Flavor {
     MultiThread,
+    CurrentThread,
     Local,
 }
 
@@ -98,21 +133,26 @@ impl Given {
             "start_paused" => set(&mut self.start_paused, option, switch),
             "tokio_context" => set(&mut self.tokio_context, option, switch),
             "seeds" => set(&mut self.seeds, option, count),
+            "name" => set(&mut self.name, option, text),
             "crate" => set(&mut self.filch, option, path),
             _ => Err(option.error(format!(
                 "unknown option `{name}`; the options are `flavor`, `worker_threads`, \
-                 `start_paused`, `tokio_context`, `crate` and, on a test, `seeds`"
+                 `name`, `start_paused`, `tokio_context`, `crate` and, on a test, `seeds`"
             ))),
         }
     }
 
-    fn runner(&self, role: Role) -> Result<Runner> {
+    fn runner(&self, facade: Facade, role: Role) -> Result<Runner> {
         let flavor = value(self.flavor).unwrap_or(match role {
             Role::Main => Flavor::MultiThread,
-            Role::Test => Flavor::Local,
+            Role::Test => Flavor::CurrentThread,
         });
         if role == Role::Main {
-            refuse(&self.seeds, "`seeds` is an option of `#[filch::test]` only")?;
+            let name = facade.crate_name();
+            refuse(
+                &self.seeds,
+                &format!("`seeds` is an option of `#[{name}::test]` only"),
+            )?;
         }
         if flavor == Flavor::MultiThread {
             let message = "a simulation runs on one thread; remove `flavor` or `seeds`";
@@ -126,8 +166,13 @@ impl Given {
         refuse(&self.worker_threads, message)?;
         let Some(seeds) = value(self.seeds) else {
             let start_paused = value(self.start_paused) == Some(true);
-            return Ok(Runner::Local { start_paused });
+            return Ok(match (facade, flavor) {
+                (Facade::DropIn, Flavor::CurrentThread) => Runner::CurrentThread { start_paused },
+                _ => Runner::Local { start_paused },
+            });
         };
+        let message = "a simulation's runtime has no name; remove `name` or `seeds`";
+        refuse(&self.name, message)?;
         let message = "Tokio cannot be simulated; remove `tokio_context` or `seeds`";
         refuse(&self.tokio_context.filter(is_on), message)?;
         let message = "a simulation's clock is always paused; remove `start_paused` or `seeds`";
@@ -162,7 +207,8 @@ fn flavor(literal: Option<Lit>) -> Converted<Flavor> {
         .map(str::trim)
     {
         Some("multi_thread") => Ok(Flavor::MultiThread),
-        Some("current_thread" | "local") => Ok(Flavor::Local),
+        Some("current_thread") => Ok(Flavor::CurrentThread),
+        Some("local") => Ok(Flavor::Local),
         _ => Err(r#""multi_thread", "current_thread" or "local""#),
     }
 }
@@ -190,6 +236,10 @@ fn path(literal: Option<Lit>) -> Converted<Path> {
         .ok_or(r#"a path in quotes, such as "my_filch""#)
 }
 
+fn text(literal: Option<Lit>) -> Converted<LitStr> {
+    string(literal).ok_or("a string literal")
+}
+
 fn string(literal: Option<Lit>) -> Option<LitStr> {
     match literal? {
         Lit::Str(text) => Some(text),
@@ -215,14 +265,14 @@ fn refuse<T>(setting: &Setting<T>, message: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Features, Options, Role, Runner};
+    use super::{Facade, Features, Options, Role, Runner};
 
     fn parse(text: &str, features_on: bool) -> Result<Runner, String> {
         let features = Features {
             sim: features_on,
             tokio_context: features_on,
         };
-        Options::parse(text.parse().unwrap(), Role::Test, features)
+        Options::parse(text.parse().unwrap(), Facade::Filch, Role::Test, features)
             .map(|options| options.runner)
             .map_err(|error| error.to_string())
     }

@@ -106,7 +106,9 @@ fn replacing_the_inner_value_does_not_close_the_watched_descriptor() {
 fn one_descriptor_can_be_borrowed_by_two() {
     run(1, async {
         let (reader, mut writer) = pipe()?;
-        let (first, second) = (AsyncFd::new(&reader)?, AsyncFd::new(reader.as_fd())?);
+        // The drop-in has Tokio's bound, which a plain reference does not meet.
+        let borrowed = cfg_select! { filch_patched => reader.as_fd(), _ => &reader };
+        let (first, second) = (AsyncFd::new(borrowed)?, AsyncFd::new(reader.as_fd())?);
         drop(first);
         let unready = second.try_io::<()>(Interest::READABLE, |_| unreachable!());
         assert_eq!(unready.unwrap_err().kind(), ErrorKind::WouldBlock);

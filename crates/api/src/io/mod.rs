@@ -1,7 +1,8 @@
 //! Traits and utilities for reading and writing.
 //!
-//! The traits, and the utilities built on them, are Tokio's own, which need no runtime. So a
-//! library that takes a Tokio stream takes a filch stream as it is.
+//! The traits, and the utilities built on them, are the ones that other libraries know as `tokio::io`:
+//! Tokio's own, which need no runtime, or the drop-in's. So a library that takes a Tokio stream takes
+//! a filch stream as it is.
 //!
 //! ```
 //! use filch::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -23,7 +24,6 @@
 //! [`consume_budget`](crate::task::coop::consume_budget) in it.
 
 pub(crate) mod blocking_read;
-mod copy;
 pub(crate) mod detached;
 #[cfg(feature = "futures-io")]
 pub(crate) mod futures_io;
@@ -39,20 +39,10 @@ pub mod unix;
 pub(crate) mod wait;
 pub(crate) mod write_behind;
 
-pub use copy::{copy, copy_bidirectional, copy_bidirectional_with_sizes, copy_buf};
 pub use ready::{Interest, Ready};
 pub use stdio::{Stderr, Stdin, Stdout, stderr, stdin, stdout};
 
 #[doc(no_inline)]
 pub use std::io::{Error, ErrorKind, Result, SeekFrom};
 
-#[doc(no_inline)]
-#[allow(deprecated, reason = "whoever calls it gets Tokio's warning")]
-pub use tokio::io::simplex;
-#[doc(no_inline)]
-pub use tokio::io::{
-    AsyncBufRead, AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeek, AsyncSeekExt, AsyncWrite,
-    AsyncWriteExt, BufReader, BufStream, BufWriter, Chain, DuplexStream, Empty, Join, Lines,
-    ReadBuf, ReadHalf, Repeat, SimplexStream, Sink, Split, Take, WriteHalf, duplex, empty, join,
-    repeat, sink, split,
-};
+pub use crate::facade::io::*;

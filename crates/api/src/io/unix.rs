@@ -1,7 +1,5 @@
 //! Waiting on any Unix descriptor.
 
-mod constructors;
-
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::task::{Context, Poll};
 use std::{error, fmt, io};

@@ -10,13 +10,13 @@ use filch_scheduler::budget;
 
 use crate::runtime::{LocalRuntime, Runtime};
 
-/// The body of a function with `flavor = "multi_thread"`.
+/// The body of a function that runs on a `Runtime`.
 #[track_caller]
-pub fn run_on_pool<T>(runtime: io::Result<Runtime>, body: impl Future<Output = T>) -> T {
+pub fn run<T>(runtime: io::Result<Runtime>, body: impl Future<Output = T>) -> T {
     built(runtime).block_on(erased(pin!(body)))
 }
 
-/// The body of a function with either of the other flavors.
+/// The body of a function that runs on a `LocalRuntime`.
 #[track_caller]
 pub fn run_locally<T>(runtime: io::Result<LocalRuntime>, body: impl Future<Output = T>) -> T {
     built(runtime).block_on(erased(pin!(body)))
@@ -74,7 +74,7 @@ pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
 /// charges anything. Taken any earlier, it might be the one that a ready branch needs.
 #[inline]
 pub fn spend_budget() {
-    if budget::has_remaining() {
+    if crate::facade::macros::SELECT_SPENDS_BUDGET && budget::has_remaining() {
         let _granted = budget::charge(Waker::noop());
     }
 }

@@ -1,7 +1,5 @@
 //! The macros that the crate root exports, with their documentation.
 
-pub mod support;
-
 /// Runs an async function on a runtime of its own, which is shut down when the function returns.
 ///
 /// ```
@@ -16,14 +14,18 @@ pub mod support;
 /// | `flavor = "multi_thread"` | The default: a [`Runtime`](crate::runtime::Runtime) with a pool of workers. |
 /// | `flavor = "current_thread"` or `"local"` | A [`LocalRuntime`](crate::runtime::LocalRuntime) on the calling thread. |
 /// | `worker_threads = 4` | The size of the pool. |
+/// | `name = "api"` | The runtime's name. |
 /// | `start_paused = true` | Starts a `LocalRuntime` with its clock paused. Needs the `sim` feature. |
 /// | `tokio_context = true` | Lets tasks call libraries that need a Tokio runtime. Needs the `tokio-context` feature. |
 /// | `crate = "my_filch"` | The path of this crate, if it was renamed. |
 ///
+/// As `#[tokio::main]`, `"current_thread"` is a `Runtime` from `Builder::new_current_thread`, as in
+/// Tokio, and the feature that brings `sim` is `test-util`.
+///
 /// # Panics
 ///
 /// The function panics with the cause if the runtime cannot be built.
-pub use filch_macros::main;
+pub use crate::facade::macros::main;
 
 /// Runs an async test on a runtime of its own.
 ///
@@ -43,7 +45,7 @@ pub use filch_macros::main;
 /// With the `sim` feature, `seeds = 500` runs the body in 500 simulations, each with another
 /// interleaving. The test fails at the first one that panics, deadlocks or returns `Err`, and says
 /// how to replay it. Such a test returns `()` or a `Result`.
-pub use filch_macros::test;
+pub use crate::facade::macros::test;
 
 /// Waits on several futures in one task, and runs the handler of the first that is ready.
 ///
@@ -70,8 +72,8 @@ pub use filch_macros::test;
 /// Polling starts at a random branch, so that one that is always ready cannot starve the rest. In a
 /// simulation the seed makes that choice. `biased;` polls from the top instead.
 ///
-/// It yields if the task's [budget](crate::task::coop) is spent, and takes a unit when it ends. So a
-/// loop around it lets other tasks run, even if a branch is always ready.
+/// It yields if the task's [budget](crate::task::coop) is spent. With `filch` alone, whose channels
+/// charge nothing, it also takes a unit when it ends, so that a loop around it lets other tasks run.
 ///
 /// # Cancel safety
 ///

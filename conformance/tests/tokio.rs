@@ -1,0 +1,4 @@
+//! Filled in by `cargo xtask conformance`.
+#![allow(warnings)]
+
+include!(concat!(env!("FILCH_GENERATED"), "/tokio.rs"));
