@@ -11,7 +11,7 @@ mod suite;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::Value;
 use xshell::{Shell, cmd};
@@ -37,7 +37,8 @@ pub(crate) struct Conformance {
 
 impl Conformance {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
-        let mut exceptions = Exceptions::parse(&sh.read_file(exceptions::FILE)?)?;
+        let is_root = cmd!(sh, "id -u").read()? == "0";
+        let mut exceptions = Exceptions::parse(&sh.read_file(exceptions::FILE)?, is_root)?;
         if self.on_tokio {
             exceptions.keep_only(Reason::FailsOnTokio);
         }
@@ -54,16 +55,21 @@ impl Conformance {
         } else {
             patched::shell(sh)?
         };
-        let binaries = build(workspace, &generated)?;
-        println!(
-            "api: {checks} paths, signatures and trait implementations of Tokio's are all there"
-        );
+        let has_api = build(workspace, &generated, &["api"]).is_ok();
+        let binaries = build(workspace, &generated, &SUITES)?;
 
         let mut surprises = 0;
         for suite in &suites {
             let outcomes = runner::run_all(&binaries[suite.name], suite, &self.filters)?;
             surprises += self.report(suite, &outcomes, &exceptions);
         }
+        ensure!(
+            has_api,
+            "each error in api.rs above is a part of Tokio's API that is missing"
+        );
+        println!(
+            "api: all {checks} paths, signatures and trait implementations of Tokio's are there"
+        );
         ensure!(
             surprises == 0,
             "{surprises} results disagree with {}",
@@ -105,16 +111,15 @@ impl Conformance {
     }
 }
 
-/// Builds the API checks and the suites, and returns each one's binary.
-fn build(sh: &Shell, generated: &Path) -> Result<HashMap<String, PathBuf>> {
-    let targets = SUITES.map(|name| format!("--test={name}"));
+/// Builds test targets, and returns each one's binary.
+fn build(sh: &Shell, generated: &Path, tests: &[&str]) -> Result<HashMap<String, PathBuf>> {
+    let targets = tests.iter().map(|name| format!("--test={name}"));
     let messages = cmd!(
         sh,
-        "cargo test --no-run --package filch-conformance --test=api {targets...} --message-format json-render-diagnostics"
+        "cargo test --no-run --package filch-conformance {targets...} --message-format json-render-diagnostics"
     )
     .env("FILCH_GENERATED", generated)
-    .read()
-    .context("an error in api.rs is a part of Tokio's API that the drop-in lacks")?;
+    .read()?;
     let mut binaries = HashMap::new();
     for message in messages.lines() {
         let message: Value = message.parse()?;

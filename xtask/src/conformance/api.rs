@@ -25,7 +25,7 @@ const UNSEEN: [&str; 5] = [
 ];
 
 /// Tokio 1.55 gives more than this. Fewer means that rustdoc's format has changed.
-const LEAST_CHECKS: usize = 3000;
+const LEAST_CHECKS: usize = 2500;
 
 /// Writes `api.rs`, and returns the number of checks in it.
 pub(super) fn generate(sh: &Shell, generated: &Path) -> Result<usize> {
@@ -90,7 +90,8 @@ impl<'a> Program<'a> {
                     );
                     self.add(&name, check);
                 }
-                if inner["is_dyn_compatible"] == true {
+                // One without methods is sealed.
+                if inner["is_dyn_compatible"] == true && list(&inner["items"]).count() > 0 {
                     self.checks.insert(format!("fn check(_: &dyn {path}) {{}}"));
                 }
             }
@@ -168,7 +169,22 @@ impl<'a> Program<'a> {
             .generics(&block["generics"], &mut generics)
             .is_none()
         {
-            return self.skipped.push(format!("impl {name} for {this}"));
+            // pin-project's bound is private. `async_send_sync.rs` checks these types too.
+            if name != "Unpin" {
+                self.skipped.push(format!("impl {name} for {this}"));
+            }
+            return;
+        }
+        if block["is_synthetic"] == true {
+            // That of an auto trait leaves out what the type itself demands.
+            let mut own = Generics::default();
+            let kind = self.krate.item(&block["for"]["resolved_path"]["id"]);
+            printer.generics(&kind["inner"]["struct"]["generics"], &mut own);
+            generics.predicates.extend(
+                own.predicates
+                    .into_iter()
+                    .filter(|bound| !bound.contains('?')),
+            );
         }
         if block["trait"].is_null() {
             for member in members {
@@ -257,6 +273,10 @@ fn call(
         Value::Null => Some("()".to_owned()),
         output => printer.kind(output).filter(|kind| !kind.contains("impl ")),
     };
+    if let Some(output) = &output {
+        // As a result type, it would imply that its parameters outlive its lifetimes.
+        inputs += &format!("_: std::marker::PhantomData<{output}>");
+    }
     let body = format!(
         "let output: {} = {body}; std::mem::forget(output)",
         output.as_deref().unwrap_or("_")

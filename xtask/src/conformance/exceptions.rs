@@ -7,6 +7,9 @@ pub(super) const FILE: &str = "conformance/exceptions.txt";
 /// Marks a test that has to be cut out of its file.
 const DOES_NOT_COMPILE: &str = " (does not compile)";
 
+/// Marks a test that passes for any other user.
+const AS_ROOT: &str = " (as root)";
+
 /// The only reasons that are accepted. The list explains them.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reason {
@@ -27,7 +30,7 @@ struct Exception {
 
 impl Exceptions {
     /// Reads headings of the form `[reason] particulars`, each followed by its tests.
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub(super) fn parse(text: &str, is_root: bool) -> Result<Self> {
         let (mut list, mut reason) = (Vec::new(), None);
         for line in text.lines().map(str::trim) {
             if let Some((name, particulars)) =
@@ -44,9 +47,15 @@ impl Exceptions {
                     "fails on Tokio" => Reason::FailsOnTokio,
                     _ => bail!("{FILE}: `{name}` is not one of the four reasons"),
                 });
-            } else if !line.is_empty() && !line.starts_with('#') {
+            } else if !line.is_empty()
+                && !line.starts_with('#')
+                && (is_root || !line.ends_with(AS_ROOT))
+            {
                 list.push(Exception {
-                    test: line.trim_end_matches(DOES_NOT_COMPILE).to_owned(),
+                    test: line
+                        .trim_end_matches(DOES_NOT_COMPILE)
+                        .trim_end_matches(AS_ROOT)
+                        .to_owned(),
                     reason: reason.with_context(|| format!("{FILE}: `{line}` has no reason"))?,
                     compiles: !line.ends_with(DOES_NOT_COMPILE),
                 });

@@ -68,7 +68,7 @@ impl Crate {
         let defined: Vec<_> = list(&self.json["paths"][id]["path"]).map(text).collect();
         Some(match defined[..] {
             ["std", "os", "unix", module, .., name] => format!("std::os::unix::{module}::{name}"),
-            ["std", "os", "fd", .., name] => format!("std::os::fd::{name}"),
+            ["std", "os", module, .., name] => format!("std::os::{module}::{name}"),
             ["std" | "core" | "alloc", module, .., name] => format!("std::{module}::{name}"),
             [package @ ("bytes" | "libc"), .., name] => format!("{package}::{name}"),
             _ => return None,
