@@ -1,6 +1,12 @@
-//! `cargo xtask package`: a new project outside the checkout runs a small server, once from the
-//! packaged `.crate` files and once from a git URL. Both hold the working tree, committed or not.
+//! `cargo xtask package`: new projects outside the checkout run on what a user would get.
+//!
+//! A server on `filch` runs from the packaged `.crate` files and from a git URL. A Tokio application
+//! runs on the drop-in, by path and by git URL. All hold the working tree, committed or not. Between
+//! them they use the oldest version of each dependency that our manifests allow.
 
+mod oldest;
+
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
@@ -8,6 +14,7 @@ use anyhow::{Result, ensure};
 use tempfile::TempDir;
 use xshell::{Shell, cmd};
 
+use self::oldest::Requirements;
 use crate::target_dir;
 
 const PUBLISHED: [&str; 7] = [
@@ -24,22 +31,91 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Copies of these files of the workspace must be in every package.
 const PAPERS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
 
+const SERVER: &str = include_str!("package/newcomer.rs");
+const APPLICATION: &str = include_str!("package/application.rs");
+
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let outside = TempDir::with_prefix("filch-package-")?;
-    let patches = unpack_crates(sh, outside.path())?;
-    run_project(
-        sh,
-        &outside.path().join("from-crates"),
+    let project = |name| Project::new(sh, &outside.path().join(name));
+    let unpacked = unpack_crates(sh, outside.path())?;
+    let by_git = format!("{{ git = {:?} }}", commit_tree(sh)?);
+    let by_path = format!("{{ path = {:?} }}", sh.current_dir().join("crates/tokio"));
+
+    // hyper needs later versions of some crates than the runtime does, so the two are pinned apart.
+    let requirements = Requirements::read(sh)?;
+    let of_hyper =
+        requirements.pins(|by, name| by == "filch-hyper" && name != "pin-project-lite")?;
+    let of_filch = requirements.pins(|by, _| by != "filch-hyper")?;
+
+    serve(
+        &project("from-crates")?,
         &format!("{VERSION:?}"),
-        &patches,
+        &(of_hyper + &unpacked),
     )?;
-    let url = commit_tree(sh)?;
-    run_project(
-        sh,
-        &outside.path().join("from-git"),
-        &format!("{{ git = {url:?} }}"),
-        "",
-    )
+    serve(&project("from-git")?, &by_git, "")?;
+
+    let features = r#"features = ["futures-io", "sim", "tokio-context"]"#;
+    let dependencies =
+        format!("filch = {{ version = {VERSION:?}, {features} }}\n{of_filch}{unpacked}");
+    // With `futures-io`, sockets have the methods of the extension traits themselves.
+    let program = format!(
+        "#![allow(unused_imports)]\n{}",
+        APPLICATION.replace("tokio::", "filch::")
+    );
+    echo(&project("oldest")?, &program, &dependencies)?;
+
+    adopt(&project("patched-by-path")?, &by_path, &of_filch)?;
+    adopt(&project("patched-by-git")?, &by_git, &of_filch)
+}
+
+fn serve(project: &Project, source: &str, more: &str) -> Result<()> {
+    let axum = r#"axum = { version = "0.8", default-features = false }"#;
+    project.depend_on(&format!(
+        "filch = {source}\nfilch-hyper = {source}\n{axum}\n{more}"
+    ))?;
+    let response = project.run(SERVER)?;
+    let served = response.starts_with("HTTP/1.1 200 OK") && response.ends_with("hello");
+    ensure!(served, "the server answered {response:?}");
+    Ok(())
+}
+
+fn echo(project: &Project, program: &str, dependencies: &str) -> Result<()> {
+    project.depend_on(dependencies)?;
+    let printed = project.run(program)?;
+    ensure!(
+        printed.starts_with("hello from filch"),
+        "the application printed {printed:?}"
+    );
+    Ok(())
+}
+
+/// Makes the README's change in a project whose lock file has the real Tokio, and the oldest version
+/// of all else. None of those may move.
+fn adopt(project: &Project, source: &str, pins: &str) -> Result<()> {
+    project.depend_on(pins)?;
+    let before = project.linked()?;
+    let is_tokio = |package: &String| package.starts_with("tokio v1.");
+    ensure!(
+        before.iter().any(is_tokio),
+        "the project does not start on Tokio"
+    );
+
+    let tokio = r#"tokio = { version = "1.999", features = ["full"] }"#;
+    echo(
+        project,
+        APPLICATION,
+        &format!("{tokio}\n\n[patch.crates-io]\ntokio = {source}\n"),
+    )?;
+    let after = project.linked()?;
+    let name = |package: &String| package.split(' ').next().map(String::from);
+    let was_there =
+        |new: &&String| !is_tokio(new) && before.iter().any(|old| name(old) == name(new));
+    let moved = Vec::from_iter(after.difference(&before).filter(was_there));
+    ensure!(
+        moved.is_empty(),
+        "adopting the drop-in moved crates to {moved:?}"
+    );
+    Ok(())
 }
 
 /// Returns the lines of a manifest that put the unpacked crates in the place of crates.io's.
@@ -99,24 +175,42 @@ fn commit_tree(sh: &Shell) -> Result<String> {
     Ok(format!("file://{}", repository.display()))
 }
 
-fn run_project(sh: &Shell, project: &Path, source: &str, patches: &str) -> Result<()> {
-    let manifest = format!(
-        "[package]\nname = \"newcomer\"\nedition = \"2024\"\n\n[profile.dev]\ndebug = false\n\n\
-         [dependencies]\nfilch = {source}\nfilch-hyper = {source}\n\
-         axum = {{ version = \"0.8\", default-features = false }}\n\n{patches}"
-    );
-    sh.write_file(project.join("Cargo.toml"), manifest)?;
-    sh.write_file(
-        project.join("src/main.rs"),
-        include_str!("package/newcomer.rs"),
-    )?;
-    // Others' crates keep our versions, so that a release elsewhere cannot fail this check.
-    sh.copy_file("Cargo.lock", project)?;
-    let target = target_dir(sh).join("newcomer");
-    let _inside = sh.push_dir(project);
-    let response = cmd!(sh, "cargo run --target-dir {target}").read()?;
-    let served = response.starts_with("HTTP/1.1 200 OK") && response.ends_with("hello");
-    ensure!(served, "the server answered {response:?}");
-    println!("{}: served a request", project.display());
-    Ok(())
+/// A shell in the folder of a new project.
+struct Project(Shell);
+
+impl Project {
+    fn new(workspace: &Shell, folder: &Path) -> Result<Self> {
+        let sh = workspace.clone();
+        sh.write_file(folder.join("src/main.rs"), "")?;
+        // Others' crates keep our versions, so that a release elsewhere cannot fail this check.
+        sh.copy_file("Cargo.lock", folder)?;
+        sh.set_var("CARGO_TARGET_DIR", target_dir(workspace).join("newcomer"));
+        sh.change_dir(folder);
+        Ok(Self(sh))
+    }
+
+    /// Writes the manifest, which ends with `dependencies`.
+    fn depend_on(&self, dependencies: &str) -> Result<()> {
+        let manifest = format!(
+            "[package]\nname = \"newcomer\"\nedition = \"2024\"\n\n[profile.dev]\ndebug = false\n\n\
+             [dependencies]\n{dependencies}"
+        );
+        Ok(self.0.write_file("Cargo.toml", manifest)?)
+    }
+
+    /// Each package that the program links, as `name v1.2.3`.
+    fn linked(&self) -> Result<HashSet<String>> {
+        let tree = cmd!(
+            self.0,
+            "cargo tree --prefix none --no-dedupe --edges normal,no-proc-macro"
+        )
+        .read()?;
+        Ok(tree.lines().map(String::from).collect())
+    }
+
+    fn run(&self, program: &str) -> Result<String> {
+        self.0.write_file("src/main.rs", program)?;
+        println!("{}", self.0.current_dir().display());
+        Ok(cmd!(self.0, "cargo run").read()?)
+    }
 }
