@@ -22,10 +22,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::task::{Context, Poll, Waker};
 
+use crate::current::Visit;
 use crate::memory::{Origin, Supply};
 use crate::state::{AfterRelease, AfterWake, State};
 use crate::sync::UnsafeCell;
-use crate::{JoinHandle, Meta, Owner, Runnable, unwind};
+use crate::{JoinHandle, Meta, OwnedTasks, Runnable, unwind};
 
 #[repr(C)]
 struct Cell<F: Future> {
@@ -37,7 +38,7 @@ pub(crate) struct Header {
     pub(crate) state: State,
     pub(crate) vtable: &'static Vtable,
     pub(crate) meta: Meta,
-    pub(crate) owner: UnsafeCell<Option<Arc<Owner>>>,
+    pub(crate) owner: UnsafeCell<Option<Arc<OwnedTasks>>>,
     pub(crate) joiner: UnsafeCell<Option<Waker>>,
     pub(crate) key: UnsafeCell<u32>,
     pub(crate) joined: AtomicBool,
@@ -50,12 +51,12 @@ const _: () = assert!(size_of::<Header>() == 64);
 
 union Stage<F: Future> {
     future: ManuallyDrop<F>,
-    outcome: ManuallyDrop<Result<F::Output, Failure>>,
+    outcome: ManuallyDrop<Result<F::Output, TaskFailure>>,
 }
 
 /// Why a task has no output.
 #[derive(Debug)]
-pub enum Failure {
+pub enum TaskFailure {
     /// It was aborted, or its runtime shut down.
     Cancelled,
     /// It panicked with this payload. The second box keeps the outcome, and so small tasks, small.
@@ -186,10 +187,10 @@ pub(crate) struct Vtable {
     /// Polls the future. If that returns or panics, replaces it with the outcome.
     pub(crate) poll: unsafe fn(TaskPtr, &mut Context<'_>) -> Poll<()>,
     /// Replaces the future with a failure.
-    pub(crate) fail: unsafe fn(TaskPtr, Failure),
+    pub(crate) fail: unsafe fn(TaskPtr, TaskFailure),
     /// Points to the failure, if the outcome is one.
-    pub(crate) failure: unsafe fn(TaskPtr) -> Option<NonNull<Failure>>,
-    /// Moves the outcome to a place that fits a `Result<F::Output, Failure>`.
+    pub(crate) failure: unsafe fn(TaskPtr) -> Option<NonNull<TaskFailure>>,
+    /// Moves the outcome to a place that fits a `Result<F::Output, TaskFailure>`.
     pub(crate) take_outcome: unsafe fn(TaskPtr, *mut ()),
     pub(crate) drop_outcome: unsafe fn(TaskPtr),
 }
@@ -217,19 +218,31 @@ impl<F: Future> Cell<F> {
     unsafe fn poll(task: TaskPtr, cx: &mut Context<'_>) -> Poll<()> {
         // SAFETY: the caller holds the `Runnable`, so the stage is ours and holds the future.
         let stage = unsafe { Self::stage(task) };
-        // SAFETY: as above; the future stays where it is until it is dropped in place.
-        let poll = || unsafe { Pin::new_unchecked(&mut *(*stage).future) }.poll(cx);
-        let outcome = match catch_unwind(AssertUnwindSafe(poll)) {
-            Ok(Poll::Pending) => return Poll::Pending,
-            Ok(Poll::Ready(output)) => Ok(output),
-            Err(payload) => Err(Failure::Panicked(Box::new(payload))),
+        let poll = || {
+            // A future that panics is dropped during the unwinding, as a local variable would be, so
+            // that its guards poison their locks. If its destructor panics too, the first is kept.
+            // SAFETY: as above; the arm for a panic below does not drop it again.
+            let drop_future = || unsafe { ManuallyDrop::drop(&mut (*stage).future) };
+            let on_panic = unwind::defer(|| unwind::contain(drop_future));
+            // SAFETY: as above; the future stays where it is until it is dropped in place.
+            let poll = unsafe { Pin::new_unchecked(&mut *(*stage).future) }.poll(cx);
+            std::mem::forget(on_panic);
+            poll
         };
-        // SAFETY: the stage still holds the future.
-        unsafe { Self::finish(stage, outcome) };
+        match catch_unwind(AssertUnwindSafe(poll)) {
+            Ok(Poll::Pending) => return Poll::Pending,
+            // SAFETY: the stage still holds the future.
+            Ok(Poll::Ready(output)) => unsafe { Self::finish(stage, Ok(output)) },
+            // SAFETY: the stage is ours, and `on_panic` has emptied it.
+            Err(payload) => unsafe {
+                let panicked = Err(TaskFailure::Panicked(Box::new(payload)));
+                (&raw mut (*stage).outcome).write(ManuallyDrop::new(panicked));
+            },
+        }
         Poll::Ready(())
     }
 
-    unsafe fn fail(task: TaskPtr, failure: Failure) {
+    unsafe fn fail(task: TaskPtr, failure: TaskFailure) {
         // SAFETY: the caller holds the `Runnable`, so the stage is ours and holds the future.
         unsafe { Self::finish(Self::stage(task), Err(failure)) }
     }
@@ -241,22 +254,22 @@ impl<F: Future> Cell<F> {
     ///
     /// The stage must belong to the caller and hold the future.
     #[inline(always)]
-    unsafe fn finish(stage: *mut Stage<F>, mut outcome: Result<F::Output, Failure>) {
+    unsafe fn finish(stage: *mut Stage<F>, mut outcome: Result<F::Output, TaskFailure>) {
         // SAFETY: promised by the caller; the future is overwritten below, panic or not.
         let drop_future = || unsafe { ManuallyDrop::drop(&mut (*stage).future) };
         if let Err(payload) = catch_unwind(AssertUnwindSafe(drop_future)) {
-            if let Err(Failure::Panicked(_)) = outcome {
+            if let Err(TaskFailure::Panicked(_)) = outcome {
                 unwind::discard(payload);
             } else {
                 unwind::discard(outcome);
-                outcome = Err(Failure::Panicked(Box::new(payload)));
+                outcome = Err(TaskFailure::Panicked(Box::new(payload)));
             }
         }
         // SAFETY: the stage is ours, and empty.
         unsafe { (&raw mut (*stage).outcome).write(ManuallyDrop::new(outcome)) };
     }
 
-    unsafe fn failure(task: TaskPtr) -> Option<NonNull<Failure>> {
+    unsafe fn failure(task: TaskPtr) -> Option<NonNull<TaskFailure>> {
         // SAFETY: the stage is the caller's and holds the outcome.
         let outcome = unsafe { &(*Self::stage(task)).outcome };
         outcome.as_ref().err().map(NonNull::from)
@@ -270,7 +283,10 @@ impl<F: Future> Cell<F> {
     }
 
     unsafe fn drop_outcome(task: TaskPtr) {
+        // SAFETY: the caller holds a reference. The output's destructor may ask which task it is in.
+        let visit = std::mem::needs_drop::<F::Output>().then(|| unsafe { Visit::begin(task) });
         // SAFETY: the stage is the caller's and holds the outcome, which is not used again.
         unwind::contain(|| unsafe { ManuallyDrop::drop(&mut (*Self::stage(task)).outcome) });
+        visit.map(Visit::end);
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::task::Waker;
 
 use crate::cell::TaskPtr;
-use crate::{Id, waker};
+use crate::{Id, Meta, Priority, waker};
 
 crate::thread_local! {
     static TASK: Cell<Option<TaskPtr>> = Cell::new(None);
@@ -12,13 +12,26 @@ crate::thread_local! {
 }
 
 /// The current task's id.
+#[inline]
 pub fn id() -> Option<Id> {
-    // SAFETY: a task is current only while a caller up the stack holds its `Runnable`.
+    with_meta(|meta| meta.id)
+}
+
+/// The current task's priority.
+#[inline]
+pub fn priority() -> Option<Priority> {
+    with_meta(Meta::priority)
+}
+
+#[inline]
+fn with_meta<R>(read: impl FnOnce(&Meta) -> R) -> Option<R> {
+    // SAFETY: a task is current only during a `Visit`, whose maker holds a reference to it.
     TASK.with(Cell::get)
-        .map(|task| unsafe { task.header() }.meta.id)
+        .map(|task| read(&unsafe { task.header() }.meta))
 }
 
 /// Whether `waker` is the current task's own, and not that of some executor nested in it.
+#[inline]
 pub fn is_own_waker(waker: &Waker) -> bool {
     TASK.with(Cell::get)
         .is_some_and(|task| waker::wakes(waker, task))
@@ -38,14 +51,19 @@ pub(crate) fn absorb_self_wake(task: TaskPtr) -> bool {
 /// `end` can unwind: the task's own panics are caught further in.
 #[must_use]
 pub(crate) struct Visit {
+    task: TaskPtr,
     outer: Option<TaskPtr>,
     outer_woke_itself: bool,
 }
 
 impl Visit {
+    /// # Safety
+    ///
+    /// The caller must hold a reference to `task` until it has called [`end`](Self::end).
     #[inline]
-    pub(crate) fn begin(task: TaskPtr) -> Self {
+    pub(crate) unsafe fn begin(task: TaskPtr) -> Self {
         Self {
+            task,
             outer: TASK.with(|current| current.replace(Some(task))),
             outer_woke_itself: WOKE_ITSELF.with(|flag| flag.replace(false)),
         }
@@ -54,6 +72,13 @@ impl Visit {
     /// Returns whether the task woke itself.
     #[inline]
     pub(crate) fn end(self) -> bool {
+        // A stackful coroutine can make visits end out of order. The outer task may then be gone, so
+        // none is current afterwards, and the task is polled again in case its wake was lost.
+        if TASK.with(Cell::get) != Some(self.task) {
+            std::hint::cold_path();
+            TASK.with(|current| current.set(None));
+            return true;
+        }
         TASK.with(|current| current.set(self.outer));
         WOKE_ITSELF.with(|flag| flag.replace(self.outer_woke_itself))
     }

@@ -7,7 +7,7 @@ use std::task::{Poll, Waker, ready};
 
 use crate::cell::{Header, TaskPtr};
 use crate::state::AfterDetach;
-use crate::{Failure, Meta, TaskRef};
+use crate::{Meta, TaskFailure, TaskRef};
 
 /// Waits for a task and takes its outcome. It owns one reference; dropping it detaches the task.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ impl<T> JoinHandle<T> {
     ///
     /// If the outcome has been taken already.
     #[inline]
-    pub fn poll_outcome(&mut self, waker: &Waker) -> Poll<Result<T, Failure>> {
+    pub fn poll_outcome(&mut self, waker: &Waker) -> Poll<Result<T, TaskFailure>> {
         ready!(self.poll_finished(waker));
         let header = self.header();
         // Ordering: none; only this handle writes the flag or relies on it.
@@ -37,7 +37,7 @@ impl<T> JoinHandle<T> {
             "a JoinHandle was polled after it had given its result"
         );
         header.joined.store(true, Relaxed);
-        let mut outcome = MaybeUninit::<Result<T, Failure>>::uninit();
+        let mut outcome = MaybeUninit::<Result<T, TaskFailure>>::uninit();
         // SAFETY: the task is complete and was not joined, so the stage is ours and holds an
         // outcome of this type (rule 3).
         Poll::Ready(unsafe {

@@ -27,23 +27,21 @@ mod waker;
 
 pub mod current;
 mod id;
-mod lent;
 pub mod memory;
 mod meta;
-mod owner;
-mod slot;
+mod next_slot;
+mod owned_tasks;
 pub mod sync;
 pub mod unwind;
 
 #[cfg(all(test, filch_loom))]
 mod loom_models;
 
-pub use cell::{Failure, new_local_task, new_task};
+pub use cell::{TaskFailure, new_local_task, new_task};
 pub use id::Id;
 pub use join::JoinHandle;
-pub use lent::Lent;
 pub use meta::{Label, Meta, Priority};
-pub use owner::{Owner, Schedule};
+pub use next_slot::NextSlot;
+pub use owned_tasks::{OwnedTasks, Schedule};
 pub use runnable::{Finished, Polled, Runnable};
-pub use slot::Slot;
 pub use task_ref::TaskRef;

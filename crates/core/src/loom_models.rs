@@ -10,18 +10,20 @@ use std::task::{Poll, Wake, Waker};
 use loom::{model, thread};
 
 use crate::sync::{AtomicBool, UnsafeCell};
-use crate::{Failure, JoinHandle, Meta, Owner, Polled, Runnable, Schedule, Slot, new_task};
+use crate::{
+    JoinHandle, Meta, NextSlot, OwnedTasks, Polled, Runnable, Schedule, TaskFailure, new_task,
+};
 
 /// A scheduler for one task.
 #[derive(Clone)]
 struct Bench {
     queue: Arc<Queue>,
-    owner: Arc<Owner>,
+    owner: Arc<OwnedTasks>,
 }
 
 /// Whoever holds the task's one `Runnable` may fill it, so it is never filled twice at once.
 #[derive(Default)]
-struct Queue(Slot);
+struct Queue(NextSlot);
 
 impl Schedule for Queue {
     fn schedule(&self, task: Runnable) {
@@ -38,7 +40,7 @@ impl Bench {
         queue.schedule(task);
         (
             Self {
-                owner: Owner::new(queue.clone()),
+                owner: OwnedTasks::new(queue.clone()),
                 queue,
             },
             handle,
@@ -224,7 +226,7 @@ fn abort_against_completion_and_join_or_handle_drop() {
                     panic!("the task has not ended");
                 };
                 assert_eq!(
-                    matches!(outcome, Err(Failure::Cancelled)),
+                    matches!(outcome, Err(TaskFailure::Cancelled)),
                     !returned.load(Relaxed)
                 );
             }
@@ -249,7 +251,7 @@ fn abort_or_close_against_first_suspension() {
             poller.join().unwrap();
             assert!(matches!(
                 handle.poll_outcome(Waker::noop()),
-                Poll::Ready(Err(Failure::Cancelled))
+                Poll::Ready(Err(TaskFailure::Cancelled))
             ));
             assert!(bench.owner.is_empty());
         });

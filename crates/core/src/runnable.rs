@@ -7,7 +7,7 @@ use std::task::Context;
 
 use crate::cell::{Header, TaskPtr};
 use crate::state::{AfterComplete, AfterStart, AfterSuspend};
-use crate::{Failure, Meta, Owner, TaskRef, current, unwind, waker};
+use crate::{Meta, OwnedTasks, TaskFailure, TaskRef, current, unwind, waker};
 
 /// A task that is ready to be polled. It owns the run reference; dropping it cancels the task.
 #[derive(Debug)]
@@ -33,16 +33,15 @@ pub struct Finished(TaskPtr);
 impl Runnable {
     /// Polls the task once, or cancels it if it was aborted. No panic escapes.
     ///
-    /// The first time that it is pending, the task joins `home`, or is cancelled if that is closed.
+    /// The first time that it is pending, the task joins `owner`, or is cancelled if that is closed.
     #[inline(always)]
-    pub fn run(self, home: &Arc<Owner>) -> Polled {
+    pub fn run(self, owner: &Arc<OwnedTasks>) -> Polled {
         if let AfterStart::Cancel = self.header().state.start() {
-            return Polled::Finished(self.fail(Failure::Cancelled));
+            return Polled::Finished(self.fail(TaskFailure::Cancelled));
         }
         let task = self.0;
-        let visit = current::Visit::begin(task);
-        // SAFETY: the run reference outlives this waker.
-        let waker = unsafe { waker::borrowed(task) };
+        // SAFETY: the run reference outlives the visit and the waker.
+        let (visit, waker) = unsafe { (current::Visit::begin(task), waker::borrowed(task)) };
         // SAFETY: we hold the `Runnable` (rule 2).
         let poll = unsafe { (self.header().vtable.poll)(task, &mut Context::from_waker(&waker)) };
         let woke_itself = visit.end();
@@ -50,8 +49,8 @@ impl Runnable {
         if poll.is_ready() {
             return Polled::Finished(self.into_finished());
         }
-        if self.owner().is_none() && !self.adopt(home) {
-            return Polled::Finished(self.fail(Failure::Cancelled));
+        if self.owner().is_none() && !self.adopt(owner) {
+            return Polled::Finished(self.fail(TaskFailure::Cancelled));
         }
         if woke_itself {
             return Polled::Woken(self);
@@ -67,11 +66,13 @@ impl Runnable {
 
     /// Drops the future unpolled, and makes `failure` the outcome.
     #[cold]
-    pub fn fail(self, failure: Failure) -> Finished {
-        let visit = current::Visit::begin(self.0);
-        // SAFETY: we hold the `Runnable` (rule 2).
-        unsafe { (self.header().vtable.fail)(self.0, failure) };
-        visit.end();
+    pub fn fail(self, failure: TaskFailure) -> Finished {
+        // SAFETY: we hold the `Runnable` (rule 2), and so a reference.
+        unsafe {
+            let visit = current::Visit::begin(self.0);
+            (self.header().vtable.fail)(self.0, failure);
+            visit.end();
+        }
         self.into_finished()
     }
 
@@ -88,21 +89,21 @@ impl Runnable {
     }
 
     #[inline]
-    fn owner(&self) -> Option<&Owner> {
+    fn owner(&self) -> Option<&OwnedTasks> {
         // SAFETY: we hold the `Runnable` (rule 5).
         self.header()
             .owner
             .with(|owner| unsafe { (*owner).as_deref() })
     }
 
-    fn adopt(&self, home: &Arc<Owner>) -> bool {
+    fn adopt(&self, owner: &Arc<OwnedTasks>) -> bool {
         // SAFETY: `into_finished` removes the task before the run reference can be released.
-        let accepted = unsafe { home.insert(self.0) };
+        let accepted = unsafe { owner.insert(self.0) };
         if accepted {
             // SAFETY: we hold the `Runnable`, and the task has never been suspended (rule 5).
             self.header()
                 .owner
-                .with_mut(|owner| unsafe { *owner = Some(Arc::clone(home)) });
+                .with_mut(|field| unsafe { *field = Some(Arc::clone(owner)) });
         }
         accepted
     }
@@ -133,13 +134,13 @@ impl Runnable {
 
 impl Drop for Runnable {
     fn drop(&mut self) {
-        drop(Self(self.0).fail(Failure::Cancelled));
+        drop(Self(self.0).fail(TaskFailure::Cancelled));
     }
 }
 
 impl Finished {
     /// Why the task has no output, if it has none.
-    pub fn failure(&mut self) -> Option<&Failure> {
+    pub fn failure(&mut self) -> Option<&TaskFailure> {
         // SAFETY: the stage holds the outcome and is ours until we are dropped (rule 2).
         unsafe { (self.0.header().vtable.failure)(self.0).map(|failure| failure.as_ref()) }
     }
@@ -164,7 +165,7 @@ impl Drop for Finished {
                 let joiner = header.joiner.with_mut(|joiner| unsafe { (*joiner).take() });
                 // SAFETY: `complete` left us the run reference.
                 unsafe { task.release() };
-                unwind::contain(|| joiner.expect("JOINER is set only over a waker").wake());
+                unwind::wake(joiner.expect("JOINER is set only over a waker"));
             }
             // SAFETY: the task is not complete yet, so the outcome is ours (rule 2), and so is the
             // run reference.

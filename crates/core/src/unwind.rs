@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::task::Waker;
 
 /// Runs user code whose panic has nobody to go to. The panic hook has reported it; it ends here.
 #[inline]
@@ -11,7 +12,16 @@ pub fn contain(user_code: impl FnOnce()) {
     }
 }
 
+/// Wakes a waker that may be the user's. Waking by value would drop it while a panic unwinds, and a
+/// second panic there aborts the process.
+#[inline]
+pub fn wake(waker: Waker) {
+    contain(|| waker.wake_by_ref());
+    discard(waker);
+}
+
 /// Drops a value whose destructor may panic.
+#[inline]
 pub fn discard<T>(value: T) {
     contain(|| drop(value));
 }

@@ -22,6 +22,7 @@ pub(crate) unsafe fn borrowed(task: TaskPtr) -> ManuallyDrop<Waker> {
 }
 
 /// Whether `waker` wakes `task`.
+#[inline]
 pub(crate) fn wakes(waker: &Waker, task: TaskPtr) -> bool {
     std::ptr::eq(waker.vtable(), &VTABLE) && waker.data() == task.0.as_ptr().cast()
 }

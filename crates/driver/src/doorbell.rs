@@ -5,9 +5,9 @@
 //!
 //! | Arming | Turning |
 //! |---|---|
-//! | lower the shard's next deadline | publish `wake_at` |
+//! | lower the time of the earliest timer | publish `wake_at` |
 //! | fence | fence |
-//! | read `wake_at`, and ring if it is later | read every shard's next deadline |
+//! | read `wake_at`, and ring if it is later | read that time |
 //!
 //! If the arming fence comes first the turn sees the timer, and otherwise the timer sees the turn.
 
@@ -49,7 +49,7 @@ impl Doorbell {
         }
     }
 
-    /// Call after lowering a shard's next deadline to `deadline`.
+    /// Call after lowering the time of the earliest timer to `deadline`.
     pub(crate) fn ring_if_asleep_at(&self, deadline: Nanos) {
         // Ordering: pairs with the fence in `enter`; see the module's docs.
         fence(SeqCst);
@@ -58,8 +58,8 @@ impl Doorbell {
         }
     }
 
-    /// Announces a wait, and returns whether it may block. The caller then reads the shards' next
-    /// deadlines, waits, and calls `leave`.
+    /// Announces a wait, and returns whether it may block. The caller then reads the time of the
+    /// earliest timer, waits, and calls `leave`.
     pub(crate) fn enter(&self, wake_at: Nanos) -> bool {
         self.wake_at.store(wake_at, Relaxed);
         // Ordering: pairs with the fence in `ring_if_asleep_at`; see the module's docs.

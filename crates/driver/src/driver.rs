@@ -9,11 +9,7 @@ use parking_lot::Mutex;
 
 use crate::doorbell::Doorbell;
 use crate::io::{Interest, Poller, Registration, Source, Sources};
-use crate::time::{Clock, NEVER, Nanos, Timer, Timers, nanos};
-
-/// A turn wakes for timers only at multiples of this, so that close ones share a wake-up. It is
-/// about what the wake-up itself takes.
-const TIMER_STEP: Nanos = 16_000;
+use crate::time::{Clock, Deadline, NEVER, Nanos, TIMER_STEP, Timer, Timers, nanos};
 
 /// How far past its time-out a wait may last, since the OS counts whole milliseconds.
 const TIMEOUT_ROUNDING: Nanos = 1_000_000;
@@ -25,6 +21,7 @@ pub struct Driver(Arc<Parts>);
 struct Parts {
     /// `None` after shutdown and in a simulation.
     poller: Mutex<Option<Poller>>,
+    is_simulated: bool,
     sources: Arc<Sources>,
     timers: Timers,
     doorbell: Arc<Doorbell>,
@@ -32,8 +29,14 @@ struct Parts {
 }
 
 impl Driver {
-    /// Makes a driver whose timers are spread over `timer_shards` locks, one for each worker.
+    /// Makes a driver whose timers are spread over `timer_shards` locks, one for each worker, and
+    /// are never put off.
     pub fn new(timer_shards: usize) -> io::Result<Driver> {
+        Driver::with_slack(timer_shards, Duration::ZERO)
+    }
+
+    /// The same, but a timer may be put off by up to `max_slack`: see [`Deadline`].
+    pub fn with_slack(timer_shards: usize, max_slack: Duration) -> io::Result<Driver> {
         let (poller, sources, waker) = Poller::new()?;
         let doorbell = Doorbell::new(waker);
         Ok(Driver::from_parts(
@@ -41,15 +44,23 @@ impl Driver {
             sources,
             doorbell,
             timer_shards,
+            nanos(max_slack),
         ))
     }
 
-    fn from_parts(poller: Option<Poller>, sources: Sources, bell: Doorbell, shards: usize) -> Self {
+    fn from_parts(
+        poller: Option<Poller>,
+        sources: Sources,
+        bell: Doorbell,
+        shards: usize,
+        max_slack: Nanos,
+    ) -> Self {
         let (doorbell, clock) = (Arc::new(bell), Arc::new(Clock::new()));
         Driver(Arc::new(Parts {
+            is_simulated: poller.is_none(),
             poller: Mutex::new(poller),
             sources: Arc::new(sources),
-            timers: Timers::new(shards, &clock, &doorbell),
+            timers: Timers::new(shards, max_slack, clock.clone(), doorbell.clone()),
             doorbell,
             clock,
         }))
@@ -74,10 +85,10 @@ impl Driver {
     pub fn arm(
         &self,
         shard: usize,
-        deadline: Instant,
+        deadline: impl Into<Deadline>,
         waker: Waker,
     ) -> Result<Timer, (crate::TimerState, Waker)> {
-        self.0.timers.arm(shard, deadline, waker)
+        self.0.timers.arm(shard, deadline.into(), waker)
     }
 
     /// Waits for an event, a due timer, an [`interrupt`](Self::interrupt) or the time-out, and
@@ -96,9 +107,7 @@ impl Driver {
                 poller.deliver(&parts.sources, woken);
             }
         }
-        if parts.timers.next_deadline() != NEVER {
-            parts.timers.fire(parts.clock.now(), woken);
-        }
+        parts.timers.fire(woken);
     }
 
     /// Ends the current turn, or else the next one that would block.
@@ -115,7 +124,7 @@ impl Driver {
     /// Whether a turn may have a timer to fire, given the system's time. Takes no lock.
     #[inline]
     pub fn has_due_timer(&self, now: Instant) -> bool {
-        let next = self.0.timers.next_deadline();
+        let next = self.0.timers.next_due();
         next != NEVER && next <= self.0.clock.reading_at(now)
     }
 
@@ -126,6 +135,12 @@ impl Driver {
         self.0.timers.shut_down(woken);
         self.0.doorbell.close();
         self.0.poller.lock().take();
+    }
+
+    /// Whether this is the driver of a simulation.
+    #[inline]
+    pub fn is_simulated(&self) -> bool {
+        self.0.is_simulated
     }
 
     /// The time by this driver's clock.
@@ -139,7 +154,7 @@ impl Driver {
 impl Driver {
     /// Makes a driver with a paused clock and no descriptors, whose turns never block.
     pub fn simulated() -> Driver {
-        let driver = Driver::from_parts(None, Sources::default(), Doorbell::default(), 1);
+        let driver = Driver::from_parts(None, Sources::default(), Doorbell::default(), 1, 0);
         driver.pause();
         driver
     }
@@ -153,6 +168,8 @@ impl Driver {
     /// Stops the clock, if it runs.
     pub fn pause(&self) {
         self.0.clock.pause();
+        self.0.timers.drop_slack();
+        self.interrupt();
     }
 
     /// Lets the clock run on from where it stands.
@@ -170,7 +187,7 @@ impl Driver {
     /// Moves the clock to the earliest deadline, unless it is there already. Returns `false` if no
     /// timer can ever fire.
     pub fn advance_to_next_timer(&self) -> bool {
-        let next = self.0.timers.refresh_next_deadline(NEVER, usize::MAX);
+        let next = self.0.timers.refresh_next_due(NEVER, usize::MAX);
         if next != NEVER {
             self.advance(Duration::from_nanos(
                 next.saturating_sub(self.0.clock.now()),
@@ -190,9 +207,9 @@ impl Parts {
         let limit = timeout.map_or(NEVER, |timeout| {
             (now.saturating_add(TIMEOUT_ROUNDING)).saturating_add(nanos(timeout))
         });
-        let expected = self.timers.refresh_next_deadline(limit, SCAN_LIMIT);
+        let expected = self.timers.refresh_next_due(limit, SCAN_LIMIT);
         let undisturbed = self.doorbell.enter(expected.min(limit));
-        let next = self.timers.next_deadline().min(expected);
+        let next = self.timers.next_due().min(expected);
         // A paused clock may have been advanced before the bell could be heard.
         let paused_at = self.clock.paused_at();
         let blocks = undisturbed && next > paused_at.unwrap_or(now);

@@ -14,8 +14,9 @@ mod time;
 
 pub use driver::Driver;
 pub use io::{
-    Direction, Interest, Ready, ReadyEvent, ReadyFuture, Registration, Source, shut_down_error,
+    Direction, Interest, Ready, ReadyEvent, ReadyFuture, Registration, Source, is_shut_down_error,
+    shut_down_error,
 };
 #[cfg(windows)]
 pub use io::{MioPipe, NamedPipe};
-pub use time::{Timer, TimerState};
+pub use time::{Deadline, Timer, TimerState};

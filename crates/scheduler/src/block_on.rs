@@ -1,42 +1,63 @@
-//! Waiting for a future on the calling thread.
+//! Blocking the calling thread: for a future, or in a function of the user's.
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::task::{Poll, Wake, Waker};
 
 use filch_core::memory;
 
+use crate::budget;
+use crate::context::{self, Role};
 use crate::parker::Parker;
-use crate::stand_in::step_aside;
-use crate::{budget, context};
+use crate::poll::MainFuture;
+use crate::tuning::EVENT_CREDIT;
 
-/// Polls `future` on this thread until it is ready, and drops it. A runner steps aside meanwhile.
+/// Polls `future` on this thread until it is ready, and drops it. A worker steps aside meanwhile.
 ///
 /// # Panics
 ///
-/// On a local runtime, and on a runner for which no stand-in can be had.
+/// On a local executor, and on a worker for which no stand-in can be had.
 #[track_caller]
 pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
     wait_aside(|| {
-        let mut future = Main(future);
-        let parker = Arc::new(Parker::default());
-        let waker = Waker::from(parker.clone());
+        let _cache = memory::enable_thread_cache();
+        let mut future = MainFuture(future);
+        let thread = Arc::new(ThreadWaker::default());
+        let waker = Waker::from(thread.clone());
+        let mut credit = None;
         loop {
-            budget::refill();
+            let _credit = credit.map(context::with_credit);
             if let Poll::Ready(output) = future.poll(&waker) {
-                memory::trim_thread_cache();
                 return output;
             }
-            parker.park(None);
+            memory::flush_thread_cache();
+            thread.parker.park(None);
+            credit = Some(thread.credit.swap(0, Relaxed)).filter(|&credit| credit > 0);
         }
     })
+}
+
+/// Runs `body`, which may block, while another thread takes this worker's share of the tasks.
+///
+/// # Panics
+///
+/// On a local executor.
+#[track_caller]
+pub fn block_in_place<R>(body: impl FnOnce() -> R) -> R {
+    assert_may_wait("block_in_place");
+    step_aside(body)
 }
 
 /// Runs `wait`, which may depend on other tasks, only if they will be able to run.
 #[track_caller]
 pub(crate) fn wait_aside<R>(wait: impl FnOnce() -> R) -> R {
     assert_may_wait("block_on");
-    match step_aside(|stand_in| stand_in.map(|()| wait())) {
+    let waited = step_aside(|| match context::with_role(Role::clone) {
+        Role::Unreplaced(cause) => Err(cause),
+        _ => Ok(wait()),
+    });
+    match waited {
         Ok(result) => result,
         Err(cause) => panic!(
             "waiting here could deadlock, since no thread can stand in for this worker: {cause}"
@@ -44,32 +65,49 @@ pub(crate) fn wait_aside<R>(wait: impl FnOnce() -> R) -> R {
     }
 }
 
-/// Panics if this thread is running a local runtime, whose tasks no other thread can take over.
+fn step_aside<R>(body: impl FnOnce() -> R) -> R {
+    let _unlimited = budget::suspend();
+    let Role::Worker(worker) = context::with_role(Role::clone) else {
+        return body();
+    };
+    let (_replaced, stand_in) = worker.step_aside();
+    let _role = context::assume(match stand_in {
+        Ok(()) => Role::Outside,
+        Err(cause) => Role::Unreplaced(cause.to_string().into()),
+    });
+    // What it spawns here, it is likely to wait for. Behind the backlog, each such task would cost a thread.
+    let _credit = context::with_credit(EVENT_CREDIT);
+    body()
+}
+
+/// Panics if this thread is driving a local executor, whose tasks no other thread can take over.
 #[track_caller]
 pub fn assert_may_wait(call: &str) {
     assert!(
-        !context::with_post(|post| post.is_some_and(|post| post.scheduler.is_local())),
-        "`{call}` cannot be used on a LocalRuntime or in a simulation: it would block the only thread that runs \
-         their tasks. Use `.await` or `spawn_blocking`, or a multi-threaded runtime"
+        !context::with_role(|role| matches!(role, Role::Local(_))),
+        "`{call}` cannot be used on a LocalRuntime, on a current-thread runtime or in a simulation: it would block \
+         the only thread that runs their tasks. Use `.await` or `spawn_blocking`, or a multi-threaded runtime"
     );
 }
 
-/// The future that a `block_on` was given. It lives in the outermost caller's frame, so that a large one
-/// is never copied, but is dropped with this, while the runtime's context is still there.
-pub(crate) struct Main<'a, F>(pub(crate) Pin<&'a mut Option<F>>);
-
-impl<F: Future> Main<'_, F> {
-    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<F::Output> {
-        self.0
-            .as_mut()
-            .as_pin_mut()
-            .expect("a future was given")
-            .poll(&mut Context::from_waker(waker))
-    }
+/// Wakes a thread in `block_on`. If that is for a request, as when `main` runs the accept loop, the thread
+/// carries the request on.
+#[derive(Default)]
+struct ThreadWaker {
+    parker: Parker,
+    /// Ordering: the parker's lock shows it to the thread.
+    credit: AtomicU8,
 }
 
-impl<F> Drop for Main<'_, F> {
-    fn drop(&mut self) {
-        self.0.set(None);
+impl Wake for ThreadWaker {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if let Some(credit) = context::spend_credit() {
+            self.credit.fetch_max(credit, Relaxed);
+        }
+        self.parker.unpark();
     }
 }

@@ -1,22 +1,23 @@
 //! The pool for jobs that block.
 //!
-//! While jobs are queued and the cap allows, one thread is always on its way: woken, or being started.
-//! It takes a job, and calls the next thread if any are left. So every job gets a thread even if all
-//! the others block, but a burst of short jobs is served by a few threads.
+//! While a queued job has no thread on its way and the cap allows, one thread is being called: woken, or
+//! started. As soon as it runs, it calls the next if that is still so. So every job gets a thread even if
+//! all the others block, but a burst of short jobs is served by a few threads.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
-use filch_core::sync::{self, Mutex, MutexGuard};
-use filch_core::{Failure, Runnable, memory};
+use filch_core::sync::{Mutex, MutexGuard};
+use filch_core::{OwnedTasks, Runnable, Schedule, TaskFailure};
 
+use crate::observe::WorkerStats;
 use crate::parker::Parker;
-use crate::shutdown::Latecomer;
-use crate::{BlockingCounts, Scheduler, budget};
-
-/// The room for jobs that is kept after a burst.
-const MAX_KEPT_JOBS: usize = 1024;
+use crate::poll::poll_task;
+use crate::threads::Threads;
+use crate::tuning::{EVENT_CREDIT, KEPT_CAPACITY};
+use crate::{budget, clock, context};
 
 /// A future that calls `job` in its first poll.
 pub fn blocking_job<R>(job: impl FnOnce() -> R) -> impl Future<Output = R> {
@@ -27,8 +28,10 @@ pub fn blocking_job<R>(job: impl FnOnce() -> R) -> impl Future<Output = R> {
     })
 }
 
-#[derive(Default)]
 pub(crate) struct BlockingPool {
+    max_threads: usize,
+    keep_alive: Duration,
+    threads: Arc<Threads>,
     state: Mutex<State>,
 }
 
@@ -36,72 +39,123 @@ pub(crate) struct BlockingPool {
 struct State {
     queue: VecDeque<Runnable>,
     threads: usize,
+    /// Those of them that are running a job.
+    busy: usize,
+    /// Those that are in the user's start hook, and will each take a job after it.
+    starting: usize,
     /// The last to become idle is called first, so that the others reach their keep-alive and end.
     idle: Vec<Arc<Parker>>,
-    one_is_coming: bool,
+    one_is_called: bool,
     is_closed: bool,
 }
 
-impl Scheduler {
-    /// Queues a task made from a [`blocking_job`]. After shutdown has begun, cancels it.
-    pub fn spawn_blocking(self: &Arc<Self>, job: Runnable) {
-        let mut state = self.blocking.state.lock();
-        if state.is_closed {
-            drop(state);
-            return self.turn_away(Latecomer::Refused(job));
-        }
-        state.queue.push_back(job);
-        self.call_blocking_thread(state);
+/// The blocking pool's statistics.
+#[derive(Debug)]
+pub struct BlockingCounts {
+    /// Its threads.
+    pub threads: usize,
+    /// Those of them that wait for a job.
+    pub idle_threads: usize,
+    /// Jobs that wait for a thread.
+    pub queued: usize,
+}
+
+impl BlockingPool {
+    pub(crate) fn new(
+        max_threads: usize,
+        keep_alive: Duration,
+        threads: Arc<Threads>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            max_threads,
+            keep_alive,
+            threads,
+            state: Mutex::default(),
+        })
     }
 
-    fn call_blocking_thread(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        if state.queue.is_empty() || state.one_is_coming {
+    /// Queues a job, or gives it back if the pool is closed.
+    pub(crate) fn spawn(self: &Arc<Self>, job: Runnable) -> Result<(), Runnable> {
+        let mut state = self.state.lock();
+        if state.is_closed {
+            return Err(job);
+        }
+        state.queue.push_back(job);
+        self.call_thread(state);
+        Ok(())
+    }
+
+    fn call_thread(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        if state.queue.len() <= state.starting || state.one_is_called {
             return;
         }
         if let Some(parker) = state.idle.pop() {
-            state.one_is_coming = true;
+            state.one_is_called = true;
             drop(state);
-            return parker.unpark(None);
+            return parker.unpark();
         }
-        if state.threads == self.config.max_blocking_threads {
+        if state.threads == self.max_threads {
             return;
         }
-        state.one_is_coming = true;
+        state.one_is_called = true;
         state.threads += 1;
         drop(state);
-        let Err(error) = self.start_thread("a blocking", Self::run_blocking_jobs) else {
+        let (first, then) = (self.clone(), self.clone());
+        let Err(error) = self.threads.start(
+            "a blocking",
+            move || first.announce(),
+            move || then.run_jobs(),
+        ) else {
             return;
         };
 
-        let mut state = self.blocking.state.lock();
-        state.one_is_coming = false;
+        let mut state = self.state.lock();
+        state.one_is_called = false;
         state.threads -= 1;
         if state.threads == 0 {
             let jobs = std::mem::take(&mut state.queue);
             drop(state);
             let fail = |job: Runnable| {
-                drop(job.fail(Failure::Panicked(Box::new(Box::new(error.to_string())))))
+                drop(job.fail(TaskFailure::Panicked(Box::new(Box::new(error.to_string())))))
             };
-            self.within(|| jobs.into_iter().for_each(fail));
-            self.stop_ambient_if_unused();
+            self.threads.within(|| jobs.into_iter().for_each(fail));
         } else if !state.idle.is_empty() {
-            self.call_blocking_thread(state);
+            self.call_thread(state);
         }
     }
 
-    fn run_blocking_jobs(self: Arc<Self>) {
-        let home = self.roster.owner(&self, usize::MAX);
+    /// A new thread is running, and is about to call the start hook.
+    fn announce(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        state.one_is_called = false;
+        state.starting += 1;
+        self.call_thread(state);
+    }
+
+    fn run_jobs(self: &Arc<Self>) {
+        let (owner, stats) = (
+            OwnedTasks::new(Arc::new(NeverSuspended)),
+            WorkerStats::unobserved(),
+        );
         let parker = Arc::new(Parker::default());
-        let mut state = self.blocking.state.lock();
-        state.one_is_coming = false;
-        while !state.is_closed {
+        let mut state = self.state.lock();
+        state.starting -= 1;
+        loop {
             if let Some(job) = state.queue.pop_front() {
-                self.call_blocking_thread(state);
-                drop(job.run(&home));
-                state = self.blocking.state.lock();
+                state.busy += 1;
+                self.call_thread(state);
+                let finished = poll_task(job, &owner, &stats);
+                // To its joiner, the end of a job is an event like a socket's.
+                let credit = context::with_credit(EVENT_CREDIT);
+                drop((finished, credit));
+                state = self.state.lock();
+                state.busy -= 1;
                 continue;
             }
-            state.queue.shrink_to(MAX_KEPT_JOBS);
+            if state.is_closed {
+                break;
+            }
+            state.queue.shrink_to(KEPT_CAPACITY);
             state.idle.push(parker.clone());
             drop(state);
             let was_called;
@@ -109,48 +163,44 @@ impl Scheduler {
             if !was_called {
                 break;
             }
-            state.one_is_coming = false;
+            state.one_is_called = false;
         }
         state.threads -= 1;
-        drop(state);
-        self.stop_ambient_if_unused();
     }
 
-    /// Waits until taken off the idle list, or takes itself off when the keep-alive is over.
+    /// Waits until taken off the idle list, or takes itself off when the keep-alive is over or the pool
+    /// has closed with no job left for it.
     fn await_call(&self, parker: &Arc<Parker>) -> (MutexGuard<'_, State>, bool) {
-        memory::trim_thread_cache();
-        let since = sync::now();
-        let mut left = self.config.keep_alive;
+        let since = clock::now();
+        let mut left = self.keep_alive;
         loop {
             parker.park(Some(left));
-            let mut state = self.blocking.state.lock();
-            let Some(me) = state.idle.iter().position(|idle| Arc::ptr_eq(idle, parker)) else {
+            let mut state = self.state.lock();
+            let Some(me) = state
+                .idle
+                .iter()
+                .rposition(|idle| Arc::ptr_eq(idle, parker))
+            else {
                 return (state, true);
             };
-            left = self.config.keep_alive.saturating_sub(sync::now() - since);
-            if left.is_zero() {
+            left = self.keep_alive.saturating_sub(clock::now() - since);
+            if left.is_zero() || state.is_closed {
                 state.idle.remove(me);
                 return (state, false);
             }
         }
     }
-}
 
-impl BlockingPool {
-    /// Refuses new jobs, and has each thread end after its current one.
-    pub(crate) fn close(&self) {
+    /// Refuses new jobs, and has each thread end once none is queued. Jobs that the pool has room for
+    /// will run. Those that would have to wait for another to end are returned, to be cancelled.
+    pub(crate) fn close(&self) -> VecDeque<Runnable> {
         let mut state = self.state.lock();
         state.is_closed = true;
-        let idle = std::mem::take(&mut state.idle);
+        let room = state.queue.len().min(self.max_threads - state.busy);
+        let (abandoned, idle) = (state.queue.split_off(room), state.idle.clone());
         drop(state);
-        idle.iter().for_each(|parker| parker.unpark(None));
-    }
-
-    pub(crate) fn cancel_queued(&self) {
-        self.close();
-        // One at a time: a destructor may block until a stand-in has dropped the next job.
-        let next = || self.state.lock().queue.pop_front();
-        std::iter::from_fn(next).for_each(drop);
+        idle.iter().for_each(|parker| parker.unpark());
+        abandoned
     }
 
     pub(crate) fn counts(&self) -> BlockingCounts {
@@ -160,5 +210,14 @@ impl BlockingPool {
             idle_threads: state.idle.len(),
             queued: state.queue.len(),
         }
+    }
+}
+
+/// The scheduler of jobs, which end in their first poll.
+struct NeverSuspended;
+
+impl Schedule for NeverSuspended {
+    fn schedule(&self, _: Runnable) {
+        unreachable!("only a suspended task is scheduled by a wake");
     }
 }

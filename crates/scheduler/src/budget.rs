@@ -6,12 +6,7 @@ use std::task::{Poll, Waker};
 use filch_core::current;
 use filch_core::unwind::defer;
 
-/// Enough that yielding costs little, few enough that a poll of socket calls stays under a millisecond.
-const PER_POLL: i32 = 128;
-
-/// After this many refusals in one poll, the caller is taken to be another crate's `block_on`, which
-/// would never return to us for a refill. Combinators that pass the yield on are refused far less.
-const MAX_REFUSALS: i32 = 64;
+use crate::tuning::{BUDGET_PER_POLL, MAX_BUDGET_REFUSALS};
 
 const UNLIMITED: i32 = i32::MAX;
 
@@ -34,10 +29,10 @@ pub fn charge(waker: &Waker) -> Poll<()> {
 #[cold]
 fn refuse(refusals: i32, waker: &Waker) -> Poll<()> {
     if !current::is_own_waker(waker) {
-        set(if refusals < MAX_REFUSALS {
+        set(if refusals < MAX_BUDGET_REFUSALS {
             -(refusals + 1)
         } else {
-            PER_POLL
+            BUDGET_PER_POLL
         });
     }
     waker.wake_by_ref();
@@ -48,7 +43,7 @@ fn refuse(refusals: i32, waker: &Waker) -> Poll<()> {
 #[inline]
 pub fn refund() {
     BUDGET.with(|budget| {
-        if (0..PER_POLL).contains(&budget.get()) {
+        if (0..BUDGET_PER_POLL).contains(&budget.get()) {
             budget.set(budget.get() + 1);
         }
     });
@@ -70,7 +65,7 @@ pub fn suspend() -> impl Drop {
 /// Starts a poll.
 #[inline]
 pub(crate) fn refill() {
-    set(PER_POLL);
+    set(BUDGET_PER_POLL);
 }
 
 #[inline]

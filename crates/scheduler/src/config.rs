@@ -1,35 +1,79 @@
-//! What a scheduler is built from. The caller has checked the values.
+//! What a runtime is built from. The caller has checked the values.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Driver, Stall};
+use filch_core::unwind;
 
-/// The settings of one scheduler.
+use crate::Stall;
+
+/// The settings of one runtime.
 #[expect(missing_debug_implementations, reason = "mostly closures")]
 pub struct Config {
-    /// The size of the pool; one for a local runtime.
-    pub workers: usize,
+    /// Which threads poll its tasks.
+    pub flavor: Flavor,
+    /// The name that its user gave it.
+    pub name: Option<String>,
     /// The cap on blocking threads, and separately on stand-ins for `block_in_place`.
     pub max_blocking_threads: usize,
     /// The cap on stand-ins for workers that are stuck.
     pub standby_threads: usize,
     /// How long a blocking thread or a stand-in stays without work.
     pub keep_alive: Duration,
-    /// Names each thread that runs user code.
-    pub thread_name: Arc<dyn Fn() -> String + Send + Sync>,
-    /// Their stack size, if not std's default.
-    pub stack_size: Option<usize>,
-    /// Called on each as it starts.
-    pub on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
-    /// Called on each as it ends.
-    pub on_thread_stop: Option<Arc<dyn Fn() + Send + Sync>>,
+    /// The most that a timer may be put off.
+    pub timer_slack: Duration,
+    /// For each thread that runs user code.
+    pub threads: ThreadSettings,
+    /// For each runner.
+    pub park_hooks: ParkHooks,
     /// Who is told of long polls.
     pub stall_hooks: Vec<StallHook>,
-    /// The source of timer and socket events.
-    pub driver: Option<Box<dyn Driver>>,
     /// A context that user code runs in, besides ours.
     pub ambient: Option<Box<dyn Ambient>>,
+}
+
+/// Which threads poll a runtime's tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// Its own.
+    Pool {
+        /// How many.
+        workers: usize,
+    },
+    /// Whichever calls `block_on`, one at a time.
+    CurrentThread,
+    /// The one that made it, so that tasks need not be `Send`.
+    Local,
+    /// The same, with a driver that has a paused clock and never blocks.
+    #[cfg(feature = "sim")]
+    Simulation,
+}
+
+/// A function of the user's.
+pub type Hook = Arc<dyn Fn() + Send + Sync>;
+
+/// How a thread for user code is started.
+#[derive(Clone)]
+#[expect(missing_debug_implementations, reason = "closures")]
+pub struct ThreadSettings {
+    /// Gives its name.
+    pub name: Arc<dyn Fn() -> String + Send + Sync>,
+    /// Its stack size, if not std's default.
+    pub stack_size: Option<usize>,
+    /// Called on it as it starts.
+    pub on_start: Option<Hook>,
+    /// Called on it as it ends.
+    pub on_stop: Option<Hook>,
+}
+
+/// Called by a runner that has nothing to do.
+#[derive(Clone, Default)]
+#[expect(missing_debug_implementations, reason = "closures")]
+pub struct ParkHooks {
+    /// Before it parks. It does not if this gives it a task.
+    pub before: Option<Hook>,
+    /// When it is back, whether or not it parked.
+    pub after: Option<Hook>,
 }
 
 /// A function to call for each poll that outlasts a threshold.
@@ -51,21 +95,19 @@ pub trait Ambient: Send + Sync {
     fn stop(&self);
 }
 
-#[cfg(test)]
-impl Config {
-    pub(crate) fn for_tests(workers: usize) -> Config {
-        Config {
-            workers,
-            max_blocking_threads: 2,
-            standby_threads: 0,
-            keep_alive: Duration::MAX,
-            thread_name: Arc::new(String::new),
-            stack_size: Some(1 << 16),
-            on_thread_start: None,
-            on_thread_stop: None,
-            stall_hooks: Vec::new(),
-            driver: None,
-            ambient: None,
+impl Flavor {
+    pub(crate) fn workers(self) -> usize {
+        match self {
+            Flavor::Pool { workers } => workers,
+            _ => 1,
         }
+    }
+}
+
+/// Calls a hook, if there is one. Its panic goes no further.
+#[inline]
+pub(crate) fn call(hook: &Option<Hook>) {
+    if let Some(hook) = hook {
+        unwind::contain(&**hook);
     }
 }

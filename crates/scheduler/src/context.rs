@@ -1,57 +1,89 @@
 //! What a thread knows about the runtime that it is in.
 //!
-//! None of it has a destructor, so it stays usable while other thread-locals are being destroyed.
-//! Guards take everything out again before the thread ends.
+//! The thread-local has no destructor, so it stays usable while others are being destroyed. Guards take
+//! everything out again before the thread ends. It owns all that it points to, so a guard that is dropped
+//! out of order, as a stackful coroutine can arrange, leaves nothing dangling.
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use filch_core::Lent;
+use filch_core::unwind::defer;
 
-use crate::Scheduler;
-use crate::runner::Post;
+use crate::Runtime;
+use crate::local::SetState;
+use crate::observe::WorkerStats;
+use crate::pool::{Credit, WorkerContext};
+
+struct Context {
+    /// The runtime that `spawn`, timers and sockets go to.
+    runtime: RefCell<Option<Arc<Runtime>>>,
+    /// How many [`Entered`] guards are alive.
+    depth: Cell<usize>,
+    role: RefCell<Role>,
+    /// Where `spawn_local` goes.
+    local_set: RefCell<Option<Rc<SetState>>>,
+    /// What is left of a request's credit, on a thread that is no worker.
+    credit: Credit,
+}
+
+/// What a thread is to the scheduler.
+#[derive(Clone)]
+pub(crate) enum Role {
+    /// It may block: a thread of the user's, a blocking thread, or a worker that has a stand-in.
+    Outside,
+    /// A worker or a stand-in.
+    Worker(Rc<WorkerContext>),
+    /// A worker in `block_in_place` that got no stand-in, for this reason.
+    Unreplaced(Rc<str>),
+    /// It is driving the local executor that has these statistics.
+    Local(Arc<WorkerStats>),
+}
 
 filch_core::thread_local! {
-    /// The runtime that `spawn`, timers and sockets go to.
-    static CURRENT: ManuallyDrop<RefCell<Option<Arc<Scheduler>>>> = ManuallyDrop::new(RefCell::new(None));
-    /// How many [`Entered`] guards are alive.
-    static DEPTH: Cell<usize> = Cell::new(0);
-    /// Set while the thread is a runner, and not in `block_in_place`.
-    static POST: Lent<Post> = Lent::none();
+    static CONTEXT: ManuallyDrop<Context> = ManuallyDrop::new(Context {
+        runtime: RefCell::new(None),
+        depth: Cell::new(0),
+        role: RefCell::new(Role::Outside),
+        local_set: RefCell::new(None),
+        credit: Credit::none(),
+    });
 }
 
 /// Calls `f` with the current runtime. `f` must run no user code, since that might enter another.
-#[inline]
-pub fn with_current<R>(f: impl FnOnce(Option<&Arc<Scheduler>>) -> R) -> R {
-    CURRENT.with(|current| f(current.borrow().as_ref()))
+#[inline(always)]
+pub fn with_current<R>(f: impl FnOnce(Option<&Arc<Runtime>>) -> R) -> R {
+    CONTEXT.with(|context| f(context.runtime.borrow().as_ref()))
 }
 
-/// Makes `scheduler` current until the guard is dropped.
-pub fn enter(scheduler: Arc<Scheduler>) -> Entered {
-    Entered {
-        outer: CURRENT.with(|current| current.replace(Some(scheduler))),
-        outer_depth: DEPTH.with(|depth| depth.replace(depth.get() + 1)),
+/// Makes `runtime` current until the guard is dropped.
+pub fn enter(runtime: Arc<Runtime>) -> Entered {
+    CONTEXT.with(|context| Entered {
+        outer: context.runtime.replace(Some(runtime)),
+        outer_depth: context.depth.replace(context.depth.get() + 1),
         not_send: PhantomData,
-    }
+    })
 }
 
 /// Makes the runtime before it current again when dropped.
 #[must_use]
 #[expect(missing_debug_implementations, reason = "internal")]
 pub struct Entered {
-    outer: Option<Arc<Scheduler>>,
+    outer: Option<Arc<Runtime>>,
     outer_depth: usize,
     not_send: PhantomData<std::sync::MutexGuard<'static, ()>>,
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        let depth = DEPTH.with(Cell::get);
+        let depth = CONTEXT.with(|context| context.depth.get());
         if depth > self.outer_depth {
-            DEPTH.with(|depth| depth.set(self.outer_depth));
-            drop(CURRENT.with(|current| current.replace(self.outer.take())));
+            drop(CONTEXT.with(|context| {
+                context.depth.set(self.outer_depth);
+                context.runtime.replace(self.outer.take())
+            }));
         }
         assert!(
             depth == self.outer_depth + 1 || std::thread::panicking(),
@@ -60,13 +92,74 @@ impl Drop for Entered {
     }
 }
 
-/// Calls `f` with the post that this thread runs tasks from.
-#[inline]
-pub(crate) fn with_post<R>(f: impl FnOnce(Option<&Post>) -> R) -> R {
-    POST.with(|post| post.with(f))
+/// The index of this thread among the workers of its runtime, whichever is current.
+pub fn worker_index() -> Option<usize> {
+    with_role(|role| match role {
+        Role::Worker(worker) => worker.index(),
+        Role::Local(_) => Some(0),
+        Role::Outside | Role::Unreplaced(_) => None,
+    })
 }
 
-/// Runs `body` with this thread at `post`, or at none.
-pub(crate) fn at_post<R>(post: Option<&Post>, body: impl FnOnce() -> R) -> R {
-    POST.with(|lent| lent.during(post, body))
+/// Calls `f` with this thread's role. `f` must run no user code, since that might change it.
+#[inline(always)]
+pub(crate) fn with_role<R>(f: impl FnOnce(&Role) -> R) -> R {
+    CONTEXT.with(|context| f(&context.role.borrow()))
+}
+
+/// Gives this thread `role` until the guard is dropped.
+#[must_use]
+pub(crate) fn assume(role: Role) -> impl Drop {
+    let outer = CONTEXT.with(|context| context.role.replace(role));
+    defer(move || drop(CONTEXT.with(|context| context.role.replace(outer))))
+}
+
+pub(crate) fn is_runner() -> bool {
+    runner_stats().is_some()
+}
+
+/// The statistics of the runner that this thread is.
+pub(crate) fn runner_stats() -> Option<Arc<WorkerStats>> {
+    with_role(|role| match role {
+        Role::Worker(worker) => Some(worker.stats.clone()),
+        Role::Local(stats) => Some(stats.clone()),
+        Role::Outside | Role::Unreplaced(_) => None,
+    })
+}
+
+pub(crate) fn local_set() -> Option<Rc<SetState>> {
+    CONTEXT.with(|context| context.local_set.borrow().clone())
+}
+
+/// Makes `set` the current local set until the guard is dropped.
+#[must_use]
+pub(crate) fn enter_local_set(set: Rc<SetState>) -> EnteredSet {
+    EnteredSet(CONTEXT.with(|context| context.local_set.replace(Some(set))))
+}
+
+/// Makes the local set before it current again when dropped.
+#[expect(missing_debug_implementations, reason = "internal")]
+pub struct EnteredSet(Option<Rc<SetState>>);
+
+impl Drop for EnteredSet {
+    fn drop(&mut self) {
+        drop(CONTEXT.with(|context| context.local_set.replace(self.0.take())));
+    }
+}
+
+/// Spends a unit of this thread's credit on a spawn or a wake, if it is serving a request that has any
+/// left. Returns the credit that the task takes along.
+#[inline]
+pub(crate) fn spend_credit() -> Option<u8> {
+    CONTEXT.with(|context| match &*context.role.borrow() {
+        Role::Worker(worker) => worker.spend_credit(),
+        _ => context.credit.spend(),
+    })
+}
+
+/// Gives a thread that is no worker this much credit until the guard is dropped.
+#[must_use]
+pub(crate) fn with_credit(credit: u8) -> impl Drop {
+    let outer = CONTEXT.with(|context| context.credit.replace(credit));
+    defer(move || _ = CONTEXT.with(|context| context.credit.replace(outer)))
 }

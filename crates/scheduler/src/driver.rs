@@ -1,20 +1,21 @@
 //! The scheduler's view of timers and sockets, and the rule that one thread turns them at a time.
 
-use std::any::Any;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use filch_core::sync::AtomicBool;
+use filch_core::unwind;
 
-/// A source of wakers.
-pub trait Driver: Any + Send + Sync {
+use crate::parker::{Interrupt, Parker};
+use crate::tuning::KEPT_CAPACITY;
+
+/// A source of wakers. An interrupt ends the current turn, or else the next one that would wait.
+pub(crate) trait Driver: Interrupt {
     /// Waits for events, at most for `timeout`, and appends their wakers, oldest first. It may
     /// return early. Never called on two threads at once.
     fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>);
-
-    /// Ends the current turn, or else the next one that would wait.
-    fn interrupt(&self);
 
     /// Whether events can arrive that only a turn would notice.
     fn has_sources(&self) -> bool;
@@ -26,31 +27,133 @@ pub trait Driver: Any + Send + Sync {
     fn shut_down(&self, woken: &mut Vec<Waker>);
 }
 
-/// Whether somebody has the right to turn the driver.
+/// A runtime's driver, if it has one, behind a lock that nobody waits for.
 #[derive(Default)]
-pub(crate) struct Helm(AtomicBool);
+pub(crate) struct DriverLock {
+    driver: Option<Arc<dyn Driver>>,
+    is_locked: AtomicBool,
+}
 
 /// The right to turn the driver.
-pub(crate) struct AtHelm<'a>(&'a Helm);
+pub(crate) struct DriverGuard<'a> {
+    driver: &'a Arc<dyn Driver>,
+    is_locked: &'a AtomicBool,
+}
 
-impl Helm {
-    pub(crate) fn try_take(&self) -> Option<AtHelm<'_>> {
-        // Ordering: Acquire pairs with the release below, and shows the previous turn's work.
-        let taken = self
-            .0
-            .fetch_update(Acquire, Relaxed, |is_taken| (!is_taken).then_some(true));
-        taken.ok().map(|_| AtHelm(self))
+impl DriverLock {
+    #[cfg(any(test, feature = "driver"))]
+    pub(crate) fn new(driver: Arc<dyn Driver>) -> Self {
+        Self {
+            driver: Some(driver),
+            is_locked: AtomicBool::new(false),
+        }
     }
 
-    pub(crate) fn is_vacant(&self) -> bool {
-        // Ordering: none; this only decides whether to go on patrolling.
-        !self.0.load(Relaxed)
+    pub(crate) fn try_lock(&self) -> Option<DriverGuard<'_>> {
+        let (driver, is_locked) = (self.driver.as_ref()?, &self.is_locked);
+        // Ordering: Acquire pairs with the guard's drop, and shows the previous turn's work.
+        let locked = is_locked.fetch_update(Acquire, Relaxed, |was| (!was).then_some(true));
+        locked.ok().map(|_| DriverGuard { driver, is_locked })
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        // Ordering: none; this only decides whether to spin.
+        self.is_locked.load(Relaxed)
+    }
+
+    pub(crate) fn has_sources(&self) -> bool {
+        self.driver
+            .as_ref()
+            .is_some_and(|driver| driver.has_sources())
+    }
+
+    /// Whether a turn is worth taking: for a due timer, or for any socket if `wants_sockets`.
+    pub(crate) fn may_have_events(&self, wants_sockets: bool, now: Instant) -> bool {
+        (self.driver.as_ref()).is_some_and(|driver| {
+            (wants_sockets && driver.has_sources()) || driver.has_due_timer(now)
+        })
+    }
+
+    /// Takes a turn that does not wait, unless another thread has the lock.
+    pub(crate) fn poll(&self, woken: &mut Vec<Waker>) {
+        if let Some(guard) = self.try_lock() {
+            guard.driver.turn(Some(Duration::ZERO), woken);
+        }
+    }
+
+    /// Does nothing if another thread has the lock. It is never unlocked again, so no turn follows.
+    pub(crate) fn shut_down(&self, woken: &mut Vec<Waker>) {
+        if let Some(guard) = self.try_lock() {
+            guard.driver.shut_down(woken);
+            std::mem::forget(guard);
+        }
     }
 }
 
-impl Drop for AtHelm<'_> {
+impl DriverGuard<'_> {
+    /// Parks in a turn.
+    pub(crate) fn park(&self, parker: &Parker, timeout: Option<Duration>, woken: &mut Vec<Waker>) {
+        parker.park_in(self.driver.clone(), || self.driver.turn(timeout, woken));
+    }
+}
+
+impl Drop for DriverGuard<'_> {
     fn drop(&mut self) {
-        // Ordering: Release pairs with `try_take`.
-        self.0.0.store(false, Release);
+        // Ordering: Release pairs with `try_lock`.
+        self.is_locked.store(false, Release);
+    }
+}
+
+/// Wakes what a turn yielded. Wakers are user code, so the caller must not hold the lock.
+pub(crate) fn wake_all(woken: &mut Vec<Waker>) {
+    woken.drain(..).for_each(unwind::wake);
+    woken.shrink_to(KEPT_CAPACITY);
+}
+
+#[cfg(feature = "driver")]
+pub(crate) use real::start;
+
+#[cfg(feature = "driver")]
+mod real {
+    use std::io;
+
+    use filch_driver::Driver;
+
+    use super::{Duration, Instant, Interrupt, Waker};
+    use crate::Config;
+
+    /// A driver with a timer shard for each worker, and one for all other threads.
+    pub(crate) fn start(config: &Config) -> io::Result<Driver> {
+        #[cfg(feature = "sim")]
+        if config.flavor == crate::Flavor::Simulation {
+            return Ok(Driver::simulated());
+        }
+        Driver::with_slack(config.flavor.workers() + 1, config.timer_slack).map_err(|error| {
+            io::Error::new(error.kind(), format!("could not start the driver: {error}"))
+        })
+    }
+
+    impl super::Driver for Driver {
+        fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) {
+            Driver::turn(self, timeout, woken);
+        }
+
+        fn has_sources(&self) -> bool {
+            Driver::has_sources(self)
+        }
+
+        fn has_due_timer(&self, now: Instant) -> bool {
+            Driver::has_due_timer(self, now)
+        }
+
+        fn shut_down(&self, woken: &mut Vec<Waker>) {
+            Driver::shut_down(self, woken);
+        }
+    }
+
+    impl Interrupt for Driver {
+        fn interrupt(&self) {
+            Driver::interrupt(self);
+        }
     }
 }

@@ -52,7 +52,7 @@ impl Drop for LatchGuard {
     fn drop(&mut self) {
         // Ordering: pairs with `wait`.
         if self.0.guards.fetch_sub(1, Release) == 1 {
-            self.0.waiter.unpark(None);
+            self.0.waiter.unpark();
         }
     }
 }

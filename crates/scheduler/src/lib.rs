@@ -1,50 +1,48 @@
 //! The scheduler of filch. **Internal: depend on `filch` instead.**
 //!
-//! It runs tasks on a fixed pool of workers, or on the calling thread ([`Local`]). It knows no
-//! sockets or timers, only a [`Driver`] that yields wakers. It does not preempt a poll, pin a task to
-//! a worker, or run tasks in the order of their spawning when there is more than one worker.
+//! It runs tasks on a fixed `pool` of workers, or on one thread (`local`). It does not preempt a poll,
+//! pin a task to a worker, or run tasks in the order of their spawning when there is more than one worker.
 //!
-//! A *runner* is a thread that polls tasks: a worker, a stand-in for a worker that is blocked, or the
-//! thread of a local runtime. Only workers have queues of their own.
+//! | Word | Meaning |
+//! |---|---|
+//! | runner | a thread that polls tasks: a worker, a stand-in for a blocked worker, or a local executor's |
+//! | tick | a busy runner's look at everything outside its own queues |
+//! | turn | one call of the driver, which yields the wakers of timers and sockets |
 //!
-//! Read `scheduler.rs` (how a task is queued), `runner/` (how it is found and polled), `sleep/`
-//! (why no wake-up is lost) and `shutdown.rs`. The rest hangs off those.
+//! Read `handle.rs` (what a runtime is made of), `poll.rs`, then `pool/mod.rs` and from there on.
 
-mod scheduler;
+mod handle;
 
-mod queues;
-mod runner;
-mod shutdown;
-mod sleep;
+mod local;
+mod poll;
+mod pool;
 
 mod block_on;
 mod blocking;
 pub mod budget;
 pub mod context;
 mod latch;
-mod local;
-mod stand_in;
+mod observe;
 
-mod activity;
-mod inspect;
-mod monitor;
-mod roster;
-
+mod clock;
 mod config;
 mod driver;
+mod pace;
 mod parker;
 mod threads;
+mod trim;
+mod tuning;
 
 #[cfg(all(test, filch_loom))]
 mod loom_models;
+#[cfg(test)]
+mod test_support;
 
-pub use block_on::{assert_may_wait, block_on};
+pub use block_on::{assert_may_wait, block_in_place, block_on};
+pub use blocking::BlockingCounts;
 pub use blocking::blocking_job;
-pub use config::{Ambient, Config, StallHook};
-pub use driver::Driver;
-pub use inspect::{BlockingCounts, Census, TaskState, WorkerCounts};
+pub use config::{Ambient, Config, Flavor, Hook, ParkHooks, StallHook, ThreadSettings};
+pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
-pub use local::{Director, Local, Step};
-pub use monitor::Stall;
-pub use scheduler::{Scheduler, spawn_on_current};
-pub use stand_in::block_in_place;
+pub use local::{Director, Fifo, LocalSet, Ready, Step, spawn_local};
+pub use observe::{Census, Stall, TaskState, WorkerCounts};

@@ -1,15 +1,18 @@
-//! Putting one thread to sleep, on a condition variable or in the driver.
+//! Putting one thread to sleep: on a condition variable, or in a wait that can be interrupted.
 //!
 //! std's `park` will not do: its token is shared with user code, and it cannot end a driver's turn.
 
 use std::sync::Arc;
-use std::task::{Wake, Waker};
+use std::task::Wake;
 use std::time::Duration;
 
 use filch_core::sync::{Condvar, Mutex};
 
-use crate::Driver;
-use crate::driver::AtHelm;
+/// Something that a thread can wait in.
+pub(crate) trait Interrupt: Send + Sync {
+    /// Ends the current wait, or else the next one.
+    fn interrupt(&self);
+}
 
 /// An unpark that finds the thread awake makes its next park return at once.
 #[derive(Default)]
@@ -18,45 +21,38 @@ pub(crate) struct Parker {
     condvar: Condvar,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Default)]
 enum State {
     #[default]
     Awake,
     Unparked,
     OnCondvar,
-    InDriver,
+    In(Arc<dyn Interrupt>),
 }
 
 impl Parker {
     /// May return early.
     pub(crate) fn park(&self, timeout: Option<Duration>) {
         let mut state = self.state.lock();
-        if *state != State::Unparked {
+        if !matches!(*state, State::Unparked) {
             *state = State::OnCondvar;
             state = self.condvar.wait(state, timeout);
         }
         *state = State::Awake;
     }
 
-    /// Like `park`, and also returns with the wakers of any events.
-    pub(crate) fn park_in(
-        &self,
-        driver: &dyn Driver,
-        _: &AtHelm<'_>,
-        timeout: Option<Duration>,
-        woken: &mut Vec<Waker>,
-    ) {
-        if self.replace(State::InDriver) != State::Unparked {
-            driver.turn(timeout, woken);
+    /// Parks by calling `wait`, which an interrupt of `place` must end.
+    pub(crate) fn park_in(&self, place: Arc<dyn Interrupt>, wait: impl FnOnce()) {
+        if !matches!(self.replace(State::In(place)), State::Unparked) {
+            wait();
         }
         self.replace(State::Awake);
     }
 
-    /// `driver` is the one that the thread may be parked in.
-    pub(crate) fn unpark(&self, driver: Option<&dyn Driver>) {
+    pub(crate) fn unpark(&self) {
         match self.replace(State::Unparked) {
             State::OnCondvar => self.condvar.notify_one(),
-            State::InDriver => driver.expect("the thread is in a driver").interrupt(),
+            State::In(place) => place.interrupt(),
             State::Awake | State::Unparked => {}
         }
     }
@@ -68,10 +64,10 @@ impl Parker {
 
 impl Wake for Parker {
     fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
+        self.unpark();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.unpark(None);
+        self.unpark();
     }
 }

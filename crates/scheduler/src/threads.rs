@@ -1,24 +1,28 @@
-//! Starting a runtime's threads, and waiting for all of them to end.
+//! Starting a runtime's threads inside its context, and waiting for all of them to end.
 
 use std::cell::Cell;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use filch_core::sync::thread::{Builder, JoinHandle};
-use filch_core::sync::{self, Condvar, Mutex};
+use filch_core::sync::{Condvar, Mutex, MutexGuard};
 use filch_core::unwind;
 use slab::Slab;
 
-use crate::{Scheduler, context};
+use crate::config::call;
+use crate::{Ambient, Runtime, ThreadSettings, clock, context};
 
 filch_core::thread_local! {
-    /// The address of the scheduler that started this thread.
+    /// The address of the [`Threads`] that started this thread.
     static STARTED_BY: Cell<usize> = Cell::new(0);
 }
 
-#[derive(Default)]
 pub(crate) struct Threads {
+    /// Only for making it current.
+    runtime: Weak<Runtime>,
+    settings: ThreadSettings,
+    ambient: Option<Box<dyn Ambient>>,
     state: Mutex<State>,
     all_ended: Condvar,
 }
@@ -26,21 +30,51 @@ pub(crate) struct Threads {
 #[derive(Default)]
 struct State {
     running: Slab<JoinHandle<()>>,
+    /// How many of those run user code.
+    for_users: usize,
     /// Each thread that ends joins the one before it, so joining this one joins them all.
     last_ended: Option<JoinHandle<()>>,
     /// Nobody will join the last one, so each lets go of itself and is freed as it ends.
     detaches: bool,
+    is_closed: bool,
 }
 
-impl Scheduler {
-    /// Starts a thread for user code, with the user's name, stack size and hooks.
-    pub(crate) fn start_thread(
+impl Threads {
+    pub(crate) fn new(
+        runtime: Weak<Runtime>,
+        settings: ThreadSettings,
+        ambient: Option<Box<dyn Ambient>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            runtime,
+            settings,
+            ambient,
+            state: Mutex::default(),
+            all_ended: Condvar::default(),
+        })
+    }
+
+    /// Runs `body` with the runtime current, and inside its ambient context.
+    pub(crate) fn within<R>(&self, body: impl FnOnce() -> R) -> R {
+        let _entered = self.runtime.upgrade().map(context::enter);
+        let Some(ambient) = &self.ambient else {
+            return body();
+        };
+        let (mut body, mut result) = (Some(body), None);
+        ambient.within(&mut || result = body.take().map(|body| body()));
+        result.expect("the ambient context calls its body once")
+    }
+
+    /// Starts a thread for user code, with the user's name, stack size and hooks. It runs `prelude`
+    /// before the hook, which may be slow.
+    pub(crate) fn start(
         self: &Arc<Self>,
         role: &str,
-        body: impl FnOnce(Arc<Self>) + Send + 'static,
+        prelude: impl FnOnce() + Send + 'static,
+        body: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
         let mut name = None;
-        unwind::contain(|| name = Some((self.config.thread_name)()));
+        unwind::contain(|| name = Some((self.settings.name)()));
         let builder = match name {
             Some(name) if !name.contains('\0') => Ok(Builder::new().name(name)),
             Some(name) => Err(io::Error::new(
@@ -49,50 +83,48 @@ impl Scheduler {
             )),
             None => Err(io::Error::other("thread_name_fn panicked")),
         };
-        let builder = builder.map(|builder| match self.config.stack_size {
+        let builder = builder.map(|builder| match self.settings.stack_size {
             Some(bytes) => builder.stack_size(bytes),
             None => builder,
         });
-        self.start_with(role, builder, |this| {
+        self.spawn(role, builder, true, |this| {
             this.within(|| {
-                let call = |hook: &Option<Arc<dyn Fn() + Send + Sync>>| {
-                    hook.iter().for_each(|hook| unwind::contain(&**hook))
-                };
-                call(&this.config.on_thread_start);
-                body(this.clone());
-                call(&this.config.on_thread_stop);
+                prelude();
+                call(&this.settings.on_start);
+                body();
+                call(&this.settings.on_stop);
             });
         })
     }
 
-    /// Starts a thread for the runtime's own purposes. It is inside the runtime, and shutdown waits for it.
-    pub fn start_service_thread(
+    /// Starts a thread for the runtime's own purposes.
+    pub(crate) fn start_service(
         self: &Arc<Self>,
         name: &str,
         body: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
-        self.start_with(
-            &format!("the {name}"),
-            Ok(Builder::new().name(name.to_owned())),
-            |this| {
-                let _entered = context::enter(this.clone());
-                body();
-            },
-        )
+        let builder = Builder::new().name(name.to_owned());
+        self.spawn(&format!("the {name}"), Ok(builder), false, |this| {
+            let _entered = this.runtime.upgrade().map(context::enter);
+            body();
+        })
     }
 
-    fn start_with(
+    fn spawn(
         self: &Arc<Self>,
         role: &str,
         builder: io::Result<Builder>,
-        body: impl FnOnce(&Arc<Self>) + Send + 'static,
+        is_for_users: bool,
+        body: impl FnOnce(&Self) + Send + 'static,
     ) -> io::Result<()> {
+        let (this, runtime) = (self.clone(), self.runtime.upgrade());
         // The lock keeps the thread from ending before its handle is recorded.
-        let mut state = self.threads.state.lock();
-        let (this, key) = (self.clone(), state.running.vacant_key());
+        let mut state = self.state.lock();
+        let key = state.running.vacant_key();
         let main = move || {
             STARTED_BY.with(|started_by| started_by.set(Arc::as_ptr(&this).addr()));
-            let _ended = unwind::defer(|| this.threads.end(key));
+            let _ended = unwind::defer(|| this.end(key, is_for_users));
+            let _kept_alive = runtime;
             body(&this);
         };
         let handle = builder
@@ -104,38 +136,44 @@ impl Scheduler {
                 )
             })?;
         state.running.insert(handle);
+        state.for_users += usize::from(is_for_users);
         Ok(())
     }
 
-    /// Declares that this runtime will never be shut down, so that no ended thread is kept for that.
-    pub fn detach_threads(&self) {
-        self.threads.state.lock().detaches = true;
-    }
-
-    pub(crate) fn owns_this_thread(&self) -> bool {
-        STARTED_BY.with(Cell::get) == std::ptr::from_ref(self).addr()
-    }
-}
-
-impl Threads {
-    fn end(&self, key: usize) {
+    fn end(&self, key: usize, is_for_users: bool) {
         let mut state = self.state.lock();
         let own = state.running.remove(key);
+        state.for_users -= usize::from(is_for_users);
         let kept = (!state.detaches).then_some(own);
         let previous = std::mem::replace(&mut state.last_ended, kept);
         if state.running.is_empty() {
             self.all_ended.notify_all();
         }
-        drop(state);
+        self.stop_ambient_if_unused(state);
         join(previous);
+    }
+
+    /// Shutdown has begun, and no thread but ours has tasks left to drop.
+    pub(crate) fn close(&self) {
+        let mut state = self.state.lock();
+        state.is_closed = true;
+        self.stop_ambient_if_unused(state);
+    }
+
+    fn stop_ambient_if_unused(&self, state: MutexGuard<'_, State>) {
+        let is_unused = state.is_closed && state.for_users == 0;
+        drop(state);
+        if let Some(ambient) = self.ambient.as_ref().filter(|_| is_unused) {
+            ambient.stop();
+        }
     }
 
     /// Waits for every thread to end, at most for `timeout`.
     pub(crate) fn join_all(&self, timeout: Option<Duration>) {
-        let since = sync::now();
+        let since = clock::now();
         let mut state = self.state.lock();
         loop {
-            let left = timeout.map(|timeout| timeout.saturating_sub(sync::now() - since));
+            let left = timeout.map(|timeout| timeout.saturating_sub(clock::now() - since));
             if left.is_some_and(|left| left.is_zero()) {
                 return;
             }
@@ -147,6 +185,19 @@ impl Threads {
         let last = state.last_ended.take();
         drop(state);
         join(last);
+    }
+
+    /// Declares that the runtime will never be shut down, so that no ended thread is kept for that.
+    pub(crate) fn detach(&self) {
+        self.state.lock().detaches = true;
+    }
+
+    pub(crate) fn owns_this_thread(&self) -> bool {
+        STARTED_BY.with(Cell::get) == std::ptr::from_ref(self).addr()
+    }
+
+    pub(crate) fn has_ambient(&self) -> bool {
+        self.ambient.is_some()
     }
 }
 

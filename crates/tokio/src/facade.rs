@@ -4,12 +4,14 @@
 mod async_fd;
 
 /// Whether `Builder::new_current_thread` runs tasks in `block_on`, rather than on a pool of one.
-#[allow(dead_code)]
 pub(crate) const CURRENT_THREAD_IS_LOCAL: bool = true;
 
 /// The environment variables for the number of workers. The first that is set counts.
-#[allow(dead_code)]
 pub(crate) const WORKER_VARIABLES: &[&str] = &["FILCH_WORKER_THREADS", "TOKIO_WORKER_THREADS"];
+
+/// What a sleep too long to count stands for outside a simulation, if not for never. A paused clock gets there.
+pub(crate) const LONGEST_SLEEP: Option<std::time::Duration> =
+    Some(std::time::Duration::from_hours(30 * 365 * 24));
 
 /// The IO traits and their utilities.
 pub(crate) mod io {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use filch_scheduler::{Config, StallHook};
+use filch_scheduler::{Config, Flavor, ParkHooks, StallHook, ThreadSettings};
 
 use super::{Handle, LocalOptions, LocalRuntime, Runtime, Stall, stall};
-use crate::env;
+use crate::{env, facade};
 
 /// Far above any machine's cores; each worker keeps a word for every other.
 const MAX_WORKERS: usize = 4096;
@@ -25,15 +25,15 @@ const MAX_WORKERS: usize = 4096;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Builder {
+    name: Option<String>,
     worker_threads: Option<usize>,
     is_single: bool,
     max_blocking_threads: usize,
     standby_threads: usize,
     keep_alive: Duration,
-    thread_name: Arc<dyn Fn() -> String + Send + Sync>,
-    stack_size: Option<usize>,
-    on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
-    on_thread_stop: Option<Arc<dyn Fn() + Send + Sync>>,
+    timer_slack: Duration,
+    threads: ThreadSettings,
+    park_hooks: ParkHooks,
     on_stall: Option<StallHook>,
     #[cfg(feature = "sim")]
     start_paused: bool,
@@ -45,15 +45,20 @@ impl Builder {
     /// The default settings, with timers and sockets ready for use.
     pub fn new() -> Builder {
         Builder {
+            name: None,
             worker_threads: None,
             is_single: false,
             max_blocking_threads: 512,
             standby_threads: 0,
             keep_alive: Duration::from_secs(10),
-            thread_name: Arc::new(|| "filch-worker".to_owned()),
-            stack_size: None,
-            on_thread_start: None,
-            on_thread_stop: None,
+            timer_slack: Duration::from_millis(1),
+            threads: ThreadSettings {
+                name: Arc::new(|| "filch-worker".to_owned()),
+                stack_size: None,
+                on_start: None,
+                on_stop: None,
+            },
+            park_hooks: ParkHooks::default(),
             on_stall: None,
             #[cfg(feature = "sim")]
             start_paused: false,
@@ -67,8 +72,11 @@ impl Builder {
         Builder::new()
     }
 
-    /// A pool of one worker, whatever [`worker_threads`](Self::worker_threads) says. To run tasks on
-    /// the calling thread instead, finish with [`build_local`](Self::build_local).
+    /// One thread for all tasks, whatever [`worker_threads`](Self::worker_threads) says.
+    ///
+    /// In the drop-in, [`build`](Self::build) then starts no thread: whoever is in the runtime's `block_on`
+    /// runs its tasks. With `filch` alone it starts a pool of one worker; to run tasks on the calling thread
+    /// there, finish with [`build_local`](Self::build_local).
     pub fn new_current_thread() -> Builder {
         Builder {
             is_single: true,
@@ -91,8 +99,43 @@ impl Builder {
         self
     }
 
-    /// The number of workers, from 1 to 4,096. The default is `FILCH_WORKER_THREADS`, or else the
-    /// number of CPUs that the process may use.
+    /// Does nothing: a busy worker looks at its sockets and timers every 100 µs, and within 64 polls.
+    pub fn event_interval(&mut self, _polls: u32) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: a busy worker looks at the shared queue every 100 µs, and within 64 polls.
+    pub fn global_queue_interval(&mut self, _polls: u32) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: up to 1,024 events are taken at a time.
+    pub fn max_io_events_per_tick(&mut self, _events: usize) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: a busy worker takes more events only as it works off the last.
+    pub fn max_io_events_per_busy_tick(&mut self, _events: usize) -> &mut Self {
+        self
+    }
+
+    /// A name for the runtime, which [`Handle::name`] gives back. It must not be blank.
+    pub fn name(&mut self, name: impl Into<String>) -> &mut Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// The most that a timer may be put off to share a wake-up with others; 1 ms by default.
+    ///
+    /// No timer is put off by more than a 64th of its length, and none at all on a paused clock or in a
+    /// [High](crate::task::Priority::High) task. Zero turns it off.
+    pub fn timer_slack(&mut self, most: Duration) -> &mut Self {
+        self.timer_slack = most;
+        self
+    }
+
+    /// The number of workers, from 1 to 4,096. The default is `FILCH_WORKER_THREADS`, in the drop-in then
+    /// `TOKIO_WORKER_THREADS`, or else the number of CPUs that the process may use.
     pub fn worker_threads(&mut self, count: usize) -> &mut Self {
         self.worker_threads = Some(count);
         self
@@ -126,13 +169,13 @@ impl Builder {
     where
         F: Fn() -> String + Send + Sync + 'static,
     {
-        self.thread_name = Arc::new(name);
+        self.threads.name = Arc::new(name);
         self
     }
 
     /// Their stack size in bytes. The default is that of [`std::thread`].
     pub fn thread_stack_size(&mut self, bytes: usize) -> &mut Self {
-        self.stack_size = Some(bytes);
+        self.threads.stack_size = Some(bytes);
         self
     }
 
@@ -141,7 +184,7 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.on_thread_start = Some(Arc::new(hook));
+        self.threads.on_start = Some(Arc::new(hook));
         self
     }
 
@@ -150,7 +193,25 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.on_thread_stop = Some(Arc::new(hook));
+        self.threads.on_stop = Some(Arc::new(hook));
+        self
+    }
+
+    /// Called by a worker that has run out of tasks, before it sleeps. It does not if the hook gives it one.
+    pub fn on_thread_park<F>(&mut self, hook: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.park_hooks.before = Some(Arc::new(hook));
+        self
+    }
+
+    /// Called by a worker when it is back from where [`on_thread_park`](Self::on_thread_park) was called.
+    pub fn on_thread_unpark<F>(&mut self, hook: F) -> &mut Self
+    where
+        F: Fn() + Send + Sync + 'static,
+    {
+        self.park_hooks.after = Some(Arc::new(hook));
         self
     }
 
@@ -194,7 +255,8 @@ impl Builder {
         self
     }
 
-    /// Starts with the clock [paused](crate::time::pause). Only a [`LocalRuntime`] can.
+    /// Starts with the clock [paused](crate::time::pause). Only a [`LocalRuntime`] and the drop-in's
+    /// current-thread runtime can.
     #[cfg(feature = "sim")]
     pub fn start_paused(&mut self, paused: bool) -> &mut Self {
         self.start_paused = paused;
@@ -223,24 +285,18 @@ impl Builder {
         self
     }
 
-    /// Starts a pool.
+    /// Starts the runtime.
     ///
     /// # Errors
     ///
     /// `InvalidInput` for a bad setting or environment variable, and the system's error if a thread or
     /// the driver cannot be started.
     pub fn build(&mut self) -> io::Result<Runtime> {
-        #[cfg(feature = "sim")]
-        require(
-            !self.start_paused,
-            "start_paused needs a LocalRuntime: use build_local",
-        )?;
-        let workers = match self.worker_threads {
-            _ if self.is_single => 1,
-            Some(count) => count,
-            None => env::number("FILCH_WORKER_THREADS", 1..=MAX_WORKERS)?.unwrap_or_else(cpus),
-        };
-        self.assemble(workers)
+        if self.is_single && facade::CURRENT_THREAD_IS_LOCAL {
+            self.start_local(Flavor::CurrentThread).map(Runtime::owning)
+        } else {
+            self.start_pool().map(Runtime::owning)
+        }
     }
 
     /// Makes a runtime for the calling thread. [`worker_threads`](Self::worker_threads) has no effect.
@@ -249,20 +305,42 @@ impl Builder {
     ///
     /// As for [`build`](Self::build).
     pub fn build_local(&mut self, _options: LocalOptions) -> io::Result<LocalRuntime> {
+        self.start_local(Flavor::Local).map(LocalRuntime::owning)
+    }
+
+    pub(super) fn start_pool(&self) -> io::Result<Handle> {
+        #[cfg(feature = "sim")]
+        require(
+            !self.start_paused,
+            "start_paused needs a LocalRuntime: use build_local",
+        )?;
+        let workers = match self.worker_threads {
+            _ if self.is_single => 1,
+            Some(count) => count,
+            None => default_workers()?,
+        };
+        self.start(Flavor::Pool { workers })
+    }
+
+    fn start_local(&self, flavor: Flavor) -> io::Result<Handle> {
         require(
             self.standby_threads == 0,
             "standby_threads needs a pool: a LocalRuntime's tasks stay on its thread",
         )?;
-        let runtime: LocalRuntime = self.assemble(1)?;
+        let handle = self.start(flavor)?;
         #[cfg(feature = "sim")]
         if self.start_paused {
-            super::driver::of(&runtime.handle().0).driver.pause();
+            crate::sim::pause::pause_clock(&handle.0);
         }
-        Ok(runtime)
+        Ok(handle)
     }
 
-    /// Checks the settings, and starts a runtime with its driver and companions.
-    fn assemble<R: Start>(&self, workers: usize) -> io::Result<R> {
+    /// Checks the settings, and starts a runtime with its companions.
+    fn start(&self, flavor: Flavor) -> io::Result<Handle> {
+        require(
+            self.name.iter().all(|name| !name.trim().is_empty()),
+            "a runtime's name must not be blank",
+        )?;
         let is_valid = |count| (1..=MAX_WORKERS).contains(&count);
         require(
             self.worker_threads.is_none_or(is_valid),
@@ -277,40 +355,30 @@ impl Builder {
             "the threshold of on_stall must not be zero",
         )?;
 
-        let mut config = self.config(workers);
+        let mut config = self.config(flavor);
         config.stall_hooks.extend(stall::hook_from_env()?);
-        #[cfg(any(feature = "time", feature = "io"))]
-        {
-            config.driver = Some(super::driver::start(workers)?);
-        }
         #[cfg(feature = "tokio-context")]
         if self.tokio_context {
             return super::tokio_context::start_beside(config);
         }
-        R::start(config).map(|(runtime, _)| runtime)
+        filch_scheduler::Runtime::start(config).map(Handle)
     }
 
-    /// The settings alone: no driver, and nothing from the environment.
-    pub(crate) fn config(&self, workers: usize) -> Config {
+    /// The settings alone, with nothing from the environment.
+    pub(crate) fn config(&self, flavor: Flavor) -> Config {
         Config {
-            workers,
+            flavor,
+            name: self.name.clone(),
             max_blocking_threads: self.max_blocking_threads,
             standby_threads: self.standby_threads,
             keep_alive: self.keep_alive,
-            thread_name: self.thread_name.clone(),
-            stack_size: self.stack_size,
-            on_thread_start: self.on_thread_start.clone(),
-            on_thread_stop: self.on_thread_stop.clone(),
+            timer_slack: self.timer_slack,
+            threads: self.threads.clone(),
+            park_hooks: self.park_hooks.clone(),
             stall_hooks: self.on_stall.iter().cloned().collect(),
-            driver: None,
             ambient: None,
         }
     }
-}
-
-/// Either kind of runtime.
-pub(super) trait Start: Sized {
-    fn start(config: Config) -> io::Result<(Self, Handle)>;
 }
 
 impl Default for Builder {
@@ -327,6 +395,12 @@ impl fmt::Debug for Builder {
             .field("standby_threads", &self.standby_threads)
             .finish_non_exhaustive()
     }
+}
+
+fn default_workers() -> io::Result<usize> {
+    let mut set = (facade::WORKER_VARIABLES.iter())
+        .filter_map(|name| env::number(name, 1..=MAX_WORKERS).transpose());
+    set.next().unwrap_or_else(|| Ok(cpus()))
 }
 
 /// num_cpus misses a quota on a parent cgroup, which std sees.

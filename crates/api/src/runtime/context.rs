@@ -1,37 +1,25 @@
 //! Finding the runtime that a task, timer or socket belongs to.
 
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use filch_scheduler::Scheduler;
+use filch_scheduler::Runtime;
 
-use super::{Handle, Runtime};
+use super::Builder;
 
 /// The runtime for threads that have none. It is never shut down.
 #[track_caller]
-pub(crate) fn default_runtime() -> &'static Handle {
-    static DEFAULT: OnceLock<Runtime> = OnceLock::new();
-    let start = || {
-        let runtime = Runtime::new()
-            .unwrap_or_else(|error| panic!("could not start the default filch runtime: {error}"));
-        runtime.handle().0.detach_threads();
-        runtime
-    };
-    DEFAULT.get_or_init(start).handle()
-}
-
-/// Whether `scheduler` is that of a simulation.
-pub(crate) fn simulates(_scheduler: &Scheduler) -> bool {
-    cfg_select! {
-        feature = "sim" => super::driver::of(_scheduler).is_simulated,
-        _ => false,
-    }
+pub(crate) fn default_runtime() -> &'static Arc<Runtime> {
+    Runtime::process_default(|| match Builder::new().start_pool() {
+        Ok(handle) => handle.0,
+        Err(error) => panic!("could not start the default filch runtime: {error}"),
+    })
 }
 
 /// Whether the current runtime is a simulation.
-#[cfg(feature = "io")]
+#[cfg(any(feature = "time", feature = "io"))]
 pub(crate) fn is_simulated() -> bool {
-    filch_scheduler::context::with_current(|scheduler| {
-        scheduler.is_some_and(|scheduler| simulates(scheduler))
+    filch_scheduler::context::with_current(|runtime| {
+        runtime.is_some_and(|runtime| runtime.is_simulated())
     })
 }
 

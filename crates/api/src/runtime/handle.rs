@@ -2,13 +2,14 @@
 
 use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::{error, fmt};
 
 use filch_core::Meta;
-use filch_scheduler::{Scheduler, blocking_job, context};
+use filch_scheduler::{Runtime, blocking_job, context};
 
-use super::{Dump, RuntimeMetrics};
+use super::{Dump, Id, RuntimeMetrics};
 use crate::task::{JoinHandle, is_large};
 
 /// A reference to a runtime. It is cheap to clone, and does not keep the runtime from shutting down.
@@ -23,7 +24,7 @@ use crate::task::{JoinHandle, is_large};
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Handle(pub(crate) Arc<Scheduler>);
+pub struct Handle(pub(crate) Arc<Runtime>);
 
 // No panic leaves the scheduler half changed.
 impl UnwindSafe for Handle {}
@@ -39,13 +40,13 @@ impl Handle {
     pub fn current() -> Self {
         match Self::try_current() {
             Ok(handle) => handle,
-            Err(_) => super::context::default_runtime().clone(),
+            Err(_) => Handle(super::context::default_runtime().clone()),
         }
     }
 
     /// The runtime that this thread belongs to or has entered. Never starts the default runtime.
     pub fn try_current() -> Result<Self, TryCurrentError> {
-        context::with_current(|scheduler| scheduler.cloned())
+        context::with_current(|runtime| runtime.cloned())
             .map(Handle)
             .ok_or(TryCurrentError(()))
     }
@@ -82,7 +83,7 @@ impl Handle {
         } else {
             filch_core::new_task(blocking_job(job), meta)
         };
-        if super::context::simulates(&self.0) {
+        if self.0.is_simulated() {
             self.0.spawn(job);
         } else {
             self.0.spawn_blocking(job);
@@ -92,12 +93,17 @@ impl Handle {
 
     /// Runs a future on the calling thread, inside this runtime. See [`block_on`](crate::block_on).
     ///
-    /// With the handle of a [`LocalRuntime`](super::LocalRuntime), this does not run that runtime's
-    /// tasks, timers or sockets: only its own `block_on` does.
+    /// With the handle of a [`LocalRuntime`](super::LocalRuntime) or a current-thread runtime, this does not
+    /// run that runtime's tasks, timers or sockets: only its own `block_on` does.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        self.block_on_pinned(std::pin::pin!(Some(future)))
+    }
+
+    /// The future stays in the caller's frame, so that a debug build does not copy it down the stack.
+    #[track_caller]
+    pub(super) fn block_on_pinned<F: Future>(&self, future: Pin<&mut Option<F>>) -> F::Output {
         filch_scheduler::assert_may_wait("block_on");
-        let future = std::pin::pin!(Some(future));
         self.0.within(|| filch_scheduler::block_on(future))
     }
 
@@ -108,6 +114,16 @@ impl Handle {
         } else {
             RuntimeFlavor::MultiThread
         }
+    }
+
+    /// The runtime's id.
+    pub fn id(&self) -> Id {
+        Id(self.0.id())
+    }
+
+    /// The name that the runtime was [given](super::Builder::name).
+    pub fn name(&self) -> Option<&str> {
+        self.0.name()
     }
 
     /// Lists the tasks. It polls nothing, and answers even while every worker is stuck.
@@ -161,9 +177,9 @@ impl fmt::Debug for EnterGuard<'_> {
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RuntimeFlavor {
-    /// A [`LocalRuntime`](super::LocalRuntime) or a simulation.
+    /// A [`LocalRuntime`](super::LocalRuntime), the drop-in's current-thread runtime, or a simulation.
     CurrentThread,
-    /// A [`Runtime`](super::Runtime), even of one worker.
+    /// A pool, even of one worker.
     MultiThread,
 }
 

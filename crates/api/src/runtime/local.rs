@@ -1,14 +1,15 @@
 //! The runtime that runs tasks on the calling thread.
 
+use std::marker::PhantomData;
+use std::pin::Pin;
 use std::time::Duration;
 use std::{fmt, io};
 
-use filch_core::Runnable;
-use filch_scheduler::{Config, Director, Local, Step};
+use filch_core::Meta;
+use filch_scheduler::{Fifo, Runtime};
 
-use super::builder::Start;
 use super::{Builder, EnterGuard, Handle, RuntimeMetrics};
-use crate::task::JoinHandle;
+use crate::task::{JoinHandle, is_large};
 
 /// A runtime whose tasks run on the thread that made it, so that they need not be `Send`.
 ///
@@ -37,8 +38,10 @@ use crate::task::JoinHandle;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct LocalRuntime {
-    local: Local,
     handle: Handle,
+    /// How long the drop waits for blocking jobs.
+    patience: Option<Duration>,
+    not_send: PhantomData<*const ()>,
 }
 
 /// The options of [`Builder::build_local`]. There are none yet.
@@ -50,6 +53,14 @@ impl LocalRuntime {
     /// Makes a runtime with the default settings. Fails as [`Builder::build_local`] does.
     pub fn new() -> io::Result<LocalRuntime> {
         Builder::new().build_local(LocalOptions::default())
+    }
+
+    pub(super) fn owning(handle: Handle) -> LocalRuntime {
+        LocalRuntime {
+            handle,
+            patience: None,
+            not_send: PhantomData,
+        }
     }
 
     /// A handle, which can be cloned and sent to other threads.
@@ -64,8 +75,12 @@ impl LocalRuntime {
         F: Future + 'static,
         F::Output: 'static,
     {
-        let _entered = self.enter();
-        crate::task::spawn_local(future)
+        let spawned = if const { is_large::<F>() } {
+            self.handle.0.spawn_local(Box::pin(future), Meta::plain())
+        } else {
+            self.handle.0.spawn_local(future, Meta::plain())
+        };
+        JoinHandle(spawned.expect("a LocalRuntime stays on its thread"))
     }
 
     /// Runs a job on this runtime's blocking pool. See [`spawn_blocking`](crate::task::spawn_blocking).
@@ -85,13 +100,7 @@ impl LocalRuntime {
     /// As [`block_on`](crate::block_on) does.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        #[cfg(feature = "sim")]
-        let mut director = crate::sim::pause::SkipIdleTime::new(&self.handle.0, Fifo);
-        #[cfg(not(feature = "sim"))]
-        let mut director = Fifo;
-        self.local
-            .block_on(std::pin::pin!(Some(future)), &mut director)
-            .expect("this director never stops")
+        drive(&self.handle.0, std::pin::pin!(Some(future)))
     }
 
     /// Makes this the thread's current runtime. See [`Handle::enter`].
@@ -106,7 +115,7 @@ impl LocalRuntime {
 
     /// Shuts down, and waits at most for `timeout` for blocking jobs.
     pub fn shutdown_timeout(mut self, timeout: Duration) {
-        self.local.shut_down(Some(timeout));
+        self.patience = Some(timeout);
     }
 
     /// Shuts down without waiting for blocking jobs.
@@ -115,17 +124,9 @@ impl LocalRuntime {
     }
 }
 
-impl Start for LocalRuntime {
-    fn start(config: Config) -> io::Result<(Self, Handle)> {
-        let local = Local::new(config)?;
-        let handle = Handle(local.scheduler().clone());
-        Ok((
-            LocalRuntime {
-                local,
-                handle: handle.clone(),
-            },
-            handle,
-        ))
+impl Drop for LocalRuntime {
+    fn drop(&mut self) {
+        self.handle.0.shut_down(self.patience);
     }
 }
 
@@ -138,12 +139,14 @@ impl fmt::Debug for LocalRuntime {
     }
 }
 
-/// Runs the oldest ready task, or sleeps.
-struct Fifo;
-
-// SAFETY: it hands each task straight back.
-unsafe impl Director for Fifo {
-    fn next(&mut self, mut ready: impl Iterator<Item = Runnable>) -> Step {
-        ready.next().map_or(Step::Sleep(None), Step::Poll)
-    }
+/// The `block_on` of a runtime that has no workers.
+#[track_caller]
+pub(super) fn drive<F: Future>(runtime: &Runtime, future: Pin<&mut Option<F>>) -> F::Output {
+    #[cfg(feature = "sim")]
+    let mut director = crate::sim::pause::SkipIdleTime::new(runtime, Fifo);
+    #[cfg(not(feature = "sim"))]
+    let mut director = Fifo;
+    runtime
+        .drive(future, &mut director)
+        .expect("this director never stops")
 }

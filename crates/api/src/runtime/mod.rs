@@ -9,14 +9,17 @@
 //! - Every wake happens before a later poll, unless the task has ended.
 //! - A future is never polled on two threads at once. It and its output are dropped once, shutdown
 //!   included, and the future inside its runtime.
-//! - While another worker is idle or still returning from its polls, a task, timer or socket waits
-//!   about 2 ms at most for a worker that is stuck in a poll.
-//! - Tasks of one priority are served oldest first, except that a task which was just spawned or woken
-//!   by another may run straight after it.
+//! - A ready task, due timer or ready socket waits about 2 ms for a worker that is stuck in a poll if
+//!   another is idle, and at most 8 of that one's polls more if it is busy. The figure is Linux's.
+//! - A task that a timer or a socket wakes, with the first 16 or more that it spawns or wakes, does not wait
+//!   behind a backlog of other tasks. The backlog keeps at least half of the time.
+//! - Within each of those two kinds and each priority, a pool serves the oldest task first, except that one
+//!   which was just spawned or woken by another may run straight after it.
 //! - A runtime that has been idle for 100 ms makes no system calls.
 
 mod builder;
 mod handle;
+mod id;
 mod local;
 mod pool;
 mod scope;
@@ -34,8 +37,39 @@ mod tokio_context;
 pub use builder::Builder;
 pub use dump::{Dump, TaskInfo, TaskState};
 pub use handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
+pub use id::Id;
 pub use local::{LocalOptions, LocalRuntime};
 pub use metrics::RuntimeMetrics;
 pub use pool::Runtime;
 pub use scope::{Scope, ScopedJoinHandle};
 pub use stall::Stall;
+
+/// The index of the calling thread among its runtime's workers, or `None` if it is not one of them.
+///
+/// The thread that is running the tasks of a [`LocalRuntime`] or a current-thread runtime is worker 0. A task
+/// may be on another worker after each `.await`, and on none while a thread stands in for a blocked one.
+///
+/// # Examples
+///
+/// ```
+/// use filch::runtime::{Builder, worker_index};
+///
+/// let runtime = Builder::new().worker_threads(1).build()?;
+/// assert_eq!(runtime.spawn(async { worker_index() }).join()?, Some(0));
+/// assert_eq!(worker_index(), None);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub fn worker_index() -> Option<usize> {
+    filch_scheduler::context::worker_index()
+}
+
+/// Whether `error` comes from using a socket or the like whose runtime has shut down.
+pub fn is_rt_shutdown_err(error: &std::io::Error) -> bool {
+    cfg_select! {
+        any(feature = "time", feature = "io") => filch_driver::is_shut_down_error(error),
+        _ => {
+            let _ = error;
+            false
+        }
+    }
+}

@@ -1,22 +1,23 @@
-//! The runtime that owns a pool of workers.
+//! The runtime whose tasks are `Send`.
 
 use std::io;
 use std::time::Duration;
 
 use filch_core::Meta;
-use filch_scheduler::{Config, Scheduler};
 
-use super::builder::Start;
 use super::{Builder, Dump, EnterGuard, Handle, RuntimeMetrics, Scope};
 use crate::task::JoinHandle;
 
 /// A fixed pool of workers, with timers, sockets and a pool for blocking jobs.
 ///
+/// In the drop-in, one from [`Builder::new_current_thread`] has no workers: its tasks run only while some
+/// thread is in its [`block_on`](Self::block_on), and shutdown drops them before it returns.
+///
 /// # Shutting down
 ///
-/// Shutdown drops every unfinished task and every blocking job that has not started, and their handles
-/// report cancellation. So does that of anything spawned later. It cannot interrupt a poll or a
-/// blocking job, and the three ways differ in how long they wait for those:
+/// Shutdown drops every unfinished task, and every blocking job that waits because the blocking pool is at
+/// its cap. Their handles report cancellation. So does that of anything spawned later.
+/// It cannot interrupt a poll or a blocking job, and the three ways differ in how long they wait for those:
 ///
 /// | | Waits |
 /// |---|---|
@@ -51,6 +52,13 @@ impl Runtime {
         Builder::new().build()
     }
 
+    pub(super) fn owning(handle: Handle) -> Runtime {
+        Runtime {
+            handle,
+            patience: None,
+        }
+    }
+
     /// A handle, which can be cloned and sent to other threads.
     pub fn handle(&self) -> &Handle {
         &self.handle
@@ -80,7 +88,12 @@ impl Runtime {
     /// Runs a future on the calling thread, inside this runtime. See [`block_on`](crate::block_on).
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        self.handle.block_on(future)
+        let future = std::pin::pin!(Some(future));
+        if self.handle.0.is_local() {
+            super::local::drive(&self.handle.0, future)
+        } else {
+            self.handle.block_on_pinned(future)
+        }
     }
 
     /// Runs tasks that borrow from the caller. See [`Handle::scope`].
@@ -115,19 +128,6 @@ impl Runtime {
     /// Shuts down without waiting.
     pub fn shutdown_background(self) {
         self.shutdown_timeout(Duration::ZERO);
-    }
-}
-
-impl Start for Runtime {
-    fn start(config: Config) -> io::Result<(Self, Handle)> {
-        let handle = Handle(Scheduler::start(config)?);
-        Ok((
-            Runtime {
-                handle: handle.clone(),
-                patience: None,
-            },
-            handle,
-        ))
     }
 }
 

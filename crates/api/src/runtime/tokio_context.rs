@@ -3,10 +3,10 @@
 use std::io;
 use std::sync::Arc;
 
-use filch_scheduler::{Ambient, Config};
+use filch_scheduler::{Ambient, Config, Runtime};
 use tokio::sync::Notify;
 
-use super::builder::Start;
+use super::Handle;
 
 struct TokioContext {
     handle: tokio::runtime::Handle,
@@ -16,7 +16,7 @@ struct TokioContext {
 /// Lets a Tokio runtime be dropped anywhere, should ours fail to start.
 struct Unstarted(Option<tokio::runtime::Runtime>);
 
-pub(super) fn start_beside<R: Start>(mut config: Config) -> io::Result<R> {
+pub(super) fn start_beside(mut config: Config) -> io::Result<Handle> {
     let tokio = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .thread_name("filch-tokio-blocking")
@@ -27,13 +27,14 @@ pub(super) fn start_beside<R: Start>(mut config: Config) -> io::Result<R> {
         stop: stop.clone(),
     }));
     let mut tokio = Unstarted(Some(tokio));
-    let (runtime, handle) = R::start(config)?;
-    handle.0.start_service_thread("filch-tokio", move || {
+    let runtime = Runtime::start(config)?;
+    let started = runtime.start_service_thread("filch-tokio", move || {
         if let Some(tokio) = tokio.take() {
             tokio.block_on(stop.notified());
         }
-    })?;
-    Ok(runtime)
+    });
+    started.inspect_err(|_| runtime.shut_down(None))?;
+    Ok(Handle(runtime))
 }
 
 impl Ambient for TokioContext {

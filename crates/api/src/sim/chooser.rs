@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use fastrand::Rng;
-use filch_core::{Id, Runnable};
+use filch_core::Id;
+use filch_scheduler::Ready;
 
 /// Under ranks, a task that yields until another has run would spin for ever. From this step on, every
 /// run chooses uniformly.
@@ -20,9 +21,9 @@ const MAX_DEMOTIONS: u32 = 3;
 pub(super) struct Chooser {
     rng: Rng,
     /// The tasks that became ready in one step.
-    arrivals: Vec<Runnable>,
+    arrivals: Vec<Ready>,
     /// The ready tasks, while choosing uniformly.
-    pool: Vec<Runnable>,
+    pool: Vec<Ready>,
     ranking: Option<Ranking>,
 }
 
@@ -30,7 +31,7 @@ pub(super) struct Chooser {
 struct Ranking {
     /// Lower runs first. A demotion is numbered by its step, above every first rank.
     ranks: HashMap<Id, u64>,
-    ready: BTreeMap<(u64, Id), Runnable>,
+    ready: BTreeMap<(u64, Id), Ready>,
     demotion_steps: Vec<u64>,
 }
 
@@ -58,12 +59,12 @@ impl Chooser {
 
     pub(super) fn choose(
         &mut self,
-        arrivals: impl Iterator<Item = Runnable>,
+        arrivals: impl Iterator<Item = Ready>,
         step: u64,
-    ) -> Option<Runnable> {
+    ) -> Option<Ready> {
         // The order of wakes within a step can be random: a `watch` channel's is.
         self.arrivals.extend(arrivals);
-        self.arrivals.sort_by_key(|task| task.meta().id);
+        self.arrivals.sort_by_key(Ready::id);
 
         if let Some(ranking) = self.ranking.take_if(|_| step >= RANKED_STEPS) {
             self.pool.extend(ranking.ready.into_values());
@@ -74,7 +75,7 @@ impl Chooser {
             return (len > 0).then(|| self.pool.swap_remove(self.rng.u64(..len) as usize));
         };
         for task in self.arrivals.drain(..) {
-            let id = task.meta().id;
+            let id = task.id();
             let rank = *ranking
                 .ranks
                 .entry(id)

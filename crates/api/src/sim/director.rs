@@ -4,9 +4,9 @@ use std::any::Any;
 use std::thread;
 
 use fastrand::Rng;
-use filch_core::{Failure, Finished, Runnable, TaskRef, unwind};
+use filch_core::{Finished, TaskFailure, TaskRef, unwind};
 use filch_driver::Driver;
-use filch_scheduler::{Director, Step};
+use filch_scheduler::{Director, Ready, Step};
 
 use super::chooser::Chooser;
 use crate::runtime::{Handle, TaskInfo, TaskState};
@@ -77,7 +77,7 @@ impl Seeded {
 
 // SAFETY: it keeps tasks in its chooser, and is made and dropped on the simulation's thread.
 unsafe impl Director for Seeded {
-    fn next(&mut self, ready: impl Iterator<Item = Runnable>) -> Step {
+    fn next(&mut self, ready: impl Iterator<Item = Ready>) -> Step {
         // Left to the runner, a due timer would fire at a step that depends on the real clock.
         if !std::mem::replace(&mut self.has_checked_timers, true)
             && self.driver.has_due_timer(self.driver.now())
@@ -103,7 +103,7 @@ unsafe impl Director for Seeded {
     }
 
     fn finished(&mut self, task: &mut Finished) {
-        if let Some(Failure::Panicked(payload)) = task.failure() {
+        if let Some(TaskFailure::Panicked(payload)) = task.failure() {
             let message = text(&***payload).to_owned();
             self.panicked.push((task.task(), message));
         }

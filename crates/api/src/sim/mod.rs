@@ -40,12 +40,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use filch_core::{Id, unwind};
-use filch_driver::Driver;
-use filch_scheduler::Local;
+use filch_scheduler::{Flavor, Runtime};
 
 use self::director::Seeded;
 pub use self::failure::Failure;
-use crate::runtime::driver::Attached;
 use crate::runtime::{Builder, Handle};
 
 thread_local! {
@@ -147,20 +145,15 @@ fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Result<F::Output,
     let _restore = unwind::defer(|| RANDOM.set(outer));
 
     Id::counting_from_one(|| {
-        let driver = Driver::simulated();
-        let mut config = Builder::new().config(1);
-        config.driver = Some(Box::new(Attached {
-            driver: driver.clone(),
-            is_simulated: true,
-        }));
-        let local = Local::new(config).expect("a simulation starts no thread");
-        let handle = Handle(local.scheduler().clone());
+        let config = Builder::new().config(Flavor::Simulation);
+        let handle = Handle(Runtime::start(config).expect("a simulation starts no thread"));
+        let _shut_down = unwind::defer(|| handle.0.shut_down(None));
         // The director drops the tasks that it still holds, which must happen inside the runtime.
         let _entered = handle.enter();
-        let mut director = Seeded::new(rng, driver, handle.clone());
+        let mut director = Seeded::new(rng, handle.0.driver().clone(), handle.clone());
 
         let main = std::pin::pin!(Some(async { make().await }));
-        let ended = catch_unwind(AssertUnwindSafe(|| local.block_on(main, &mut director)));
+        let ended = catch_unwind(AssertUnwindSafe(|| handle.0.drive(main, &mut director)));
         director
             .verdict(ended)
             .map_err(|causes| Failure::new(seed, causes))

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use filch_core::Runnable;
 use filch_driver::Driver;
-use filch_scheduler::{Director, Scheduler, Step};
+use filch_scheduler::{Director, Ready, Runtime, Step};
 
-use crate::runtime::{Handle, driver};
+use crate::runtime::Handle;
 
 /// How often a paused runtime looks whether its blocking jobs have ended.
 const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
@@ -19,8 +18,8 @@ const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
 ///
 /// # Panics
 ///
-/// Outside a [`LocalRuntime`](crate::runtime::LocalRuntime), which `#[filch::test]` uses by default, and if
-/// the clock is paused already, as it is in a simulation.
+/// Outside a [`LocalRuntime`](crate::runtime::LocalRuntime), which `#[filch::test]` uses by default, or the
+/// drop-in's current-thread runtime, and if the clock is paused already, as it is in a simulation.
 ///
 /// # Examples
 ///
@@ -40,12 +39,22 @@ const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
 #[track_caller]
 pub fn pause() {
     let runtime = local_runtime("pause");
-    let driver = &driver::of(&runtime).driver;
     assert!(
-        !driver.is_paused(),
+        !runtime.driver().is_paused(),
         "`time::pause` was called, but the clock is paused already"
     );
-    driver.pause();
+    pause_clock(&runtime);
+}
+
+pub(crate) fn pause_clock(runtime: &Runtime) {
+    if runtime.has_ambient() {
+        eprintln!(
+            "filch: warning: this runtime's clock is paused, but that of its tokio_context runs on. Timers that \
+             libraries make through Tokio take real time, and filch's time-outs around them may fire at once. \
+             The drop-in has one clock for both."
+        );
+    }
+    runtime.driver().pause();
 }
 
 /// Lets the clock run on from where it stands. [`pause`] has an example.
@@ -56,16 +65,15 @@ pub fn pause() {
 #[track_caller]
 pub fn resume() {
     let runtime = local_runtime("resume");
-    let attached = driver::of(&runtime);
     assert!(
-        !attached.is_simulated,
+        !runtime.is_simulated(),
         "`time::resume` cannot be used in a simulation, which has no real clock"
     );
     assert!(
-        attached.driver.is_paused(),
+        runtime.driver().is_paused(),
         "`time::resume` was called, but the clock is not paused"
     );
-    attached.driver.resume();
+    runtime.driver().resume();
 }
 
 /// Moves the paused clock forward in one jump, fires the timers that are then due, and yields.
@@ -78,7 +86,7 @@ pub fn resume() {
 /// If the clock is not paused.
 pub async fn advance(duration: Duration) {
     let runtime = local_runtime("advance");
-    let driver = &driver::of(&runtime).driver;
+    let driver = runtime.driver();
     assert!(
         driver.is_paused(),
         "`time::advance` was called, but the clock is not paused"
@@ -89,11 +97,11 @@ pub async fn advance(duration: Duration) {
 }
 
 #[track_caller]
-fn local_runtime(call: &str) -> Arc<Scheduler> {
+fn local_runtime(call: &str) -> Arc<Runtime> {
     match Handle::try_current() {
-        Ok(Handle(scheduler)) if scheduler.is_local() => scheduler,
+        Ok(Handle(runtime)) if runtime.is_local() => runtime,
         _ => panic!(
-            "`time::{call}` must be called inside a LocalRuntime, such as that of `#[filch::test]`"
+            "`time::{call}` must be called inside a LocalRuntime or a current-thread runtime, such as that of `#[filch::test]`"
         ),
     }
 }
@@ -101,18 +109,18 @@ fn local_runtime(call: &str) -> Arc<Scheduler> {
 /// Where another director would sleep on a paused clock, this jumps to the next timer.
 pub(crate) struct SkipIdleTime<'a, D> {
     inner: D,
-    scheduler: &'a Scheduler,
+    runtime: &'a Runtime,
     driver: &'a Driver,
     /// Sockets get a look before the clock moves.
     has_polled_driver: bool,
 }
 
 impl<'a, D> SkipIdleTime<'a, D> {
-    pub(crate) fn new(scheduler: &'a Scheduler, inner: D) -> Self {
+    pub(crate) fn new(runtime: &'a Runtime, inner: D) -> Self {
         Self {
             inner,
-            scheduler,
-            driver: &driver::of(scheduler).driver,
+            runtime,
+            driver: runtime.driver(),
             has_polled_driver: false,
         }
     }
@@ -120,12 +128,12 @@ impl<'a, D> SkipIdleTime<'a, D> {
 
 // SAFETY: it only passes tasks to and from another director.
 unsafe impl<D: Director> Director for SkipIdleTime<'_, D> {
-    fn next(&mut self, ready: impl Iterator<Item = Runnable>) -> Step {
+    fn next(&mut self, ready: impl Iterator<Item = Ready>) -> Step {
         if !self.driver.is_paused() {
             return self.inner.next(ready);
         }
         // Before the queue is read: a job wakes its joiner first, and only then counts as ended.
-        let jobs = self.scheduler.blocking_counts();
+        let jobs = self.runtime.blocking_counts();
         let step = self.inner.next(ready);
         if !matches!(step, Step::Sleep(_)) {
             self.has_polled_driver = false;

@@ -4,9 +4,11 @@
 //! them takes a unit from a budget of 128 per poll, and once that is spent they make the task yield.
 //! The channels and locks in `sync` do not: in a loop over those alone, call [`consume_budget`].
 
+use std::cell::Cell;
 use std::future::poll_fn;
+use std::marker::PhantomData;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use filch_scheduler::budget;
 
@@ -70,37 +72,83 @@ impl<F: Future> Future for Unconstrained<F> {
     }
 }
 
+/// Has a future of another library take a unit of the budget when it is ready, as ours do.
+///
+/// # Examples
+///
+/// ```
+/// use filch::task::coop::cooperative;
+///
+/// filch::runtime::LocalRuntime::new()?.block_on(async {
+///     let other = filch::spawn(async {});
+///     while !other.is_finished() {
+///         cooperative(std::future::ready(())).await;
+///     }
+/// });
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub fn cooperative<F: Future>(future: F) -> Coop<F> {
+    Coop { inner: future }
+}
+
+pin_project_lite::pin_project! {
+    /// The future of [`cooperative`].
+    #[derive(Debug)]
+    #[must_use = "futures do nothing unless polled"]
+    pub struct Coop<F: Future> {
+        #[pin]
+        inner: F,
+    }
+}
+
+impl<F: Future> Future for Coop<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let unit = ready!(poll_proceed(cx));
+        let output = ready!(self.project().inner.poll(cx));
+        unit.made_progress();
+        Poll::Ready(output)
+    }
+}
+
 /// Whether the current poll has any budget left.
-#[cfg(any(feature = "time", feature = "io"))]
 #[inline]
-pub(crate) fn has_budget_remaining() -> bool {
+pub fn has_budget_remaining() -> bool {
     budget::has_remaining()
 }
 
-/// Takes a unit of the budget for a resource, or wakes the task and returns `Pending`.
+/// Takes a unit of the budget, or wakes the task and returns `Pending`. For a hand-written future, which calls
+/// it before it tries its resource, and [`made_progress`](RestoreOnPending::made_progress) if that was ready.
 #[inline]
-pub(crate) fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
-    budget::charge(cx.waker()).map(|()| RestoreOnPending { is_spent: false })
+pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
+    budget::charge(cx.waker()).map(|()| RestoreOnPending {
+        is_spent: Cell::new(false),
+        of_this_thread: PhantomData,
+    })
 }
 
 /// A unit of the budget, which is given back when this is dropped unless it bought progress.
+#[derive(Debug)]
 #[must_use = "dropping this gives the unit back"]
-pub(crate) struct RestoreOnPending {
-    is_spent: bool,
+pub struct RestoreOnPending {
+    is_spent: Cell<bool>,
+    of_this_thread: PhantomData<*mut ()>,
 }
 
 impl RestoreOnPending {
     /// Keeps the unit spent.
     #[inline]
-    pub(crate) fn made_progress(mut self) {
-        self.is_spent = true;
+    pub fn made_progress(&self) {
+        self.is_spent.set(true);
     }
 }
 
 impl Drop for RestoreOnPending {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_spent {
+        if !self.is_spent.get() {
             budget::refund();
         }
     }

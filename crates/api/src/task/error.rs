@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::{error, fmt, io};
 
-use filch_core::{Failure, unwind};
+use filch_core::{TaskFailure, unwind};
 use parking_lot::Mutex;
 
 use super::Id;
@@ -25,10 +25,10 @@ pub struct JoinError {
 
 impl JoinError {
     #[cold]
-    pub(crate) fn new(id: Id, failure: Failure) -> Self {
+    pub(crate) fn new(id: Id, failure: TaskFailure) -> Self {
         let payload = match failure {
-            Failure::Cancelled => None,
-            Failure::Panicked(payload) => Some(Mutex::new(*payload)),
+            TaskFailure::Cancelled => None,
+            TaskFailure::Panicked(payload) => Some(Mutex::new(*payload)),
         };
         Self { id, payload }
     }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, mem, panic};
 
-use filch_core::Meta;
+use filch_core::{Meta, unwind};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use super::{AbortHandle, Id, JoinError, JoinHandle, coop};
+use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet, coop};
 use crate::runtime::Handle;
 
 /// Tasks with one output type, joined in the order in which they end. Dropping the set aborts them.
@@ -43,7 +43,7 @@ struct Inbox {
 }
 
 /// The waker of one task's handle, which is woken once, when the task ends.
-struct Bell {
+struct EndWaker {
     key: usize,
     inbox: Arc<Mutex<Inbox>>,
 }
@@ -74,7 +74,7 @@ impl<T> JoinSet<T> {
 
     /// Empties the set and leaves its tasks running.
     pub fn detach_all(&mut self) {
-        // A task that is just ending may still ring, and its key must not be taken for a new task's.
+        // A task that is just ending may still report it, and its key must not be taken for a new task's.
         self.inbox = Arc::default();
         self.tasks = Slab::new();
     }
@@ -108,6 +108,15 @@ impl<T: 'static> JoinSet<T> {
         F: Future<Output = T> + 'static,
     {
         self.insert(super::spawn_local(task))
+    }
+
+    /// Adds a task to the given set.
+    #[track_caller]
+    pub fn spawn_local_on<F>(&mut self, task: F, set: &LocalSet) -> AbortHandle
+    where
+        F: Future<Output = T> + 'static,
+    {
+        self.insert(set.spawn_local(task))
     }
 
     /// Adds a job, as [`spawn_blocking`](super::spawn_blocking) does.
@@ -154,7 +163,7 @@ impl<T: 'static> JoinSet<T> {
         let key = self.inbox.lock().ended.pop_front()?;
         let mut task = self.tasks.remove(key);
         let Poll::Ready(result) = task.poll_result(Waker::noop()) else {
-            unreachable!("only a task that has ended rings")
+            unreachable!("only a task that has ended reports it")
         };
         Some(result.map(|output| (task.id(), output)))
     }
@@ -220,12 +229,12 @@ impl<T: 'static> JoinSet<T> {
     fn insert(&mut self, task: JoinHandle<T>) -> AbortHandle {
         let abort = task.abort_handle();
         let entry = self.tasks.vacant_entry();
-        let bell = Waker::from(Arc::new(Bell {
+        let waker = Waker::from(Arc::new(EndWaker {
             key: entry.key(),
             inbox: self.inbox.clone(),
         }));
-        if entry.insert(task).0.poll_finished(&bell).is_ready() {
-            bell.wake();
+        if entry.insert(task).0.poll_finished(&waker).is_ready() {
+            waker.wake();
         }
         abort
     }
@@ -235,17 +244,25 @@ fn without_id<T>(result: Result<(Id, T), JoinError>) -> Result<T, JoinError> {
     result.map(|(_, output)| output)
 }
 
-impl Wake for Bell {
+impl Wake for EndWaker {
     fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
         let mut inbox = self.inbox.lock();
         inbox.ended.push_back(self.key);
         let joiner = mem::take(&mut inbox.joiner);
         drop(inbox);
         if let Some(joiner) = joiner {
-            joiner.wake();
+            unwind::wake(joiner);
         }
     }
 }
+
+// No panic leaves the set half changed.
+impl<T> panic::UnwindSafe for JoinSet<T> {}
+impl<T> panic::RefUnwindSafe for JoinSet<T> {}
 
 impl<T> Drop for JoinSet<T> {
     fn drop(&mut self) {

@@ -15,18 +15,20 @@ mod error;
 mod id;
 mod join_handle;
 mod join_set;
+mod local_set;
 mod spawn;
 mod task_local;
 mod yield_now;
 
 pub use builder::{Builder, Priority};
 #[doc(no_inline)]
-pub use coop::{consume_budget, unconstrained};
+pub use coop::{Unconstrained, consume_budget, unconstrained};
 pub use error::JoinError;
 pub use id::{Id, id, try_id};
 pub(crate) use join_handle::join;
 pub use join_handle::{AbortHandle, AbortOnDrop, JoinHandle};
 pub use join_set::JoinSet;
+pub use local_set::{LocalEnterGuard, LocalSet};
 pub use spawn::{block_in_place, spawn, spawn_blocking, spawn_local};
 pub(crate) use spawn::{is_large, spawn_with};
 pub use task_local::LocalKey;

@@ -67,15 +67,15 @@ fn submit(task: Runnable, runtime: Option<&Handle>) {
 
 #[inline(never)]
 fn spawn_on_default(task: Runnable) {
-    context::default_runtime().0.spawn(task);
+    context::default_runtime().spawn(task);
 }
 
-/// Starts a task that need not be `Send`, on the current [`LocalRuntime`](crate::runtime::LocalRuntime)
-/// or simulation.
+/// Starts a task that need not be `Send`: in the current [`LocalSet`](super::LocalSet), or else on the current
+/// [`LocalRuntime`](crate::runtime::LocalRuntime) or simulation.
 ///
 /// # Panics
 ///
-/// If the current runtime is not one of those, or belongs to another thread.
+/// If there is none of those, or the runtime belongs to another thread.
 ///
 /// # Examples
 ///
@@ -93,22 +93,21 @@ where
     F: Future + 'static,
     F::Output: 'static,
 {
-    let meta = Meta::plain();
-    let handle = match Handle::try_current() {
-        Ok(runtime) if const { is_large::<F>() } => runtime.0.spawn_local(Box::pin(future), meta),
-        Ok(runtime) => runtime.0.spawn_local(future, meta),
-        Err(_) => None,
+    let spawned = if const { is_large::<F>() } {
+        filch_scheduler::spawn_local(Box::pin(future), Meta::plain())
+    } else {
+        filch_scheduler::spawn_local(future, Meta::plain())
     };
-    JoinHandle(
-        handle.expect("`spawn_local` must be called inside a LocalRuntime, on its own thread"),
-    )
+    JoinHandle(spawned.expect(
+        "`spawn_local` must be called inside a LocalSet, or a LocalRuntime on its own thread",
+    ))
 }
 
 /// Runs a function that blocks on a separate pool of threads.
 ///
 /// The pool grows as needed, up to [`max_blocking_threads`](crate::runtime::Builder::max_blocking_threads),
-/// and shrinks when idle. A job that has started cannot be aborted, and shutdown waits for it. If the pool
-/// has no thread and cannot start one, the handle reports a panic whose message gives the cause.
+/// and shrinks when idle. A job that has started cannot be aborted. Shutdown waits for it, and runs those for
+/// which the pool has room. If the pool has no thread and cannot start one, the handle reports a panic whose message gives the cause.
 ///
 /// # Examples
 ///

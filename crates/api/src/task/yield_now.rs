@@ -5,7 +5,8 @@ use std::task::Poll;
 
 /// Lets the other ready tasks run before this one goes on.
 ///
-/// The task wakes itself at once and goes to the back of its queue. Dropping the future loses nothing.
+/// The task wakes itself at once and goes to the back of its queue. On a pool, one that a timer or a socket
+/// has just woken stays ahead of a backlog for its first few yields. Dropping the future loses nothing.
 ///
 /// # Examples
 ///

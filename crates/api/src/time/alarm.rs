@@ -5,11 +5,13 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use filch_driver::{Driver, Timer, TimerState};
+use filch_core::{Priority, current};
+use filch_driver::{Deadline, Driver, Timer, TimerState};
 
 use super::Instant;
 use crate::runtime::driver::{with_default_driver, with_driver};
 use crate::task::coop;
+use crate::{facade, runtime::context::is_simulated};
 
 pub(super) struct Alarm {
     deadline: Instant,
@@ -19,9 +21,9 @@ pub(super) struct Alarm {
 enum State {
     /// Not armed, and the deadline may be in the past.
     Unchecked,
-    /// Not armed, and the deadline was ahead when it was set. Arming spares a second look at the
+    /// Not armed, and the deadline was this far ahead when it was set. Arming spares a second look at the
     /// clock: if the deadline has passed meanwhile, the driver's next turn fires it.
-    Ahead,
+    Ahead(Duration),
     Armed(Timer),
     Elapsed,
 }
@@ -36,9 +38,14 @@ impl Alarm {
 
     #[inline]
     pub(super) fn after(duration: Duration) -> Alarm {
-        let mut alarm = Alarm::at(Instant::now() + duration);
+        let now = Instant::now();
+        let mut alarm = Alarm::at(now.checked_add(duration).unwrap_or_else(|| {
+            now + facade::LONGEST_SLEEP
+                .filter(|_| !is_simulated())
+                .unwrap_or(duration)
+        }));
         if !duration.is_zero() {
-            alarm.state = State::Ahead;
+            alarm.state = State::Ahead(duration);
         }
         alarm
     }
@@ -49,7 +56,7 @@ impl Alarm {
 
     pub(super) fn is_elapsed(&self) -> bool {
         match &self.state {
-            State::Unchecked | State::Ahead => false,
+            State::Unchecked | State::Ahead(_) => false,
             State::Armed(timer) => timer.is_elapsed(),
             State::Elapsed => true,
         }
@@ -59,7 +66,7 @@ impl Alarm {
     pub(super) fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
         if let State::Armed(timer) = mem::replace(&mut self.state, State::Unchecked)
-            && let Some(timer) = timer.reset(deadline.into_std())
+            && let Some(timer) = timer.reset(with_slack(deadline, deadline - Instant::now()))
         {
             self.state = State::Armed(timer);
         }
@@ -75,7 +82,7 @@ impl Alarm {
 
     pub(super) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
         match &mut self.state {
-            State::Unchecked | State::Ahead => self.bind(waker),
+            State::Unchecked | State::Ahead(_) => self.bind(waker),
             State::Armed(timer) => match timer.poll(waker) {
                 TimerState::Armed => {}
                 TimerState::Elapsed => self.state = State::Elapsed,
@@ -90,15 +97,19 @@ impl Alarm {
     }
 
     fn bind(&mut self, waker: &Waker) {
-        let deadline = self.deadline.into_std();
-        let ahead = matches!(self.state, State::Ahead);
+        let deadline = self.deadline;
+        let ahead = match self.state {
+            State::Ahead(length) => Some(length),
+            _ => None,
+        };
         // The waker is cloned and dropped outside the closures, which must run no user code.
         let arm = |waker: Waker| {
             move |driver: &Driver, shard| {
-                if !ahead && deadline <= driver.now() {
+                let length = ahead.unwrap_or_else(|| deadline - Instant::from_std(driver.now()));
+                if length.is_zero() {
                     return Err((TimerState::Elapsed, waker));
                 }
-                driver.arm(shard, deadline, waker)
+                driver.arm(shard, with_slack(deadline, length), waker)
             }
         };
         let armed = match with_driver(arm(waker.clone())) {
@@ -110,6 +121,16 @@ impl Alarm {
             Err((TimerState::Elapsed, _)) => State::Elapsed,
             Err(_) => unreachable!("the default runtime never shuts down"),
         };
+    }
+}
+
+/// A deadline that may be put off by a share of `length`, unless the current task is High.
+#[inline]
+fn with_slack(deadline: Instant, length: Duration) -> Deadline {
+    let at = deadline.into_std();
+    match current::priority() {
+        Some(Priority::High) => at.into(),
+        _ => Deadline { at, length },
     }
 }
 

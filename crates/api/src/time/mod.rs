@@ -1,7 +1,9 @@
 //! Waiting for time to pass: [`sleep()`], [`timeout()`] and [`interval()`].
 //!
-//! A timer never fires early. On Linux its steps are finer than 100 µs; elsewhere they are those
-//! of the OS. A duration too long to reach, such as [`Duration::MAX`], means never.
+//! A timer never fires early. To share a wake-up with others it may be late by a 64th of its length, and
+//! by 1 ms at most: see [`timer_slack`](crate::runtime::Builder::timer_slack). On Linux its steps are
+//! finer than 100 µs; elsewhere they are those of the OS. A duration too long to reach, such as
+//! [`Duration::MAX`], means never; in the drop-in, outside a simulation, it means 30 years.
 //!
 //! A timer can be made anywhere. It binds to a runtime when it is first polled: the current one,
 //! or the default runtime on a thread that has none. If that runtime shuts down, the timer's task

@@ -1,17 +1,19 @@
 //! Memory for tasks.
 //!
-//! Tasks are often freed on another thread than made them, and come in few sizes, which general
-//! allocators serve badly. So small tasks are cut from pages of one size class each:
+//! Small tasks are made and freed by the million, often on different threads, which general allocators
+//! serve badly. So those of up to [`Class::MAX_SIZE`] bytes are cut from `pages`, and all others come
+//! straight from the global allocator.
 //!
-//! - each thread keeps a `cache` of free blocks per class, capped in bytes, and touches nothing else
-//!   in the common case;
-//! - a cache trades whole batches with the process's `pages`, under one lock;
-//! - a page whose blocks have all come back goes to a capped reserve, or to the global allocator.
+//! - A page holds tasks of any sizes. A task that lives on keeps its page from the global allocator,
+//!   but every gap around it serves later tasks, whatever their size.
+//! - A thread that is running a runtime has a `cache` of free blocks, and touches nothing else in the
+//!   common case. Other threads keep nothing, since nobody could take it back once they are idle.
+//! - A page whose blocks have all come back goes to a capped reserve, or to the global allocator.
 //!
-//! One live task keeps its page from the global allocator, but the page's other blocks are reused.
 //! Under a sanitizer or loom every task is an allocation of its own, so that nothing is hidden.
 
 mod cache;
+mod gaps;
 mod pages;
 
 use std::alloc::{Layout, handle_alloc_error};
@@ -22,27 +24,28 @@ use std::ptr::NonNull;
 #[cfg(filch_loom)]
 use loom::alloc::{alloc, dealloc};
 
-pub use cache::trim_thread_cache;
+pub use cache::{enable_thread_cache, flush_thread_cache, frees_since_flush};
 pub use pages::release_reserve;
 
 /// A block's distance from the start of its page.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin(u16);
 
-/// The blocks of one size. A type's size is a multiple of its alignment, so blocks that lie end to
-/// end from an aligned start are all aligned.
+/// The blocks of one size, which is counted in granules.
 #[derive(Clone, Copy)]
 struct Class(usize);
 
 impl Class {
-    const STEP: usize = 8;
-    const MAX_SIZE: usize = 2048;
-    const MAX_ALIGN: usize = 64;
-    const COUNT: usize = Self::MAX_SIZE / Self::STEP + 1;
+    /// The unit of a block's size and place, and so its alignment.
+    const GRANULE: usize = 8;
+    /// What pages keep after a burst is lost to larger allocations. Up to this size that is less than
+    /// what each of Tokio's tasks takes beyond ours.
+    const MAX_SIZE: usize = 256;
+    const COUNT: usize = Self::MAX_SIZE / Self::GRANULE + 1;
 
     #[inline]
     fn size(self) -> usize {
-        self.0 * Self::STEP
+        self.0 * Self::GRANULE
     }
 }
 
@@ -60,8 +63,8 @@ impl Supply {
         let pooled = cfg!(not(any(filch_loom, filch_sanitize)))
             && layout.size() >= size_of::<FreeBlock>()
             && layout.size() <= Class::MAX_SIZE
-            && layout.align() <= Class::MAX_ALIGN;
-        let class = Class(layout.size().div_ceil(Class::STEP));
+            && layout.align() <= Class::GRANULE;
+        let class = Class(layout.size().div_ceil(Class::GRANULE));
         Self {
             layout,
             class: if pooled { Some(class) } else { None },
@@ -142,10 +145,6 @@ impl FreeList {
         self.len -= 1;
         Some((block.cast(), origin))
     }
-
-    fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::EMPTY)
-    }
 }
 
 #[cfg(all(test, not(filch_loom)))]
@@ -188,23 +187,24 @@ mod tests {
             (72, 8),
             (76, 4),
             (96, 16),
-            (192, 64),
-            (2048, 8),
-            (2056, 8),
+            (136, 8),
+            (256, 8),
+            (264, 8),
             (256, 128),
         ]
         .map(|(size, align)| Layout::from_size_align(size, align).unwrap());
         let mut kept = Vec::new();
         for round in 0..6 {
-            let made = (0..10_000).map(|n| {
-                (
-                    n,
-                    Filled::new(layouts[n % layouts.len()], (n + round) as u8),
-                )
-            });
+            let _cache = (round % 2 == 0).then(enable_thread_cache);
+            let layout = |n: usize| layouts[n / (1 + round * round * 50) % layouts.len()];
+            let made = (0..10_000).map(|n| (n, Filled::new(layout(n), (n + round) as u8)));
             let (keep, free): (Vec<_>, Vec<_>) = made.partition(|(n, _)| n % 97 == round);
             kept.push(keep);
-            std::thread::spawn(move || drop(free)).join().unwrap();
+            let freer = std::thread::spawn(move || {
+                let _cache = (round % 3 == 0).then(enable_thread_cache);
+                drop(free);
+            });
+            freer.join().unwrap();
             release_reserve();
         }
     }

@@ -1,145 +1,268 @@
 //! The pages that all threads share.
 //!
-//! A page is a [`Page`] header followed by blocks. With none of its blocks here it is in no list;
-//! with some it is in `partial`; with all it is in `reserve`, or freed. One lock guards every header.
+//! A page is a [`Page`] header followed by blocks. It belongs to one shard, whose lock guards its header.
+//! A thread has a shard of its own to begin with, but uses the others' gaps before it asks for a new page.
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use parking_lot::Mutex;
 
+use super::gaps::Gaps;
 use super::{Class, FreeList, Origin, allocate_globally, dealloc};
 
-/// Large enough that the lock is taken once in hundreds of spawns.
-pub(super) const PAGE_SIZE: usize = 32 * 1024;
+/// About a hundred tasks for each taking of a lock. A larger page would be kept by more survivors.
+pub(super) const PAGE_SIZE: usize = 8 * 1024;
 
 /// The most that is kept in empty pages, so that a steady workload does not fault them in anew.
 const MAX_RESERVE_BYTES: usize = 4 * 1024 * 1024;
 
-const FIRST_BLOCK: usize = Class::MAX_ALIGN;
-const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE_SIZE, Class::MAX_ALIGN) {
+const SHARD_COUNT: usize = u32::BITS as usize;
+const GRANULES: usize = PAGE_SIZE / Class::GRANULE;
+const BLOCK_AREA: std::ops::Range<usize> = size_of::<Page>().div_ceil(Class::GRANULE)..GRANULES;
+
+/// A page with fewer free granules is not worth a search.
+const WORTH_LISTING: usize = GRANULES / 8;
+
+const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE_SIZE, Class::GRANULE) {
     Ok(layout) => layout,
     Err(_) => panic!("the alignment is a power of two"),
 };
-const _: () = assert!(size_of::<Page>() <= FIRST_BLOCK && PAGE_SIZE <= 1 << u16::BITS);
+const _: () = assert!(align_of::<Page>() <= Class::GRANULE && PAGE_SIZE <= 1 << u16::BITS);
 
 struct Page {
-    free: FreeList,
-    /// Where it is in `partial`, while it is there.
-    position: usize,
+    /// Never changes, so it is read without the lock.
+    shard: usize,
+    gaps: Gaps<{ GRANULES / 64 }>,
+    /// Its place in its shard's `with_gaps`, while it is there.
+    position: Option<usize>,
 }
 
-struct Pages {
-    partial: [Vec<NonNull<Page>>; Class::COUNT],
+#[repr(align(128))]
+struct Shard {
+    with_gaps: Vec<NonNull<Page>>,
+    /// Pages with no block in use.
     reserve: Vec<NonNull<Page>>,
-    /// False from a release of the reserve until pages are in demand again.
-    keeps_reserve: bool,
 }
 
 // SAFETY: the pages are plain memory, owned by no thread.
-unsafe impl Send for Pages {}
+unsafe impl Send for Shard {}
 
-static PAGES: Mutex<Pages> = Mutex::new(Pages {
-    partial: [const { Vec::new() }; Class::COUNT],
-    reserve: Vec::new(),
-    keeps_reserve: false,
-});
+static SHARDS: [Mutex<Shard>; SHARD_COUNT] = [const {
+    Mutex::new(Shard {
+        with_gaps: Vec::new(),
+        reserve: Vec::new(),
+    })
+}; SHARD_COUNT];
 
-/// The free blocks of one page: at least one.
-pub(super) fn take(class: Class) -> FreeList {
-    let mut pages = PAGES.lock();
-    if let Some(page) = pages.partial[class.0].pop() {
-        // SAFETY: the page is in use, and we hold the lock.
-        return unsafe { (*page.as_ptr()).free.take() };
-    }
-    pages.keeps_reserve = true;
-    let reserved = pages.reserve.pop();
-    drop(pages);
+// Ordering: none for these four. They are hints and counts; the shards' locks publish the pages.
 
-    let page = reserved.unwrap_or_else(|| allocate_globally(PAGE_LAYOUT).cast());
-    let mut list = FreeList::EMPTY;
-    // SAFETY: nobody else knows the page, and `capacity` keeps every block inside it.
-    unsafe {
-        page.write(Page {
-            free: FreeList::EMPTY,
-            position: 0,
-        });
-        for offset in (0..capacity(class))
-            .rev()
-            .map(|index| FIRST_BLOCK + index * class.size())
-        {
-            list.push(page.cast().add(offset), Origin(offset as u16));
+/// A bit for each shard that has a page to offer. Each changes under its shard's lock.
+static STOCKED: AtomicU32 = AtomicU32::new(0);
+static RESERVED_PAGES: AtomicUsize = AtomicUsize::new(0);
+/// False from a release of the reserve until pages are in demand again, since handles may be dropped
+/// long after their runtime has gone quiet.
+static KEEPS_RESERVE: AtomicBool = AtomicBool::new(false);
+static NEXT_SHARD: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static OWN_SHARD: usize = NEXT_SHARD.fetch_add(1, Relaxed) % SHARD_COUNT;
+}
+
+/// From one to `most` free blocks of one page.
+pub(super) fn take(class: Class, most: usize) -> FreeList {
+    let own = OWN_SHARD.with(|own| *own);
+    loop {
+        let stocked = STOCKED.load(Relaxed).rotate_right(own as u32);
+        let index = (own + stocked.trailing_zeros() as usize) % SHARD_COUNT;
+        let new_page = (stocked == 0).then(|| new_page(index));
+        let mut shard = SHARDS[index].lock();
+        if let Some(page) = new_page {
+            // SAFETY: it was made for this shard, and is in no list.
+            unsafe { shard.list(page) };
+        }
+        let blocks = shard.take(class, most);
+        shard.publish_stock(index);
+        if blocks.len > 0 {
+            return blocks;
         }
     }
-    list
 }
 
 /// Returns each block to its page. The list must be of this class.
 #[cold]
 pub(super) fn give_back(class: Class, mut list: FreeList) {
-    if list.len == 0 {
-        return;
-    }
-    let capacity = capacity(class);
+    // SAFETY: a block's pointer came from its page's, and a page lasts as long as a block of it is out.
+    let locate = |(block, Origin(offset)): (NonNull<u8>, Origin)| unsafe {
+        let page = block.sub(offset.into()).cast::<Page>();
+        (
+            (*page.as_ptr()).shard,
+            page,
+            usize::from(offset) / Class::GRANULE,
+        )
+    };
     let mut surplus = Vec::new();
-    let mut pages = PAGES.lock();
-    let Pages {
-        partial,
-        reserve,
-        keeps_reserve,
-    } = &mut *pages;
-    let partial = &mut partial[class.0];
-    while let Some((block, origin)) = list.pop() {
-        // SAFETY: the block's pointer came from its page's, which is in use as long as the block is
-        // out. We hold the lock, for this header and for that of the page that takes its position.
-        unsafe {
-            let page = block.sub(origin.0.into()).cast::<Page>();
-            let header = page.as_ptr();
-            (*header).free.push(block, origin);
-            if (*header).free.len == 1 {
-                (*header).position = partial.len();
-                partial.push(page);
-            }
-            if (*header).free.len == capacity {
-                let position = (*header).position;
-                partial.swap_remove(position);
-                if let Some(moved) = partial.get(position) {
-                    (*moved.as_ptr()).position = position;
-                }
-                if *keeps_reserve && reserve.len() * PAGE_SIZE < MAX_RESERVE_BYTES {
-                    reserve.push(page);
-                } else {
-                    surplus.push(page);
-                }
-            }
+    let mut next = list.pop().map(locate);
+    while let Some((index, ..)) = next {
+        let mut shard = SHARDS[index].lock();
+        while let Some((_, page, start)) = next.filter(|(shard, ..)| *shard == index) {
+            // SAFETY: the page is this shard's, and the list owned the block.
+            surplus.extend(unsafe { shard.free(page, start..start + class.0) });
+            next = list.pop().map(locate);
         }
+        shard.publish_stock(index);
     }
-    drop(pages);
     // SAFETY: these are empty and in no list.
-    unsafe { free(surplus) };
+    unsafe { free_pages(surplus) };
 }
 
 /// Returns the empty pages to the global allocator. For when a runtime goes quiet or ends.
 pub fn release_reserve() {
-    let mut pages = PAGES.lock();
-    // Handles may be dropped long after their runtime has gone quiet.
-    pages.keeps_reserve = false;
-    let reserve = std::mem::take(&mut pages.reserve);
-    drop(pages);
-    // SAFETY: these are empty, and now in no list.
-    unsafe { free(reserve) };
+    KEEPS_RESERVE.store(false, Relaxed);
+    let stocked = STOCKED.load(Relaxed);
+    for index in (0..SHARD_COUNT).filter(|index| stocked & 1 << index != 0) {
+        let mut shard = SHARDS[index].lock();
+        let reserve = std::mem::take(&mut shard.reserve);
+        shard.publish_stock(index);
+        drop(shard);
+        RESERVED_PAGES.fetch_sub(reserve.len(), Relaxed);
+        // SAFETY: these are empty, and now in no list.
+        unsafe { free_pages(reserve) };
+    }
+}
+
+// These methods reach headers field by field: a `&mut Page` would cover `shard`, which others are reading.
+impl Shard {
+    /// Blocks from the first page that has any. A page whose gaps are too small is passed over until
+    /// more of it is freed.
+    fn take(&mut self, class: Class, most: usize) -> FreeList {
+        let mut blocks = FreeList::EMPTY;
+        while blocks.len == 0 {
+            if self.with_gaps.is_empty() {
+                let Some(page) = self.reserve.pop() else {
+                    break;
+                };
+                RESERVED_PAGES.fetch_sub(1, Relaxed);
+                // SAFETY: it is ours, and now in no list.
+                unsafe { self.list(page) };
+            }
+            let page = self.with_gaps[self.with_gaps.len() - 1];
+            // SAFETY: the page is ours, so we hold the lock of its header.
+            let gaps = unsafe { &mut (*page.as_ptr()).gaps };
+            let mut from = 0;
+            while blocks.len < most
+                && let Some(taken) = gaps.take(from, class.0, most - blocks.len)
+            {
+                from = taken.end;
+                for granule in taken.step_by(class.0).rev() {
+                    let offset = granule * Class::GRANULE;
+                    // SAFETY: the block was free, and `Gaps` holds only granules of the block area.
+                    unsafe { blocks.push(page.cast().add(offset), Origin(offset as u16)) };
+                }
+            }
+            if blocks.len < most {
+                // SAFETY: it is ours.
+                unsafe { self.unlist(page) };
+            }
+        }
+        blocks
+    }
+
+    /// Frees a block. Returns its page if that is now empty, and the reserve has no room for it.
+    ///
+    /// # Safety
+    ///
+    /// The page must be this shard's, and `granules` a block of it that is not used again.
+    #[inline]
+    unsafe fn free(
+        &mut self,
+        page: NonNull<Page>,
+        granules: std::ops::Range<usize>,
+    ) -> Option<NonNull<Page>> {
+        // SAFETY: the page is ours, so we hold the lock of its header.
+        unsafe {
+            let gaps = &mut (*page.as_ptr()).gaps;
+            gaps.insert(granules);
+            let free = gaps.len();
+            if free < BLOCK_AREA.len() {
+                if free >= WORTH_LISTING && (*page.as_ptr()).position.is_none() {
+                    self.list(page);
+                }
+                return None;
+            }
+            self.unlist(page);
+        }
+        if !KEEPS_RESERVE.load(Relaxed)
+            || RESERVED_PAGES.load(Relaxed) * PAGE_SIZE >= MAX_RESERVE_BYTES
+        {
+            return Some(page);
+        }
+        RESERVED_PAGES.fetch_add(1, Relaxed);
+        self.reserve.push(page);
+        None
+    }
+
+    /// # Safety
+    ///
+    /// The page must be this shard's, and in no list.
+    unsafe fn list(&mut self, page: NonNull<Page>) {
+        // SAFETY: we hold the lock of its header.
+        unsafe { (*page.as_ptr()).position = Some(self.with_gaps.len()) };
+        self.with_gaps.push(page);
+    }
+
+    /// # Safety
+    ///
+    /// The page must be this shard's.
+    unsafe fn unlist(&mut self, page: NonNull<Page>) {
+        // SAFETY: we hold the lock of its header, and of that of the page that takes its position.
+        unsafe {
+            if let Some(position) = (*page.as_ptr()).position.take() {
+                self.with_gaps.swap_remove(position);
+                if let Some(moved) = self.with_gaps.get(position) {
+                    (*moved.as_ptr()).position = Some(position);
+                }
+            }
+        }
+        if self.with_gaps.capacity() > 4 * self.with_gaps.len().max(64) {
+            self.with_gaps.shrink_to(2 * self.with_gaps.len());
+        }
+    }
+
+    fn publish_stock(&self, index: usize) {
+        let is_stocked = !(self.with_gaps.is_empty() && self.reserve.is_empty());
+        if is_stocked != (STOCKED.load(Relaxed) & 1 << index != 0) {
+            STOCKED.fetch_xor(1 << index, Relaxed);
+        }
+    }
+}
+
+fn new_page(shard: usize) -> NonNull<Page> {
+    if !KEEPS_RESERVE.load(Relaxed) {
+        KEEPS_RESERVE.store(true, Relaxed);
+    }
+    let mut gaps = Gaps::NONE;
+    gaps.insert(BLOCK_AREA);
+    let page = allocate_globally(PAGE_LAYOUT).cast();
+    // SAFETY: the allocation is new, and fits a header.
+    unsafe {
+        page.write(Page {
+            shard,
+            gaps,
+            position: None,
+        })
+    };
+    page
 }
 
 /// # Safety
 ///
 /// Nothing may refer to these pages or their blocks.
-unsafe fn free(pages: Vec<NonNull<Page>>) {
+unsafe fn free_pages(pages: Vec<NonNull<Page>>) {
     for page in pages {
-        // SAFETY: `take` allocated it with this layout.
+        // SAFETY: `new_page` allocated it with this layout.
         unsafe { dealloc(page.as_ptr().cast(), PAGE_LAYOUT) };
     }
-}
-
-fn capacity(class: Class) -> usize {
-    (PAGE_SIZE - FIRST_BLOCK) / class.size()
 }

@@ -1,12 +1,12 @@
 //! loom's primitives, with the interface of the real ones.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use loom::thread;
 
 pub(crate) use loom::cell::UnsafeCell;
 pub use loom::sync::MutexGuard;
-pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};
+pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
 
 /// Thread-locals of the model's threads, which all share one real thread.
 #[macro_export]
@@ -55,10 +55,4 @@ impl Condvar {
     pub fn notify_all(&self) {
         self.0.notify_all();
     }
-}
-
-/// A clock that stands still, since a model must behave the same on every run.
-pub fn now() -> Instant {
-    static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
-    *START
 }

@@ -1,8 +1,8 @@
 //! The primitives of an ordinary build.
 
-pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, fence};
+pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
 pub use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use parking_lot::{Mutex, MutexGuard};
 
@@ -57,12 +57,6 @@ impl Condvar {
     pub fn notify_all(&self) {
         self.0.notify_all();
     }
-}
-
-/// The scheduler's clock.
-#[inline]
-pub fn now() -> Instant {
-    Instant::now()
 }
 
 /// An `UnsafeCell` whose accesses loom can check.

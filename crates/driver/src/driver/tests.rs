@@ -172,3 +172,40 @@ fn a_paused_clock_lands_on_each_deadline_exactly() {
     }
     assert!(!driver.advance_to_next_timer());
 }
+
+#[test]
+fn timers_within_each_others_slack_share_a_wake_up_and_none_is_early() {
+    const APART: Duration = Duration::from_micros(100);
+    let driver = Driver::with_slack(3, Duration::from_millis(1)).unwrap();
+    let (start, length) = (Instant::now() + 200 * APART, Duration::from_secs(1));
+    let arm = |n: u32| {
+        let at = start + n * APART;
+        driver.arm(n as usize, Deadline { at, length }, Waker::noop().clone())
+    };
+    let _timers = Vec::from_iter((0..200).map(|n| arm(n).unwrap()));
+    let (mut woken, mut wake_ups) = (Vec::new(), 0);
+    while woken.len() < 200 {
+        driver.turn(Some(PATIENCE), &mut woken);
+        wake_ups += 1;
+        assert!(woken.is_empty() || Instant::now() >= start + (woken.len() as u32 - 1) * APART);
+    }
+    assert!(wake_ups <= 21, "{wake_ups} wake-ups");
+}
+
+#[test]
+fn a_timer_is_put_off_by_a_64th_of_its_length_at_most_and_never_past_the_cap() {
+    let micros = Duration::from_micros;
+    for (cap, length, most) in [
+        (1000, 200, 0),
+        (1000, 6400, 100),
+        (1000, 1 << 30, 1000),
+        (0, 1 << 30, 0),
+    ] {
+        let driver = Driver::with_slack(1, micros(cap)).unwrap();
+        let (at, length) = (Instant::now() + PATIENCE, micros(length));
+        let _timer = driver.arm(0, Deadline { at, length }, Waker::noop().clone());
+        let slack = micros(most).saturating_sub(Duration::from_nanos(TIMER_STEP));
+        assert!(driver.has_due_timer(at + slack));
+        assert!(!driver.has_due_timer(at + slack - Duration::from_nanos(1)));
+    }
+}

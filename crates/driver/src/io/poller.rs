@@ -13,19 +13,22 @@ const EVENTS_PER_TURN: usize = 1024;
 pub(crate) struct Poller {
     poll: mio::Poll,
     events: mio::Events,
+    /// `None` where a policy refuses it. Timers then have the OS's whole milliseconds.
     #[cfg(target_os = "linux")]
-    timerfd: super::timerfd::TimerFd,
+    timerfd: Option<super::timerfd::TimerFd>,
 }
 
 impl Poller {
     /// Also returns the table of what it watches, and the means to end its wait.
     pub(crate) fn new() -> io::Result<(Poller, Sources, mio::Waker)> {
         let poll = mio::Poll::new()?;
+        #[cfg(target_os = "linux")]
+        super::descriptor_table::grow(std::os::fd::AsFd::as_fd(poll.registry()));
         let sources = Sources::new(poll.registry().try_clone()?);
         let waker = mio::Waker::new(poll.registry(), INTERNAL)?;
         let poller = Poller {
             #[cfg(target_os = "linux")]
-            timerfd: super::timerfd::TimerFd::new(poll.registry())?,
+            timerfd: super::timerfd::TimerFd::new(poll.registry()).ok(),
             events: mio::Events::with_capacity(EVENTS_PER_TURN),
             poll,
         };
@@ -36,8 +39,9 @@ impl Poller {
     /// else before it.
     pub(crate) fn aim_at(&mut self, deadline: Nanos, now: Nanos) -> Duration {
         #[cfg(target_os = "linux")]
-        return self.timerfd.aim_at(deadline, now);
-        #[cfg(not(target_os = "linux"))]
+        if let Some(timerfd) = &mut self.timerfd {
+            return timerfd.aim_at(deadline, now);
+        }
         Duration::from_nanos(deadline - now)
     }
 

@@ -2,7 +2,9 @@
 
 #[cfg_attr(feature = "sim", path = "pausable_clock.rs")]
 mod clock;
-mod pages;
+mod deadline;
+mod earliest;
+mod paged_slab;
 mod shard;
 mod timers;
 mod wheel;
@@ -10,6 +12,8 @@ mod wheel;
 use std::time::Duration;
 
 pub(crate) use clock::Clock;
+pub use deadline::Deadline;
+pub(crate) use deadline::TIMER_STEP;
 pub use shard::{Timer, TimerState};
 pub(crate) use timers::Timers;
 

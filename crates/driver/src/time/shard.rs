@@ -7,14 +7,14 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Waker;
-use std::time::Instant;
 use std::{fmt, mem};
 
 use crossbeam_utils::CachePadded;
 
-use super::pages::Key;
-use super::wheel::Wheel;
-use super::{Clock, NEVER, Nanos};
+use super::earliest::Earliest;
+use super::paged_slab::Key;
+use super::wheel::{Slack, Wheel};
+use super::{Clock, Deadline, NEVER, Nanos};
 use crate::doorbell::Doorbell;
 use crate::sync::{Mutex, atomic::AtomicU64};
 
@@ -22,11 +22,20 @@ pub(super) struct Shard {
     wheel: Mutex<OpenWheel>,
     /// A copy of the wheel's `elapsed`. Written under the lock.
     elapsed: AtomicU64,
-    /// No timer is due before this. Written under the lock, and apart from it, since every worker
-    /// reads it. Cancelling leaves it as it is, so that arming again seldom has to lower it.
+    /// No timer has to fire before this. Written under the lock, and apart from it, since the turning
+    /// thread reads it. Cancelling leaves it as it is, so that arming again seldom has to lower it.
     next: CachePadded<AtomicU64>,
-    clock: Arc<Clock>,
-    doorbell: Arc<Doorbell>,
+    index: usize,
+    common: Common,
+}
+
+/// What all the shards of a driver refer to.
+#[derive(Clone)]
+pub(super) struct Common {
+    pub(super) clock: Arc<Clock>,
+    pub(super) doorbell: Arc<Doorbell>,
+    pub(super) earliest: Arc<Earliest>,
+    pub(super) max_slack: Nanos,
 }
 
 /// `None` after shutdown.
@@ -51,37 +60,44 @@ impl OpenWheel {
 }
 
 impl Shard {
-    pub(super) fn new(clock: Arc<Clock>, doorbell: Arc<Doorbell>) -> Shard {
+    pub(super) fn new(index: usize, common: Common) -> Shard {
         Shard {
             wheel: Mutex::default(),
             elapsed: AtomicU64::new(0),
             next: CachePadded::new(AtomicU64::new(NEVER)),
-            clock,
-            doorbell,
+            index,
+            common,
         }
     }
 
     #[inline]
     pub(super) fn arm(
         self: &Arc<Self>,
-        deadline: Instant,
+        deadline: Deadline,
         waker: Waker,
     ) -> Result<Timer, (TimerState, Waker)> {
-        let deadline = self.clock.to_nanos(deadline);
+        let slack = deadline.slack(self.common.max_slack);
+        let deadline = self.common.clock.to_nanos(deadline.at);
         if self.has_passed(deadline) {
             return Err((TimerState::Elapsed, waker));
         }
         let mut open = self.wheel.lock();
+        let slack = match self.slack() {
+            Slack::Added => slack,
+            Slack::Ignored => 0,
+        };
         let key = match open.holding(deadline) {
-            Ok(wheel) => wheel.insert(deadline, waker),
+            Ok(wheel) => wheel.insert(deadline, slack, waker),
             Err(state) => return Err((state, waker)),
         };
         // If it is not the earliest, whoever stored the earlier time has seen to the turn.
-        if deadline < self.next() {
-            // Ordering: the doorbell's fences publish this to a turn that is about to block.
-            self.next.store(deadline, Relaxed);
+        let latest = deadline.saturating_add(slack);
+        if latest < self.next() {
+            // Ordering: `Earliest::lower` publishes this.
+            self.next.store(latest, Relaxed);
             drop(open);
-            self.doorbell.ring_if_asleep_at(deadline);
+            self.common.earliest.lower(latest, self.index);
+            self.common.doorbell.ring_if_asleep_at(latest);
         }
         Ok(Timer {
             shard: self.clone(),
@@ -92,16 +108,36 @@ impl Shard {
 
     #[inline]
     pub(super) fn next(&self) -> Nanos {
-        // Ordering: exact under the lock or after the doorbell's fence, and otherwise a hint.
+        // Ordering: exact under the lock or in `Earliest::recompute`, and otherwise a hint.
         self.next.load(Relaxed)
     }
 
-    /// Brings `next` up to date with cancellations, as [`Wheel::earliest`] does.
-    pub(super) fn refresh_next(&self, scan_limit: usize) {
-        if let Some(wheel) = &self.wheel.lock().0 {
-            // Ordering: both are lower bounds, and the later one needs no turn to hear of it.
-            let next = wheel.earliest(scan_limit).max(self.next());
-            self.next.store(next, Relaxed);
+    /// Brings `next` up to date with cancellations, as [`Wheel::earliest`] does, and returns it.
+    pub(super) fn refresh_next(&self, scan_limit: usize) -> Nanos {
+        // Both are lower bounds, and the later one needs no turn to hear of it.
+        self.update_next(|wheel| wheel.earliest(self.slack(), scan_limit).max(self.next()))
+    }
+
+    /// Lowers `next` to the earliest deadline, and returns it.
+    #[cfg(feature = "sim")]
+    pub(super) fn drop_slack(&self) -> Nanos {
+        self.update_next(|wheel| wheel.earliest(Slack::Ignored, 0))
+    }
+
+    fn update_next(&self, next: impl FnOnce(&Wheel<Waker>) -> Nanos) -> Nanos {
+        let open = self.wheel.lock();
+        let next = open.0.as_ref().map_or(NEVER, next);
+        // Ordering: the caller reads it back, to recompute the earliest time.
+        self.next.store(next, Relaxed);
+        next
+    }
+
+    /// A paused clock lands on each deadline exactly.
+    #[inline]
+    fn slack(&self) -> Slack {
+        match self.common.clock.paused_at() {
+            Some(_) => Slack::Ignored,
+            None => Slack::Added,
         }
     }
 
@@ -112,7 +148,7 @@ impl Shard {
             // Ordering: pairs with `has_passed`, so that a task which finds its timer fired reads
             // the clock after this turn did.
             self.elapsed.store(wheel.elapsed(), Release);
-            self.next.store(wheel.earliest(0), Relaxed);
+            self.next.store(wheel.earliest(self.slack(), 0), Relaxed);
         }
     }
 
@@ -127,7 +163,12 @@ impl Shard {
     /// Whether `deadline` is known to have passed, without a look at the system's clock.
     #[inline]
     fn has_passed(&self, deadline: Nanos) -> bool {
-        self.has_fired(deadline) || self.clock.paused_at().is_some_and(|now| deadline <= now)
+        self.has_fired(deadline)
+            || self
+                .common
+                .clock
+                .paused_at()
+                .is_some_and(|now| deadline <= now)
     }
 
     #[inline]
@@ -189,9 +230,9 @@ impl Timer {
 
     /// Moves the timer to a new deadline on the same driver, keeping its waker. Returns `None` if
     /// it is no longer armed: the waker has then been handed to a turn, or is woken here.
-    pub fn reset(mut self, deadline: Instant) -> Option<Timer> {
+    pub fn reset(mut self, deadline: impl Into<Deadline>) -> Option<Timer> {
         let waker = self.cancel()?;
-        let armed = self.shard.arm(deadline, waker);
+        let armed = self.shard.arm(deadline.into(), waker);
         armed.map_err(|(_, waker)| waker.wake()).ok()
     }
 

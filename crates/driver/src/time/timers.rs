@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::shard::Shard;
-use super::{Clock, NEVER, Nanos, Timer, TimerState};
+use super::shard::{Common, Shard};
+use super::{Clock, Deadline, NEVER, Nanos, Timer, TimerState};
 use crate::doorbell::Doorbell;
 
 /// Room for this many due timers is kept between turns.
@@ -15,15 +14,28 @@ const KEPT_DUE: usize = 8192;
 
 pub(crate) struct Timers {
     shards: Box<[Arc<Shard>]>,
+    common: Common,
     /// Where a turn sorts the due timers, by deadline and then by arrival. Empty between turns.
     due: Mutex<Vec<((Nanos, usize), Waker)>>,
 }
 
 impl Timers {
-    pub(crate) fn new(shards: usize, clock: &Arc<Clock>, doorbell: &Arc<Doorbell>) -> Timers {
-        let shard = |_| Arc::new(Shard::new(clock.clone(), doorbell.clone()));
+    pub(crate) fn new(
+        shards: usize,
+        max_slack: Nanos,
+        clock: Arc<Clock>,
+        doorbell: Arc<Doorbell>,
+    ) -> Timers {
+        let common = Common {
+            clock,
+            doorbell,
+            earliest: Arc::default(),
+            max_slack,
+        };
+        let shard = |index| Arc::new(Shard::new(index, common.clone()));
         Timers {
             shards: (0..shards.max(1)).map(shard).collect(),
+            common,
             due: Mutex::default(),
         }
     }
@@ -32,7 +44,7 @@ impl Timers {
     pub(crate) fn arm(
         &self,
         shard: usize,
-        deadline: Instant,
+        deadline: Deadline,
         waker: Waker,
     ) -> Result<Timer, (TimerState, Waker)> {
         let wrapped = || &self.shards[shard % self.shards.len()];
@@ -40,31 +52,56 @@ impl Timers {
         shard.arm(deadline, waker)
     }
 
-    /// No timer is due before this, which may be the deadline of a cancelled one.
+    /// No timer has to fire before this, which may be the time of a cancelled one.
     #[inline]
-    pub(crate) fn next_deadline(&self) -> Nanos {
-        let deadlines = self.shards.iter().map(|shard| shard.next());
-        deadlines.fold(NEVER, Nanos::min)
+    pub(crate) fn next_due(&self) -> Nanos {
+        self.common.earliest.time()
     }
 
-    /// Like `next_deadline`, but first forgets cancelled timers that were due before `limit`.
-    pub(crate) fn refresh_next_deadline(&self, limit: Nanos, scan_limit: usize) -> Nanos {
-        self.shards.iter().fold(NEVER, |earliest, shard| {
-            if shard.next() < earliest.min(limit) {
-                shard.refresh_next(scan_limit);
-            }
-            earliest.min(shard.next())
-        })
-    }
-
-    pub(crate) fn fire(&self, now: Nanos, woken: &mut Vec<Waker>) {
-        let mut due = self.due.lock();
-        for shard in self.shards.iter().filter(|shard| shard.next() <= now) {
-            shard.fire(now, |deadline, waker| {
-                let arrival = due.len();
-                due.push(((deadline, arrival), waker));
-            });
+    /// Like `next_due`, but first forgets cancelled timers that were due before `limit`.
+    pub(crate) fn refresh_next_due(&self, limit: Nanos, scan_limit: usize) -> Nanos {
+        let (earliest, next) = (&self.common.earliest, self.next_due());
+        if next < limit && self.shards[earliest.shard()].refresh_next(scan_limit) != next {
+            let mut best = limit;
+            earliest.recompute(self.shards.iter().map(|shard| {
+                if shard.next() < best {
+                    best = best.min(shard.refresh_next(scan_limit));
+                }
+                shard.next()
+            }));
         }
+        self.next_due()
+    }
+
+    /// The clock has been paused, so no timer may be put off any more.
+    #[cfg(feature = "sim")]
+    pub(crate) fn drop_slack(&self) {
+        let times = self.shards.iter().map(|shard| shard.drop_slack());
+        self.common.earliest.recompute(times);
+    }
+
+    /// If any timer has to fire, fires all whose deadlines have passed.
+    pub(crate) fn fire(&self, woken: &mut Vec<Waker>) {
+        if self.next_due() == NEVER {
+            return;
+        }
+        let now = self.common.clock.now();
+        if self.next_due() > now {
+            return;
+        }
+        let mut due = self.due.lock();
+        let horizon = now.saturating_add(self.common.max_slack);
+        self.common
+            .earliest
+            .recompute(self.shards.iter().map(|shard| {
+                if shard.next() <= horizon {
+                    shard.fire(now, |deadline, waker| {
+                        let arrival = due.len();
+                        due.push(((deadline, arrival), waker));
+                    });
+                }
+                shard.next()
+            }));
         due.sort_unstable_by_key(|(order, _)| *order);
         woken.extend(due.drain(..).map(|(_, waker)| waker));
         due.shrink_to(KEPT_DUE);
@@ -74,5 +111,6 @@ impl Timers {
         for shard in &self.shards {
             shard.shut_down(woken);
         }
+        self.common.earliest.recompute(std::iter::empty());
     }
 }

@@ -10,7 +10,7 @@
 
 use std::mem;
 
-use super::pages::{Key, Pages};
+use super::paged_slab::{Key, PagedSlab};
 use super::{NEVER, Nanos};
 
 const DIGIT_BITS: u32 = 6;
@@ -20,7 +20,7 @@ const NONE: Key = Key::MAX;
 
 pub(super) struct Wheel<T> {
     elapsed: Nanos,
-    entries: Pages<Entry<T>>,
+    entries: PagedSlab<Entry<T>>,
     /// For each level, a bit for each slot that has entries.
     occupied: [u64; LEVELS],
     slots: Box<[[Slot; SLOTS]]>,
@@ -33,26 +33,38 @@ struct Slot {
     tail: Key,
     /// The earliest deadline since the slot was last empty.
     floor: Nanos,
+    /// The same for deadlines with their slack added.
+    floor_with_slack: Nanos,
 }
 
 const EMPTY: Slot = Slot {
     head: NONE,
     tail: NONE,
     floor: NEVER,
+    floor_with_slack: NEVER,
 };
 
 struct Entry<T> {
     deadline: Nanos,
+    /// The deadline with its slack added.
+    latest: Nanos,
     previous: Key,
     next: Key,
     value: T,
+}
+
+/// Whether entries may be put off.
+#[derive(Clone, Copy)]
+pub(super) enum Slack {
+    Added,
+    Ignored,
 }
 
 impl<T> Default for Wheel<T> {
     fn default() -> Self {
         Wheel {
             elapsed: 0,
-            entries: Pages::new(),
+            entries: PagedSlab::new(),
             occupied: [0; LEVELS],
             slots: vec![[EMPTY; SLOTS]; LEVELS].into(),
         }
@@ -66,15 +78,16 @@ impl<T> Wheel<T> {
 
     /// Adds an entry whose deadline is after `elapsed`. Its key is valid until that changes.
     #[inline]
-    pub(super) fn insert(&mut self, deadline: Nanos, value: T) -> Key {
+    pub(super) fn insert(&mut self, deadline: Nanos, slack: Nanos, value: T) -> Key {
         debug_assert!(deadline > self.elapsed);
         let key = self.entries.insert(Entry {
             deadline,
+            latest: deadline.saturating_add(slack),
             previous: NONE,
             next: NONE,
             value,
         });
-        self.link(key, deadline);
+        self.link(key);
         key
     }
 
@@ -104,20 +117,31 @@ impl<T> Wheel<T> {
 
     /// The earliest deadline, or [`NEVER`]. If finding it means looking at more than `scan_limit`
     /// entries, this may be the earlier deadline of a removed one.
-    pub(super) fn earliest(&self, scan_limit: usize) -> Nanos {
-        let Some((level, digit)) = self.first_slot() else {
-            return NEVER;
+    pub(super) fn earliest(&self, slack: Slack, mut scan_limit: usize) -> Nanos {
+        let pick = |with_slack, without| match slack {
+            Slack::Added => with_slack,
+            Slack::Ignored => without,
         };
-        let slot = &self.slots[level][digit];
-        let (mut key, mut earliest) = (slot.head, NEVER);
-        for _ in 0..scan_limit {
-            let entry = &self.entries[key];
-            (key, earliest) = (entry.next, earliest.min(entry.deadline));
-            if key == NONE || earliest == slot.floor {
-                return earliest;
+        let mut earliest = NEVER;
+        for (level, digit) in self.occupied_slots() {
+            let slot = &self.slots[level][digit];
+            if slot.floor >= earliest {
+                break;
+            }
+            let floor = pick(slot.floor_with_slack, slot.floor);
+            let mut key = slot.head;
+            while key != NONE && earliest > floor {
+                let entry = &self.entries[key];
+                let time = if scan_limit > 0 {
+                    pick(entry.latest, entry.deadline)
+                } else {
+                    floor
+                };
+                (key, earliest, scan_limit) =
+                    (entry.next, earliest.min(time), scan_limit.saturating_sub(1));
             }
         }
-        slot.floor
+        earliest
     }
 
     /// Moves `elapsed` to `now`, and passes on the entries that are due. They come only roughly in
@@ -136,7 +160,7 @@ impl<T> Wheel<T> {
                 if deadline <= now {
                     due(deadline, self.entries.remove(key).value);
                 } else {
-                    self.link(key, deadline);
+                    self.link(key);
                 }
                 key = next;
             }
@@ -155,10 +179,14 @@ impl<T> Wheel<T> {
     }
 
     #[inline]
-    fn link(&mut self, key: Key, deadline: Nanos) {
+    fn link(&mut self, key: Key) {
+        let Entry {
+            deadline, latest, ..
+        } = self.entries[key];
         let (level, digit) = self.place(deadline);
         let slot = &mut self.slots[level][digit];
         slot.floor = slot.floor.min(deadline);
+        slot.floor_with_slack = slot.floor_with_slack.min(latest);
         let previous = mem::replace(&mut slot.tail, key);
         match previous {
             NONE => slot.head = key,
@@ -170,8 +198,21 @@ impl<T> Wheel<T> {
     }
 
     fn first_slot(&self) -> Option<(usize, usize)> {
-        let level = self.occupied.iter().position(|&slots| slots != 0)?;
-        Some((level, self.occupied[level].trailing_zeros() as usize))
+        self.occupied_slots().next()
+    }
+
+    /// In deadline order.
+    fn occupied_slots(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.occupied
+            .iter()
+            .enumerate()
+            .flat_map(|(level, &(mut digits))| {
+                std::iter::from_fn(move || {
+                    let digit = (digits != 0).then(|| digits.trailing_zeros() as usize)?;
+                    digits &= digits - 1;
+                    Some((level, digit))
+                })
+            })
     }
 
     #[inline]

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::{fmt, mem, thread};
 
-use filch_core::{Failure, unwind};
+use filch_core::{TaskFailure, unwind};
 use filch_scheduler::{Latch, LatchGuard};
 
 use self::ledger::{Entry, Ledger, Parcel};
@@ -180,8 +180,8 @@ impl<T> Future for ScopedJoinHandle<'_, T> {
         ready!(Pin::new(&mut self.task).poll(cx))?;
         let failure = match self.parcel.take() {
             Some(Ok(output)) => return Poll::Ready(Ok(output)),
-            Some(Err(payload)) => Failure::Panicked(Box::new(payload)),
-            None => Failure::Cancelled,
+            Some(Err(payload)) => TaskFailure::Panicked(Box::new(payload)),
+            None => TaskFailure::Cancelled,
         };
         Poll::Ready(Err(JoinError::new(self.id(), failure)))
     }

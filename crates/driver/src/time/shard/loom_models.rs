@@ -1,6 +1,6 @@
 //! Loom models of firing against a timer's owner, and of arming against a turn that blocks.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use loom::thread::{self, JoinHandle};
 
@@ -16,8 +16,14 @@ struct Bench {
 
 impl Bench {
     fn new() -> Bench {
-        let shard = Arc::new(Shard::new(Arc::new(Clock::new()), Arc::default()));
-        let start = shard.clock.instant();
+        let common = Common {
+            clock: Arc::new(Clock::new()),
+            doorbell: Arc::default(),
+            earliest: Arc::default(),
+            max_slack: 0,
+        };
+        let shard = Arc::new(Shard::new(0, common));
+        let start = shard.common.clock.instant();
         Bench { shard, start }
     }
 
@@ -26,12 +32,14 @@ impl Bench {
     }
 
     fn arm(&self, hour: u32, probe: &Arc<Probe>) -> Timer {
-        self.shard.arm(self.hour(hour), probe.waker()).unwrap()
+        self.shard
+            .arm(self.hour(hour).into(), probe.waker())
+            .unwrap()
     }
 
     fn fire_meanwhile(&self, hour: u32) -> JoinHandle<()> {
         let (shard, now) = (self.shard.clone(), self.hour(hour));
-        let now = shard.clock.to_nanos(now);
+        let now = shard.common.clock.to_nanos(now);
         thread::spawn(move || wake_from(|woken| shard.fire(now, |_, waker| woken.push(waker))))
     }
 }
@@ -86,9 +94,20 @@ fn a_turn_that_blocks_sees_a_new_timer_or_is_interrupted() {
     loom::model(|| {
         let bench = Bench::new();
         let shard = bench.shard.clone();
-        let turn = thread::spawn(move || shard.doorbell.enter(NEVER) && shard.next() == NEVER);
+        let turn = thread::spawn(move || {
+            let Common {
+                earliest, doorbell, ..
+            } = &shard.common;
+            earliest.recompute(std::iter::once_with(|| shard.next()));
+            doorbell.enter(NEVER) && earliest.time() == NEVER
+        });
         let _timer = bench.arm(1, &Probe::new());
         let blocked_for_ever = turn.join().unwrap();
-        assert!(!blocked_for_ever || bench.shard.doorbell.leave());
+        assert!(!blocked_for_ever || bench.shard.common.doorbell.leave());
+        assert_ne!(
+            bench.shard.common.earliest.time(),
+            NEVER,
+            "the timer was forgotten"
+        );
     });
 }

@@ -15,7 +15,9 @@ struct Pair {
 impl Pair {
     fn insert(&mut self, deadline: Nanos) {
         self.arrivals += 1;
-        let key = self.wheel.insert(deadline, self.arrivals);
+        let key = self
+            .wheel
+            .insert(deadline, slack_of(self.arrivals), self.arrivals);
         self.list.insert((deadline, self.arrivals), key);
     }
 
@@ -37,13 +39,22 @@ impl Pair {
     }
 
     fn check_earliest(&self) {
-        let earliest = self.list.keys().next().map_or(NEVER, |entry| entry.0);
-        assert_eq!(self.wheel.earliest(usize::MAX), earliest);
-        for scan_limit in [0, 2] {
-            let bound = self.wheel.earliest(scan_limit);
-            assert!(self.wheel.elapsed() < bound && bound <= earliest);
+        for (slack, share) in [(Slack::Ignored, 0), (Slack::Added, 1)] {
+            let time = |&(deadline, number): &(Nanos, usize)| {
+                deadline.saturating_add(share * slack_of(number))
+            };
+            let earliest = self.list.keys().map(time).min().unwrap_or(NEVER);
+            assert_eq!(self.wheel.earliest(slack, usize::MAX), earliest);
+            for scan_limit in [0, 2] {
+                let bound = self.wheel.earliest(slack, scan_limit);
+                assert!(self.wheel.elapsed() < bound && bound <= earliest);
+            }
         }
     }
+}
+
+fn slack_of(number: usize) -> Nanos {
+    (1 << (number % 24)) - 1
 }
 
 #[test]
@@ -65,7 +76,12 @@ fn random_actions_agree_with_a_sorted_list() {
                 0..6 => pair.insert(ahead.max(now + 1)),
                 6..8 => pair.remove_first_from(ahead),
                 8 => pair.advance(ahead.min(NEVER - 1)),
-                _ => pair.advance(pair.wheel.earliest(0).min(ahead).min(NEVER - 1)),
+                _ => pair.advance(
+                    pair.wheel
+                        .earliest(Slack::Added, 0)
+                        .min(ahead)
+                        .min(NEVER - 1),
+                ),
             }
             pair.check_earliest();
         }

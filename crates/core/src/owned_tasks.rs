@@ -1,0 +1,124 @@
+//! Where a suspended task is recorded, and how it gets back to its scheduler.
+//!
+//! A task has no owner until it is first pending. Up to then a queue or a worker holds it, so a task
+//! that ends in its first poll never pays for one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use slab::Slab;
+
+use crate::cell::TaskPtr;
+use crate::sync::Mutex;
+use crate::{Runnable, TaskRef};
+
+/// Below this many entries, a list is not worth shrinking.
+const SMALL_LIST: usize = 1024;
+
+/// The one thing that a task knows of its scheduler.
+pub trait Schedule: Send + Sync {
+    /// Queues a woken task. Called on any thread; must not run or drop it there, nor panic.
+    fn schedule(&self, task: Runnable);
+}
+
+/// A list of unfinished tasks, with the scheduler that they are woken into. Each worker has its
+/// own, on cache lines of its own.
+#[repr(align(128))]
+pub struct OwnedTasks {
+    scheduler: Arc<dyn Schedule>,
+    entries: Mutex<Entries>,
+}
+
+/// An entry owns no reference: it is removed before the task's run reference is released.
+struct Entries {
+    tasks: Slab<TaskPtr>,
+    closed: bool,
+}
+
+impl OwnedTasks {
+    /// An open, empty list.
+    pub fn new(scheduler: Arc<dyn Schedule>) -> Arc<Self> {
+        Arc::new(Self {
+            scheduler,
+            entries: Mutex::new(Entries {
+                tasks: Slab::new(),
+                closed: false,
+            }),
+        })
+    }
+
+    /// Aborts every task here, and has any that tries to join from now on cancelled.
+    pub fn close(&self) {
+        let was_closed = std::mem::replace(&mut self.entries.lock().closed, true);
+        if !was_closed {
+            self.tasks().iter().for_each(TaskRef::abort);
+        }
+    }
+
+    /// The tasks that are here now.
+    pub fn tasks(&self) -> Vec<TaskRef> {
+        let entries = self.entries.lock();
+        // SAFETY: while we hold the lock, each entry's run reference cannot be released.
+        entries
+            .tasks
+            .iter()
+            .map(|(_, &task)| unsafe { TaskRef::acquire(task) })
+            .collect()
+    }
+
+    /// Whether the future of every task that joined has been dropped.
+    pub fn is_empty(&self) -> bool {
+        self.entries.lock().tasks.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn schedule(&self, task: Runnable) {
+        self.scheduler.schedule(task);
+    }
+
+    /// Records a task, unless the list is closed.
+    ///
+    /// # Safety
+    ///
+    /// The task must be in no list, and stay alive until it is removed.
+    pub(crate) unsafe fn insert(&self, task: TaskPtr) -> bool {
+        let mut entries = self.entries.lock();
+        if !entries.closed {
+            // SAFETY: the task is alive and we hold the lock.
+            unsafe { set_key(task, entries.tasks.insert(task)) };
+        }
+        !entries.closed
+    }
+
+    /// # Safety
+    ///
+    /// The task must be in this list.
+    pub(crate) unsafe fn remove(&self, task: TaskPtr) {
+        let tasks = &mut self.entries.lock().tasks;
+        // SAFETY: entries are alive, and we hold the lock (rule 6).
+        tasks.remove(unsafe { task.header().key.with(|key| *key) } as usize);
+        if tasks.capacity() > SMALL_LIST && tasks.len() < tasks.capacity() / 16 {
+            tasks.compact(|&mut moved, _, key| {
+                // SAFETY: as above.
+                unsafe { set_key(moved, key) };
+                true
+            });
+        }
+    }
+}
+
+/// # Safety
+///
+/// The task must be alive, and the caller must hold the lock of its list (rule 6).
+unsafe fn set_key(task: TaskPtr, key: usize) {
+    // Four billion suspended tasks on one worker. Unwinding from here would leave a dangling entry.
+    let key = u32::try_from(key).unwrap_or_else(|_| std::process::abort());
+    // SAFETY: promised by the caller.
+    unsafe { task.header().key.with_mut(|slot| *slot = key) }
+}
+
+impl fmt::Debug for OwnedTasks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OwnedTasks").finish_non_exhaustive()
+    }
+}

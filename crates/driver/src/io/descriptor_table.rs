@@ -1,0 +1,27 @@
+//! Growing the process's table of descriptors ahead of need.
+//!
+//! Linux doubles the table as it fills. Once a process has a second thread, each doubling waits for an
+//! RCU grace period, which stalls the worker that opened the socket for 10 to 20 ms.
+
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+
+/// Half a MiB of the kernel's memory. Past it, doublings are rare.
+const MOST_DESCRIPTORS: libc::rlim_t = 1 << 16;
+
+/// Makes room for as many descriptors as the limit allows, by briefly using the last. If that fails,
+/// the table just grows later.
+pub(super) fn grow(any: BorrowedFd<'_>) {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: `limit` outlives the call.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    let last = limit.rlim_cur.min(MOST_DESCRIPTORS).saturating_sub(1) as libc::c_int;
+    // SAFETY: the call takes no pointer, and replaces no open descriptor.
+    let copy = unsafe { libc::fcntl(any.as_raw_fd(), libc::F_DUPFD_CLOEXEC, last) };
+    if copy >= 0 {
+        // SAFETY: the descriptor is open, and nobody else has it.
+        drop(unsafe { OwnedFd::from_raw_fd(copy) });
+    }
+}

@@ -1,0 +1,331 @@
+//! A runtime: an executor, the blocking pool, the threads and the observers. It only puts them together.
+
+use std::num::NonZeroU64;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{fmt, io};
+
+use filch_core::{Runnable, memory};
+
+use crate::blocking::{BlockingCounts, BlockingPool};
+use crate::driver::DriverLock;
+use crate::local::{Director, LocalExecutor};
+use crate::observe::{Census, Observers, WorkerCounts};
+use crate::pool::{Pool, WorkerQueues};
+use crate::threads::Threads;
+use crate::{Config, Flavor, context};
+
+/// The parts of one runtime.
+pub struct Runtime {
+    id: NonZeroU64,
+    name: Option<String>,
+    flavor: Flavor,
+    pub(crate) executor: Executor,
+    blocking: Arc<BlockingPool>,
+    threads: Arc<Threads>,
+    pub(crate) observers: Arc<Observers>,
+    #[cfg(feature = "driver")]
+    driver: filch_driver::Driver,
+}
+
+pub(crate) enum Executor {
+    Pool(Arc<Pool>),
+    Local(Box<LocalExecutor>),
+}
+
+/// A spawn that came too late. The spawner must finish it, inside the runtime.
+pub(crate) enum SpawnError {
+    /// The task was not queued, and must be dropped.
+    Refused(Runnable),
+    /// It was queued, but no runner is left to cancel it.
+    Unattended,
+}
+
+/// Spawns on this thread's current runtime, or gives the task back if there is none.
+#[inline]
+pub fn spawn_on_current(task: Runnable) -> Result<(), Runnable> {
+    let too_late = context::with_current(|runtime| match runtime {
+        Some(runtime) => Ok(runtime
+            .try_spawn(task)
+            .map_err(|error| (Arc::clone(runtime), error))),
+        None => Err(task),
+    })?;
+    if let Err((runtime, error)) = too_late {
+        runtime.cancel(error);
+    }
+    Ok(())
+}
+
+impl Runtime {
+    /// Starts a runtime. If a thread cannot be started, stops those that were.
+    pub fn start(config: Config) -> io::Result<Arc<Self>> {
+        let (this, worker_queues) = Self::assemble(config, None)?;
+        let started = match &this.executor {
+            Executor::Pool(pool) => pool.start_workers(worker_queues).and_then(|()| {
+                let pool = Arc::clone(pool);
+                (this.observers).start_monitor(&this.threads, move |count| pool.set_standby(count))
+            }),
+            Executor::Local(_) => this.observers.start_monitor(&this.threads, |_| Ok(())),
+        };
+        started.inspect_err(|_| this.shut_down(None))?;
+        Ok(this)
+    }
+
+    /// Makes the parts, and starts no thread. Tests may bring a driver of their own.
+    pub(crate) fn assemble(
+        mut config: Config,
+        driver_lock: Option<DriverLock>,
+    ) -> io::Result<(Arc<Self>, Vec<WorkerQueues>)> {
+        #[cfg(feature = "driver")]
+        let driver = crate::driver::start(&config)?;
+        #[cfg(feature = "driver")]
+        let driver_lock = driver_lock.or_else(|| Some(DriverLock::new(Arc::new(driver.clone()))));
+        let driver_lock = driver_lock.unwrap_or_default();
+        let observers = Arc::new(Observers::new(&config));
+        let mut worker_queues = Vec::new();
+        let this = Arc::new_cyclic(|this| {
+            let threads = Threads::new(this.clone(), config.threads.clone(), config.ambient.take());
+            let executor = if let Flavor::Pool { .. } = config.flavor {
+                let pool;
+                (pool, worker_queues) =
+                    Pool::new(&config, driver_lock, threads.clone(), observers.clone());
+                Executor::Pool(pool)
+            } else {
+                Executor::Local(Box::new(LocalExecutor::new(
+                    &config,
+                    driver_lock,
+                    observers.clone(),
+                )))
+            };
+            Self {
+                id: Self::new_id(),
+                blocking: BlockingPool::new(
+                    config.max_blocking_threads,
+                    config.keep_alive,
+                    threads.clone(),
+                ),
+                name: config.name,
+                flavor: config.flavor,
+                executor,
+                threads,
+                observers,
+                #[cfg(feature = "driver")]
+                driver,
+            }
+        });
+        Ok((this, worker_queues))
+    }
+
+    /// The process's runtime for threads that have none, which `start` makes on the first call. It is
+    /// never shut down.
+    pub fn process_default(start: impl FnOnce() -> Arc<Self>) -> &'static Arc<Self> {
+        static DEFAULT: OnceLock<Arc<Runtime>> = OnceLock::new();
+        DEFAULT.get_or_init(|| {
+            let runtime = start();
+            runtime.threads.detach();
+            runtime
+        })
+    }
+
+    /// A number that no other runtime or local set of this process has.
+    pub(crate) fn new_id() -> NonZeroU64 {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        // Ordering: none; only uniqueness matters.
+        NonZeroU64::MIN.saturating_add(NEXT.fetch_add(1, Relaxed))
+    }
+
+    /// Queues a new task. After shutdown has begun, cancels it.
+    #[inline]
+    pub fn spawn(&self, task: Runnable) {
+        self.try_spawn(task)
+            .unwrap_or_else(|error| self.cancel(error));
+    }
+
+    /// The part of spawning that runs no user code on a pool.
+    #[inline(always)]
+    fn try_spawn(&self, task: Runnable) -> Result<(), SpawnError> {
+        match &self.executor {
+            Executor::Pool(pool) => pool.spawn(task),
+            Executor::Local(local) => local.spawn(task).map_err(SpawnError::Refused),
+        }
+    }
+
+    #[cold]
+    fn cancel(&self, error: SpawnError) {
+        self.within(|| match (error, &self.executor) {
+            (SpawnError::Refused(task), _) => drop(task),
+            (SpawnError::Unattended, Executor::Pool(pool)) => pool.cancel_unattended(),
+            (SpawnError::Unattended, Executor::Local(_)) => unreachable!("a local queue refuses"),
+        });
+    }
+
+    /// Queues a task made from a [`blocking_job`](crate::blocking_job). After shutdown has begun, cancels it.
+    pub fn spawn_blocking(&self, job: Runnable) {
+        if let Err(job) = self.blocking.spawn(job) {
+            self.cancel(SpawnError::Refused(job));
+        }
+    }
+
+    /// Runs a local executor's tasks on this thread, and `main` among them, until that is ready or the
+    /// director stops. If another thread is doing so, this one polls only `main` until that has left.
+    ///
+    /// # Panics
+    ///
+    /// As [`block_on`](crate::block_on()) does, on a pool, and if the runtime belongs to another thread.
+    #[track_caller]
+    pub fn drive<F: Future>(
+        &self,
+        main: Pin<&mut Option<F>>,
+        director: &mut impl Director,
+    ) -> Option<F::Output> {
+        let Executor::Local(local) = &self.executor else {
+            panic!("a pool drives itself");
+        };
+        let location = std::panic::Location::caller();
+        crate::block_on::wait_aside(|| self.within(|| local.drive(main, location, director)))
+    }
+
+    /// Fires the timers that are due, if the caller is driving this local executor.
+    pub fn poll_driver(&self) {
+        if let Executor::Local(local) = &self.executor {
+            local.poll_driver_if_driving();
+        }
+    }
+
+    /// Begins to shut down, and waits for all threads to end, at most for `timeout`. A runner or a
+    /// thread of this runtime does not wait. A local executor's tasks are dropped here.
+    ///
+    /// # Panics
+    ///
+    /// If the runtime belongs to another thread.
+    pub fn shut_down(&self, timeout: Option<Duration>) {
+        let abandoned_jobs = self.blocking.close();
+        match &self.executor {
+            Executor::Pool(pool) => pool.begin_shutdown(abandoned_jobs),
+            Executor::Local(local) => self.within(|| local.shut_down(abandoned_jobs)),
+        }
+        self.threads.close();
+        if !context::is_runner() && !self.threads.owns_this_thread() {
+            self.threads.join_all(timeout);
+        }
+        memory::release_reserve();
+    }
+
+    /// Runs `body` with this runtime current, and inside its ambient context.
+    pub fn within<R>(&self, body: impl FnOnce() -> R) -> R {
+        self.threads.within(body)
+    }
+
+    /// Starts a thread for the runtime's own purposes. It is inside the runtime, and shutdown waits for it.
+    pub fn start_service_thread(
+        &self,
+        name: &str,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<()> {
+        self.threads.start_service(name, body)
+    }
+
+    /// Its timers and sockets.
+    #[cfg(feature = "driver")]
+    #[inline]
+    pub fn driver(&self) -> &filch_driver::Driver {
+        &self.driver
+    }
+
+    /// The index of the worker that is calling, if it is one of ours.
+    #[inline]
+    pub fn current_worker(&self) -> Option<usize> {
+        match &self.executor {
+            Executor::Pool(pool) => pool.with_own_worker(|worker| worker?.index()),
+            Executor::Local(local) => local.is_driven_by_this_thread().then_some(0),
+        }
+    }
+
+    /// A number that no other runtime of this process has.
+    pub fn id(&self) -> NonZeroU64 {
+        self.id
+    }
+
+    /// The name that it was built with.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Whether one thread at a time polls everything.
+    #[inline]
+    pub fn is_local(&self) -> bool {
+        matches!(self.executor, Executor::Local(_))
+    }
+
+    /// Whether it is a simulation.
+    #[inline]
+    pub fn is_simulated(&self) -> bool {
+        cfg_select! {
+            feature = "sim" => self.flavor == Flavor::Simulation,
+            _ => false,
+        }
+    }
+
+    /// Whether user code runs in another library's context too.
+    pub fn has_ambient(&self) -> bool {
+        self.threads.has_ambient()
+    }
+
+    /// The size of the pool; one for a local executor.
+    pub fn workers(&self) -> usize {
+        self.flavor.workers()
+    }
+
+    /// Lists the tasks.
+    pub fn census(&self) -> Census {
+        match &self.executor {
+            Executor::Pool(pool) => self.observers.census(&pool.owners(), None),
+            Executor::Local(local) => {
+                (self.observers).census(&[local.owner().clone()], Some(local.main_id()))
+            }
+        }
+    }
+
+    /// Tasks spawned so far. Blocking jobs and the tasks of local sets are not counted.
+    pub fn spawned_tasks(&self) -> u64 {
+        self.observers.spawned_tasks()
+    }
+
+    /// Those of them that have not finished.
+    pub fn alive_tasks(&self) -> usize {
+        self.observers.alive_tasks()
+    }
+
+    /// Ready tasks that are in no worker's own queues.
+    pub fn injected_tasks(&self) -> usize {
+        match &self.executor {
+            Executor::Pool(pool) => pool.injected_tasks(),
+            Executor::Local(local) => local.queued_tasks(),
+        }
+    }
+
+    /// The statistics of a worker, if there is one with that index.
+    pub fn worker_counts(&self, index: usize) -> Option<WorkerCounts> {
+        let stats = self.observers.workers.get(index)?;
+        Some(stats.counts(match &self.executor {
+            Executor::Pool(pool) => pool.queued_on(index),
+            Executor::Local(_) => 0,
+        }))
+    }
+
+    /// The statistics of the blocking pool.
+    pub fn blocking_counts(&self) -> BlockingCounts {
+        self.blocking.counts()
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Runtime")
+            .field(&self.id)
+            .field(&self.flavor)
+            .finish()
+    }
+}

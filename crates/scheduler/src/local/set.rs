@@ -1,0 +1,142 @@
+//! Tasks that stay on one thread, and run while some executor there polls their set.
+
+use std::cell::{Cell, RefCell};
+use std::num::NonZeroU64;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::Waker;
+
+use filch_core::{JoinHandle, Meta, OwnedTasks, Polled, Schedule};
+
+use super::queue::{LocalQueue, Ready};
+use crate::context::{self, EnteredSet};
+use crate::observe::{ObservedSet, WorkerStats};
+use crate::poll::poll_task;
+use crate::tuning::POLLS_PER_TICK;
+use crate::{Runtime, budget, clock, pace::Pace};
+
+/// Owns the tasks, and drops them when dropped. It cannot leave its thread.
+#[expect(missing_debug_implementations, reason = "internal")]
+pub struct LocalSet(Rc<SetState>);
+
+pub(crate) struct SetState {
+    id: NonZeroU64,
+    queue: Arc<LocalQueue>,
+    owner: Arc<OwnedTasks>,
+    unfinished: Cell<usize>,
+    /// The runtime that it was last polled in, and what that sees of it.
+    observed: RefCell<Option<(NonZeroU64, Arc<ObservedSet>)>>,
+}
+
+impl LocalSet {
+    /// Queues a task, which runs once the set is polled.
+    pub fn spawn<F: Future + 'static>(&self, future: F, meta: Meta) -> JoinHandle<F::Output> {
+        self.0.spawn(future, meta)
+    }
+
+    /// Makes this the set that [`spawn_local`](super::spawn_local) goes to, until the guard is dropped.
+    pub fn enter(&self) -> EnteredSet {
+        context::enter_local_set(self.0.clone())
+    }
+
+    /// Polls the ready tasks until none is left or the executor is due a tick, and has `waker` woken when
+    /// there are more. Returns whether every task has finished.
+    pub fn run_ready(&self, waker: &Waker) -> bool {
+        let set = &*self.0;
+        let host = context::runner_stats();
+        let stats = set.stats(host.as_ref().map_or(0, |host| host.index));
+        let _entered = self.enter();
+        // A long poll is now the task's, and not that of the future which runs the set.
+        let _observed = (
+            host.as_ref().map(|host| host.step_aside()),
+            stats.start_work(),
+        );
+        let _host_budget = budget::suspend();
+        let mut pace = Pace::new(clock::now());
+        for _ in 0..POLLS_PER_TICK {
+            let Some(Ready::Task(task)) = set.queue.pop() else {
+                break;
+            };
+            match poll_task(task, &set.owner, &stats) {
+                Polled::Suspended => {}
+                Polled::Woken(task) => set.queue.schedule(task),
+                Polled::Finished(_) => set.unfinished.update(|count| count - 1),
+            }
+            // A simulation's steps must not depend on the real clock.
+            if pace.count_poll() && pace.check(clock::now()).is_some() && !is_simulated() {
+                break;
+            }
+        }
+        if !set.queue.wait(waker) {
+            waker.wake_by_ref();
+        }
+        set.unfinished.get() == 0
+    }
+
+    /// A number that no runtime or other set of this process has.
+    pub fn id(&self) -> NonZeroU64 {
+        self.0.id
+    }
+}
+
+impl Default for LocalSet {
+    fn default() -> Self {
+        let queue = Arc::new(LocalQueue::default());
+        Self(Rc::new(SetState {
+            id: Runtime::new_id(),
+            owner: OwnedTasks::new(queue.clone()),
+            queue,
+            unfinished: Cell::new(0),
+            observed: RefCell::new(None),
+        }))
+    }
+}
+
+impl Drop for LocalSet {
+    fn drop(&mut self) {
+        let _entered = self.enter();
+        self.0.queue.close();
+        self.0
+            .queue
+            .cancel_all(&self.0.owner, &WorkerStats::unobserved());
+    }
+}
+
+impl SetState {
+    pub(super) fn spawn<F: Future + 'static>(
+        &self,
+        future: F,
+        meta: Meta,
+    ) -> JoinHandle<F::Output> {
+        // SAFETY: only the `LocalSet` takes tasks from the queue, and like `self` it cannot leave this
+        // thread. A closed queue hands the task back, to be dropped here.
+        let (task, handle) = unsafe { filch_core::new_local_task(future, meta) };
+        drop(
+            self.queue
+                .spawn(task, || self.unfinished.update(|count| count + 1)),
+        );
+        handle
+    }
+
+    /// Statistics that the current runtime reads, if there is one.
+    fn stats(&self, runner: usize) -> Arc<WorkerStats> {
+        context::with_current(|runtime| {
+            let Some(runtime) = runtime else {
+                return WorkerStats::unobserved();
+            };
+            let mut observed = self.observed.borrow_mut();
+            observed.take_if(|(id, _)| *id != runtime.id());
+            let observe = || {
+                (
+                    runtime.id(),
+                    runtime.observers.observe_set(self.owner.clone(), runner),
+                )
+            };
+            observed.get_or_insert_with(observe).1.stats.clone()
+        })
+    }
+}
+
+fn is_simulated() -> bool {
+    context::with_current(|runtime| runtime.is_some_and(|runtime| runtime.is_simulated()))
+}

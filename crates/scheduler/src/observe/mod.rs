@@ -1,0 +1,128 @@
+//! Seeing a runtime from outside: statistics, lists of tasks, and reports of long polls.
+//!
+//! Runners only publish. Nothing here polls a task or waits for a runner.
+
+mod census;
+mod monitor;
+mod stats;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use crossbeam_utils::CachePadded;
+use filch_core::OwnedTasks;
+use filch_core::sync::Mutex;
+
+pub use self::census::{Census, TaskState};
+use self::monitor::Monitor;
+pub use self::monitor::Stall;
+pub use self::stats::WorkerCounts;
+pub(crate) use self::stats::WorkerStats;
+use crate::Config;
+
+pub(crate) struct Observers {
+    pub(crate) workers: Box<[Arc<WorkerStats>]>,
+    /// Each with whether it is in use. They are reused and never removed, so that their counts stay.
+    stand_ins: Mutex<Vec<(Arc<WorkerStats>, bool)>>,
+    /// Those that have been polled inside this runtime.
+    local_sets: Mutex<Vec<Weak<ObservedSet>>>,
+    /// Tasks spawned and cancelled by threads that have no statistics of their own.
+    ///
+    /// Ordering: none; they are statistics.
+    spawned_outside: CachePadded<AtomicU64>,
+    cancelled_outside: AtomicU64,
+    /// Present only if stall reports or standby threads were asked for.
+    monitor: Option<Arc<Monitor>>,
+}
+
+/// What a runtime sees of a local set. The set owns it.
+pub(crate) struct ObservedSet {
+    owner: Arc<OwnedTasks>,
+    pub(crate) stats: Arc<WorkerStats>,
+}
+
+impl Observers {
+    pub(crate) fn new(config: &Config) -> Self {
+        let monitor = Monitor::new(config).map(Arc::new);
+        let stats = |index| WorkerStats::new(index, monitor.clone());
+        Self {
+            workers: (0..config.flavor.workers()).map(stats).collect(),
+            stand_ins: Mutex::default(),
+            local_sets: Mutex::default(),
+            spawned_outside: CachePadded::default(),
+            cancelled_outside: AtomicU64::new(0),
+            monitor,
+        }
+    }
+
+    /// Lends `body` statistics that no other runner is using.
+    pub(crate) fn with_stand_in_stats<R>(&self, body: impl FnOnce(Arc<WorkerStats>) -> R) -> R {
+        let mut stand_ins = self.stand_ins.lock();
+        let free = stand_ins.iter().position(|(_, in_use)| !in_use);
+        let place = free.unwrap_or_else(|| {
+            let place = stand_ins.len();
+            stand_ins.push((
+                WorkerStats::new(self.workers.len() + place, self.monitor.clone()),
+                true,
+            ));
+            place
+        });
+        stand_ins[place].1 = true;
+        let stats = stand_ins[place].0.clone();
+        drop(stand_ins);
+        let result = body(stats);
+        self.stand_ins.lock()[place].1 = false;
+        result
+    }
+
+    /// Shows a local set's tasks in dumps, and its polls as those of the runner `index`, for as long as
+    /// the result is kept.
+    pub(crate) fn observe_set(&self, owner: Arc<OwnedTasks>, index: usize) -> Arc<ObservedSet> {
+        let stats = WorkerStats::new(index, self.monitor.clone());
+        let set = Arc::new(ObservedSet { owner, stats });
+        let mut sets = self.local_sets.lock();
+        sets.retain(|set| set.strong_count() > 0);
+        sets.push(Arc::downgrade(&set));
+        set
+    }
+
+    #[inline]
+    pub(crate) fn count_outside_spawn(&self) {
+        self.spawned_outside.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn count_outside_cancellation(&self) {
+        self.cancelled_outside.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn spawned_tasks(&self) -> u64 {
+        let by_runners: u64 = self.runners().iter().map(|stats| stats.spawned.get()).sum();
+        self.spawned_outside.load(Relaxed) + by_runners
+    }
+
+    pub(crate) fn alive_tasks(&self) -> usize {
+        let by_runners: u64 = self
+            .runners()
+            .iter()
+            .map(|stats| stats.finished.get())
+            .sum();
+        let finished = self.cancelled_outside.load(Relaxed) + by_runners;
+        self.spawned_tasks().saturating_sub(finished) as usize
+    }
+
+    /// Workers, then stand-ins.
+    pub(crate) fn runners(&self) -> Vec<Arc<WorkerStats>> {
+        let stand_ins = self.stand_ins.lock();
+        let stand_ins = stand_ins.iter().map(|(stats, _)| stats);
+        self.workers.iter().chain(stand_ins).cloned().collect()
+    }
+
+    fn sets(&self) -> Vec<Arc<ObservedSet>> {
+        self.local_sets
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect()
+    }
+}

@@ -1,0 +1,226 @@
+//! The thread that watches for long polls: it reports stalls and calls up standby threads.
+//!
+//! It samples what each runner publishes anyway. It exists only if one of its two jobs was asked for,
+//! sleeps while every runner does, and stays until shutdown has dropped the last task.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use filch_core::sync::{AtomicBool, fence};
+use filch_core::{Meta, unwind};
+
+use super::{Observers, WorkerStats};
+use crate::parker::Parker;
+use crate::threads::Threads;
+use crate::tuning::{
+    MAX_SAMPLE_PERIOD, MIN_SAMPLE_PERIOD, SAMPLES_PER_STALL_THRESHOLD, STANDBY_AFTER,
+};
+use crate::{Config, StallHook, clock};
+
+/// A poll that has outlasted a threshold, and was still running.
+#[derive(Debug)]
+pub struct Stall {
+    /// The task being polled.
+    pub task: Meta,
+    /// How long the poll has lasted, at least.
+    pub elapsed: Duration,
+    /// The index of its runner.
+    pub worker: usize,
+}
+
+pub(super) struct Monitor {
+    hooks: Vec<StallHook>,
+    standby_threads: usize,
+    period: Duration,
+    parker: Parker,
+    /// Whether it must be unparked when a runner becomes active.
+    is_dormant: AtomicBool,
+    /// Ordering: the parker's lock shows it to the monitor.
+    is_stopped: AtomicBool,
+}
+
+/// The poll that a runner was in at the last sample.
+struct Sighting {
+    poll: u64,
+    asides: u64,
+    since: Instant,
+    /// The longest threshold that it has been reported for.
+    reported: Option<Duration>,
+}
+
+impl Observers {
+    /// Starts the monitor, if there is one. It asks `set_standby` for as many threads as it wants.
+    pub(crate) fn start_monitor(
+        self: &Arc<Self>,
+        threads: &Arc<Threads>,
+        set_standby: impl Fn(usize) -> io::Result<()> + Send + 'static,
+    ) -> io::Result<()> {
+        let (observers, Some(monitor)) = (self.clone(), self.monitor.clone()) else {
+            return Ok(());
+        };
+        threads.start_service("filch-monitor", move || {
+            monitor.run(&observers, set_standby)
+        })
+    }
+
+    /// No poll is left to watch.
+    pub(crate) fn stop_monitor(&self) {
+        if let Some(monitor) = &self.monitor {
+            monitor.is_stopped.store(true, Relaxed);
+            monitor.parker.unpark();
+        }
+    }
+}
+
+impl Monitor {
+    pub(super) fn new(config: &Config) -> Option<Self> {
+        let for_stalls =
+            (config.stall_hooks.iter()).map(|hook| hook.threshold / SAMPLES_PER_STALL_THRESHOLD);
+        let for_standby = (config.standby_threads > 0).then_some(STANDBY_AFTER);
+        Some(Self {
+            period: (for_stalls.chain(for_standby).min()?)
+                .clamp(MIN_SAMPLE_PERIOD, MAX_SAMPLE_PERIOD),
+            hooks: config.stall_hooks.clone(),
+            standby_threads: config.standby_threads,
+            parker: Parker::default(),
+            is_dormant: AtomicBool::new(false),
+            is_stopped: AtomicBool::new(false),
+        })
+    }
+
+    /// Called by a runner after it has published that it is active.
+    pub(super) fn notify(&self) {
+        // Ordering: pairs with the fence in `may_sleep`. One of the two sees the other's store.
+        fence(SeqCst);
+        if self.is_dormant.load(Relaxed) {
+            self.parker.unpark();
+        }
+    }
+
+    /// Whether no runner is active. If so, the next that becomes so unparks the monitor.
+    pub(super) fn may_sleep(&self, is_any_active: impl FnOnce() -> bool) -> bool {
+        self.is_dormant.store(true, Relaxed);
+        // Ordering: pairs with the fence in `notify`.
+        fence(SeqCst);
+        let may_sleep = !is_any_active();
+        self.is_dormant.store(may_sleep, Relaxed);
+        may_sleep
+    }
+
+    fn run(&self, observers: &Observers, set_standby: impl Fn(usize) -> io::Result<()>) {
+        let watched = || {
+            let sets = observers.sets().into_iter().map(|set| set.stats.clone());
+            Vec::from_iter(observers.runners().into_iter().chain(sets))
+        };
+        let mut sightings = HashMap::new();
+        let mut standby = Some(0);
+        while !self.is_stopped.load(Relaxed) {
+            self.is_dormant.store(false, Relaxed);
+            let (stuck, stalls) = sample(&watched(), &self.hooks, &mut sightings);
+            // As many as it takes to have one runner that is not stuck.
+            let wanted = (stuck + 1)
+                .saturating_sub(observers.workers.len())
+                .min(self.standby_threads);
+            if standby != Some(wanted) {
+                // If a thread cannot be started, ask again next time.
+                standby = set_standby(wanted).is_ok().then_some(wanted);
+            }
+            for (hook, stall) in stalls {
+                unwind::contain(|| (self.hooks[hook].report)(stall));
+            }
+            let may_sleep = self.may_sleep(|| watched().iter().any(|stats| stats.is_active()));
+            self.parker.park((!may_sleep).then_some(self.period));
+        }
+    }
+}
+
+/// Returns how many runners are stuck, and the reports that are due, each with the index of its hook.
+/// `sightings` is keyed by the address of each runner's statistics.
+fn sample(
+    runners: &[Arc<WorkerStats>],
+    hooks: &[StallHook],
+    sightings: &mut HashMap<usize, Sighting>,
+) -> (usize, Vec<(usize, Stall)>) {
+    let mut earlier = std::mem::take(sightings);
+    let (mut stuck, mut stalls) = (0, Vec::new());
+    for stats in runners {
+        // Read before the poll is seen again, and `since` after, so that no time is overstated.
+        let now = clock::now();
+        let (key, Some(poll)) = (Arc::as_ptr(stats).addr(), stats.current_poll()) else {
+            continue;
+        };
+        let same_poll = earlier
+            .remove(&key)
+            .filter(|sighting| sighting.poll == poll.number);
+        let sighting = sightings
+            .entry(key)
+            .or_insert(same_poll.unwrap_or_else(|| Sighting {
+                poll: poll.number,
+                asides: poll.asides,
+                since: clock::now(),
+                reported: None,
+            }));
+        // Time in `block_in_place` does not count, even if it began and ended between two samples.
+        if poll.asides != sighting.asides || poll.asides % 2 == 1 {
+            sighting.asides = poll.asides;
+            sighting.since = clock::now();
+        }
+        let elapsed = now.saturating_duration_since(sighting.since);
+        stuck += usize::from(elapsed >= STANDBY_AFTER);
+        let reported = sighting.reported;
+        for (index, hook) in hooks.iter().enumerate() {
+            if elapsed >= hook.threshold && reported < Some(hook.threshold) {
+                sighting.reported = sighting.reported.max(Some(hook.threshold));
+                let (task, worker) = (poll.task.clone(), stats.index);
+                stalls.push((
+                    index,
+                    Stall {
+                        task,
+                        elapsed,
+                        worker,
+                    },
+                ));
+            }
+        }
+    }
+    (stuck, stalls)
+}
+
+#[cfg(all(test, not(filch_loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_aside_is_no_stall_and_a_stall_is_reported_once() {
+        let threshold = Duration::from_millis(20);
+        let hooks = [StallHook {
+            threshold,
+            report: Arc::new(drop),
+        }];
+        let (runners, mut sightings) = ([WorkerStats::unobserved()], HashMap::new());
+        let mut reports_after = |time| {
+            clock::advance(time);
+            let (_, stalls) = sample(&runners, &hooks, &mut sightings);
+            Vec::from_iter(stalls.iter().map(|(_, stall)| stall.elapsed))
+        };
+        runners[0].begin_poll(&Meta::plain());
+        assert_eq!(reports_after(Duration::ZERO), []);
+        let aside = runners[0].step_aside();
+        assert_eq!(
+            [reports_after(threshold), reports_after(threshold)],
+            [[], []]
+        );
+        drop(aside);
+        assert_eq!(reports_after(threshold), []);
+        drop(runners[0].step_aside());
+        assert_eq!(
+            [reports_after(threshold), reports_after(threshold / 2)],
+            [[], []]
+        );
+        assert_eq!(reports_after(threshold / 2), [threshold]);
+        assert_eq!(reports_after(threshold), []);
+    }
+}

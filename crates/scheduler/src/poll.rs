@@ -1,0 +1,73 @@
+//! Polling, for every executor: the budget, telling the observers what runs, and learning how it ended.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use filch_core::{Meta, OwnedTasks, Polled, Runnable, TaskFailure, unwind};
+
+use crate::budget;
+use crate::observe::WorkerStats;
+
+/// Polls a task once. If this is the first time that it is pending, it joins `owner`.
+///
+/// A task that has finished is counted here, before dropping the result shows it to its joiner.
+#[inline(always)]
+pub(crate) fn poll_task(task: Runnable, owner: &Arc<OwnedTasks>, stats: &WorkerStats) -> Polled {
+    begin(task.meta(), stats);
+    let polled = task.run(owner);
+    stats.end_poll();
+    if let Polled::Finished(_) = polled {
+        stats.finished.add(1);
+    }
+    polled
+}
+
+/// Drops a task's future in place of a poll, for shutdown. Its destructor shows as a poll would.
+pub(crate) fn cancel_task(task: Runnable, stats: &WorkerStats) {
+    stats.begin_poll(task.meta());
+    let finished = task.fail(TaskFailure::Cancelled);
+    stats.end_poll();
+    stats.finished.add(1);
+    drop(finished);
+}
+
+#[inline(always)]
+fn begin(meta: &Meta, stats: &WorkerStats) {
+    stats.begin_poll(meta);
+    budget::refill();
+}
+
+/// The future that a `block_on` was given. It lives in the outermost caller's frame, so that a large one
+/// is never copied, but is dropped with this, while the runtime's context is still there.
+pub(crate) struct MainFuture<'a, F>(pub(crate) Pin<&'a mut Option<F>>);
+
+impl<F: Future> MainFuture<'_, F> {
+    /// Polls it on a thread that is no runner.
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<F::Output> {
+        budget::refill();
+        self.future().poll(&mut Context::from_waker(waker))
+    }
+
+    /// Polls it on a runner, under the name `meta`. Unlike a task's, its panic goes to the caller.
+    pub(crate) fn poll_as(
+        &mut self,
+        meta: &Meta,
+        waker: &Waker,
+        stats: &WorkerStats,
+    ) -> Poll<F::Output> {
+        begin(meta, stats);
+        let _ended = unwind::defer(|| stats.end_poll());
+        self.future().poll(&mut Context::from_waker(waker))
+    }
+
+    fn future(&mut self) -> Pin<&mut F> {
+        self.0.as_mut().as_pin_mut().expect("a future was given")
+    }
+}
+
+impl<F> Drop for MainFuture<'_, F> {
+    fn drop(&mut self) {
+        self.0.set(None);
+    }
+}

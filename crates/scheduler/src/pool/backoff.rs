@@ -1,0 +1,51 @@
+//! Noticing when stealing from a worker does not pay.
+//!
+//! Tiny tasks, or a group that wake each other all the time, run faster on one core than on two. So when
+//! thieves keep running dry at once, they leave that worker alone, and its pushes wake nobody. Other
+//! workers are not affected. The worker ends this itself once it has been busy for a few ticks; if it
+//! gets stuck first, its tasks are rescued as any stuck worker's are.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crate::tuning::{BACKOFF_TICKS, POOR_STEALS_BEFORE_BACKOFF, USES_TIMEOUTS, WORTHWHILE_STEAL};
+
+/// Below [`POOR_STEALS_BEFORE_BACKOFF`], by how many the poor steals outnumber the others. From there
+/// on, thieves back off, and it counts the worker's ticks.
+///
+/// Ordering: none. The worker notifies whenever it ends a back-off, and that fence publishes the end.
+#[derive(Default)]
+pub(super) struct StealBackoff(AtomicU32);
+
+impl StealBackoff {
+    #[inline]
+    pub(super) fn is_on(&self) -> bool {
+        USES_TIMEOUTS && self.0.load(Relaxed) >= POOR_STEALS_BEFORE_BACKOFF
+    }
+
+    /// A thief has run dry, this long after its steal.
+    pub(super) fn record_steal(&self, kept_busy_for: Duration) {
+        let _ = self.0.fetch_update(Relaxed, Relaxed, |poor| match poor {
+            POOR_STEALS_BEFORE_BACKOFF.. => None,
+            _ if kept_busy_for < WORTHWHILE_STEAL => Some(poor + 1),
+            _ => poor.checked_sub(1),
+        });
+    }
+
+    /// Counts a timed tick of the worker. Returns whether that ended a back-off.
+    pub(super) fn tick(&self) -> bool {
+        self.is_on()
+            && self.0.fetch_add(1, Relaxed) + 1 >= POOR_STEALS_BEFORE_BACKOFF + BACKOFF_TICKS
+            && self.end()
+    }
+
+    /// Ends a back-off, such that one more poor steal starts the next. Returns whether there was one.
+    pub(super) fn end(&self) -> bool {
+        let was_on = self.is_on();
+        if was_on {
+            self.0.store(POOR_STEALS_BEFORE_BACKOFF - 1, Relaxed);
+        }
+        was_on
+    }
+}

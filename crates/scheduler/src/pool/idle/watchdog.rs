@@ -1,0 +1,64 @@
+//! A timer that any thread sets and one waits on, made of a condition variable.
+//!
+//! Setting it has to wake the waiter, so each short spell of work costs a second thread a wake-up or two.
+//! Linux has a cheaper one, and uses this only where its descriptors are refused.
+
+use std::time::{Duration, Instant};
+
+use filch_core::sync::{Condvar, Mutex};
+
+use crate::clock;
+use crate::parker::Interrupt;
+
+#[derive(Default)]
+pub(super) struct Watchdog {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    due: Option<Instant>,
+    /// Whether the waiter will look again by itself, no later than any new setting is due.
+    waiter_has_timeout: bool,
+    is_interrupted: bool,
+}
+
+impl Watchdog {
+    pub(super) fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has it fire after `period`, which is always the same, or never.
+    pub(super) fn set(&self, period: Option<Duration>) {
+        let mut state = self.state.lock();
+        state.due = period.map(|period| clock::now() + period);
+        if state.due.is_some() && !state.waiter_has_timeout {
+            self.changed.notify_one();
+        }
+    }
+
+    /// Returns once it has fired, has been interrupted, or `limit` is over.
+    pub(super) fn wait(&self, limit: Option<Duration>) {
+        let end = limit.map(|limit| clock::now() + limit);
+        let mut state = self.state.lock();
+        while !std::mem::take(&mut state.is_interrupted) {
+            let left = (state.due.into_iter().chain(end).min())
+                .map(|at| at.saturating_duration_since(clock::now()));
+            if left.is_some_and(|left| left.is_zero()) {
+                break;
+            }
+            state.waiter_has_timeout = state.due.is_some();
+            state = self.changed.wait(state, left);
+        }
+    }
+
+    pub(super) fn close(&self) {}
+}
+
+impl Interrupt for Watchdog {
+    fn interrupt(&self) {
+        self.state.lock().is_interrupted = true;
+        self.changed.notify_one();
+    }
+}

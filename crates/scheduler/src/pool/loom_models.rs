@@ -1,0 +1,296 @@
+//! Loom models of the sleep protocol, one race each, in single steps. The steps' names are `idle`'s.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool as PlainFlag;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use filch_core::sync::thread;
+use filch_core::{Meta, new_task};
+
+use super::Pool;
+use super::idle::{Moment, Sleeper};
+use super::rig::{Rig, fall_asleep};
+use super::worker::Worker;
+use crate::driver::{Driver, DriverLock};
+use crate::handle::Executor;
+use crate::loom_models::{UNBOUNDED, end, join, model, spawn};
+use crate::parker::{Interrupt, Parker};
+use crate::test_support::config;
+use crate::{Flavor, Runtime, clock};
+
+/// Returns the sleeper, unless it saw a task itself.
+fn try_to_sleep(pool: &Pool) -> Option<Arc<Sleeper>> {
+    let sleeper = Sleeper::new(false);
+    let sleeps = fall_asleep(pool, &sleeper).is_some();
+    sleeps.then_some(sleeper)
+}
+
+/// A task is queued, so a runner that was let sleep must have been roused.
+fn assert_roused(rig: &Rig, sleeper: Option<Arc<Sleeper>>) {
+    assert!(
+        sleeper.is_none_or(|sleeper| sleeper.is_roused()),
+        "a wake-up was lost"
+    );
+    assert!(rig.pool.queues.pop_any().is_some());
+}
+
+fn push_to_backlog(worker: &Worker) {
+    let (task, _) = new_task(async {}, Meta::plain());
+    worker
+        .cx
+        .push_back(worker.cx.own.as_ref().unwrap(), task, None);
+}
+
+/// Runs `runner` against a thread that pushes a task to each kind of queue.
+fn against_a_push<S: 'static>(
+    set_up: fn(&Pool) -> S,
+    runner: fn(&Pool, S) -> Option<Arc<Sleeper>>,
+) {
+    for to_deque in [false, true] {
+        model(UNBOUNDED, move || {
+            let (rig, [worker]) = Rig::new(None);
+            // The producer has just woken, so its beat races too.
+            worker.cx.own.as_ref().unwrap().shared.heartbeat.park();
+            let (state, runtime) = (set_up(&rig.pool), rig.runtime.clone());
+            let producer = thread::spawn(move || match to_deque {
+                true => {
+                    worker
+                        .cx
+                        .own
+                        .as_ref()
+                        .unwrap()
+                        .shared
+                        .heartbeat
+                        .beat(clock::now());
+                    push_to_backlog(&worker);
+                }
+                false => drop(spawn(&runtime, async {})),
+            });
+            let sleeper = runner(&rig.pool, state);
+            producer.join().unwrap();
+            assert_roused(&rig, sleeper);
+        });
+    }
+}
+
+#[test]
+fn parking_against_notify() {
+    against_a_push(|_| (), |pool, ()| try_to_sleep(pool));
+}
+
+#[test]
+fn last_searcher_against_notify() {
+    against_a_push(
+        |pool| (try_to_sleep(pool), pool.idle.start_searching()),
+        |pool, (sleeper, searching)| {
+            pool.idle
+                .stop_searching(searching, || pool.queues.has_work())
+                .unpark();
+            sleeper
+        },
+    );
+}
+
+/// The thief is not the last searcher, so it has no R2 of its own.
+#[test]
+fn stolen_batch_against_the_last_searcher_parking() {
+    model(UNBOUNDED, || {
+        let (rig, [victim, thief]) = Rig::new(None);
+        let pool = rig.pool.clone();
+        (0..2).for_each(|_| push_to_backlog(&victim));
+        let (stealing, parking) = (pool.idle.start_searching(), pool.idle.start_searching());
+        let thief = thread::spawn(move || {
+            let pool = &thief.cx.pool;
+            assert!(
+                pool.queues.peers()[0]
+                    .steal(thief.cx.own.as_ref())
+                    .is_some()
+            );
+            pool.idle
+                .stop_searching(stealing, || pool.queues.has_work())
+                .unpark();
+        });
+        let (sleeper, now) = (Sleeper::new(false), clock::now());
+        let moment = Moment {
+            now,
+            expects_work_soon: false,
+        };
+        drop(
+            pool.idle
+                .prepare_park(parking, &sleeper, &pool.driver, moment),
+        );
+        let sleeps = !pool.queues.has_work();
+        thief.join().unwrap();
+        assert_roused(&rig, sleeps.then_some(sleeper));
+    });
+}
+
+#[test]
+fn batch_of_events_against_parking() {
+    /// Spawns a task when woken.
+    struct Event(Arc<Runtime>);
+
+    impl Wake for Event {
+        fn wake(self: Arc<Self>) {
+            spawn(&self.0, async {});
+        }
+    }
+
+    model(3, || {
+        let (rig, [mut worker]) = Rig::new(None);
+        let pool = rig.pool.clone();
+        let sleeper = thread::spawn(move || try_to_sleep(&pool));
+        let mut events = vec![Arc::new(Event(rig.runtime.clone())).into(); 2];
+        rig.on(&mut worker, |worker| worker.cx.wake_events(&mut events));
+        assert_roused(&rig, sleeper.join().unwrap());
+    });
+}
+
+#[test]
+fn injected_batch_in_transit_against_parking() {
+    model(3, || {
+        let (rig, [mut worker]) = Rig::new(None);
+        (0..2).for_each(|_| drop(spawn(&rig.runtime, async {})));
+        let pool = rig.pool.clone();
+        let sleeper = thread::spawn(move || try_to_sleep(&pool));
+        assert!(rig.on(&mut worker, Worker::step));
+        assert_roused(&rig, sleeper.join().unwrap());
+    });
+}
+
+#[test]
+fn end_of_a_back_off_against_parking() {
+    model(UNBOUNDED, || {
+        let (rig, [worker]) = Rig::new(None);
+        let own = worker.cx.own.as_ref().unwrap();
+        (0..3).for_each(|_| own.shared.backoff.record_steal(Duration::ZERO));
+        push_to_backlog(&worker);
+        let pool = rig.pool.clone();
+        let sleeper = thread::spawn(move || try_to_sleep(&pool));
+        assert!(own.shared.backoff.end());
+        worker.cx.notify(own);
+        assert_roused(&rig, sleeper.join().unwrap());
+    });
+}
+
+/// A driver with no events, which checks that turns do not overlap.
+#[derive(Default)]
+struct Silent {
+    interrupts: Parker,
+    in_turn: PlainFlag,
+}
+
+impl Driver for Silent {
+    fn turn(&self, timeout: Option<Duration>, _: &mut Vec<Waker>) {
+        assert!(
+            !self.in_turn.swap(true, Relaxed),
+            "two threads are in the driver"
+        );
+        if timeout != Some(Duration::ZERO) {
+            self.interrupts.park(None);
+        }
+        self.in_turn.store(false, Relaxed);
+    }
+
+    fn has_sources(&self) -> bool {
+        true
+    }
+
+    fn has_due_timer(&self, _: Instant) -> bool {
+        false
+    }
+
+    fn shut_down(&self, _: &mut Vec<Waker>) {
+        assert!(
+            !self.in_turn.swap(true, Relaxed),
+            "shut down twice, or during a turn"
+        );
+    }
+}
+
+impl Interrupt for Silent {
+    fn interrupt(&self) {
+        self.interrupts.unpark();
+    }
+}
+
+#[test]
+fn spawn_against_a_worker_going_to_sleep() {
+    for in_driver in [false, true] {
+        model(3, move || {
+            let driver = in_driver.then(|| DriverLock::new(Arc::new(Silent::default())));
+            let (runtime, queues) =
+                Runtime::assemble(config(Flavor::Pool { workers: 1 }), driver).unwrap();
+            let Executor::Pool(pool) = &runtime.executor else {
+                unreachable!("the flavor is a pool");
+            };
+            pool.start_workers(queues).unwrap();
+            assert!(join(spawn(&runtime, async {})).is_ok());
+            end(&runtime);
+        });
+    }
+}
+
+/// One runner has the driver for a turn while another parks, so that may wait there or on the watchdog.
+#[test]
+fn driver_hand_over_against_notify() {
+    model(3, || {
+        let (rig, [mut busy, mut idle]) = Rig::new(Some(Arc::new(Silent::default())));
+        let threads = [
+            thread::spawn(move || busy.poll_driver()),
+            thread::spawn(move || idle.park()),
+        ];
+        spawn(&rig.runtime, async {});
+        threads
+            .into_iter()
+            .for_each(|thread| thread.join().unwrap());
+        assert!(
+            rig.pool.driver.try_lock().is_some(),
+            "the driver was not given back"
+        );
+        assert_roused(&rig, None);
+    });
+}
+
+/// A stand-in that sleeps in the driver retires, while the only other runner parks.
+#[test]
+fn leaving_the_driver_against_parking() {
+    model(UNBOUNDED, || {
+        let (rig, []) = Rig::new(Some(Arc::new(Silent::default())));
+        let (pool, stand_in) = (rig.pool.clone(), Sleeper::new(true));
+        let parked = fall_asleep(&pool, &stand_in).unwrap();
+        let theirs = rig.pool.clone();
+        let other = thread::spawn(move || {
+            let sleeper = Sleeper::new(false);
+            std::mem::forget(fall_asleep(&theirs, &sleeper));
+            sleeper
+        });
+        let (searching, recruit) = pool.idle.finish_park(parked, clock::now());
+        recruit.unpark();
+        pool.idle.stop_searching(searching, || false).unpark();
+        pool.idle.remove_runner(clock::now()).unpark();
+        assert!(
+            other.join().unwrap().is_roused() || pool.driver.is_locked(),
+            "the driver is unattended"
+        );
+    });
+}
+
+/// A roused sentinel has yet to leave the watchdog when another runner parks. Each must get its own unpark.
+#[test]
+fn sentinel_leaving_against_parking() {
+    model(3, || {
+        let (rig, [mut first, mut second]) = Rig::new(None);
+        let first = thread::spawn(move || first.park());
+        spawn(&rig.runtime, async {});
+        let task = rig.pool.queues.pop_any();
+        let second = thread::spawn(move || second.park());
+        rig.pool.begin_shutdown(Default::default());
+        [first, second]
+            .into_iter()
+            .for_each(|thread| thread.join().unwrap());
+        assert!(task.is_some());
+    });
+}

@@ -1,0 +1,283 @@
+//! Where ready tasks wait. Every queue is first in, first out.
+//!
+//! | Queue | Whose | Holds |
+//! |---|---|---|
+//! | next slot | a worker's | the task that it spawned or woke last |
+//! | `followers` | a worker's | the other tasks of the request that it is serving |
+//! | `events` | a worker's | the first task of each waiting request |
+//! | `backlog` | a worker's | all its other tasks |
+//! | injectors | shared | what other threads queue: one for the event lane, and one for each priority |
+//!
+//! High and Low tasks go only to their injectors, so that their rank holds across the whole pool.
+
+#[cfg(filch_loom)]
+mod model;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_deque::Steal;
+#[cfg(not(filch_loom))]
+use crossbeam_deque::{Injector, Stealer, Worker as Deque};
+use crossbeam_utils::CachePadded;
+use filch_core::sync::AtomicBool;
+use filch_core::{NextSlot, Priority, Runnable};
+#[cfg(filch_loom)]
+use model::{Injector, Stealer, Worker as Deque};
+
+use super::backoff::StealBackoff;
+use super::stuck::Heartbeat;
+use crate::tuning::{HANDED_CREDIT, MAX_STEAL};
+
+/// The queues as every thread sees them.
+pub(super) struct Queues {
+    by_priority: [Injector<Runnable>; 3],
+    events: Injector<EventTask>,
+    /// Set by the first High or Low task, so that a program without any never looks for them.
+    has_ranks: AtomicBool,
+    peers: Box<[Peer]>,
+}
+
+/// A task in the event lane.
+pub(super) struct EventTask {
+    pub(super) task: Runnable,
+    /// What it starts with, unless it goes on with the request that its own worker is serving.
+    pub(super) credit: u8,
+}
+
+/// A task taken from somewhere else, with its credit if it is in the event lane.
+pub(super) struct Taken {
+    pub(super) task: Runnable,
+    pub(super) credit: Option<u8>,
+}
+
+/// One worker's queues, as it sees them itself.
+pub(crate) struct WorkerQueues {
+    pub(super) index: usize,
+    pub(super) followers: Deque<EventTask>,
+    pub(super) events: Deque<EventTask>,
+    pub(super) backlog: Deque<Runnable>,
+    pub(super) shared: Arc<Shared>,
+}
+
+/// One worker's queues, as the others see them.
+pub(super) struct Peer {
+    followers: Stealer<EventTask>,
+    events: Stealer<EventTask>,
+    backlog: Stealer<Runnable>,
+    pub(super) shared: Arc<Shared>,
+}
+
+/// What both sides see in the same way. The worker writes the slot all the time, and the rest seldom.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub(super) slot: CachePadded<NextSlot>,
+    pub(super) heartbeat: Heartbeat,
+    pub(super) backoff: StealBackoff,
+}
+
+impl Queues {
+    pub(super) fn new(workers: usize) -> (Self, Vec<WorkerQueues>) {
+        let own = Vec::from_iter((0..workers).map(|index| WorkerQueues {
+            index,
+            followers: Deque::new_fifo(),
+            events: Deque::new_fifo(),
+            backlog: Deque::new_fifo(),
+            shared: Arc::default(),
+        }));
+        let peers = own.iter().map(|own| Peer {
+            followers: own.followers.stealer(),
+            events: own.events.stealer(),
+            backlog: own.backlog.stealer(),
+            shared: own.shared.clone(),
+        });
+        let queues = Self {
+            by_priority: std::array::from_fn(|_| Injector::new()),
+            events: Injector::new(),
+            has_ranks: AtomicBool::new(false),
+            peers: peers.collect(),
+        };
+        (queues, own)
+    }
+
+    #[inline]
+    pub(super) fn inject(&self, task: Runnable, credit: Option<u8>) {
+        match (task.meta().priority(), credit) {
+            (Priority::Normal, Some(credit)) => self.events.push(EventTask { task, credit }),
+            (priority, _) => {
+                if priority != Priority::Normal && !self.has_ranks() {
+                    // Ordering: none. A search looks in every injector, whatever this says.
+                    self.has_ranks.store(true, Relaxed);
+                }
+                self.injector(priority).push(task);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_ranks(&self) -> bool {
+        // Ordering: as in `inject`.
+        self.has_ranks.load(Relaxed)
+    }
+
+    pub(super) fn has_injected(&self, priority: Priority) -> bool {
+        !self.injector(priority).is_empty()
+            || (priority == Priority::Normal && !self.events.is_empty())
+    }
+
+    /// Whether a searcher would find a task. Next slots do not count: only a rescue takes from those.
+    pub(super) fn has_work(&self) -> bool {
+        !(self.events.is_empty() && self.by_priority.iter().all(Injector::is_empty))
+            || self
+                .peers
+                .iter()
+                .any(|peer| peer.is_worth_a_look() && peer.has_stealable())
+    }
+
+    pub(super) fn injected_len(&self) -> usize {
+        self.events.len() + self.by_priority.iter().map(Injector::len).sum::<usize>()
+    }
+
+    /// Takes the oldest task of an injector, and moves a batch of those after it to `own`'s backlog.
+    pub(super) fn pop_injected(
+        &self,
+        priority: Priority,
+        own: Option<&WorkerQueues>,
+    ) -> Option<Runnable> {
+        let injector = Some(self.injector(priority)).filter(|injector| !injector.is_empty())?;
+        settle(|| {
+            own.map_or_else(
+                || injector.steal(),
+                |own| injector.steal_batch_and_pop(&own.backlog),
+            )
+        })
+    }
+
+    pub(super) fn pop_injected_event(&self) -> Option<Taken> {
+        let events = Some(&self.events).filter(|events| !events.is_empty())?;
+        settle(|| events.steal()).map(Taken::from)
+    }
+
+    /// Moves a batch of the injected backlog to `own`. False if there was none.
+    pub(super) fn move_injected(&self, own: &WorkerQueues) -> bool {
+        let injector = self.injector(Priority::Normal);
+        !injector.is_empty() && settle(|| injector.steal_batch(&own.backlog)).is_some()
+    }
+
+    /// The same for the event lane.
+    pub(super) fn move_injected_events(&self, own: &WorkerQueues) -> bool {
+        !self.events.is_empty() && settle(|| self.events.steal_batch(&own.events)).is_some()
+    }
+
+    /// Takes a task from anywhere.
+    pub(super) fn pop_any(&self) -> Option<Runnable> {
+        let mut priorities = [Priority::High, Priority::Normal, Priority::Low].into_iter();
+        priorities
+            .find_map(|priority| self.pop_injected(priority, None))
+            .or_else(|| {
+                let stolen = || self.peers.iter().find_map(Peer::steal_including_slot);
+                Some(self.pop_injected_event().or_else(stolen)?.task)
+            })
+    }
+
+    pub(super) fn peers(&self) -> &[Peer] {
+        &self.peers
+    }
+
+    #[inline]
+    fn injector(&self, priority: Priority) -> &Injector<Runnable> {
+        &self.by_priority[priority as usize]
+    }
+}
+
+impl WorkerQueues {
+    /// The tasks that others may steal.
+    pub(super) fn stealable(&self) -> usize {
+        self.followers.len() + self.events.len() + self.backlog.len()
+    }
+
+    /// Those, and the one in the next slot.
+    pub(super) fn len(&self) -> usize {
+        self.stealable() + usize::from(!self.shared.slot.is_empty())
+    }
+}
+
+impl Peer {
+    /// A worker that is parked has no tasks, and one that thieves back off from has none for them.
+    pub(super) fn is_worth_a_look(&self) -> bool {
+        !(self.shared.heartbeat.is_parked() || self.shared.backoff.is_on())
+    }
+
+    pub(super) fn has_stealable(&self) -> bool {
+        !(self.backlog.is_empty() && self.events.is_empty() && self.followers.is_empty())
+    }
+
+    /// Takes the oldest task of the first deque that has any, events before the backlog, and moves up to
+    /// half of the rest of that deque to `own`.
+    pub(super) fn steal(&self, own: Option<&WorkerQueues>) -> Option<Taken> {
+        let own_events = own.map(|own| &own.events);
+        let event = steal_from(&self.events, own_events)
+            .or_else(|| steal_from(&self.followers, own_events));
+        event.map(Taken::from).or_else(|| {
+            let task = steal_from(&self.backlog, own.map(|own| &own.backlog))?;
+            Some(Taken { task, credit: None })
+        })
+    }
+
+    /// Takes one task, starting with the next slot. That one's lane is not known, so it counts as an event.
+    pub(super) fn steal_including_slot(&self) -> Option<Taken> {
+        let credit = Some(HANDED_CREDIT);
+        (self.shared.slot.take().map(|task| Taken { task, credit })).or_else(|| self.steal(None))
+    }
+
+    /// Evens out the backlogs, if this one is at least twice as long as `own`, which has `own_len` tasks.
+    pub(super) fn share_backlog(&self, own: &WorkerQueues, own_len: usize) -> bool {
+        let len = self.backlog.len();
+        let limit = (len + 1).saturating_sub(own_len) / 2;
+        len >= 2 * own_len.max(1)
+            && settle(|| {
+                self.backlog
+                    .steal_batch_with_limit(&own.backlog, limit.min(MAX_STEAL))
+            })
+            .is_some()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.followers.len()
+            + self.events.len()
+            + self.backlog.len()
+            + usize::from(!self.shared.slot.is_empty())
+    }
+}
+
+impl From<EventTask> for Taken {
+    fn from(EventTask { task, credit }: EventTask) -> Self {
+        Self {
+            task,
+            credit: Some(credit),
+        }
+    }
+}
+
+fn steal_from<T>(victim: &Stealer<T>, own: Option<&Deque<T>>) -> Option<T> {
+    if victim.is_empty() {
+        return None;
+    }
+    settle(|| {
+        own.map_or_else(
+            || victim.steal(),
+            |own| victim.steal_batch_with_limit_and_pop(own, MAX_STEAL),
+        )
+    })
+}
+
+/// `Retry` means that another thread won a race, never that the queue is empty.
+fn settle<T>(mut steal: impl FnMut() -> Steal<T>) -> Option<T> {
+    loop {
+        match steal() {
+            Steal::Success(taken) => return Some(taken),
+            Steal::Empty => return None,
+            Steal::Retry => {}
+        }
+    }
+}

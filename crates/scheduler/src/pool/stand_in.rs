@@ -1,0 +1,160 @@
+//! Counting the threads that run tasks while a worker cannot: during `block_in_place`, or when all are stuck.
+//!
+//! A stand-in is a runner with no queues of its own. It replaces no worker in particular: there are
+//! simply as many as there are blocked runners, plus those that the monitor asks for.
+
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use filch_core::sync::{AtomicBool, Condvar, Mutex};
+
+use crate::clock;
+
+pub(super) struct StandIns {
+    demand: Mutex<Demand>,
+    summoned: Condvar,
+    keep_alive: Duration,
+    /// Whether `active` exceeds what is wanted, for stand-ins to check after each poll.
+    ///
+    /// Ordering: none. The lock decides who retires, and the sleepers' lock shows this to a sleeper.
+    has_surplus: AtomicBool,
+}
+
+#[derive(Default)]
+pub(super) struct Demand {
+    /// Runners in `block_in_place`.
+    pub(super) blocked: usize,
+    /// How many of those get a stand-in.
+    cap: usize,
+    /// Stand-ins that the monitor asks for.
+    pub(super) standby: usize,
+    /// Stand-ins that are running or on their way.
+    active: usize,
+    /// Retired threads that can be summoned again.
+    spare: usize,
+    /// Summonses that no spare thread has answered yet.
+    summonses: usize,
+    spares_are_dismissed: bool,
+}
+
+/// Where a stand-in comes from.
+pub(super) enum Hire {
+    /// A retired thread is about to be summoned. The lock is held.
+    Spare,
+    NewThread,
+}
+
+impl StandIns {
+    pub(super) fn new(cap: usize, keep_alive: Duration) -> Self {
+        Self {
+            demand: Mutex::new(Demand {
+                cap,
+                ..Demand::default()
+            }),
+            summoned: Condvar::default(),
+            keep_alive,
+            has_surplus: AtomicBool::new(false),
+        }
+    }
+
+    /// Applies `change`, and calls `hire` for each stand-in that is then missing.
+    pub(super) fn change_demand(
+        &self,
+        change: impl FnOnce(&mut Demand),
+        hire: impl Fn(Hire) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut demand = self.demand.lock();
+        change(&mut demand);
+        self.publish_surplus(&demand);
+        while demand.active < demand.wanted() {
+            demand.active += 1;
+            if demand.spare > 0 {
+                demand.spare -= 1;
+                demand.summonses += 1;
+                hire(Hire::Spare)?;
+                self.summoned.notify_one();
+                continue;
+            }
+            drop(demand);
+            let started = hire(Hire::NewThread);
+            demand = self.demand.lock();
+            if started.is_err() {
+                demand.active -= 1;
+                self.publish_surplus(&demand);
+                return started;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn has_surplus(&self) -> bool {
+        self.has_surplus.load(Relaxed)
+    }
+
+    /// Turns the calling stand-in into a spare thread, if there is one too many.
+    pub(super) fn try_retire(&self) -> bool {
+        let mut demand = self.demand.lock();
+        let retires = demand.active > demand.wanted();
+        if retires {
+            demand.active -= 1;
+            demand.spare += 1;
+        }
+        self.publish_surplus(&demand);
+        retires
+    }
+
+    /// Has a spare thread wait. False if it was not summoned within the keep-alive, and is to end.
+    pub(super) fn await_summons(&self) -> bool {
+        let since = clock::now();
+        let mut demand = self.demand.lock();
+        while demand.summonses == 0 {
+            let left = self.keep_alive.saturating_sub(clock::now() - since);
+            if left.is_zero() || demand.spares_are_dismissed {
+                demand.spare -= 1;
+                return false;
+            }
+            demand = self.summoned.wait(demand, Some(left));
+        }
+        demand.summonses -= 1;
+        true
+    }
+
+    /// A stand-in has done its part of shutdown, and ends. A destructor that blocks later gets a new one.
+    pub(super) fn leave(&self) {
+        self.demand.lock().active -= 1;
+    }
+
+    pub(super) fn blocked(&self) -> usize {
+        self.demand.lock().blocked
+    }
+
+    pub(super) fn dismiss_spares(&self) {
+        self.demand.lock().spares_are_dismissed = true;
+        self.summoned.notify_all();
+    }
+
+    fn publish_surplus(&self, demand: &Demand) {
+        self.has_surplus
+            .store(demand.active > demand.wanted(), Relaxed);
+    }
+}
+
+impl Demand {
+    /// Counts one more blocked runner. Fails if it is past the cap, though it is counted all the same.
+    pub(super) fn add_blocked(&mut self) -> io::Result<()> {
+        self.blocked += 1;
+        if self.blocked > self.cap {
+            let cap = self.cap;
+            return Err(io::Error::other(format!(
+                "{cap} tasks are blocked already, which is the cap set by max_blocking_threads"
+            )));
+        }
+        Ok(())
+    }
+
+    fn wanted(&self) -> usize {
+        self.blocked.min(self.cap) + self.standby
+    }
+}

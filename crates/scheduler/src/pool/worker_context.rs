@@ -1,0 +1,262 @@
+//! The part of a worker that the tasks it polls can reach, through the thread's context: it decides where
+//! a task goes that is spawned or woken there.
+
+use std::cell::Cell;
+use std::io;
+use std::sync::Arc;
+use std::task::Waker;
+
+use filch_core::{Priority, Runnable, unwind};
+
+use super::Pool;
+use super::lanes::{Credit, Lane};
+use super::queues::{EventTask, Taken, WorkerQueues};
+use crate::clock;
+use crate::driver::wake_all;
+use crate::observe::WorkerStats;
+use crate::tuning::{EVENT_CREDIT, HANDED_CREDIT};
+
+pub(crate) struct WorkerContext {
+    pub(super) pool: Arc<Pool>,
+    /// A stand-in has none.
+    pub(super) own: Option<WorkerQueues>,
+    pub(crate) stats: Arc<WorkerStats>,
+    route: Cell<Route>,
+    /// The lane of the task that is being polled.
+    lane: Cell<Lane>,
+    /// That of the request that is being served. It is kept while the backlog has a poll in between.
+    credit: Credit,
+    /// Present if the task in the next slot belongs to that request.
+    slot_credit: Cell<Option<u8>>,
+}
+
+/// Where Normal tasks go.
+#[derive(Clone, Copy, PartialEq)]
+enum Route {
+    /// To the next slot, since the task probably wants what the current one has just written. The one that
+    /// was there goes to the backlog. The worker's event lane is empty.
+    Backlog,
+    /// The same, but each task goes on to its own lane.
+    BothLanes,
+    /// To `events`, in the driver's order. Nobody is notified until the whole batch is there.
+    Events,
+    /// To the injector: the worker has stopped taking tasks.
+    Injector,
+}
+
+impl WorkerContext {
+    pub(super) fn new(pool: Arc<Pool>, own: Option<WorkerQueues>, stats: Arc<WorkerStats>) -> Self {
+        Self {
+            pool,
+            own,
+            stats,
+            route: Cell::new(Route::Backlog),
+            lane: Cell::new(Lane::Backlog),
+            credit: Credit::none(),
+            slot_credit: Cell::new(None),
+        }
+    }
+
+    pub(crate) fn index(&self) -> Option<usize> {
+        self.own.as_ref().map(|own| own.index)
+    }
+
+    /// Queues a task that was spawned or woken on this thread.
+    #[inline(always)]
+    pub(super) fn push(&self, task: Runnable) {
+        match self.own_queues_for(&task) {
+            Some(own) if self.route.get() == Route::Backlog => {
+                if let Some(displaced) = own.shared.slot.put(task) {
+                    self.push_back(own, displaced, None);
+                }
+            }
+            _ => self.push_by_lane(task),
+        }
+    }
+
+    #[inline(never)]
+    fn push_by_lane(&self, task: Runnable) {
+        let credit = self.spend_credit();
+        match (self.own_queues_for(&task), self.route.get()) {
+            (Some(own), Route::Events) => own.events.push(EventTask {
+                task,
+                credit: EVENT_CREDIT,
+            }),
+            (Some(own), Route::BothLanes) => {
+                let displaced_credit = self.slot_credit.replace(credit);
+                if let Some(displaced) = own.shared.slot.put(task) {
+                    self.push_back(own, displaced, displaced_credit);
+                }
+            }
+            _ => self.inject(task, credit),
+        }
+    }
+
+    /// Queues the task that was just polled, behind the others of its lane.
+    #[inline(always)]
+    pub(super) fn requeue(&self, task: Runnable) {
+        let credit = match self.lane.get() {
+            Lane::Events => self.credit.halve(),
+            Lane::Backlog => None,
+        };
+        let Some(own) = self.own_queues_for(&task) else {
+            return self.inject(task, credit);
+        };
+        // Left in the slot, a task could end up behind this one.
+        self.share_slot();
+        let has_company = !own.backlog.is_empty();
+        match credit {
+            Some(credit) => own.events.push(EventTask { task, credit }),
+            None => own.backlog.push(task),
+        }
+        if (has_company || credit.is_some() && own.stealable() > 1) && !own.shared.backoff.is_on() {
+            self.pool.idle.offer().unpark();
+        }
+    }
+
+    /// Puts a task at the back of its lane, where others may take it.
+    #[inline(never)]
+    pub(super) fn push_back(&self, own: &WorkerQueues, task: Runnable, credit: Option<u8>) {
+        match credit {
+            Some(credit) => own.followers.push(EventTask { task, credit }),
+            None => own.backlog.push(task),
+        }
+        self.notify(own);
+    }
+
+    /// Moves the task in the next slot to the back of its lane.
+    #[inline]
+    pub(super) fn share_slot(&self) {
+        if let Some(own) = &self.own
+            && let Some(task) = own.shared.slot.take()
+        {
+            self.push_back(own, task, self.slot_credit.take());
+        }
+    }
+
+    /// To be called after a push to one of our deques.
+    #[inline]
+    pub(super) fn notify(&self, own: &WorkerQueues) {
+        if !own.shared.backoff.is_on() {
+            self.pool.notify();
+        }
+    }
+
+    /// Wakes what the driver has yielded, as the starts of new requests.
+    pub(super) fn wake_events(&self, woken: &mut Vec<Waker>) {
+        if woken.is_empty() {
+            return;
+        }
+        if self.route.get() == Route::Injector {
+            return wake_all(woken);
+        }
+        self.route.set(Route::Events);
+        wake_all(woken);
+        self.route.set(Route::BothLanes);
+        // A lone task is as good as in the next slot: this worker is about to run it.
+        if let Some(own) = self.own.as_ref().filter(|own| own.len() > 1) {
+            self.notify(own);
+        }
+    }
+
+    /// As [`context::spend_credit`](crate::context::spend_credit).
+    #[inline]
+    pub(crate) fn spend_credit(&self) -> Option<u8> {
+        match (self.route.get(), self.lane.get()) {
+            (Route::Events, _) => Some(EVENT_CREDIT),
+            (_, Lane::Events) => self.credit.spend(),
+            (_, Lane::Backlog) => None,
+        }
+    }
+
+    /// Whether the event lane may have a task.
+    #[inline]
+    pub(super) fn uses_both_lanes(&self) -> bool {
+        self.route.get() != Route::Backlog
+    }
+
+    pub(super) fn open_event_lane(&self) {
+        self.route.set(Route::BothLanes);
+    }
+
+    /// The event lane is empty.
+    pub(super) fn close_event_lane(&self) {
+        self.route.set(Route::Backlog);
+        self.lane.set(Lane::Backlog);
+        self.slot_credit.set(None);
+    }
+
+    /// The next poll is of this lane. In the event lane, it goes on with the current request.
+    pub(super) fn switch_to(&self, lane: Lane) {
+        self.lane.set(lane);
+    }
+
+    /// The next poll is of `taken`, which starts a request if it is in the event lane.
+    pub(super) fn start(&self, Taken { task, credit }: Taken) -> Runnable {
+        self.lane.set(Lane::Backlog);
+        if let Some(credit) = credit {
+            self.suspend_request();
+            self.credit.replace(credit);
+            self.route.set(Route::BothLanes);
+            self.lane.set(Lane::Events);
+        }
+        task
+    }
+
+    pub(super) fn slot_has_follower(&self, own: &WorkerQueues) -> bool {
+        self.slot_credit.get().is_some() && !own.shared.slot.is_empty()
+    }
+
+    /// Puts the current request's waiting tasks behind the other requests, and splits its credit among them.
+    pub(super) fn suspend_request(&self) {
+        let Some(own) = &self.own else { return };
+        let in_slot = self.slot_credit.take().and_then(|_| own.shared.slot.take());
+        let count = own.followers.len() + usize::from(in_slot.is_some());
+        if count > 0 {
+            let credit = self.credit.replace(0) / u8::try_from(count).unwrap_or(u8::MAX);
+            let followers = std::iter::from_fn(|| Some(own.followers.pop()?.task));
+            (followers.chain(in_slot)).for_each(|task| own.events.push(EventTask { task, credit }));
+            self.notify(own);
+        }
+    }
+
+    /// From now on every task goes to the injector.
+    pub(super) fn stop_taking_tasks(&self) {
+        self.route.set(Route::Injector);
+    }
+
+    /// Has another thread take this runner's place until the guard is dropped, and says if none could.
+    pub(crate) fn step_aside(&self) -> (impl Sized, io::Result<()>) {
+        let pool = &self.pool;
+        if let Some(own) = &self.own {
+            own.shared.backoff.end();
+            // It is likely to wait for this one.
+            if let Some(task) = own.shared.slot.take() {
+                self.inject(task, Some(HANDED_CREDIT));
+            }
+        }
+        let aside = self.stats.step_aside();
+        pool.idle.remove_runner(clock::now()).unpark();
+        let back = unwind::defer(|| {
+            pool.idle.add_runner(clock::now()).unpark();
+            // An error here is about a stand-in for another blocked runner, which was told when it asked.
+            drop(pool.change_demand(|demand| demand.blocked -= 1));
+        });
+        let mut within_cap = Ok(());
+        let hired = pool.change_demand(|demand| within_cap = demand.add_blocked());
+        ((back, aside), within_cap.and(hired))
+    }
+
+    #[inline]
+    fn own_queues_for(&self, task: &Runnable) -> Option<&WorkerQueues> {
+        self.own
+            .as_ref()
+            .filter(|_| task.meta().priority() == Priority::Normal)
+    }
+
+    #[inline(never)]
+    fn inject(&self, task: Runnable, credit: Option<u8>) {
+        // Shutdown cannot end while this runner is at work, so the task is not too late.
+        drop(self.pool.inject(task, credit));
+    }
+}
