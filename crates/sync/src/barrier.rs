@@ -1,29 +1,27 @@
-//! [`Barrier`]: a count of arrivals, and an event that advances each time it is full.
+//! [`Barrier`]: a count of arrivals, and an event that advances each time a group is full.
 
 use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::Ordering::AcqRel;
 
-use crate::event::Event;
+use crate::event::{Event, Snapshot};
 use crate::operation::Kind;
-use crate::primitives::Lock;
+use crate::primitives::atomic::AtomicU64;
 
 /// Holds tasks back until a given number have arrived. It can be used again and again.
 pub struct Barrier {
-    size: usize,
-    arrived: Lock<usize>,
-    /// Advances only under the lock on `arrived`.
+    size: u64,
+    arrivals: AtomicU64,
+    /// Groups fill in order, so its version is never more than the number of full groups, whichever
+    /// leader gets to it first.
     full: Event,
 }
-
-impl UnwindSafe for Barrier {}
-impl RefUnwindSafe for Barrier {}
 
 impl Barrier {
     /// A barrier for groups of `n` tasks. Zero acts as one.
     pub fn new(n: usize) -> Barrier {
         Barrier {
-            size: n.max(1),
-            arrived: Lock::new(0),
+            size: n.max(1) as u64,
+            arrivals: AtomicU64::new(0),
             full: Event::new(),
         }
     }
@@ -34,28 +32,16 @@ impl Barrier {
     ///
     /// None: once it has been polled, it counts as arrived even if it is dropped.
     pub async fn wait(&self) -> BarrierWaitResult {
-        let Some(group) = self.arrive() else {
+        // Ordering: a leader acquires what every earlier arrival did, and passes it on through `full`.
+        let number = self.arrivals.fetch_add(1, AcqRel);
+        if (number + 1).is_multiple_of(self.size) {
+            self.full.advance().wake();
             return BarrierWaitResult(true);
-        };
-        let passed = (self.full).until(Kind::Barrier, move |now| {
-            (now.version() != group).then_some(())
-        });
-        passed.await;
-        BarrierWaitResult(false)
-    }
-
-    /// The number of the group to wait for, or `None` if this arrival fills it.
-    fn arrive(&self) -> Option<u64> {
-        let mut arrived = self.arrived.lock();
-        *arrived += 1;
-        if *arrived < self.size {
-            return Some(self.full.now().version());
         }
-        *arrived = 0;
-        let change = self.full.advance();
-        drop(arrived);
-        change.wake();
-        None
+        let group = number / self.size;
+        let has_passed = move |now: Snapshot| (now.version() > group).then_some(());
+        self.full.until(Kind::Barrier, has_passed).await;
+        BarrierWaitResult(false)
     }
 }
 

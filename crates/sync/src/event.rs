@@ -87,8 +87,8 @@ impl Event {
         kind: Kind,
         mut check: impl FnMut(Snapshot) -> Option<T>,
     ) -> impl Future<Output = T> {
-        Wait::new(&self.0, Snapshot(0)).drive(move |mut wait, waker| {
-            operation::poll(kind, waker, || {
+        Wait::new(&self.0, kind, Snapshot(0)).drive(move |mut wait, waker| {
+            operation::poll(wait.kind(), waker, || {
                 let queue = *wait.handle();
                 loop {
                     if wait.is_served() {

@@ -88,7 +88,7 @@ impl Notify {
     #[inline]
     pub fn notified(&self) -> Notified<'_> {
         Notified {
-            wait: Wait::new(&self.0, Request::Since(self.0.round())),
+            wait: Wait::new(&self.0, Kind::Notified, Request::Since(self.0.round())),
         }
     }
 
@@ -96,7 +96,7 @@ impl Notify {
     pub fn notified_owned(self: Arc<Self>) -> OwnedNotified {
         let request = Request::Since(self.0.round());
         OwnedNotified {
-            wait: Wait::new(self, request),
+            wait: Wait::new(self, Kind::Notified, request),
         }
     }
 

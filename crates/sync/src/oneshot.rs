@@ -32,6 +32,7 @@ struct Wakers {
 }
 
 /// Ends an open channel with `message`, and unlocks it. Otherwise the message comes back.
+#[inline]
 fn end<T>(mut state: LockGuard<'_, State<T>>, message: Option<T>) -> Result<Wakers, Option<T>> {
     let State::Open(wakers) = &mut *state else {
         return Err(message);
@@ -41,6 +42,7 @@ fn end<T>(mut state: LockGuard<'_, State<T>>, message: Option<T>) -> Result<Wake
     Ok(wakers)
 }
 
+#[inline]
 fn wake(waker: Option<Waker>) {
     if let Some(waker) = waker {
         waker.wake();
@@ -145,6 +147,7 @@ impl<T> Receiver<T> {
         operation::block_on("blocking_recv", self)
     }
 
+    #[inline]
     fn take_or(&mut self, wait: impl FnOnce(&mut Wakers)) -> Poll<Option<T>> {
         let shared =
             (self.0.as_ref()).expect("a oneshot receiver was polled after it gave its result");

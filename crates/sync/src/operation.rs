@@ -7,6 +7,7 @@ use filch_scheduler::budget;
 
 /// What an operation waits for.
 #[derive(Clone, Copy)]
+#[repr(u32)]
 pub(crate) enum Kind {
     Lock,
     Read,
@@ -15,14 +16,15 @@ pub(crate) enum Kind {
     Initialize,
     MpscSend,
     MpscRecv,
-    MpscClosed,
     OneshotRecv,
     OneshotClosed,
     BroadcastRecv,
-    BroadcastClosed,
     WatchChanged,
     WatchClosed,
     Barrier,
+    // The free ones are together, so that one comparison finds them.
+    MpscClosed,
+    BroadcastClosed,
     Notified,
     SetOnce,
 }

@@ -2,29 +2,33 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::{RecvError, TryRecvError};
 use super::ring::Ring;
+use crate::event::Snapshot;
 use crate::operation::{Kind, block_on};
 
 /// Receives a clone of each message that is sent after it was made.
 pub struct Receiver<T> {
     ring: Arc<Ring<T>>,
-    /// The position of the message to read next.
-    next: u64,
+    /// The position of the message to read next. Only `&mut self` changes it, but as an atomic it lets
+    /// the future of `recv` hold one reference instead of two.
+    next: AtomicU64,
 }
 
 impl<T> Receiver<T> {
     pub(super) fn new(ring: &Arc<Ring<T>>) -> Self {
         Self {
             ring: ring.clone(),
-            next: ring.subscribe(),
+            next: ring.subscribe().into(),
         }
     }
 
     /// How many messages it has yet to read, counting those that it has missed.
     pub fn len(&self) -> usize {
-        usize::try_from(self.ring.end() - self.next).unwrap_or(usize::MAX)
+        usize::try_from(self.ring.end() - self.next.load(Relaxed)).unwrap_or(usize::MAX)
     }
 
     /// Whether it has read every message.
@@ -64,20 +68,25 @@ impl<T: Clone> Receiver<T> {
     /// It fails if messages were missed, and then goes on from the oldest that is kept. It also fails
     /// once the channel is closed and all have been read.
     pub fn recv(&mut self) -> impl Future<Output = Result<T, RecvError>> {
-        let (ring, next) = (&*self.ring, &mut self.next);
-        (ring.sent).until(Kind::BroadcastRecv, move |now| {
-            match ring.receive(next, now) {
+        let this = &*self;
+        this.ring
+            .sent
+            .until(Kind::BroadcastRecv, move |now| match this.receive(now) {
                 Ok(message) => Some(Ok(message)),
                 Err(TryRecvError::Lagged(missed)) => Some(Err(RecvError::Lagged(missed))),
                 Err(TryRecvError::Closed) => Some(Err(RecvError::Closed)),
                 Err(TryRecvError::Empty) => None,
-            }
-        })
+            })
     }
 
     /// [`recv`](Self::recv) that does not wait.
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        self.ring.receive(&mut self.next, self.ring.sent.now())
+        self.receive(self.ring.sent.now())
+    }
+
+    #[inline]
+    fn receive(&self, now: Snapshot) -> Result<T, TryRecvError> {
+        self.ring.receive(&self.next, now)
     }
 
     /// [`recv`](Self::recv) for synchronous code. It waits, or panics, as `block_on` does.
@@ -89,7 +98,7 @@ impl<T: Clone> Receiver<T> {
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        self.ring.unsubscribe(self.next);
+        self.ring.unsubscribe(*self.next.get_mut());
     }
 }
 

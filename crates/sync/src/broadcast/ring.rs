@@ -7,6 +7,8 @@
 
 use std::mem;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::TryRecvError;
 use crate::event::{Event, Snapshot};
@@ -105,23 +107,25 @@ impl<T> Ring<T> {
         Ok(unread)
     }
 
-    /// Reads the message at `next`, and moves that on. `now` is a recent state of `sent`.
-    pub(super) fn receive(&self, next: &mut u64, now: Snapshot) -> Result<T, TryRecvError>
+    /// Reads the message at `cursor`, and moves that on. `now` is a recent state of `sent`.
+    pub(super) fn receive(&self, cursor: &AtomicU64, now: Snapshot) -> Result<T, TryRecvError>
     where
         T: Clone,
     {
-        if *next >= now.version() {
+        let next = cursor.load(Relaxed);
+        if next >= now.version() {
             return Err(match now.is_closed() {
                 true => TryRecvError::Closed,
                 false => TryRecvError::Empty,
             });
         }
-        let mut slot = self.slot(*next);
-        if slot.position != *next {
+        let mut slot = self.slot(next);
+        if slot.position != next {
             let oldest = self.start(self.end());
-            return Err(TryRecvError::Lagged(oldest - mem::replace(next, oldest)));
+            cursor.store(oldest, Relaxed);
+            return Err(TryRecvError::Lagged(oldest - next));
         }
-        *next += 1;
+        cursor.store(next + 1, Relaxed);
         match slot.count_reader() {
             // The last reader clones as well, so that what it gets does not depend on timing.
             Some(message) => {

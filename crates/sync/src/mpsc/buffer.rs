@@ -12,13 +12,14 @@ const CHUNK_BYTES: usize = 8192;
 const MIN_CHUNK: usize = 32;
 
 pub(super) struct Buffer<T> {
-    /// The oldest messages. It is empty only if there is no backlog.
+    /// The oldest messages. If it is empty, so is the buffer.
     ring: VecDeque<T>,
+    /// Kept until the buffer is empty.
     backlog: Option<Box<Backlog<T>>>,
 }
 
 struct Backlog<T> {
-    /// At least one. All but the newest are full, and none is empty.
+    /// All but the newest are full, and none is empty.
     chunks: VecDeque<VecDeque<T>>,
     /// The last ring to be emptied, so that a steady backlog allocates nothing.
     spare: VecDeque<T>,
@@ -49,7 +50,7 @@ impl<T> Buffer<T> {
     pub(super) fn len(&self) -> usize {
         let backlog = self.backlog.as_ref().map_or(0, |backlog| {
             let newest = backlog.chunks.back().map_or(0, VecDeque::len);
-            (backlog.chunks.len() - 1) * Self::CHUNK + newest
+            backlog.chunks.len().saturating_sub(1) * Self::CHUNK + newest
         });
         self.ring.len() + backlog
     }
@@ -63,7 +64,7 @@ impl<T> Buffer<T> {
         }
     }
 
-    /// The chunk of the backlog that has room for the next message.
+    /// Where the next message goes.
     fn newest_chunk(&mut self) -> &mut VecDeque<T> {
         let Backlog { chunks, spare } = &mut **self.backlog.get_or_insert_with(|| {
             Box::new(Backlog {
@@ -71,6 +72,9 @@ impl<T> Buffer<T> {
                 spare: VecDeque::new(),
             })
         });
+        if chunks.is_empty() && self.ring.len() < Self::CHUNK {
+            return &mut self.ring;
+        }
         if chunks.back().is_none_or(|chunk| chunk.len() == Self::CHUNK) {
             spare.reserve_exact(Self::CHUNK);
             chunks.push_back(mem::take(spare));
@@ -101,9 +105,8 @@ impl<T> Buffer<T> {
             && let Some(oldest) = backlog.chunks.pop_front()
         {
             backlog.spare = mem::replace(&mut self.ring, oldest);
-            if backlog.chunks.is_empty() {
-                self.backlog = None;
-            }
+        } else {
+            self.backlog = None;
         }
     }
 }

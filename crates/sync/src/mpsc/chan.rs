@@ -45,7 +45,7 @@ impl<T> Protocol for Shared<T> {
     type Request = Claim;
 
     fn abandon(chan: &Chan<T>, claim: Claim) {
-        chan.release(claim.held);
+        chan.release(claim.held());
     }
 }
 
@@ -132,7 +132,7 @@ impl<T> Chan<T> {
     #[inline]
     pub(super) fn send(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> {
         let mut message = Some(message);
-        Wait::new(self, Claim::new(1)).drive(move |wait, waker| {
+        Wait::new(self, Kind::MpscSend, Claim::new(1)).drive(move |wait, waker| {
             let mut take = || {
                 message
                     .take()
@@ -149,7 +149,7 @@ impl<T> Chan<T> {
         wanted: usize,
         mut then: impl FnMut() -> P,
     ) -> impl Future<Output = Result<P, SendError<()>>> {
-        Wait::new(self, Claim::new(wanted)).drive(move |wait, waker| {
+        Wait::new(self, Kind::MpscSend, Claim::new(wanted)).drive(move |wait, waker| {
             if wanted > wait.handle().capacity {
                 return Poll::Ready(Err(SendError(())));
             }
@@ -163,40 +163,49 @@ impl<T> Chan<T> {
         mut wait: Pin<&mut Wait<&Self>>,
         waker: &Waker,
         wanted: usize,
-        mut fill: impl FnMut(&mut State<T>) -> Option<Waker>,
+        fill: impl FnOnce(&mut State<T>) -> Option<Waker>,
     ) -> Poll<Result<(), SendError<()>>> {
         operation::poll_in_order(Kind::MpscSend, waker, |may_finish| {
             let this = *wait.handle();
-            // Where there is room, arriving and filling it share one hold of the lock.
-            let mut filled = None;
-            ready!(wait.as_mut().poll(waker, |_, state, claim| {
-                *claim = Claim::new(wanted);
-                if state.is_closed {
-                    return true;
+            if may_finish && wait.is_idle() {
+                let mut state = this.lock();
+                if state.try_reserve(wanted).is_ok() {
+                    return Self::fill(state, fill);
                 }
-                let has_room = claim.fill(&mut state.free);
-                if has_room && may_finish {
-                    filled = Some(fill(state));
-                }
-                has_room
-            }));
+            }
+            if !wait.is_served() {
+                ready!(Self::poll_claim(wait.as_mut(), waker, wanted));
+            }
             if !may_finish {
                 return Poll::Pending;
             }
-            let claim = wait.finish();
-            let receiver = match filled {
-                Some(receiver) => receiver,
-                None => {
-                    let mut state = this.lock();
-                    if state.is_closed {
-                        this.release_locked(state, claim.held);
-                        return Poll::Ready(Err(SendError(())));
-                    }
-                    fill(&mut state)
-                }
-            };
-            wake(receiver);
-            Poll::Ready(Ok(()))
+            let state = this.lock();
+            if state.is_closed {
+                drop(state);
+                wait.abandon();
+                return Poll::Ready(Err(SendError(())));
+            }
+            wait.finish();
+            Self::fill(state, fill)
+        })
+    }
+
+    #[inline(always)]
+    fn fill(
+        mut state: Guard<'_, Shared<T>>,
+        fill: impl FnOnce(&mut State<T>) -> Option<Waker>,
+    ) -> Poll<Result<(), SendError<()>>> {
+        let receiver = fill(&mut state);
+        drop(state);
+        wake(receiver);
+        Poll::Ready(Ok(()))
+    }
+
+    #[inline(never)]
+    fn poll_claim(wait: Pin<&mut Wait<&Self>>, waker: &Waker, wanted: usize) -> Poll<()> {
+        wait.poll(waker, |_, state, claim| {
+            *claim = Claim::new(wanted);
+            state.is_closed || claim.fill(&mut state.free)
         })
     }
 
@@ -207,7 +216,7 @@ impl<T> Chan<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn release_locked(&self, mut state: Guard<'_, Shared<T>>, room: usize) {
         if state.has_waiters() || state.is_closed {
             self.hand_over(state, room);
@@ -216,6 +225,7 @@ impl<T> Chan<T> {
         }
     }
 
+    #[inline(never)]
     fn hand_over(&self, state: Guard<'_, Shared<T>>, mut room: usize) {
         state.wake_each(|state| {
             Claim::fill_oldest(state, &mut room).or_else(|| {

@@ -23,8 +23,8 @@ impl<T> UnboundedSender<T> {
     }
 
     /// Waits until the receiver is closed or dropped. Cancel safe.
-    pub fn closed(&self) -> impl Future<Output = ()> {
-        self.0.closed()
+    pub async fn closed(&self) {
+        self.0.closed().await;
     }
 
     /// Whether the receiver has been closed or dropped.

@@ -90,11 +90,15 @@ impl<T> OnceCell<T> {
         F: FnOnce() -> Fut,
         Fut: Future<Output = T>,
     {
-        if let Some(turn) = self.wait_for_turn().await {
-            self.fill(turn, f().await);
+        if let Some(value) = self.get() {
+            return value;
         }
-        self.get()
-            .expect("the slot is filled before the semaphore is closed")
+        let Ok(turn) = self.turn.acquire_as(Kind::Initialize, 1).await else {
+            return self.filled();
+        };
+        let value = f().await;
+        self.fill(turn, value);
+        self.filled()
     }
 
     /// [`get_or_init`](Self::get_or_init) for an `f` that can fail, which gives the next caller its turn.
@@ -103,20 +107,20 @@ impl<T> OnceCell<T> {
         F: FnOnce() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        if let Some(turn) = self.wait_for_turn().await {
-            self.fill(turn, f().await?);
+        if let Some(value) = self.get() {
+            return Ok(value);
         }
-        Ok(self
-            .get()
-            .expect("the slot is filled before the semaphore is closed"))
+        let Ok(turn) = self.turn.acquire_as(Kind::Initialize, 1).await else {
+            return Ok(self.filled());
+        };
+        let value = f().await?;
+        self.fill(turn, value);
+        Ok(self.filled())
     }
 
-    /// `None` once there is a value.
-    async fn wait_for_turn(&self) -> Option<SemaphorePermit<'_>> {
-        if self.initialized() {
-            return None;
-        }
-        self.turn.acquire_as(Kind::Initialize, 1).await.ok()
+    fn filled(&self) -> &T {
+        self.get()
+            .expect("the slot is filled before the semaphore is closed")
     }
 
     fn fill(&self, turn: SemaphorePermit<'_>, value: T) {

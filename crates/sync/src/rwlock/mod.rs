@@ -117,7 +117,7 @@ impl<T: ?Sized> RwLock<T> {
     /// Waits for exclusive access.
     #[inline]
     pub fn write(&self) -> impl Future<Output = RwLockWriteGuard<'_, T>> {
-        (self.semaphore).acquire(Kind::Write, self.max_readers, move |_| {
+        (self.semaphore).acquire(Kind::Write, self.max_readers as usize, move |_| {
             RwLockWriteGuard::new(self)
         })
     }
@@ -136,7 +136,10 @@ impl<T: ?Sized> RwLock<T> {
 
     /// [`write`](Self::write), for a guard that borrows nothing.
     pub async fn write_owned(self: Arc<Self>) -> OwnedRwLockWriteGuard<T> {
-        (self.semaphore.acquire(Kind::Write, self.max_readers, drop)).await;
+        (self
+            .semaphore
+            .acquire(Kind::Write, self.max_readers as usize, drop))
+        .await;
         OwnedRwLockWriteGuard::new(self)
     }
 

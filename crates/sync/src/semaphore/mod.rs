@@ -85,6 +85,7 @@ impl Semaphore {
         kind: Kind,
         n: u32,
     ) -> impl Future<Output = Result<SemaphorePermit<'_>, AcquireError>> {
+        let n = n as usize;
         self.0.acquire(kind, n, move |result| {
             result.map(|()| SemaphorePermit::new(self, n))
         })
@@ -100,7 +101,7 @@ impl Semaphore {
     #[inline]
     pub fn try_acquire_many(&self, n: u32) -> Result<SemaphorePermit<'_>, TryAcquireError> {
         self.0.try_acquire(n as usize)?;
-        Ok(SemaphorePermit::new(self, n))
+        Ok(SemaphorePermit::new(self, n as usize))
     }
 
     /// [`acquire`](Self::acquire) for synchronous code. It waits, or panics, as `block_on` does.
@@ -123,12 +124,20 @@ impl Semaphore {
     }
 
     /// [`acquire_many`](Self::acquire_many), for a permit that borrows nothing.
-    pub async fn acquire_many_owned(
+    #[expect(
+        clippy::manual_async_fn,
+        reason = "an `async fn` would store its arguments twice"
+    )]
+    pub fn acquire_many_owned(
         self: Arc<Self>,
         n: u32,
-    ) -> Result<OwnedSemaphorePermit, AcquireError> {
-        self.0.acquire(Kind::Acquire, n, |result| result).await?;
-        Ok(OwnedSemaphorePermit::new(self, n))
+    ) -> impl Future<Output = Result<OwnedSemaphorePermit, AcquireError>> {
+        async move {
+            self.0
+                .acquire(Kind::Acquire, n as usize, |result| result)
+                .await?;
+            Ok(OwnedSemaphorePermit::new(self, n))
+        }
     }
 
     /// [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.

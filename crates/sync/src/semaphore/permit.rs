@@ -25,8 +25,7 @@ pub struct OwnedSemaphorePermit {
 
 impl<'a> SemaphorePermit<'a> {
     #[inline]
-    pub(super) fn new(semaphore: &'a Semaphore, permits: u32) -> Self {
-        let permits = permits as usize;
+    pub(super) fn new(semaphore: &'a Semaphore, permits: usize) -> Self {
         Self { semaphore, permits }
     }
 

@@ -35,14 +35,34 @@ impl Protocol for Permits {
     type Request = Claim;
 
     fn abandon(semaphore: &RawSemaphore, claim: Claim) {
-        semaphore.release(claim.held);
+        semaphore.release(claim.held());
+    }
+}
+
+impl Permits {
+    /// Under the lock: takes what there is, and says whether the claim need not wait.
+    #[inline]
+    fn arrive(&self, claim: &mut Claim) -> bool {
+        let mut is_served = false;
+        _ = self.word.fetch_update(Acquire, Acquire, |word| {
+            claim.missing = claim.wanted;
+            let mut free = word / PERMIT;
+            is_served = word & CLOSED != 0 || claim.fill(&mut free);
+            let new = if is_served {
+                word - claim.held() * PERMIT
+            } else {
+                QUEUED
+            };
+            (new != word).then_some(new)
+        });
+        is_served
     }
 }
 
 /// A request for permits, which collects them as they are returned.
 #[derive(Clone, Copy)]
 pub(crate) struct Claim {
-    pub(crate) held: usize,
+    wanted: usize,
     missing: usize,
 }
 
@@ -50,9 +70,14 @@ impl Claim {
     #[inline]
     pub(crate) fn new(wanted: usize) -> Self {
         Self {
-            held: 0,
+            wanted,
             missing: wanted,
         }
+    }
+
+    #[inline]
+    pub(crate) fn held(self) -> usize {
+        self.wanted - self.missing
     }
 
     /// Takes what it lacks from `permits`, as far as they go, and says whether it now has enough.
@@ -60,7 +85,7 @@ impl Claim {
     pub(crate) fn fill(&mut self, permits: &mut usize) -> bool {
         let taken = self.missing.min(*permits);
         *permits -= taken;
-        self.held += taken;
+
         self.missing -= taken;
         self.missing == 0
     }
@@ -113,58 +138,38 @@ impl RawSemaphore {
     pub(crate) fn acquire<T>(
         &self,
         kind: Kind,
-        wanted: u32,
+        wanted: usize,
         mut then: impl FnMut(Result<(), AcquireError>) -> T,
     ) -> impl Future<Output = T> {
-        Wait::new(self, Claim::new(0)).drive(move |wait, waker| {
-            let wanted = wanted as usize;
-            operation::poll_in_order(kind, waker, |may_finish| {
-                if may_finish && wait.is_idle() && wait.handle().try_acquire(wanted).is_ok() {
+        Wait::new(self, kind, Claim::new(wanted)).drive(move |mut wait, waker| {
+            operation::poll_in_order(wait.kind(), waker, |may_finish| {
+                let this = *wait.handle();
+                let wanted = wait.as_mut().with_idle_request(|claim| claim.wanted);
+                if may_finish && wanted.is_some_and(|wanted| this.try_acquire(wanted).is_ok()) {
                     return Poll::Ready(Ok(()));
                 }
-                Self::poll_claim(wait, waker, wanted, may_finish)
+                if !wait.is_served() {
+                    ready!(Self::poll_claim(wait.as_mut(), waker));
+                }
+                if !may_finish {
+                    return Poll::Pending;
+                }
+                // Only closing serves a claim that is not full.
+                if this.is_closed() {
+                    wait.abandon();
+                    return Poll::Ready(Err(AcquireError(())));
+                }
+                wait.finish();
+                Poll::Ready(Ok(()))
             })
             .map(&mut then)
         })
     }
 
-    fn poll_claim(
-        mut wait: Pin<&mut Wait<&Self>>,
-        waker: &Waker,
-        wanted: usize,
-        may_finish: bool,
-    ) -> Poll<Result<(), AcquireError>> {
-        assert_within_limit(wanted);
-        let this = *wait.handle();
-        ready!((wait.as_mut()).poll(waker, |_, (), claim| this.arrive(claim, wanted)));
-        if !may_finish {
-            return Poll::Pending;
-        }
-        let claim = wait.finish();
-        // Only closing serves a claim that is not full.
-        if this.is_closed() {
-            this.release(claim.held);
-            return Poll::Ready(Err(AcquireError(())));
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// Under the lock: takes what there is, and says whether the claim need not wait.
-    #[inline]
-    fn arrive(&self, claim: &mut Claim, wanted: usize) -> bool {
-        let mut is_served = false;
-        _ = self.word.fetch_update(Acquire, Acquire, |word| {
-            *claim = Claim::new(wanted);
-            let mut free = word / PERMIT;
-            is_served = word & CLOSED != 0 || claim.fill(&mut free);
-            let new = if is_served {
-                word - claim.held * PERMIT
-            } else {
-                QUEUED
-            };
-            (new != word).then_some(new)
-        });
-        is_served
+    fn poll_claim(mut wait: Pin<&mut Wait<&Self>>, waker: &Waker) -> Poll<()> {
+        wait.as_mut()
+            .with_idle_request(|claim| assert_within_limit(claim.wanted));
+        wait.poll(waker, |permits, (), claim| permits.arrive(claim))
     }
 
     /// # Panics

@@ -4,8 +4,9 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 
+use crate::operation::Kind;
 use crate::primitives::UnsafeCell;
-use crate::primitives::atomic::AtomicU8;
+use crate::primitives::atomic::AtomicU32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Status {
@@ -17,7 +18,9 @@ pub(super) enum Status {
 type Link<R> = Option<NonNull<Node<R>>>;
 
 pub(super) struct Node<R> {
-    status: AtomicU8,
+    status: AtomicU32,
+    /// It never changes. Beside the status, it takes no room.
+    pub(super) kind: Kind,
     previous: UnsafeCell<Link<R>>,
     next: UnsafeCell<Link<R>>,
     waker: UnsafeCell<Option<Waker>>,
@@ -26,11 +29,15 @@ pub(super) struct Node<R> {
 
 impl<R> Node<R> {
     #[inline]
-    pub(super) fn new(request: R) -> Self {
+    pub(super) fn new(kind: Kind, request: R) -> Self {
+        // `push_back` sets the links. Zeros here would be merged into a `memset` on the stack, and copying
+        // the new future from there stalls for as long as an uncontended operation takes.
+        let unset = Some(NonNull::dangling());
         Self {
-            status: AtomicU8::new(Status::Idle as u8),
-            previous: UnsafeCell::new(None),
-            next: UnsafeCell::new(None),
+            kind,
+            status: AtomicU32::new(Status::Idle as u32),
+            previous: UnsafeCell::new(unset),
+            next: UnsafeCell::new(unset),
             waker: UnsafeCell::new(None),
             request: UnsafeCell::new(request),
         }
@@ -49,7 +56,7 @@ impl<R> Node<R> {
 
     #[inline]
     pub(super) fn set_status(&self, status: Status) {
-        self.status.store(status as u8, Release);
+        self.status.store(status as u32, Release);
     }
 
     /// # Safety
@@ -155,7 +162,9 @@ impl<R> List<R> {
             self.remove(node.as_ref());
             let waker = node.as_ref().with_waker(Option::take);
             // Ordering: pairs with the load in `Node::status`.
-            (*node.as_ptr()).status.store(Status::Served as u8, Release);
+            (*node.as_ptr())
+                .status
+                .store(Status::Served as u32, Release);
             debug_assert!(waker.is_some(), "a wait stores a waker before it joins");
             waker
         }

@@ -27,6 +27,7 @@ pub(crate) use self::list::End;
 use self::list::{Node, Status};
 pub(crate) use self::queue::{Guard, Queue};
 pub(crate) use self::waker::WakerSource;
+use crate::operation::Kind;
 
 /// The rules of one kind of queue. The value itself holds what is read without the lock.
 pub(crate) trait Protocol: Sized {
@@ -79,15 +80,15 @@ pub(crate) struct Wait<H: Handle> {
 // SAFETY: the node holds a waker and a request, which are `Send`, and links that are followed only
 // under the lock.
 unsafe impl<H: Handle + Send> Send for Wait<H> {}
-// SAFETY: a shared reference gives access only to the handle and the atomic status.
+// SAFETY: a shared reference gives access only to the handle, the kind and the atomic status.
 unsafe impl<H: Handle + Sync> Sync for Wait<H> {}
 
 impl<H: Handle> Wait<H> {
     #[inline]
-    pub(crate) fn new(handle: H, request: Request<H>) -> Self {
+    pub(crate) fn new(handle: H, kind: Kind, request: Request<H>) -> Self {
         Self {
             handle,
-            node: Node::new(request),
+            node: Node::new(kind, request),
             _pinned: PhantomPinned,
         }
     }
@@ -95,6 +96,11 @@ impl<H: Handle> Wait<H> {
     #[inline]
     pub(crate) fn handle(&self) -> &H {
         &self.handle
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self) -> Kind {
+        self.node.kind
     }
 
     #[inline]
@@ -120,10 +126,10 @@ impl<H: Handle> Wait<H> {
         if !self.is_idle() {
             return self.poll_again(Some(waker));
         }
-        let node = &self.node;
         let mut source = WakerSource::new(waker);
         let queue = self.handle.queue();
         let mut guard = queue.lock();
+        let node = &self.node;
         // SAFETY: the node is idle, and we have its owner's exclusive reference.
         if unsafe { node.with_request(|request| arrive(queue, &mut guard, request)) } {
             node.set_status(Status::Served);
@@ -206,8 +212,9 @@ impl<H: Handle> Wait<H> {
         Driven { wait: self, step }
     }
 
+    /// Makes the wait idle, and has the protocol pass on what it had been given.
     #[cold]
-    fn abandon(mut self: Pin<&mut Self>) {
+    pub(crate) fn abandon(mut self: Pin<&mut Self>) {
         let request = self.as_mut().finish();
         Protocol::abandon(self.handle.queue(), request);
     }

@@ -12,9 +12,9 @@ pub(crate) struct WakerSource<'a> {
 }
 
 impl<'a> WakerSource<'a> {
+    /// Cloning a filch task's waker only counts a reference, so it can be left until it is needed.
     #[inline]
     pub(crate) fn new(waker: &'a Waker) -> Self {
-        // Cloning a filch task's waker only counts a reference, so it can be left until it is needed.
         let spare = (!current::is_own_waker(waker)).then(|| waker.clone());
         Self { waker, spare }
     }

@@ -57,14 +57,17 @@ impl<T> Receiver<T> {
 
     /// Waits for an unseen value, and marks it as seen. It fails if there is none and the channel is
     /// closed. Cancel safe.
-    pub fn changed(&mut self) -> impl Future<Output = Result<(), RecvError>> {
+    pub async fn changed(&mut self) -> Result<(), RecvError> {
         let seen = &mut self.seen;
-        self.shared.changes.until(Kind::WatchChanged, move |now| {
-            if mem::replace(seen, now.version()) != now.version() {
-                return Some(Ok(()));
-            }
-            now.is_closed().then_some(Err(RecvError(())))
-        })
+        self.shared
+            .changes
+            .until(Kind::WatchChanged, move |now| {
+                if mem::replace(seen, now.version()) != now.version() {
+                    return Some(Ok(()));
+                }
+                now.is_closed().then_some(Err(RecvError(())))
+            })
+            .await
     }
 
     /// Waits for a value that `f` accepts, starting with the present one, seen or not.
@@ -78,7 +81,7 @@ impl<T> Receiver<T> {
         let (shared, seen) = (&*self.shared, &mut self.seen);
         let mut is_first = true;
         shared.changes.until(Kind::WatchChanged, move |now| {
-            if mem::take(&mut is_first) || now.version() != *seen {
+            if mem::take(&mut is_first) || mem::replace(seen, now.version()) != now.version() {
                 let value;
                 (value, *seen) = shared.read(*seen);
                 if f(&value) {
