@@ -18,6 +18,7 @@ mod fs_paths;
 mod fs_streams;
 mod net;
 mod own_io;
+mod own_sync;
 mod processes;
 mod runtime;
 mod select;

@@ -16,6 +16,7 @@ mod process;
 mod program;
 mod round;
 mod stdio;
+mod sync;
 mod tasks;
 mod wakes;
 

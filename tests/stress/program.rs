@@ -6,7 +6,7 @@ use fastrand::Rng;
 use futures::future::BoxFuture;
 
 use crate::round::Round;
-use crate::{blocking, io, local, pipes, process, stdio, tasks, wakes};
+use crate::{blocking, io, local, pipes, process, stdio, sync, tasks, wakes};
 
 /// The state of one task's program.
 pub(crate) struct Program {
@@ -47,6 +47,10 @@ steps! {
     ForeignWakes => wakes::from_outsiders,
     ForeignSpawn => wakes::spawn_from_outsider,
     PingPong => wakes::ping_pong,
+    Locks => sync::locks,
+    Actor => sync::actor,
+    FanOut => sync::fan_out,
+    Meeting => sync::meeting,
     Sleep => wakes::sleep,
     Timeout => wakes::timeout,
     Tcp => io::tcp,

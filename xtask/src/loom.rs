@@ -5,7 +5,12 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::target_dir;
 
-pub(crate) const CRATES: [&str; 3] = ["filch-core", "filch-scheduler", "filch-driver"];
+pub(crate) const CRATES: [&str; 4] = [
+    "filch-core",
+    "filch-scheduler",
+    "filch-driver",
+    "filch-sync",
+];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     for name in CRATES {

@@ -6,11 +6,12 @@ use xshell::{Shell, cmd};
 
 use crate::{sysroot, target_dir};
 
-const PACKAGES: [&str; 6] = [
+const PACKAGES: [&str; 7] = [
     "--package=filch-core",
     "--package=filch-scheduler",
     "--package=filch-driver",
     "--package=filch-io",
+    "--package=filch-sync",
     "--package=filch",
     "--package=filch-tests",
 ];

@@ -41,6 +41,9 @@ mod guard;
 mod panics;
 mod senders;
 
+#[cfg(all(test, filch_loom))]
+mod loom_models;
+
 pub use barrier::{Barrier, BarrierWaitResult};
 pub use mutex::{
     MappedMutexGuard, Mutex, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard, TryLockError,
