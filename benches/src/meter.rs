@@ -2,17 +2,20 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use nix::time::{ClockId, clock_gettime};
 
 /// One run of one workload.
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
     /// The result, in the workload's unit: wall nanoseconds per operation unless it says otherwise.
     pub(crate) figure: f64,
+    /// The largest of the values that the figure is the median of. Otherwise the figure itself.
+    pub(crate) worst: f64,
     pub(crate) operations: f64,
     pub(crate) wall_ns: f64,
     /// User and system time of all threads.
@@ -29,6 +32,7 @@ impl Sample {
             0.0
         });
         sample.figure = sample.wall_ns / sample.operations;
+        sample.worst = sample.figure;
         sample
     }
 
@@ -38,6 +42,7 @@ impl Sample {
         let figure = work();
         Sample {
             figure,
+            worst: figure,
             operations: operations as f64,
             wall_ns: start.elapsed().as_nanos() as f64,
             cpu_ns: cpu_ns() - cpu_before,
@@ -51,6 +56,7 @@ impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Sample {
             figure,
+            worst,
             operations,
             wall_ns,
             cpu_ns,
@@ -58,7 +64,7 @@ impl fmt::Display for Sample {
         } = self;
         write!(
             f,
-            "figure={figure} operations={operations} wall_ns={wall_ns} cpu_ns={cpu_ns} peak_bytes={peak_bytes}"
+            "figure={figure} worst={worst} operations={operations} wall_ns={wall_ns} cpu_ns={cpu_ns} peak_bytes={peak_bytes}"
         )
     }
 }
@@ -74,6 +80,7 @@ impl FromStr for Sample {
         };
         Ok(Sample {
             figure: field("figure=")?,
+            worst: field("worst=")?,
             operations: field("operations=")?,
             wall_ns: field("wall_ns=")?,
             cpu_ns: field("cpu_ns=")?,
@@ -99,6 +106,12 @@ pub(crate) fn switches_of_other_threads() -> i64 {
             return all - own;
         }
     }
+}
+
+/// User and system time so far of every thread but the caller.
+pub(crate) fn cpu_ns_of_other_threads() -> f64 {
+    let time = |clock| Duration::from(clock_gettime(clock).expect("a CPU clock")).as_nanos() as f64;
+    time(ClockId::CLOCK_PROCESS_CPUTIME_ID) - time(ClockId::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// The value below which this fraction of `values` lies, by linear interpolation.

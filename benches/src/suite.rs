@@ -13,7 +13,9 @@ use crate::Options;
 use crate::runtime::Kind;
 use crate::sampler::{Contender, Row};
 use crate::table::Column;
-use crate::workload::{Workload, delay, driver, footprint, scheduler, scope, sim, sync};
+use crate::workload::{
+    Workload, aftermath, delay, driver, footprint, scheduler, scope, service, sim, sync,
+};
 
 const FILCH: Contender = Contender::new("filch", Kind::Filch);
 const TOKIO: Contender = Contender::new("Tokio", Kind::Tokio);
@@ -62,6 +64,12 @@ pub(crate) enum Suite {
     Syscalls,
     /// How long a ready task waits beside blocked or busy workers
     Delay,
+    /// How long a request or a timer waits beside a burst of jobs
+    Burst,
+    /// CPU time of a service that has little to do
+    Light,
+    /// Resident memory after bursts, and with idle threads
+    Aftermath,
     /// What filch's features cost a program that does not use them
     Overhead,
     /// Borrowing tasks, beside rayon
@@ -112,6 +120,13 @@ impl Suite {
             Suite::Driver => vec![part(driver::ALL, WITH_NOISE, compare::speed)],
             Suite::Syscalls => vec![part(driver::SOCKETS, &[FILCH, TOKIO], syscalls::counts)],
             Suite::Delay => vec![part(delay::ALL, THREE, figures::medians_and_worst)],
+            Suite::Burst => vec![part(service::BURST, &[FILCH, TOKIO], compare::waits)],
+            Suite::Light => vec![part(
+                service::LIGHT,
+                &[FILCH, TOKIO, TOKIO_AGAIN],
+                compare::cost,
+            )],
+            Suite::Aftermath => vec![part(aftermath::ALL, &[FILCH, TOKIO], compare::cost)],
             Suite::Overhead => vec![part(scheduler::ALL, BUILDS, compare::overhead)],
             Suite::Scope => vec![part(scope::ALL, &[FILCH, RAYON], compare::speed)],
             Suite::Sim => vec![part(sim::ALL, &[FILCH_SIM], figures::medians)],

@@ -3,11 +3,13 @@
 //! Starting and stopping the runtime is outside the measured time. There is no warm-up, so a
 //! runtime pays for the memory that it touches.
 
+pub(crate) mod aftermath;
 pub(crate) mod delay;
 pub(crate) mod driver;
 pub(crate) mod footprint;
 pub(crate) mod scheduler;
 pub(crate) mod scope;
+pub(crate) mod service;
 pub(crate) mod sim;
 pub(crate) mod sync;
 
@@ -57,6 +59,9 @@ impl Workload {
             footprint::SCALE,
             driver::ALL,
             delay::ALL,
+            service::BURST,
+            service::LIGHT,
+            aftermath::ALL,
             scope::ALL,
             sim::ALL,
             sync::ALL,

@@ -9,7 +9,7 @@ use super::{
     TOKIO_AGAIN, names, units,
 };
 use crate::chart;
-use crate::meter::geometric_mean;
+use crate::meter::{Sample, geometric_mean};
 use crate::sampler::{Contender, Row};
 use crate::table::{self, Column, mebibytes, number, percent, times};
 
@@ -65,6 +65,39 @@ pub(super) fn overhead(plan: &Plan<'_>) -> Result<()> {
     ]);
     table::print(
         "Wall time, and what each addition adds to it. Noise is filch against itself.",
+        columns,
+    );
+    Ok(())
+}
+
+/// filch beside Tokio, where the figure is a cost.
+pub(super) fn cost(plan: &Plan<'_>) -> Result<()> {
+    let rows = plan.measure()?;
+    let mut columns = wall_times(plan, &rows);
+    columns.extend([
+        with_mean("over Tokio's", &rows, times, |row| ratio(row, FILCH, TOKIO)),
+        with_mean("noise", &rows, percent, |row| {
+            ratio(row, TOKIO_AGAIN, TOKIO)
+        }),
+    ]);
+    table::print("Medians; less is better.", columns);
+    Ok(())
+}
+
+/// For workloads whose figure is the median wait during a burst.
+pub(super) fn waits(plan: &Plan<'_>) -> Result<()> {
+    let rows = plan.measure()?;
+    let mut columns = vec![names(&rows)];
+    let mut add = |suffix, value: fn(&Sample) -> f64| {
+        columns.extend(plan.columns(suffix, &rows, |row, contender| {
+            row.median(contender, value).map(number)
+        }));
+    };
+    add(" median µs", |sample| sample.figure);
+    add(" worst µs", |sample| sample.worst);
+    add(" burst ms", |sample| sample.wall_ns / 1e6);
+    table::print(
+        "The median and the worst wait of a burst, and its length. Each is the median over the samples.",
         columns,
     );
     Ok(())
