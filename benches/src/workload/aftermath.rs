@@ -54,7 +54,7 @@ fn small_survivors<R: Runtime>(setup: Setup) -> Sample {
 }
 
 /// `size` plain threads each spawn and join tasks of eight sizes, and then stay idle.
-fn idle_threads<R: Runtime + Sync>(setup: Setup) -> Sample {
+fn idle_threads<R: Runtime + Send + Sync>(setup: Setup) -> Sample {
     fn spawn_and_join<R: Runtime, const BYTES: usize>(runtime: &R) {
         let ballast = [1_u8; BYTES];
         assert_eq!(runtime.run(async move { black_box(ballast).len() }), BYTES);
