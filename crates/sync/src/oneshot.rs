@@ -8,6 +8,7 @@ use std::{fmt, future, mem};
 
 use self::error::{RecvError, TryRecvError};
 use crate::operation::{self, Kind};
+use crate::panics::wake;
 use crate::primitives::{Lock, LockGuard};
 use crate::wait::WakerSource;
 
@@ -40,13 +41,6 @@ fn end<T>(mut state: LockGuard<'_, State<T>>, message: Option<T>) -> Result<Wake
     let wakers = mem::take(wakers);
     *state = State::Over(message);
     Ok(wakers)
-}
-
-#[inline]
-fn wake(waker: Option<Waker>) {
-    if let Some(waker) = waker {
-        waker.wake();
-    }
 }
 
 /// Sends the message. Dropping it instead gives the receiver an error.

@@ -2,8 +2,24 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::task::Waker;
 
 use filch_core::unwind::discard;
+
+/// Wakes one waker, if there is one. Its panic goes to the caller.
+#[inline]
+pub(crate) fn wake(waker: Option<Waker>) {
+    #[inline(never)]
+    fn wake_one(waker: Waker) {
+        let mut panic = FirstPanic::default();
+        panic.wake(waker);
+        panic.resume();
+    }
+
+    if let Some(waker) = waker {
+        wake_one(waker);
+    }
+}
 
 /// Holds back the first panic of a series until the series is over.
 #[derive(Default)]
@@ -18,6 +34,13 @@ impl FirstPanic {
                 Some(_) => discard(payload),
             }
         }
+    }
+
+    /// Waking by value would drop the waker while its panic unwinds, and a second one would abort.
+    #[inline]
+    pub(crate) fn wake(&mut self, waker: Waker) {
+        self.catch(|| waker.wake_by_ref());
+        self.catch(|| drop(waker));
     }
 
     /// Lets the panic go on, unless another is under way: that would abort the process.

@@ -25,14 +25,14 @@ fn a_change_in_batches_against_cancelling_and_waiting_again() {
     model(|| {
         let (sender, receiver) = watch::channel(0);
         let [mut a, mut b, mut c] = [(); 3].map(|()| receiver.clone());
-        let (first, second) = (Waiting::new(a.changed()), Waiting::new(b.changed()));
-        let cancelled = Waiting::new(c.changed());
+        let (first, cancelled) = (Waiting::new(a.changed()), Waiting::new(b.changed()));
+        let last = Waiting::new(c.changed());
         let changer = beside(&sender, |sender| sender.send(1).unwrap());
         drop(cancelled);
         first.finish().unwrap();
         let again = Waiting::new(a.changed());
         changer.join().unwrap();
-        second.finish().unwrap();
+        last.finish().unwrap();
         sender.send(2).unwrap();
         again.finish().unwrap();
     });
@@ -99,11 +99,12 @@ fn a_broadcast_against_receivers_that_come_and_go() {
         let (sender, mut stayer) = broadcast::channel(1);
         let message = Arc::new(());
         sender.send(message.clone()).unwrap();
-        let visitor = beside(&sender, |sender| drop(sender.subscribe()));
-        sender.send(message.clone()).unwrap();
+        let second = message.clone();
+        let other = beside(&sender, |sender| sender.send(second).unwrap());
+        drop(sender.subscribe());
+        other.join().unwrap();
         assert_eq!(block_on(stayer.recv()), Err(RecvError::Lagged(1)));
         block_on(stayer.recv()).unwrap();
-        visitor.join().unwrap();
         assert_eq!((sender.len(), Arc::strong_count(&message)), (0, 1));
     });
 }

@@ -15,7 +15,7 @@ use super::buffer::Buffer;
 use super::error::{SendError, TryRecvError, TrySendError};
 use crate::event::Event;
 use crate::operation::{self, Kind};
-use crate::panics::FirstPanic;
+use crate::panics::{FirstPanic, wake};
 use crate::semaphore::Claim;
 use crate::senders::Senders;
 use crate::wait::{End, Guard, Protocol, Queue, Wait, WakerSource};
@@ -64,13 +64,6 @@ impl<T> State<T> {
         }
         self.free = (self.free.checked_sub(wanted)).ok_or(TrySendError::Full(()))?;
         Ok(())
-    }
-}
-
-#[inline]
-fn wake(receiver: Option<Waker>) {
-    if let Some(receiver) = receiver {
-        receiver.wake();
     }
 }
 

@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use super::Protocol;
 use super::list::{End, List};
-use crate::panics::FirstPanic;
+use crate::panics::{FirstPanic, wake};
 use crate::primitives::{Lock, LockGuard};
 
 /// How many wakers are taken in one hold of the lock. They wait on the stack, at 16 bytes each.
@@ -91,7 +91,7 @@ impl<P: Protocol> Guard<'_, P> {
             Some(second) => self.wake_in_batches([first, second], next),
             None => {
                 drop(self);
-                first.wake();
+                wake(Some(first));
             }
         }
     }
@@ -116,7 +116,7 @@ impl<P: Protocol> Guard<'_, P> {
             }
             drop(self);
             for waker in batch[..count].iter_mut().filter_map(Option::take) {
-                panic.catch(|| waker.wake());
+                panic.wake(waker);
             }
             if count < BATCH {
                 return panic.resume();

@@ -246,6 +246,35 @@ fn a_waker_that_panics_strands_no_other_waiter() {
 }
 
 #[test]
+fn a_waker_may_panic_as_it_is_woken_and_dropped_while_the_caller_unwinds() {
+    struct Unwinding(Option<Box<dyn FnOnce()>>);
+
+    impl Drop for Unwinding {
+        fn drop(&mut self) {
+            self.0.take().unwrap()();
+        }
+    }
+
+    for mut case in cases() {
+        let is_armed = Arc::new(sync::atomic::AtomicBool::new(false));
+        let own = is_armed.clone();
+        let waker = meddling(Arc::new(move || {
+            if own.load(Relaxed) {
+                quiet_panic()
+            }
+        }));
+        start(&mut case.waits, &waker);
+        is_armed.store(true, Relaxed);
+        assert_panics(|| {
+            let _release = Unwinding(Some(case.release));
+            quiet_panic();
+        });
+        is_armed.store(false, Relaxed);
+        case.waits.into_iter().for_each(now);
+    }
+}
+
+#[test]
 fn a_waker_may_drop_the_futures_that_wait() {
     thread_local! {
         static WAITS: std::cell::RefCell<Vec<Pin<Box<dyn Future<Output = ()>>>>> = Default::default();
