@@ -14,7 +14,34 @@ const PACKAGES: &str = "qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross";
 /// Where Debian puts the platform's C library.
 const LIBRARIES: &str = "/usr/aarch64-linux-gnu";
 
-const SKIPPED: &[Skip] = &[];
+const SECCOMP: &str = "qemu refuses seccomp filters";
+const SLOW: &str = "takes minutes under emulation";
+
+const SKIPPED: &[Skip] = &[
+    ("faults::refusals::", SECCOMP),
+    ("without_pidfds_", SECCOMP),
+    ("fs_ring::when_refused_", SECCOMP),
+    ("a_lack_of_buffers_is_waited_out", SECCOMP),
+    (
+        "_after_a_fork",
+        "qemu crashes when a forked child starts a thread",
+    ),
+    (
+        "faults::threads::",
+        "qemu ignores the limit on address space",
+    ),
+    ("a_cached_read_needs_no_thread", "qemu lacks preadv2"),
+    (
+        "half_close_with_a_queued_error",
+        "qemu lacks SO_TIMESTAMPING",
+    ),
+    (
+        "a_missing_program_is_an_error",
+        "qemu's vfork hides a failed exec",
+    ),
+    ("own_io::", SLOW),
+    ("runtime::memory::", SLOW),
+];
 
 pub(super) fn run(sh: &Shell, arguments: &[String]) -> Result<()> {
     require(sh, &[LINKER, EMULATOR], PACKAGES)?;
