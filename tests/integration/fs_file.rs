@@ -14,14 +14,50 @@ use tempfile::NamedTempFile;
 use crate::support::finishes;
 
 /// A file on the disk that holds the build, since a tmpfs has no cached reads.
-fn file_with(contents: &[u8]) -> NamedTempFile {
+pub(crate) fn file_with(contents: &[u8]) -> NamedTempFile {
     let mut file = NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     file.write_all(contents).unwrap();
     file
 }
 
-fn open(file: &NamedTempFile) -> File {
+pub(crate) fn open(file: &NamedTempFile) -> File {
     File::from_std(file.reopen().unwrap())
+}
+
+/// Drops a file's bytes from `offset` on from the page cache, where the system has a way.
+pub(crate) fn evict(_file: &std::fs::File, _offset: i64) {
+    #[cfg(target_os = "linux")]
+    {
+        _file.sync_data().unwrap();
+        let (file, advice) = (
+            std::os::fd::AsRawFd::as_raw_fd(_file),
+            libc::POSIX_FADV_DONTNEED,
+        );
+        // SAFETY: the call takes no pointer.
+        assert_eq!(unsafe { libc::posix_fadvise(file, _offset, 0, advice) }, 0);
+    }
+}
+
+/// Runs `test` in a task with io_uring allowed, and again without.
+pub(crate) fn both_ways<F>(test: fn() -> F)
+where
+    F: Future<Output = io::Result<()>> + Send + 'static,
+{
+    for allows_ring in [true, false] {
+        finishes(move || {
+            let runtime = Builder::new()
+                .worker_threads(2)
+                .io_uring(allows_ring)
+                .build();
+            runtime
+                .as_ref()
+                .unwrap()
+                .spawn(test())
+                .join()
+                .unwrap()
+                .unwrap();
+        });
+    }
 }
 
 /// A runtime whose blocking jobs stay queued until the sender is dropped.
@@ -199,8 +235,9 @@ fn both_halves_of_a_split_file_are_woken_by_the_job_that_they_wait_for() {
     });
 }
 
-/// Mirrors random operations, half of them dropped after one poll, on a file of `std`'s.
-async fn agrees_with_std(seed: u64) -> io::Result<()> {
+/// Mirrors random operations, half of them dropped after one poll, on a file of `std`'s. If `is_cold`,
+/// reads miss the cache.
+async fn agrees_with_std(seed: u64, is_cold: bool) -> io::Result<()> {
     let mut random = fastrand::Rng::with_seed(seed);
     let contents: Vec<_> = (0..=255).collect();
     let (ours, theirs) = (file_with(&contents), file_with(&contents));
@@ -210,6 +247,9 @@ async fn agrees_with_std(seed: u64) -> io::Result<()> {
         let is_patient = random.bool();
         match random.u8(..6) {
             0..=2 => {
+                if is_cold {
+                    evict(ours.as_file(), 0);
+                }
                 let count = attempt(is_patient, file.read(&mut bytes)).await?;
                 let mut expected = vec![0; count.unwrap_or(0)];
                 model.read_exact(&mut expected)?;
@@ -259,17 +299,19 @@ async fn attempt<T>(
     }
 }
 
-#[filch::test]
-async fn dropped_operations_leave_contents_and_position_right() -> io::Result<()> {
-    for seed in 0..50 {
-        agrees_with_std(seed).await?;
-    }
-    Ok(())
+#[test]
+fn dropped_operations_leave_contents_and_position_right() {
+    both_ways(|| async {
+        for seed in 0..50 {
+            agrees_with_std(seed, seed % 10 == 0).await?;
+        }
+        Ok(())
+    });
 }
 
 #[filch::test(seeds = 200)]
 async fn that_also_holds_when_every_read_is_a_job() -> io::Result<()> {
-    agrees_with_std(filch::sim::random()).await
+    agrees_with_std(filch::sim::random(), false).await
 }
 
 #[test]
@@ -292,29 +334,22 @@ fn a_cached_read_needs_no_thread_and_does_not_read_ahead() {
 }
 
 #[cfg(target_os = "linux")]
-#[filch::test]
-async fn bytes_that_are_not_cached_are_read_too() -> io::Result<()> {
-    use std::os::fd::AsRawFd;
+#[test]
+fn bytes_that_are_not_cached_are_read_too() {
+    both_ways(|| async {
+        let contents: Vec<_> = (0..1_000_000_u32).flat_map(u32::to_le_bytes).collect();
+        let temporary = file_with(&contents);
+        evict(temporary.as_file(), 1 << 20);
+        let mut bytes = Vec::new();
+        open(&temporary).read_to_end(&mut bytes).await?;
+        assert!(bytes == contents);
 
-    let contents: Vec<_> = (0..1_000_000_u32).flat_map(u32::to_le_bytes).collect();
-    let temporary = file_with(&contents);
-    temporary.as_file().sync_all()?;
-    // SAFETY: the call takes no pointer.
-    let evicted = unsafe {
-        libc::posix_fadvise(temporary.as_raw_fd(), 1 << 20, 0, libc::POSIX_FADV_DONTNEED)
-    };
-    assert_eq!(evicted, 0);
-    let mut bytes = Vec::new();
-    open(&temporary).read_to_end(&mut bytes).await?;
-    assert!(bytes == contents);
-
-    let mut text = String::new();
-    File::open("/proc/self/comm")
-        .await?
-        .read_to_string(&mut text)
-        .await?;
-    assert_eq!(text, std::fs::read_to_string("/proc/self/comm")?);
-    Ok(())
+        let mut text = String::new();
+        let mut name = File::open("/proc/self/comm").await?;
+        name.read_to_string(&mut text).await?;
+        assert_eq!(text, std::fs::read_to_string("/proc/self/comm")?);
+        Ok(())
+    });
 }
 
 #[filch::test]

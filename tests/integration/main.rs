@@ -14,6 +14,9 @@ mod faults;
 mod fs_file;
 #[cfg(unix)]
 mod fs_paths;
+mod fs_positional;
+#[cfg(target_os = "linux")]
+mod fs_ring;
 #[cfg(unix)]
 mod fs_streams;
 mod net;

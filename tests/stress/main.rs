@@ -12,6 +12,7 @@ mod ledger;
 mod local;
 mod outsiders;
 mod pipes;
+mod positional;
 mod process;
 mod program;
 mod round;

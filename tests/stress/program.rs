@@ -6,7 +6,7 @@ use fastrand::Rng;
 use futures::future::BoxFuture;
 
 use crate::round::Round;
-use crate::{blocking, io, local, pipes, process, stdio, sync, tasks, wakes};
+use crate::{blocking, io, local, pipes, positional, process, stdio, sync, tasks, wakes};
 
 /// The state of one task's program.
 pub(crate) struct Program {
@@ -57,6 +57,7 @@ steps! {
     Udp => io::udp,
     Unix => io::unix,
     File => io::file,
+    Positional => positional::file,
     Pipes => pipes::echo,
     Child => process::child,
     Signal => process::signals,

@@ -27,3 +27,17 @@ pub(crate) fn number<T: FromStr + PartialOrd + Display>(
         )),
     }
 }
+
+/// Whether the variable `name` says on or off, or `None` if it is unset or blank.
+pub(crate) fn switch(name: &str) -> io::Result<Option<bool>> {
+    let value = std::env::var_os(name).unwrap_or_default();
+    match value.to_string_lossy().trim().to_lowercase().as_str() {
+        "" => Ok(None),
+        "1" | "true" | "on" | "yes" => Ok(Some(true)),
+        "0" | "false" | "off" | "no" => Ok(Some(false)),
+        _ => Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            format!("{name} must be 0 or 1, but is {value:?}"),
+        )),
+    }
+}

@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 
 use crate::doorbell::Doorbell;
 use crate::io::{Interest, Poller, Registration, Source, Sources};
+#[cfg(target_os = "linux")]
+use crate::ring::{self, Ring};
 use crate::time::{Clock, Deadline, NEVER, Nanos, TIMER_STEP, Timer, Timers, nanos};
 
 /// How far past its time-out a wait may last, since the OS counts whole milliseconds.
@@ -26,6 +28,8 @@ struct Parts {
     timers: Timers,
     doorbell: Arc<Doorbell>,
     clock: Arc<Clock>,
+    #[cfg(target_os = "linux")]
+    ring: ring::OnDemand,
 }
 
 impl Driver {
@@ -63,6 +67,8 @@ impl Driver {
             timers: Timers::new(shards, max_slack, clock.clone(), doorbell.clone()),
             doorbell,
             clock,
+            #[cfg(target_os = "linux")]
+            ring: ring::OnDemand::default(),
         }))
     }
 
@@ -107,6 +113,10 @@ impl Driver {
                 poller.deliver(&parts.sources, woken);
             }
         }
+        #[cfg(target_os = "linux")]
+        if let Some(ring) = parts.ring.get() {
+            ring.turn(woken);
+        }
         parts.timers.fire(woken);
     }
 
@@ -115,9 +125,13 @@ impl Driver {
         self.0.doorbell.ring();
     }
 
-    /// Whether any source is registered.
+    /// Whether any source is registered, or any file operation is under way.
     #[inline]
     pub fn has_sources(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        if self.0.ring.get().is_some_and(|ring| ring.is_busy()) {
+            return true;
+        }
         self.0.sources.any()
     }
 
@@ -131,6 +145,8 @@ impl Driver {
     /// Hands over every waker and closes the driver's descriptors. Sources fail from here on, and
     /// timers report the shutdown. No turn may be running.
     pub fn shut_down(&self, woken: &mut Vec<Waker>) {
+        #[cfg(target_os = "linux")]
+        self.0.ring.shut_down(woken);
         self.0.sources.shut_down(woken);
         self.0.timers.shut_down(woken);
         self.0.doorbell.close();
@@ -141,6 +157,26 @@ impl Driver {
     #[inline]
     pub fn is_simulated(&self) -> bool {
         self.0.is_simulated
+    }
+
+    /// The ring for files, which the first call makes, unless it is forbidden or the system refuses.
+    #[cfg(target_os = "linux")]
+    pub fn ring(&self) -> Option<&Arc<Ring>> {
+        self.0.ring.get_or_make(&self.0.sources)
+    }
+
+    /// Keeps the driver from making a ring.
+    pub fn forbid_ring(&self) {
+        #[cfg(target_os = "linux")]
+        self.0.ring.forbid();
+    }
+
+    /// Whether a ring has been made, and still works.
+    pub fn has_ring(&self) -> bool {
+        cfg_select! {
+            target_os = "linux" => self.0.ring.get().is_some_and(|ring| ring.is_open()),
+            _ => false,
+        }
     }
 
     /// The time by this driver's clock.
@@ -155,6 +191,7 @@ impl Driver {
     /// Makes a driver with a paused clock and no descriptors, whose turns never block.
     pub fn simulated() -> Driver {
         let driver = Driver::from_parts(None, Sources::default(), Doorbell::default(), 1, 0);
+        driver.forbid_ring();
         driver.pause();
         driver
     }

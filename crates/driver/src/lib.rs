@@ -7,6 +7,8 @@
 mod doorbell;
 mod driver;
 mod io;
+#[cfg(target_os = "linux")]
+pub mod ring;
 mod sync;
 #[cfg(test)]
 mod test_wakers;

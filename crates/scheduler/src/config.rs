@@ -22,6 +22,8 @@ pub struct Config {
     pub keep_alive: Duration,
     /// The most that a timer may be put off.
     pub timer_slack: Duration,
+    /// Whether the driver may make an io_uring for files.
+    pub allows_ring: bool,
     /// For each thread that runs user code.
     pub threads: ThreadSettings,
     /// For each runner.

@@ -128,9 +128,14 @@ mod real {
         if config.flavor == crate::Flavor::Simulation {
             return Ok(Driver::simulated());
         }
-        Driver::with_slack(config.flavor.workers() + 1, config.timer_slack).map_err(|error| {
+        let driver = Driver::with_slack(config.flavor.workers() + 1, config.timer_slack);
+        let driver = driver.map_err(|error| {
             io::Error::new(error.kind(), format!("could not start the driver: {error}"))
-        })
+        })?;
+        if !config.allows_ring {
+            driver.forbid_ring();
+        }
+        Ok(driver)
     }
 
     impl super::Driver for Driver {

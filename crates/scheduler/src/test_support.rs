@@ -13,6 +13,7 @@ pub(crate) fn config(flavor: Flavor) -> Config {
         standby_threads: 0,
         keep_alive: Duration::MAX,
         timer_slack: Duration::ZERO,
+        allows_ring: false,
         threads: ThreadSettings {
             name: Arc::new(String::new),
             stack_size: Some(1 << 16),

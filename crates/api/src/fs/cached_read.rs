@@ -5,7 +5,7 @@ use std::io;
 
 use tokio::io::ReadBuf;
 
-/// Reads up to `limit` bytes at the file's position, and returns how many.
+/// Reads up to `limit` bytes at `offset` or else the file's position, and returns how many.
 ///
 /// It fails with `WouldBlock` if the first of them is not in memory, and in other ways on kernels
 /// and file systems that cannot tell.
@@ -14,13 +14,14 @@ pub(super) fn read_cached(
     file: &File,
     buffer: &mut ReadBuf<'_>,
     limit: usize,
+    offset: Option<u64>,
 ) -> io::Result<usize> {
     use std::os::fd::AsRawFd;
 
     use libc::c_long;
 
-    /// As both halves of the offset, this means the file's own position.
-    const CURRENT_POSITION: c_long = -1;
+    // All ones means the file's own position. A 64-bit kernel ignores the high half.
+    let offset = offset.unwrap_or(u64::MAX);
 
     // SAFETY: only the kernel writes here, and it makes no byte uninitialised.
     let unfilled = unsafe { buffer.unfilled_mut() };
@@ -36,8 +37,8 @@ pub(super) fn read_cached(
             file.as_raw_fd() as c_long,
             &raw const vector,
             1 as c_long,
-            CURRENT_POSITION,
-            CURRENT_POSITION,
+            offset as c_long,
+            (offset >> 32) as c_long,
             libc::RWF_NOWAIT as c_long,
         )
     };
@@ -49,6 +50,31 @@ pub(super) fn read_cached(
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn read_cached(_: &File, _: &mut ReadBuf<'_>, _: usize) -> io::Result<usize> {
+pub(super) fn read_cached(
+    _: &File,
+    _: &mut ReadBuf<'_>,
+    _: usize,
+    _: Option<u64>,
+) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Whether a cached read of no bytes is the end of the file. Linux 5.9 and 5.10 can give one earlier.
+pub(super) fn end_is_reliable() -> bool {
+    cfg_select! {
+        target_os = "linux" => {
+            static IS_RELIABLE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+                // SAFETY: all zeroes is a valid `utsname`, and the pointer is to a live one.
+                let system = unsafe {
+                    let mut system = std::mem::zeroed();
+                    libc::uname(&mut system);
+                    system
+                };
+                let release = system.release.map(|character| character as u8);
+                !release.starts_with(b"5.9.") && !release.starts_with(b"5.10.")
+            });
+            *IS_RELIABLE
+        }
+        _ => false,
+    }
 }

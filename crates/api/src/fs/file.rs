@@ -14,6 +14,7 @@ use std::time::SystemTime;
 use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use tokio::sync::{Mutex, oneshot};
 
+use super::descriptor::Descriptor;
 use super::file_state::FileState;
 use super::halves::{Half, Halves};
 use super::{FileTimes, OpenOptions};
@@ -35,8 +36,15 @@ use crate::task::coop;
     r#"assert_eq!(text, "hello");"#,
 )]
 ///
-/// On Linux, a read of bytes that are in the page cache is served on the spot, and nothing is read
-/// ahead. Other reads and all writes go to the blocking pool, so make them large or buffer them.
+/// Nothing is read ahead, and most writes go to the blocking pool, so make them large or buffer them.
+/// The [module](super) says what a read costs. [`read_at`](Self::read_at) and
+/// [`write_at`](Self::write_at) take `&self`, so many can run at once.
+///
+/// # `O_DIRECT`
+///
+/// On Linux, a file that was opened with this flag takes buffers at any address, and reads of any length
+/// at any offset. The length and offset of a write must be multiples of the device's block size, or it
+/// fails with [`InvalidInput`](io::ErrorKind::InvalidInput).
 ///
 /// # Writes and their errors
 ///
@@ -66,9 +74,9 @@ use crate::task::coop;
 /// pool. In a simulation, reads fail with [`Unsupported`](io::ErrorKind::Unsupported). For a busy
 /// pipe, `net::unix::pipe` is cheaper.
 pub struct File {
-    std: Arc<fs::File>,
+    pub(super) descriptor: Arc<Descriptor>,
     /// Locked only by the methods that take `&self`.
-    state: Mutex<FileState>,
+    pub(super) state: Mutex<FileState>,
     halves: Halves,
     max_buf_size: usize,
 }
@@ -109,7 +117,7 @@ impl File {
 
     /// Takes over an open file, at its current position.
     pub fn from_std(std: fs::File) -> File {
-        Self::new(FileState::new(Arc::new(std)), DEFAULT_MAX_BUF_SIZE)
+        Self::new(FileState::new(std), DEFAULT_MAX_BUF_SIZE)
     }
 
     /// Waits until everything written, and the metadata, is on the device.
@@ -160,8 +168,8 @@ impl File {
     /// nothing.
     pub async fn try_clone(&self) -> io::Result<File> {
         let mut state = self.state.lock().await;
-        let std = run(&mut state, |file, _| file.try_clone()).await?;
-        Ok(Self::new(state.duplicate(Arc::new(std)), self.max_buf_size))
+        let file = run(&mut state, |file, _| file.try_clone().map(Descriptor::new)).await?;
+        Ok(Self::new(state.duplicate(file), self.max_buf_size))
     }
 
     /// Waits for what is under way, and returns the file at its current position.
@@ -199,7 +207,7 @@ impl File {
 
     fn new(state: FileState, max_buf_size: usize) -> Self {
         Self {
-            std: state.file().clone(),
+            descriptor: state.descriptor().clone(),
             state: Mutex::new(state),
             halves: Halves::default(),
             max_buf_size,
@@ -212,13 +220,16 @@ impl File {
         cx: &mut Context<'_>,
         operation: impl FnOnce(&mut FileState, &mut Context<'_>) -> Poll<T>,
     ) -> Poll<T> {
+        self.descriptor.mark_unsettled();
         let state = self.state.get_mut();
         self.halves.poll(half, cx, |cx| operation(state, cx))
     }
 
     fn unwrap_released(self) -> fs::File {
-        drop(self.state);
-        Arc::into_inner(self.std).expect("a job that has finished holds no reference")
+        let std = self.descriptor.std.clone();
+        drop(self);
+        // It is shared only if the future of a positional operation was forgotten in mid-flight.
+        Arc::try_unwrap(std).unwrap_or_else(|std| std.try_clone().expect("a descriptor to spare"))
     }
 
     async fn sync(&self, sync: fn(&fs::File) -> io::Result<()>) -> io::Result<()> {
@@ -352,7 +363,7 @@ const _: () = {
 
 impl fmt::Debug for File {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.std.fmt(f)
+        self.descriptor.std.fmt(f)
     }
 }
 
@@ -362,7 +373,7 @@ impl From<fs::File> for File {
     }
 }
 
-borrow_os_handle!(File, |file| file.std);
+borrow_os_handle!(File, |file| file.descriptor.std);
 
 #[cfg(unix)]
 impl From<std::os::fd::OwnedFd> for File {

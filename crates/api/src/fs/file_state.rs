@@ -9,76 +9,73 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice, Seek, SeekFrom};
+use std::io::{self, IoSlice, Seek, SeekFrom};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use tokio::io::ReadBuf;
-
-use super::cached_read::read_cached;
-use super::job_outcome;
-use super::stream::{Stream, is_stream};
+use super::descriptor::Descriptor;
+use super::stream::Stream;
+use super::transfer::Transfer;
+use super::{job_outcome, ring};
+use crate::io::ReadBuf;
 use crate::io::blocking_read::{deliver, read_once};
 use crate::io::loss::{LossLog, Losses};
 use crate::io::spool::Sink;
 use crate::io::write_behind::WriteBehind;
-use crate::runtime::context::is_simulated;
 use crate::task::{JoinHandle, coop, spawn_blocking};
 
-/// A cached read costs one more unit of budget for each so many bytes, which take a few microseconds
-/// to copy. Otherwise a loop of large reads would keep its worker for tens of milliseconds.
-const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
-
 pub(super) struct FileState {
-    file: Arc<File>,
+    file: Arc<Descriptor>,
     writer: WriteBehind,
     job: Option<Job>,
+    /// Positional transfers whose futures were dropped, and which are being waited for.
+    abandoned: Vec<Transfer>,
     /// A seek that has been asked for, and is the next thing to do.
     wanted_seek: Option<SeekFrom>,
     /// Fetched by a job and not yet delivered: the system's position is this far ahead of the user's.
     unread: VecDeque<u8>,
-    /// Cleared for good once the system refuses.
-    can_read_cached: bool,
     /// Present if the file is a stream.
     stream: Option<Stream>,
 }
 
 enum Job {
     Read(JoinHandle<io::Result<VecDeque<u8>>>),
+    /// A read at what was the position, which it does not move.
+    ReadAt(Transfer),
     Seek(SeekFrom, JoinHandle<io::Result<u64>>),
     Other(JoinHandle<()>),
 }
 
 impl FileState {
-    pub(super) fn new(file: Arc<File>) -> Self {
-        let is_stream = is_stream(&file);
-        let writer = match is_stream {
-            true => WriteBehind::to_stream(Sink::File(file.clone())),
-            false => WriteBehind::to_file(file.clone()),
+    pub(super) fn new(file: File) -> Self {
+        let file = Descriptor::new(file);
+        let writer = match file.is_stream {
+            true => WriteBehind::to_stream(Sink::File(file.std.clone())),
+            false => WriteBehind::to_file(file.std.clone(), file.is_direct),
         };
-        Self::from_parts(file, writer, is_stream)
+        Self::from_parts(file, writer)
     }
 
     /// The state for `file`, which is a duplicate of this one's.
-    pub(super) fn duplicate(&self, file: Arc<File>) -> Self {
-        let writer = self.writer.duplicate(file.clone());
-        Self::from_parts(file, writer, self.stream.is_some())
+    pub(super) fn duplicate(&self, file: Descriptor) -> Self {
+        let writer = self.writer.duplicate(file.std.clone());
+        Self::from_parts(file, writer)
     }
 
-    pub(super) fn file(&self) -> &Arc<File> {
+    pub(super) fn descriptor(&self) -> &Arc<Descriptor> {
         &self.file
     }
 
-    fn from_parts(file: Arc<File>, writer: WriteBehind, is_stream: bool) -> Self {
+    fn from_parts(file: Descriptor, writer: WriteBehind) -> Self {
         Self {
-            file,
+            stream: file.is_stream.then(Stream::default),
+            file: Arc::new(file),
             writer,
-            stream: is_stream.then(Stream::default),
             job: None,
+            abandoned: Vec::new(),
             wanted_seek: None,
             unread: VecDeque::new(),
-            can_read_cached: true,
         }
     }
 
@@ -89,10 +86,11 @@ impl FileState {
         limit: usize,
     ) -> Poll<io::Result<()>> {
         if let Some(stream) = &mut self.stream {
-            return stream.poll_read(cx, &self.file, buffer, limit);
+            return stream.poll_read(cx, &self.file.std, buffer, limit);
         }
         let wanted = buffer.remaining().min(limit);
-        if self.wanted_seek.is_some() || !matches!(self.job, Some(Job::Read(_))) {
+        let is_reading = matches!(self.job, Some(Job::Read(_) | Job::ReadAt(_)));
+        if self.wanted_seek.is_some() || !is_reading {
             ready!(self.poll_idle(cx));
             let budget = ready!(coop::poll_proceed(cx));
             budget.made_progress();
@@ -100,15 +98,36 @@ impl FileState {
                 deliver(&mut self.unread, buffer);
                 return Poll::Ready(Ok(()));
             }
-            if self.try_read_cached(cx, buffer, wanted) {
+            if self.file.try_read_cached(cx, buffer, wanted, None) {
                 return Poll::Ready(Ok(()));
             }
-            let file = self.file.clone();
-            self.job = Some(Job::Read(spawn_blocking(move || read_once(&*file, wanted))));
+            self.job = Some(self.start_read(cx, wanted)?);
         }
-        ready!(self.poll_job(cx))?;
-        deliver(&mut self.unread, buffer);
+        if let Some(Job::ReadAt(transfer)) = &mut self.job {
+            let moved = ready!(transfer.poll(cx, &self.file));
+            self.job = None;
+            let moved = moved?;
+            // The buffer may be smaller than that of the dropped call which started the read.
+            let bytes = &moved.bytes()[..moved.bytes().len().min(wanted)];
+            (&*self.file.std).seek_relative(bytes.len() as i64)?;
+            buffer.put_slice(bytes);
+        } else {
+            ready!(self.poll_job(cx))?;
+            deliver(&mut self.unread, buffer);
+        }
         Poll::Ready(Ok(()))
+    }
+
+    fn start_read(&self, cx: &Context<'_>, wanted: usize) -> io::Result<Job> {
+        let file = &self.file;
+        let uses_ring = file.reads_on_ring() && ring::can_be_awaited_by(cx.waker());
+        Ok(if uses_ring || file.is_direct {
+            let position = (&*file.std).stream_position()?;
+            Job::ReadAt(Transfer::read(file, position, wanted, uses_ring))
+        } else {
+            let file = file.std.clone();
+            Job::Read(spawn_blocking(move || read_once(&*file, wanted)))
+        })
     }
 
     pub(super) fn poll_write(
@@ -122,6 +141,7 @@ impl FileState {
     }
 
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(self.poll_abandoned(cx, Transfer::holds_up_others));
         self.writer.poll_flush(cx)
     }
 
@@ -131,6 +151,7 @@ impl FileState {
                 "a seek is under way; finish it with `poll_complete` before starting another",
             ));
         }
+        self.file.mark_unsettled();
         self.wanted_seek = Some(target);
         Ok(())
     }
@@ -151,7 +172,7 @@ impl FileState {
         Poll::Ready(
             sought
                 .and_then(|()| self.rewind())
-                .and_then(|()| (&*self.file).stream_position()),
+                .and_then(|()| (&*self.file.std).stream_position()),
         )
     }
 
@@ -161,7 +182,8 @@ impl FileState {
 
     /// Starts `job` on a settled file. Later operations wait for it.
     pub(super) fn start(&mut self, job: impl FnOnce(&File, &LossLog) + Send + 'static) {
-        let (file, log) = (self.file.clone(), self.losses().log().clone());
+        self.file.mark_unsettled();
+        let (file, log) = (self.file.std.clone(), self.losses().log().clone());
         self.job = Some(Job::Other(spawn_blocking(move || job(&file, &log))));
     }
 
@@ -173,6 +195,7 @@ impl FileState {
 
     /// Waits until nothing else uses the file, and tells whether giving it up would lose no bytes.
     pub(super) fn poll_release(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        ready!(self.poll_abandoned(cx, |_| true));
         let is_rewound = ready!(self.poll_settle(cx)).is_ok();
         if let Some(stream) = &mut self.stream {
             return stream.poll_release(cx);
@@ -183,10 +206,15 @@ impl FileState {
     /// Waits for the accepted write and for the job, and fails if that was a read or seek that did.
     pub(super) fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.writer.poll_finish(cx));
+        ready!(self.poll_abandoned(cx, Transfer::holds_up_others));
         let outcome = match &mut self.job {
             None => return Poll::Ready(Ok(())),
             Some(Job::Read(job)) => {
                 job_outcome(ready!(Pin::new(job).poll(cx))).map(|bytes| self.unread = bytes)
+            }
+            Some(Job::ReadAt(transfer)) => {
+                ready!(transfer.poll_end(cx));
+                Ok(())
             }
             Some(Job::Seek(_, job)) => job_outcome(ready!(Pin::new(job).poll(cx))).map(drop),
             Some(Job::Other(job)) => job_outcome(ready!(Pin::new(job).poll(cx)).map(Ok)),
@@ -213,11 +241,11 @@ impl FileState {
         if let Some(stream) = &mut self.stream {
             ready!(stream.poll_release(cx));
             self.wanted_seek = None;
-            return Poll::Ready(stream.seek(&self.file, target));
+            return Poll::Ready(stream.seek(&self.file.std, target));
         }
         self.wanted_seek = None;
         self.rewind()?;
-        let mut file = self.file.clone();
+        let mut file = self.file.std.clone();
         // Only finding the end can involve the device, as on a network file system.
         if !matches!(target, SeekFrom::End(_)) {
             return Poll::Ready(file.seek(target).map(drop));
@@ -228,41 +256,18 @@ impl FileState {
 
     fn rewind(&mut self) -> io::Result<()> {
         if !self.unread.is_empty() {
-            (&*self.file).seek_relative(-(self.unread.len() as i64))?;
+            (&*self.file.std).seek_relative(-(self.unread.len() as i64))?;
             self.unread = VecDeque::new();
         }
         Ok(())
     }
 
-    /// Tries to serve a read without a job. What is cached is not up to a simulation's seed.
-    fn try_read_cached(
-        &mut self,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-        wanted: usize,
-    ) -> bool {
-        if !self.can_read_cached || is_simulated() {
-            return false;
+    fn poll_abandoned(&mut self, cx: &mut Context<'_>, wanted: fn(&Transfer) -> bool) -> Poll<()> {
+        self.file.take_abandoned(wanted, &mut self.abandoned);
+        while let Some(transfer) = self.abandoned.last_mut() {
+            ready!(transfer.poll_end(cx));
+            self.abandoned.pop();
         }
-        match read_cached(&self.file, buffer, wanted) {
-            Ok(count) => {
-                spend_budget(cx, count / BYTES_PER_BUDGET_UNIT);
-                // Linux 5.9 and 5.10 can return 0 before the end, so a job confirms that.
-                count > 0
-            }
-            Err(error) => {
-                self.can_read_cached =
-                    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
-                false
-            }
-        }
-    }
-}
-
-fn spend_budget(cx: &mut Context<'_>, units: usize) {
-    for _ in (0..units).take_while(|_| coop::has_budget_remaining()) {
-        if let Poll::Ready(unit) = coop::poll_proceed(cx) {
-            unit.made_progress();
-        }
+        Poll::Ready(())
     }
 }

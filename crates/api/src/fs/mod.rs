@@ -2,8 +2,16 @@
 //!
 //! Each operation is its namesake in [`std::fs`], run on the blocking pool, with the same errors and
 //! the same differences between platforms. That costs a trip to another thread, so prefer a few large
-//! operations, such as [`read`] and [`write`](fn@write), to many small ones. On Linux, reading a
-//! [`File`] from the page cache needs no such trip.
+//! operations, such as [`read`] and [`write`](fn@write), to many small ones. On Linux, most reads
+//! of a [`File`] need no such trip:
+//!
+//! - Bytes that are in the page cache are copied on the spot, by one system call.
+//! - Other reads go to the runtime's io_uring, and so does [`File::write_at`] with `O_DIRECT`. The ring
+//!   is made on first need. Like a socket, it makes progress only while its runtime is running.
+//! - The pool serves where the kernel is older than 5.12 or a policy refuses io_uring, on a paused
+//!   clock, and if [`Builder::io_uring`](crate::runtime::Builder::io_uring) or `FILCH_IO_URING=0` turns
+//!   it off. It also serves all reads on file systems that cannot promise not to wait, such as tmpfs and
+//!   overlayfs, and so in most containers outside their volumes.
 //!
 //! ```
 //! # let dir = tempfile::tempdir().unwrap();
@@ -28,6 +36,7 @@ macro_rules! example {
 }
 
 mod cached_read;
+mod descriptor;
 mod dir;
 mod file;
 mod file_state;
@@ -35,7 +44,11 @@ mod file_times;
 mod functions;
 mod halves;
 mod open_options;
+mod positional;
+#[cfg_attr(not(target_os = "linux"), path = "no_ring.rs")]
+mod ring;
 mod stream;
+mod transfer;
 
 use std::io;
 

@@ -31,6 +31,11 @@ impl Losses {
         &self.log
     }
 
+    /// Whether the next call has a loss to report.
+    pub(crate) fn has_unreported(&self) -> bool {
+        (self.log.0.lock().as_ref()).is_some_and(|(number, _)| *number > self.reported)
+    }
+
     pub(crate) fn report_to_write(&mut self) -> io::Result<()> {
         self.is_broken = false;
         self.report_after(self.reported)

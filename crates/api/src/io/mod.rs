@@ -23,6 +23,7 @@
 //! not stop it, and shutdown waits for it. Call
 //! [`consume_budget`](crate::task::coop::consume_budget) in it.
 
+pub(crate) mod aligned;
 pub(crate) mod blocking_read;
 pub(crate) mod detached;
 #[cfg(feature = "futures-io")]

@@ -14,8 +14,8 @@ use parking_lot::Mutex;
 
 use super::loss::{LossLog, Losses};
 use super::spool::{Sink, SpoolWriter};
-use super::try_later;
 use super::wait::charged;
+use super::{aligned, try_later};
 use crate::task::{JoinHandle, spawn_blocking};
 
 /// The most that one job reads or writes, unless the user says otherwise. The figure is Tokio's.
@@ -33,9 +33,9 @@ enum Route {
 }
 
 impl WriteBehind {
-    pub(crate) fn to_file(file: Arc<File>) -> Self {
+    pub(crate) fn to_file(file: Arc<File>, is_direct: bool) -> Self {
         Self {
-            route: Route::Pool(PoolWriter::new(file)),
+            route: Route::Pool(PoolWriter::new(file, is_direct)),
             losses: Losses::default(),
         }
     }
@@ -51,7 +51,7 @@ impl WriteBehind {
     pub(crate) fn duplicate(&self, file: Arc<File>) -> Self {
         Self {
             route: match &self.route {
-                Route::Pool(_) => Route::Pool(PoolWriter::new(file)),
+                Route::Pool(writer) => Route::Pool(PoolWriter::new(file, writer.is_direct)),
                 Route::Spool(writer) => Route::Spool(writer.duplicate(Sink::File(file))),
             },
             losses: self.losses.clone(),
@@ -68,25 +68,19 @@ impl WriteBehind {
         charged(cx, |cx| {
             ready!(self.poll_finish(cx));
             self.losses.report_to_write()?;
-            if buffers.iter().all(|buffer| buffer.is_empty()) {
-                return Poll::Ready(Ok(0));
-            }
-            let fill = |bytes: &mut Vec<u8>| {
-                for buffer in buffers {
-                    bytes.extend_from_slice(&buffer[..buffer.len().min(limit - bytes.len())]);
-                }
-                bytes.len()
-            };
-            Poll::Ready(Ok(match &mut self.route {
-                Route::Pool(writer) => writer.start(fill, self.losses.log()),
+            let lengths = buffers.iter().map(|buffer| buffer.len());
+            let accepted = lengths.fold(0, usize::saturating_add).min(limit);
+            match &mut self.route {
+                _ if accepted == 0 => {}
+                Route::Pool(writer) => writer.start(buffers, accepted, self.losses.log()),
                 Route::Spool(writer) => {
                     ready!(writer.poll_room(cx));
-                    let mut bytes = Vec::new();
-                    let accepted = fill(&mut bytes);
+                    let mut bytes = Vec::with_capacity(accepted);
+                    gather(buffers, accepted, &mut bytes);
                     writer.start(bytes);
-                    accepted
                 }
-            }))
+            }
+            Poll::Ready(Ok(accepted))
         })
     }
 
@@ -109,31 +103,42 @@ impl WriteBehind {
     }
 }
 
+/// Appends the first `length` bytes of `buffers` to `bytes`.
+fn gather(buffers: &[IoSlice<'_>], length: usize, bytes: &mut Vec<u8>) {
+    let end = bytes.len() + length;
+    for buffer in buffers {
+        bytes.extend_from_slice(&buffer[..buffer.len().min(end - bytes.len())]);
+    }
+}
+
 /// Whoever next locks the slot writes what is in it, and holds the lock throughout. So anybody who
 /// has had the lock knows that the write is over, whether they did it or waited for it.
 struct PoolWriter {
     file: Arc<File>,
+    is_direct: bool,
     slot: Arc<Mutex<Slot>>,
     job: Option<JoinHandle<()>>,
 }
 
 impl PoolWriter {
-    fn new(file: Arc<File>) -> Self {
+    fn new(file: Arc<File>, is_direct: bool) -> Self {
         Self {
             file,
+            is_direct,
             slot: Arc::default(),
             job: None,
         }
     }
 
-    fn start(&mut self, fill: impl FnOnce(&mut Vec<u8>) -> usize, log: &LossLog) -> usize {
+    fn start(&mut self, buffers: &[IoSlice<'_>], length: usize, log: &LossLog) {
         let mut slot = self.slot.lock();
-        let accepted = fill(&mut slot.bytes);
+        aligned::reset(&mut slot.bytes, length, self.is_direct);
+        slot.padding = slot.bytes.len();
+        gather(buffers, length, &mut slot.bytes);
         slot.target = Some((self.file.clone(), log.clone()));
         drop(slot);
         let write = WriteOnDrop(self.slot.clone());
         self.job = Some(spawn_blocking(move || drop(write)));
-        accepted
     }
 
     fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<()> {
@@ -165,16 +170,17 @@ struct Slot {
     /// is late to finish does not keep the file open.
     target: Option<(Arc<File>, LossLog)>,
     bytes: Vec<u8>,
+    /// How many of those only align the rest.
+    padding: usize,
 }
 
 impl Slot {
     fn write(&mut self) {
         if let Some((file, log)) = self.target.take()
-            && let Err(error) = try_later::write_all(&mut &*file, &self.bytes)
+            && let Err(error) = try_later::write_all(&mut &*file, &self.bytes[self.padding..])
         {
             log.record(error);
         }
-        self.bytes.clear();
     }
 }
 

@@ -32,6 +32,7 @@ pub struct Builder {
     standby_threads: usize,
     keep_alive: Duration,
     timer_slack: Duration,
+    io_uring: Option<bool>,
     threads: ThreadSettings,
     park_hooks: ParkHooks,
     on_stall: Option<StallHook>,
@@ -52,6 +53,7 @@ impl Builder {
             standby_threads: 0,
             keep_alive: Duration::from_secs(10),
             timer_slack: Duration::from_millis(1),
+            io_uring: None,
             threads: ThreadSettings {
                 name: Arc::new(|| "filch-worker".to_owned()),
                 stack_size: None,
@@ -131,6 +133,13 @@ impl Builder {
     /// [High](crate::task::Priority::High) task. Zero turns it off.
     pub fn timer_slack(&mut self, most: Duration) -> &mut Self {
         self.timer_slack = most;
+        self
+    }
+
+    /// Whether files may use io_uring on Linux, as the `fs` module describes. The default is
+    /// `FILCH_IO_URING`, or else that they may.
+    pub fn io_uring(&mut self, is_allowed: bool) -> &mut Self {
+        self.io_uring = Some(is_allowed);
         self
     }
 
@@ -357,6 +366,9 @@ impl Builder {
 
         let mut config = self.config(flavor);
         config.stall_hooks.extend(stall::hook_from_env()?);
+        if self.io_uring.is_none() {
+            config.allows_ring = env::switch("FILCH_IO_URING")?.unwrap_or(true);
+        }
         #[cfg(feature = "tokio-context")]
         if self.tokio_context {
             return super::tokio_context::start_beside(config);
@@ -373,6 +385,7 @@ impl Builder {
             standby_threads: self.standby_threads,
             keep_alive: self.keep_alive,
             timer_slack: self.timer_slack,
+            allows_ring: self.io_uring.unwrap_or(true),
             threads: self.threads.clone(),
             park_hooks: self.park_hooks.clone(),
             stall_hooks: self.on_stall.iter().cloned().collect(),

@@ -45,6 +45,14 @@ impl RuntimeMetrics {
         self.0.0.injected_tasks()
     }
 
+    /// Whether files are using io_uring: one has needed it, and it is neither turned off nor refused.
+    pub fn uses_io_uring(&self) -> bool {
+        cfg_select! {
+            feature = "io" => self.0.0.driver().has_ring(),
+            _ => false,
+        }
+    }
+
     /// The threads of the blocking pool.
     pub fn num_blocking_threads(&self) -> usize {
         self.0.0.blocking_counts().threads

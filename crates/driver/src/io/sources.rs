@@ -64,6 +64,18 @@ impl Sources {
         Ok(token)
     }
 
+    /// Has a turn's wait end whenever `descriptor` becomes readable, for as long as it is open.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn end_waits_on(&self, descriptor: std::os::fd::RawFd) -> io::Result<()> {
+        let registry = self.registry.read();
+        let source = &mut mio::unix::SourceFd(&descriptor);
+        (registry.as_ref().ok_or_else(shut_down_error)?).register(
+            source,
+            INTERNAL,
+            mio::Interest::READABLE,
+        )
+    }
+
     pub(super) fn remove(&self, watch: &mut Watch, token: Token) {
         if let Some(registry) = &*self.registry.read() {
             // If this fails, the events that still come match no token.

@@ -1,0 +1,159 @@
+//! An open file, what is known about it, and its transfers whose futures were dropped.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::{Context, Poll};
+
+use parking_lot::Mutex;
+
+use super::cached_read::{end_is_reliable, read_cached};
+use super::stream::is_stream;
+use super::transfer::Transfer;
+use crate::io::ReadBuf;
+use crate::runtime::context::is_simulated;
+use crate::task::coop;
+
+/// A cached read costs one more unit of budget for each so many bytes, which take a few microseconds
+/// to copy. Otherwise a loop of large reads would keep its worker for tens of milliseconds.
+const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
+
+pub(super) struct Descriptor {
+    pub(super) std: Arc<File>,
+    pub(super) is_stream: bool,
+    /// It is open with `O_DIRECT`.
+    pub(super) is_direct: bool,
+    is_append: bool,
+    /// Whether a read can be told not to wait. Cleared for good once the system refuses.
+    ///
+    /// Ordering: this and the next are hints, on which a stale answer costs time.
+    can_read_cached: AtomicBool,
+    /// The latest read had to wait. A look at the cache would start the next one's transfer by
+    /// itself, which costs more than starting it with others through the ring.
+    is_cold: AtomicBool,
+    /// Something may be under way that a positional operation has to wait for.
+    ///
+    /// Ordering: it is cleared only under both the file's lock and that of `abandoned`, and set under
+    /// one of them. The caller's own order of operations makes the store visible where it must be.
+    /// Clearing pairs with `is_unsettled`, so that what was waited for happens before.
+    is_unsettled: AtomicBool,
+    abandoned: Mutex<Vec<Transfer>>,
+}
+
+impl Descriptor {
+    pub(super) fn new(std: File) -> Self {
+        let is_stream = is_stream(&std);
+        let (is_direct, is_append) = cfg_select! {
+            target_os = "linux" => {{
+                // SAFETY: the call takes no pointer.
+                let flags = unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&std), libc::F_GETFL) };
+                (flags & libc::O_DIRECT != 0 && !is_stream, flags & libc::O_APPEND != 0)
+            }}
+            _ => (false, false),
+        };
+        Self {
+            std: Arc::new(std),
+            is_stream,
+            is_direct,
+            is_append,
+            can_read_cached: AtomicBool::new(!is_stream && !is_direct),
+            is_cold: AtomicBool::new(false),
+            is_unsettled: AtomicBool::new(false),
+            abandoned: Mutex::default(),
+        }
+    }
+
+    /// Whether the ring can do a read without a helper thread in the kernel, which would be no cheaper
+    /// than one of ours.
+    pub(super) fn reads_on_ring(&self) -> bool {
+        self.is_direct || self.can_read_cached.load(Relaxed)
+    }
+
+    /// The same for a write. One that appends could not be repeated after a failure of the ring.
+    pub(super) fn writes_on_ring(&self) -> bool {
+        self.is_direct && !self.is_append
+    }
+
+    pub(super) fn note_cache_hit(&self, was_hit: bool) {
+        // Tasks on many cores may share the file, so this writes only if it has to.
+        if self.is_cold.load(Relaxed) == was_hit {
+            self.is_cold.store(!was_hit, Relaxed);
+        }
+    }
+
+    pub(super) fn is_cold(&self) -> bool {
+        self.is_cold.load(Relaxed)
+    }
+
+    /// Tries to serve a read on the spot, at `offset` or else at the file's position. What is cached
+    /// is not up to a simulation's seed.
+    pub(super) fn try_read_cached(
+        &self,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+        wanted: usize,
+        offset: Option<u64>,
+    ) -> bool {
+        if !self.can_read_cached.load(Relaxed) || is_simulated() {
+            return false;
+        }
+        match read_cached(&self.std, buffer, wanted, offset) {
+            Ok(count) => {
+                spend_budget(cx, count / BYTES_PER_BUDGET_UNIT);
+                count > 0 || end_is_reliable()
+            }
+            Err(error) => {
+                if !is_passing(&error) {
+                    self.can_read_cached.store(false, Relaxed);
+                }
+                false
+            }
+        }
+    }
+
+    pub(super) fn is_unsettled(&self) -> bool {
+        self.is_unsettled.load(Acquire)
+    }
+
+    pub(super) fn mark_unsettled(&self) {
+        self.is_unsettled.store(true, Relaxed);
+    }
+
+    /// For the holder of the file's lock, once it has waited for all that it knows of.
+    pub(super) fn mark_settled(&self) {
+        let abandoned = self.abandoned.lock();
+        (self.is_unsettled).store(abandoned.iter().any(Transfer::holds_up_others), Release);
+    }
+
+    pub(super) fn abandon(&self, transfer: Transfer) {
+        let mut abandoned = self.abandoned.lock();
+        if transfer.holds_up_others() {
+            self.mark_unsettled();
+        }
+        abandoned.push(transfer);
+        // Only now and then, so that dropping many costs no more than linear time.
+        if abandoned.len().is_power_of_two() {
+            let finished = Vec::from_iter(abandoned.extract_if(.., |other| other.is_finished()));
+            drop((abandoned, finished));
+        }
+    }
+
+    /// Moves the abandoned transfers that are `wanted` to `taken`, for whoever is to wait for them.
+    pub(super) fn take_abandoned(&self, wanted: fn(&Transfer) -> bool, taken: &mut Vec<Transfer>) {
+        taken.extend((self.abandoned.lock()).extract_if(.., |transfer| wanted(transfer)));
+    }
+}
+
+fn is_passing(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+fn spend_budget(cx: &mut Context<'_>, units: usize) {
+    for _ in (0..units).take_while(|_| coop::has_budget_remaining()) {
+        if let Poll::Ready(unit) = coop::poll_proceed(cx) {
+            unit.made_progress();
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The reads and writes of a [`File`] that name their offset, and so can run side by side.
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::task::{Poll, ready};
+
+use super::File;
+use super::descriptor::Descriptor;
+use super::transfer::{Moved, Transfer};
+use crate::io::ReadBuf;
+use crate::io::wait::{charge, charged};
+
+impl File {
+    /// Reads from `offset`, and returns how many bytes. Zero means the end of the file, or that `buf`
+    /// is empty. The position is left alone.
+    #[doc = example!(
+        r#"fs::write(dir.join("digits"), "0123456789").await?;"#,
+        r#"let file = fs::File::open(dir.join("digits")).await?;"#,
+        "let (mut low, mut high) = ([0; 2], [0; 2]);",
+        "filch::try_join!(file.read_at(&mut low, 1), file.read_at(&mut high, 8))?;",
+        r#"assert_eq!((&low, &high), (b"12", b"89"));"#,
+    )]
+    ///
+    /// Any number of these and of [`write_at`](Self::write_at) may run at once, in no order among
+    /// themselves. Each comes after every other operation that has returned or been dropped.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing, and `buf` is not written to afterwards.
+    pub async fn read_at(&self, buf: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.prepare(offset, false).await?;
+        let (file, wanted) = (&*self.descriptor, buf.len().min(self.max_buf_size()));
+        let cached = poll_fn(|cx| {
+            let mut buffer = ReadBuf::new(buf);
+            let is_served = ready!(charged(cx, |cx| Poll::Ready(
+                wanted == 0
+                    || !file.is_cold()
+                        && file.try_read_cached(cx, &mut buffer, wanted, Some(offset))
+            )));
+            Poll::Ready(is_served.then_some(buffer.filled().len()))
+        });
+        if let Some(count) = cached.await {
+            return Ok(count);
+        }
+        let moved = self
+            .finish(Transfer::read(file, offset, wanted, true))
+            .await?;
+        buf[..moved.bytes().len()].copy_from_slice(moved.bytes());
+        Ok(moved.bytes().len())
+    }
+
+    /// Fills `buf` from `offset`, or fails with `UnexpectedEof` if the file ends first.
+    ///
+    /// If it fails or is dropped, part of `buf` may have been filled.
+    pub async fn read_exact_at(&self, mut buf: &mut [u8], mut offset: u64) -> io::Result<()> {
+        while !buf.is_empty() {
+            let count = self.read_at(buf, offset).await?;
+            if count == 0 {
+                let cause = format!("the file has no byte at offset {offset}");
+                return Err(io::Error::new(ErrorKind::UnexpectedEof, cause));
+            }
+            (buf, offset) = (&mut buf[count..], offset + count as u64);
+        }
+        Ok(())
+    }
+
+    /// Writes at `offset`, and returns how many bytes. The position is left alone.
+    ///
+    /// Unlike `write`, this returns only when the system has the bytes, and reports its own error. On
+    /// Linux a file that is open for appending ignores the offset.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the bytes may still be written, before any later operation.
+    pub async fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<usize> {
+        self.prepare(offset, true).await?;
+        charge().await;
+        let bytes = &buf[..buf.len().min(self.max_buf_size())];
+        if bytes.is_empty() {
+            return Ok(0);
+        }
+        let write = Transfer::write(&self.descriptor, offset, bytes);
+        Ok(self.finish(write).await?.bytes().len())
+    }
+
+    /// Writes all of `buf` at `offset`.
+    ///
+    /// If it fails or is dropped, part of `buf` may have been written.
+    pub async fn write_all_at(&self, mut buf: &[u8], mut offset: u64) -> io::Result<()> {
+        while !buf.is_empty() {
+            match self.write_at(buf, offset).await? {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                count => (buf, offset) = (&buf[count..], offset + count as u64),
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses what cannot be done, and waits for the operations that must come first.
+    async fn prepare(&self, offset: u64, is_write: bool) -> io::Result<()> {
+        // Linux would take the largest of all for the file's position.
+        if i64::try_from(offset).is_err() {
+            let cause = format!("the offset {offset} is beyond the end of any file");
+            return Err(io::Error::new(ErrorKind::InvalidInput, cause));
+        }
+        // Unix refuses by itself, where Windows would ignore the offset.
+        if cfg!(windows) && self.descriptor.is_stream {
+            return Err(ErrorKind::NotSeekable.into());
+        }
+        if self.descriptor.is_unsettled() {
+            let mut state = self.state.lock().await;
+            poll_fn(|cx| state.poll_settle(cx)).await?;
+            if is_write {
+                state.losses().report_to_write()?;
+            }
+            if !state.losses().has_unreported() {
+                self.descriptor.mark_settled();
+            }
+        }
+        Ok(())
+    }
+
+    async fn finish(&self, transfer: Transfer) -> io::Result<Moved> {
+        /// Hands the transfer over to the file if the future is dropped.
+        struct Running<'a>(&'a Descriptor, Option<Transfer>);
+
+        impl Drop for Running<'_> {
+            fn drop(&mut self) {
+                if let Some(transfer) = self.1.take() {
+                    self.0.abandon(transfer);
+                }
+            }
+        }
+
+        let mut running = Running(&self.descriptor, Some(transfer));
+        poll_fn(|cx| {
+            let transfer = running.1.as_mut().expect("it has not finished");
+            let outcome = ready!(transfer.poll(cx, &self.descriptor));
+            running.1 = None;
+            Poll::Ready(outcome)
+        })
+        .await
+    }
+}

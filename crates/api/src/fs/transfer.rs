@@ -1,0 +1,186 @@
+//! One read or write at an offset, on the ring or on the blocking pool. It owns its buffer.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use super::descriptor::Descriptor;
+use super::{job_outcome, ring};
+use crate::io::aligned::{self, BLOCK};
+use crate::task::{JoinHandle, spawn_blocking};
+
+pub(super) struct Transfer {
+    plan: Plan,
+    route: Route,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Plan {
+    pub(super) is_write: bool,
+    pub(super) offset: u64,
+    pub(super) length: usize,
+    /// Where the transferred bytes start in the buffer.
+    padding: usize,
+    /// How many of those come before the ones that were asked for.
+    skipped: usize,
+    asked: usize,
+}
+
+enum Route {
+    Ring(ring::Operation),
+    Pool(JoinHandle<io::Result<(usize, Vec<u8>)>>),
+}
+
+/// The bytes that were read or written.
+pub(super) struct Moved {
+    buffer: Vec<u8>,
+    range: Range<usize>,
+}
+
+impl Moved {
+    pub(super) fn bytes(&self) -> &[u8] {
+        &self.buffer[self.range.clone()]
+    }
+}
+
+impl Transfer {
+    /// With `O_DIRECT` this reads whole blocks, so the caller need not.
+    pub(super) fn read(file: &Descriptor, offset: u64, asked: usize, may_use_ring: bool) -> Self {
+        let block = if file.is_direct { BLOCK } else { 1 };
+        let skipped = (offset % block as u64) as usize;
+        let length = (skipped + asked).next_multiple_of(block);
+        let buffer = aligned::buffer(length, file.is_direct);
+        let plan = Plan {
+            is_write: false,
+            offset: offset - skipped as u64,
+            length,
+            padding: buffer.len(),
+            skipped,
+            asked,
+        };
+        Self::start(file, plan, buffer, may_use_ring && file.reads_on_ring())
+    }
+
+    pub(super) fn write(file: &Descriptor, offset: u64, bytes: &[u8]) -> Self {
+        let mut buffer = aligned::buffer(bytes.len(), file.is_direct);
+        let plan = Plan {
+            is_write: true,
+            offset,
+            length: bytes.len(),
+            padding: buffer.len(),
+            skipped: 0,
+            asked: bytes.len(),
+        };
+        buffer.extend_from_slice(bytes);
+        Self::start(file, plan, buffer, file.writes_on_ring())
+    }
+
+    /// Whether later operations must wait for it. On Windows even a read borrows the position.
+    pub(super) fn holds_up_others(&self) -> bool {
+        self.plan.is_write || cfg!(windows)
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        match &self.route {
+            Route::Ring(operation) => operation.is_finished(),
+            Route::Pool(job) => job.is_finished(),
+        }
+    }
+
+    /// Waits until it is over, for a caller who has no use for the outcome.
+    pub(super) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match &mut self.route {
+            Route::Ring(operation) => Pin::new(operation).poll(cx).map(drop),
+            Route::Pool(job) => Pin::new(job).poll(cx).map(drop),
+        }
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        file: &Descriptor,
+    ) -> Poll<io::Result<Moved>> {
+        let (count, buffer) = loop {
+            match &mut self.route {
+                Route::Pool(job) => break job_outcome(ready!(Pin::new(job).poll(cx)))?,
+                Route::Ring(operation) => {
+                    let completion = ready!(Pin::new(operation).poll(cx));
+                    if let Ok(count) = completion.result {
+                        if !self.plan.is_write {
+                            file.note_cache_hit(completion.was_immediate);
+                        }
+                        break (count, completion.buffer);
+                    }
+                    // The fault may be the ring's own. Doing it again is harmless, and the pool's
+                    // error is the one that the file really gives.
+                    self.route = on_pool(file, self.plan, completion.buffer);
+                }
+            }
+        };
+        let Plan {
+            padding,
+            skipped,
+            asked,
+            ..
+        } = self.plan;
+        let range = padding + skipped.min(count)..padding + count.min(skipped + asked);
+        Poll::Ready(Ok(Moved { buffer, range }))
+    }
+
+    fn start(file: &Descriptor, plan: Plan, buffer: Vec<u8>, wants_ring: bool) -> Self {
+        let route = match wants_ring.then(|| ring::for_transfer(plan)).flatten() {
+            Some(start) => Route::Ring(start(file.std.clone(), buffer)),
+            None => on_pool(file, plan, buffer),
+        };
+        Self { plan, route }
+    }
+}
+
+fn on_pool(file: &Descriptor, plan: Plan, mut buffer: Vec<u8>) -> Route {
+    // Only the ring could tell when the file is warm again.
+    file.note_cache_hit(true);
+    let file = file.std.clone();
+    Route::Pool(spawn_blocking(move || {
+        buffer.resize(plan.padding + plan.length, 0);
+        transfer(&file, plan, &mut buffer[plan.padding..]).map(|count| (count, buffer))
+    }))
+}
+
+#[cfg(unix)]
+fn transfer(mut file: &File, plan: Plan, bytes: &mut [u8]) -> io::Result<usize> {
+    use std::os::unix::fs::FileExt;
+
+    use filch_driver::Direction;
+
+    use crate::io::try_later::persist;
+
+    match plan.is_write {
+        true => persist(&mut file, Direction::Write, |file| {
+            file.write_at(bytes, plan.offset)
+        }),
+        false => persist(&mut file, Direction::Read, |file| {
+            file.read_at(bytes, plan.offset)
+        }),
+    }
+}
+
+/// Windows moves the position, so this puts it back.
+#[cfg(windows)]
+fn transfer(mut file: &File, plan: Plan, bytes: &mut [u8]) -> io::Result<usize> {
+    use std::io::{Seek, SeekFrom};
+    use std::os::windows::fs::FileExt;
+
+    /// Keeps two transfers on one handle from taking each other's offset for the position. Windows
+    /// would do them one after the other anyway.
+    static TURNS: [parking_lot::Mutex<()>; 61] = [const { parking_lot::Mutex::new(()) }; 61];
+
+    let _turn = TURNS[std::ptr::from_ref(file).addr() % TURNS.len()].lock();
+    let position = file.stream_position()?;
+    let outcome = match plan.is_write {
+        true => file.seek_write(bytes, plan.offset),
+        false => file.seek_read(bytes, plan.offset),
+    };
+    file.seek(SeekFrom::Start(position)).and(outcome)
+}

@@ -1,0 +1,293 @@
+//! Reads that miss the cache, and `O_DIRECT`, which go to io_uring where the system allows it.
+
+use std::future::poll_fn;
+use std::os::fd::AsFd;
+use std::sync::mpsc;
+use std::task::Poll;
+use std::{fs, io, thread};
+
+use filch::fs::File;
+use filch::io::AsyncReadExt;
+use filch::runtime::{Builder, Handle, LocalRuntime};
+use futures::FutureExt;
+use tempfile::NamedTempFile;
+
+use crate::faults::refusals::refuse;
+use crate::fs_file::{both_ways, evict, file_with, open, runtime_with_a_busy_pool};
+use crate::support::{eventually, finishes, forget, in_child_process, runtime};
+
+const BLOCK: usize = 4096;
+
+/// More than a ring has in flight.
+const BLOCKS: usize = 1000;
+
+fn block(number: usize) -> Vec<u8> {
+    number.to_le_bytes().repeat(BLOCK / size_of::<usize>())
+}
+
+/// A file of numbered blocks, none of which is cached.
+fn uncached() -> NamedTempFile {
+    let temporary = file_with(&Vec::from_iter((0..BLOCKS).flat_map(block)));
+    evict(temporary.as_file(), 0);
+    temporary
+}
+
+/// Opens a file so that every read waits for the device.
+fn direct(temporary: &NamedTempFile) -> File {
+    let mut options = fs::File::options();
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_DIRECT);
+    options
+        .read(true)
+        .write(true)
+        .open(temporary)
+        .unwrap()
+        .into()
+}
+
+async fn check_block(file: &File, number: usize) {
+    let (mut bytes, offset) = (vec![0; BLOCK], (number * BLOCK) as u64);
+    file.read_exact_at(&mut bytes, offset).await.unwrap();
+    assert!(bytes == block(number), "block {number} is wrong");
+}
+
+async fn check_all_at_once(file: &File) {
+    futures::future::join_all((0..BLOCKS).rev().map(|number| check_block(file, number))).await;
+}
+
+/// Starts a read of each block, and returns the futures of those that are not over at once.
+async fn in_flight(file: &File) -> Vec<impl Future<Output = ()>> {
+    let start = |number| Box::pin(filch::task::coop::unconstrained(check_block(file, number)));
+    let mut reads = Vec::new();
+    // On a busy machine the device may finish each before this thread goes on.
+    while reads.is_empty() {
+        evict(&file.as_fd().try_clone_to_owned().unwrap().into(), 0);
+        reads.extend((0..BLOCKS).rev().map(start));
+        poll_fn(|cx| {
+            reads.retain_mut(|read| read.poll_unpin(cx).is_pending());
+            Poll::Ready(())
+        })
+        .await;
+    }
+    reads
+}
+
+/// Whether the system lets this process have a ring. Where it does not, the pool is tested.
+fn system_has_rings() -> bool {
+    let mut parameters = [0_u64; 15];
+    // SAFETY: the parameters have the size of the kernel's, and a descriptor is closed only once.
+    unsafe {
+        let ring = libc::syscall(libc::SYS_io_uring_setup, 1, &raw mut parameters);
+        ring >= 0 && libc::close(ring as libc::c_int) == 0
+    }
+}
+
+fn descriptors() -> usize {
+    fs::read_dir("/proc/self/fd").unwrap().count()
+}
+
+#[test]
+fn more_uncached_reads_than_the_ring_holds_all_arrive() {
+    both_ways(|| async {
+        check_all_at_once(&open(&uncached())).await;
+        check_all_at_once(&direct(&uncached())).await;
+        Ok(())
+    });
+}
+
+#[test]
+fn the_ring_is_made_on_first_need_and_needs_no_blocking_thread() {
+    finishes(|| {
+        let (runtime, release) = runtime_with_a_busy_pool();
+        let _release = system_has_rings().then_some(release);
+        let (cached, uncached) = (file_with(b"cached"), [uncached(), uncached()]);
+        let task = runtime.spawn(async move {
+            let uses_ring = || Handle::current().metrics().uses_io_uring();
+            open(&cached).read_to_end(&mut Vec::new()).await.unwrap();
+            assert!(!uses_ring());
+            check_all_at_once(&open(&uncached[0])).await;
+            let mut all = Vec::new();
+            open(&uncached[1]).read_to_end(&mut all).await.unwrap();
+            assert!(all == Vec::from_iter((0..BLOCKS).flat_map(block)));
+            direct(&uncached[0])
+                .write_all_at(&block(0), 0)
+                .await
+                .unwrap();
+            uses_ring()
+        });
+        assert_eq!(task.join().unwrap(), system_has_rings());
+    });
+}
+
+fn reads_on_the_pool(builder: &mut Builder) {
+    let runtime = builder.worker_threads(1).build().unwrap();
+    runtime.block_on(check_all_at_once(&direct(&uncached())));
+    assert!(!runtime.metrics().uses_io_uring());
+}
+
+#[test]
+fn the_builder_turns_it_off() {
+    finishes(|| reads_on_the_pool(Builder::new().io_uring(false)));
+}
+
+#[test]
+fn the_environment_turns_it_off() {
+    in_child_process(&[("FILCH_IO_URING", " Off ")], || {
+        reads_on_the_pool(&mut Builder::new())
+    });
+}
+
+#[test]
+fn a_value_in_the_environment_that_is_no_switch_is_named() {
+    in_child_process(&[("FILCH_IO_URING", "maybe")], || {
+        let error = Builder::new().build().unwrap_err().to_string();
+        assert!(
+            error.contains("FILCH_IO_URING") && error.contains("maybe"),
+            "{error}"
+        );
+    });
+}
+
+#[test]
+fn when_refused_at_the_start_the_pool_serves() {
+    in_child_process(&[], || {
+        for call in [libc::SYS_io_uring_enter, libc::SYS_io_uring_setup] {
+            refuse(call, libc::EPERM);
+            reads_on_the_pool(&mut Builder::new());
+        }
+    });
+}
+
+#[test]
+fn when_refused_later_the_pool_takes_over() {
+    in_child_process(&[], || {
+        let (runtime, file) = (runtime(1), direct(&uncached()));
+        runtime.block_on(async {
+            let earlier = in_flight(&file).await;
+            refuse(libc::SYS_io_uring_enter, libc::EPERM);
+            futures::future::join_all(earlier).await;
+            check_all_at_once(&file).await;
+        });
+        assert!(!runtime.metrics().uses_io_uring());
+    });
+}
+
+#[test]
+fn a_simulation_does_without() {
+    let file = direct(&uncached());
+    let uses_ring = filch::sim::run(0, async move {
+        check_block(&file, 7).await;
+        Handle::current().metrics().uses_io_uring()
+    });
+    assert!(!uses_ring.unwrap());
+}
+
+#[test]
+fn direct_files_take_any_buffer_and_any_read() {
+    both_ways(|| async {
+        let temporary = file_with(b"");
+        let mut file = direct(&temporary);
+        // One byte in, so that the caller's memory is not aligned.
+        let bytes = [&[0][..], &block(1), &block(2)].concat();
+        file.write_all(&bytes[1..=BLOCK]).await?;
+        file.write_all_at(&bytes[BLOCK + 1..], BLOCK as u64).await?;
+        file.flush().await?;
+        assert!(fs::read(&temporary)? == bytes[1..]);
+        assert_eq!(
+            file.write_at(b"odd", 0).await.unwrap_err().kind(),
+            io::ErrorKind::InvalidInput
+        );
+
+        let mut across = [0; 16];
+        file.read_exact_at(&mut across, BLOCK as u64 - 8).await?;
+        assert_eq!(across[..], bytes[BLOCK - 7..BLOCK + 9]);
+        assert_eq!(file.read_at(&mut across, 2 * BLOCK as u64 + 1).await?, 0);
+        let (mut file, mut all) = (direct(&temporary), Vec::new());
+        let mut first = [0; 100];
+        if let Some(count) = file.read(&mut first).now_or_never() {
+            all.extend(&first[..count?]);
+        }
+        all.push(file.read_u8().await?);
+        file.read_to_end(&mut all).await?;
+        assert!(all == bytes[1..]);
+        Ok(())
+    });
+}
+
+#[test]
+fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() {
+    in_child_process(&[], || {
+        let (temporary, before) = (uncached(), descriptors());
+        for is_forgotten in [false, true] {
+            for waits in [false, true] {
+                let runtime = runtime(1);
+                let file = direct(&temporary);
+                runtime.block_on(check_block(&file, 0));
+                let with_file = descriptors();
+                let reads = runtime.block_on(in_flight(&file));
+                if is_forgotten {
+                    forget(reads)
+                } else {
+                    drop(reads)
+                }
+                drop(file);
+                if waits {
+                    eventually(|| descriptors() == with_file - 1);
+                }
+                drop(runtime);
+                assert_eq!(descriptors(), before);
+            }
+        }
+    });
+}
+
+#[test]
+fn reads_outlive_the_thread_that_started_them() {
+    finishes(|| {
+        let runtime = runtime(1);
+        for file in [open(&uncached()), direct(&uncached())] {
+            let start = || runtime.block_on(in_flight(&file));
+            let reads = thread::scope(|scope| scope.spawn(start).join().unwrap());
+            runtime.block_on(futures::future::join_all(reads));
+        }
+    });
+}
+
+#[test]
+fn reads_outlive_the_runtime_that_started_them() {
+    finishes(|| {
+        let file = direct(&uncached());
+        let reads = runtime(1).block_on(in_flight(&file));
+        if system_has_rings() {
+            runtime(1).block_on(futures::future::join_all(reads));
+        }
+    });
+}
+
+#[test]
+fn a_stuck_worker_strands_no_completion() {
+    finishes(|| {
+        let runtime = runtime(2);
+        let file: &File = Box::leak(Box::new(direct(&uncached())));
+        let stuck = runtime.spawn(async move {
+            let (reads, (done, is_done)) = (in_flight(file).await, mpsc::channel());
+            filch::spawn(async move { done.send(futures::future::join_all(reads).await) });
+            is_done.recv().unwrap();
+        });
+        stuck.join().unwrap();
+        forget(file);
+    });
+}
+
+#[test]
+fn a_read_under_another_executor_does_not_wait_for_the_thread_that_it_blocks() {
+    async fn read_blocking() {
+        let mut file = direct(&uncached());
+        assert_eq!(futures::executor::block_on(file.read_u64_le()).unwrap(), 0);
+    }
+
+    finishes(|| {
+        let pool = runtime(1);
+        pool.spawn(read_blocking()).join().unwrap();
+        LocalRuntime::new().unwrap().block_on(read_blocking());
+    });
+}
