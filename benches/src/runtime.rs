@@ -80,7 +80,10 @@ impl<T, F: Future<Output = io::Result<T>> + Send> Io<T> for F {}
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Kind {
     Filch,
+    /// filch with io_uring turned off
+    FilchPool,
     Tokio,
+    Compio,
     Smol,
     /// filch, with the channels of the kanal crate
     Kanal,

@@ -14,7 +14,8 @@ use crate::runtime::Kind;
 use crate::sampler::{Contender, Row};
 use crate::table::Column;
 use crate::workload::{
-    Workload, aftermath, delay, driver, footprint, scheduler, scope, service, sim, sync,
+    Workload, aftermath, children, delay, driver, files, footprint, scheduler, scope, service, sim,
+    sync,
 };
 
 const FILCH: Contender = Contender::new("filch", Kind::Filch);
@@ -23,6 +24,12 @@ const SMOL: Contender = Contender::new("smol", Kind::Smol);
 const KANAL: Contender = Contender::new("filch with kanal", Kind::Kanal);
 const RAYON: Contender = Contender::new("rayon", Kind::Rayon);
 const THREADS: Contender = Contender::new("a thread per task", Kind::Threads);
+
+const FILCH_POOL: Contender = Contender::new("filch's pool", Kind::FilchPool);
+const COMPIO: Contender = Contender {
+    feature: Some("compio"),
+    ..Contender::new("compio", Kind::Compio)
+};
 
 /// A contender that runs twice shows the noise.
 const TOKIO_AGAIN: Contender = Contender {
@@ -60,6 +67,8 @@ pub(crate) enum Suite {
     Footprint,
     /// Timers, blocking jobs, sockets and files
     Driver,
+    /// Files, with io_uring and without, beside Tokio and compio (long)
+    Files,
     /// System calls of the socket workloads; needs strace
     Syscalls,
     /// How long a ready task waits beside blocked or busy workers
@@ -76,7 +85,7 @@ pub(crate) enum Suite {
     Scope,
     /// The simulator
     Sim,
-    /// Millions of tasks and timers, thousands of connections (long)
+    /// Millions of tasks and timers, thousands of connections and children (long)
     Scale,
 }
 
@@ -91,7 +100,8 @@ impl Suite {
     /// The suites that run when none is named.
     pub(crate) fn usual() -> Vec<Suite> {
         let all = Suite::value_variants().iter().copied();
-        all.filter(|suite| !matches!(suite, Suite::Scale)).collect()
+        all.filter(|suite| !matches!(suite, Suite::Files | Suite::Scale))
+            .collect()
     }
 
     fn parts(self) -> Vec<Part> {
@@ -118,6 +128,11 @@ impl Suite {
                 part(footprint::ALL, THREE, figures::medians),
             ],
             Suite::Driver => vec![part(driver::ALL, WITH_NOISE, compare::speed)],
+            Suite::Files => vec![part(
+                files::ALL,
+                &[FILCH, FILCH_POOL, TOKIO, COMPIO],
+                figures::wall_and_cpu,
+            )],
             Suite::Syscalls => vec![part(driver::SOCKETS, &[FILCH, TOKIO], syscalls::counts)],
             Suite::Delay => vec![part(delay::ALL, THREE, figures::medians_and_worst)],
             Suite::Burst => vec![part(service::BURST, &[FILCH, TOKIO], compare::waits)],
@@ -130,7 +145,10 @@ impl Suite {
             Suite::Overhead => vec![part(scheduler::ALL, BUILDS, compare::overhead)],
             Suite::Scope => vec![part(scope::ALL, &[FILCH, RAYON], compare::speed)],
             Suite::Sim => vec![part(sim::ALL, &[FILCH_SIM], figures::medians)],
-            Suite::Scale => vec![part(footprint::SCALE, THREE, figures::growth)],
+            Suite::Scale => vec![
+                part(footprint::SCALE, THREE, figures::growth),
+                part(children::SCALE, &[FILCH, TOKIO], figures::polls_and_cpu),
+            ],
         }
     }
 

@@ -4,8 +4,10 @@
 //! runtime pays for the memory that it touches.
 
 pub(crate) mod aftermath;
+pub(crate) mod children;
 pub(crate) mod delay;
 pub(crate) mod driver;
+pub(crate) mod files;
 pub(crate) mod footprint;
 pub(crate) mod scheduler;
 pub(crate) mod scope;
@@ -57,7 +59,9 @@ impl Workload {
             footprint::ALL,
             footprint::GROWTH,
             footprint::SCALE,
+            children::SCALE,
             driver::ALL,
+            files::ALL,
             delay::ALL,
             service::BURST,
             service::LIGHT,
