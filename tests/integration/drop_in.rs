@@ -98,3 +98,24 @@ fn the_variable_of_tokio_sets_the_workers_unless_ours_does() {
         assert_eq!(workers(), 3);
     });
 }
+
+#[tokio::test(name = "api")]
+async fn the_attribute_names_the_runtime() {
+    assert_eq!(tokio::runtime::Handle::current().name(), Some("api"));
+}
+
+#[tokio::test]
+async fn a_yield_with_nothing_else_to_run_learns_of_readiness() {
+    let bind = || tokio::net::UdpSocket::bind("127.0.0.1:0");
+    let (near, far) = tokio::try_join!(bind(), bind()).unwrap();
+    far.connect(near.local_addr().unwrap()).await.unwrap();
+    // Loopback may deliver late under load, so a plain socket first waits for each datagram.
+    let plain = socket2::SockRef::from(&near).try_clone().unwrap();
+    for _ in 0..100 {
+        near.try_recv(&mut [0]).unwrap_err();
+        far.send(b"a").await.unwrap();
+        while plain.peek_sender().is_err() {}
+        tokio::task::yield_now().await;
+        assert_eq!(near.try_recv(&mut [0]).unwrap(), 1);
+    }
+}

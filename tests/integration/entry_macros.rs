@@ -180,3 +180,8 @@ fn a_return_is_coerced_as_in_a_plain_async_fn() {
     assert_eq!(opaque("word").count(), 4);
     assert!(catch_unwind(never).is_err());
 }
+
+#[filch::test(flavor = "multi_thread", name = "api")]
+async fn the_runtime_can_be_named() {
+    assert_eq!(Handle::current().name(), Some("api"));
+}

@@ -194,6 +194,15 @@ impl Runtime {
         }
     }
 
+    /// Whether this is a local executor that has sockets to look at, and no task to run.
+    #[cfg(feature = "driver")]
+    #[inline]
+    pub fn has_only_sockets(&self) -> bool {
+        matches!(&self.executor, Executor::Local(local) if local.queued_tasks() == 0)
+            && !self.is_simulated()
+            && self.driver().has_sources()
+    }
+
     /// Begins to shut down, and waits for all threads to end, at most for `timeout`. A runner or a
     /// thread of this runtime does not wait. A local executor's tasks are dropped here.
     ///

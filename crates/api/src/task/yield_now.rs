@@ -8,6 +8,8 @@ use std::task::Poll;
 /// The task wakes itself at once and goes to the back of its queue. On a pool, one that a timer or a socket
 /// has just woken stays ahead of a backlog for its first few yields. Dropping the future loses nothing.
 ///
+/// On the drop-in's current-thread runtime, a yield with no other task ready looks at the sockets first.
+///
 /// # Examples
 ///
 /// ```
@@ -24,8 +26,25 @@ pub async fn yield_now() {
         if std::mem::replace(&mut has_yielded, true) {
             return Poll::Ready(());
         }
+        #[cfg(feature = "io")]
+        if crate::facade::CURRENT_THREAD_IS_LOCAL {
+            look_at_sockets();
+        }
         cx.waker().wake_by_ref();
         Poll::Pending
     })
     .await;
+}
+
+/// Tests that are written for Tokio's current-thread runtime yield once to learn of a socket's readiness.
+#[cfg(feature = "io")]
+fn look_at_sockets() {
+    let idle = filch_scheduler::context::with_current(|runtime| {
+        runtime
+            .filter(|runtime| runtime.has_only_sockets())
+            .cloned()
+    });
+    if let Some(runtime) = idle {
+        runtime.poll_driver();
+    }
 }

@@ -99,7 +99,7 @@ pub trait AsyncReadExt: AsyncRead {
     ///
     /// # Errors
     ///
-    /// `InvalidData` if it is not UTF-8. After any error, `dst` is as it was.
+    /// `InvalidData`, around a `Utf8Error`, if it is not UTF-8. After any error, `dst` is as it was.
     ///
     /// # Cancel safety
     ///

@@ -109,15 +109,17 @@ impl<'a> Emptied<'a> {
     /// call, which a poll after the end would make.
     unsafe fn refill(&mut self, mut bytes: Vec<u8>) -> io::Result<usize> {
         let old = mem::take(&mut self.length);
-        let outcome = str::from_utf8(&bytes[old..]).map(str::len);
-        if outcome.is_err() {
-            bytes.truncate(old);
-        }
+        let outcome = match str::from_utf8(&bytes[old..]) {
+            Ok(new) => Ok(new.len()),
+            Err(_) => {
+                // The position in the error counts from the start of the string.
+                let error = str::from_utf8(&bytes).expect_err("a part of it is not UTF-8");
+                bytes.truncate(old);
+                Err(io::Error::new(ErrorKind::InvalidData, error))
+            }
+        };
         // SAFETY: the old bytes were a string, and any that follow them have just been checked.
         *self.string = unsafe { String::from_utf8_unchecked(bytes) };
-        // The text is std's.
-        outcome.map_err(|_| {
-            io::Error::new(ErrorKind::InvalidData, "stream did not contain valid UTF-8")
-        })
+        outcome
     }
 }
