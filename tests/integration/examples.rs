@@ -114,8 +114,7 @@ impl Drop for Server {
 }
 
 fn build(example: &str) -> Command {
-    escargot::CargoBuild::new()
-        .package("filch")
+    crate::support::cargo_build()
         .example(example)
         .run()
         .unwrap()

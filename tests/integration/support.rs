@@ -141,3 +141,11 @@ pub(crate) fn forget<T>(value: T) {
     let address = Box::into_raw(Box::new(value)).expose_provenance();
     KEPT.lock().unwrap().push(address);
 }
+
+/// A build of the package `filch`, in the workspace that built this test: that may be the patched one.
+pub(crate) fn cargo_build() -> escargot::CargoBuild {
+    let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
+    escargot::CargoBuild::new()
+        .manifest_path(manifest)
+        .package("filch")
+}

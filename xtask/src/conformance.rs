@@ -60,7 +60,8 @@ impl Conformance {
 
         let mut surprises = 0;
         for suite in &suites {
-            let outcomes = runner::run_all(&binaries[suite.name], suite, &self.filters)?;
+            let outcomes =
+                runner::run_all(&binaries[suite.name], suite, &self.filters, &exceptions)?;
             surprises += self.report(suite, &outcomes, &exceptions);
         }
         ensure!(

@@ -60,7 +60,7 @@ fn check(sh: &Shell) -> Result<()> {
     let clippy = |platform: &str| {
         cmd!(
             sh,
-            "cargo clippy --package filch --package filch-hyper --all-features --target {platform} --target-dir {target}/cross"
+            "cargo clippy --package filch --package filch-hyper --package tokio@1.999.0 --all-features --target {platform} --target-dir {target}/cross"
         )
     };
     sysroot::use_std(sh, clippy(WINDOWS), WINDOWS)?

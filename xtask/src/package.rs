@@ -65,7 +65,21 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     echo(&project("oldest")?, &program, &dependencies)?;
 
     adopt(&project("patched-by-path")?, &by_path, &of_filch)?;
-    adopt(&project("patched-by-git")?, &by_git, &of_filch)
+    adopt(&project("patched-by-git")?, &by_git, &of_filch)?;
+    check_unstable(&project("unstable")?, &by_path)
+}
+
+/// Many builds set `--cfg tokio_unstable`, which makes some libraries use more of Tokio.
+fn check_unstable(project: &Project, source: &str) -> Result<()> {
+    project.depend_on(&format!(
+        "axum = \"0.8\"\ntonic = \"0.14\"\ntokio = \"1.999\"\n\
+         tokio-util = {{ version = \"0.7\", features = [\"full\", \"tracing\"] }}\n\n\
+         [patch.crates-io]\ntokio = {source}\n"
+    ))?;
+    project.0.write_file("src/main.rs", APPLICATION)?;
+    Ok(cmd!(project.0, "cargo check")
+        .env("RUSTFLAGS", "--cfg tokio_unstable")
+        .run()?)
 }
 
 fn serve(project: &Project, source: &str, more: &str) -> Result<()> {

@@ -1,17 +1,15 @@
-//! `cargo xtask stress`: random programs on the whole runtime, with the sentinel and without.
+//! `cargo xtask stress`: random programs on the whole runtime, with the sentinel, without it, and
+//! on the drop-in.
 
 use anyhow::Result;
 use clap::Args;
 use xshell::{Shell, cmd};
 
-use crate::target_dir;
-
-/// The folder under `target/` and the compiler flags of each build.
-const BUILDS: [(&str, &str); 2] = [("sentinel", ""), ("no-sentinel", "--cfg filch_no_sentinel")];
+use crate::{patched, target_dir};
 
 #[derive(Args)]
 pub(crate) struct Stress {
-    /// How long to run, shared between the two builds
+    /// How long to run, shared between the three builds
     #[arg(long, default_value_t = 60)]
     seconds: u64,
     /// The seed of the first round [default: random]
@@ -21,18 +19,27 @@ pub(crate) struct Stress {
 
 impl Stress {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
-        let seconds = self.seconds.div_ceil(BUILDS.len() as u64).to_string();
+        // Each has a name, a workspace, a folder under `target/` and compiler flags.
+        let builds = [
+            ("sentinel", sh, "sentinel", ""),
+            ("no-sentinel", sh, "no-sentinel", "--cfg filch_no_sentinel"),
+            ("drop-in", &patched::shell(sh)?, "sentinel", ""),
+        ];
+        let seconds = self.seconds.div_ceil(builds.len() as u64).to_string();
         let seed = self.seed.map(|seed| format!("--seed={seed}"));
-        for (name, flags) in BUILDS {
-            let (target, seed) = (target_dir(sh).join(name), &seed);
+        for (name, workspace, folder, flags) in builds {
+            let (target, seed) = (target_dir(sh).join(folder), &seed);
             cmd!(
-                sh,
+                workspace,
                 "cargo build --package filch-tests --bin stress --profile stress --target-dir {target}"
             )
             .env("RUSTFLAGS", flags)
             .run()?;
-            // Not through cargo, so that the command that is shown can be run again as it stands.
-            cmd!(sh, "{target}/stress/stress --seconds {seconds} {seed...}").run()?;
+            // Under a name of its own and not through cargo, so that the command that is shown can be
+            // run again as it stands.
+            let program = target.join(format!("stress/stress-{name}"));
+            sh.copy_file(target.join("stress/stress"), &program)?;
+            cmd!(sh, "{program} --seconds {seconds} {seed...}").run()?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::loom;
+use crate::{loom, patched};
 
 /// Packages with heavy dependencies, which have chores of their own.
 const LEFT_OUT: [&str; 4] = [
@@ -15,5 +15,12 @@ const LEFT_OUT: [&str; 4] = [
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo test --workspace {LEFT_OUT...} --all-features").run()?;
+    let patched = patched::shell(sh)?;
+    // The compile-fail tests hold the compiler's messages, which name the types of `filch` alone.
+    cmd!(
+        patched,
+        "cargo test --workspace {LEFT_OUT...} --all-features --test integration --test hyper -- --skip compile_fail::"
+    )
+    .run()?;
     loom::run(sh)
 }

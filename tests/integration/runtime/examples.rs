@@ -89,7 +89,7 @@ fn race_is_found_and_its_seed_replays() {
 }
 
 fn example(name: &str) -> Command {
-    let build = escargot::CargoBuild::new().package("filch").example(name);
+    let build = crate::support::cargo_build().example(name);
     let build = if name == "race" {
         build.features("sim")
     } else {

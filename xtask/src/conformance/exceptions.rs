@@ -4,12 +4,6 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub(super) const FILE: &str = "conformance/exceptions.txt";
 
-/// Marks a test that has to be cut out of its file.
-const DOES_NOT_COMPILE: &str = " (does not compile)";
-
-/// Marks a test that passes for any other user.
-const AS_ROOT: &str = " (as root)";
-
 /// The only reasons that are accepted. The list explains them.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reason {
@@ -25,7 +19,8 @@ struct Exception {
     /// As `suite::file::function`.
     test: String,
     reason: Reason,
-    compiles: bool,
+    /// Whether it is left out of its file, rather than run.
+    is_cut: bool,
 }
 
 impl Exceptions {
@@ -47,17 +42,19 @@ impl Exceptions {
                     "fails on Tokio" => Reason::FailsOnTokio,
                     _ => bail!("{FILE}: `{name}` is not one of the four reasons"),
                 });
-            } else if !line.is_empty()
-                && !line.starts_with('#')
-                && (is_root || !line.ends_with(AS_ROOT))
-            {
+            } else if !line.is_empty() && !line.starts_with('#') {
+                let (test, is_cut) = match line.rsplit_once(" (") {
+                    None => (line, false),
+                    Some((_, "as root)")) if !is_root => continue,
+                    Some((test, "as root)")) => (test, false),
+                    Some((test, "does not compile)" | "a race)")) => (test, true),
+                    Some(_) => bail!("{FILE}: `{line}` has an unknown mark"),
+                };
+                let reason = reason.with_context(|| format!("{FILE}: `{line}` has no reason"))?;
                 list.push(Exception {
-                    test: line
-                        .trim_end_matches(DOES_NOT_COMPILE)
-                        .trim_end_matches(AS_ROOT)
-                        .to_owned(),
-                    reason: reason.with_context(|| format!("{FILE}: `{line}` has no reason"))?,
-                    compiles: !line.ends_with(DOES_NOT_COMPILE),
+                    test: test.to_owned(),
+                    reason,
+                    is_cut,
                 });
             }
         }
@@ -74,19 +71,19 @@ impl Exceptions {
 
     /// The tests of a suite that run, and fail.
     pub(super) fn failing(&self, suite: &str) -> impl Iterator<Item = &str> {
-        self.under(format!("{suite}::"), true)
+        self.under(format!("{suite}::"), false)
     }
 
-    /// The tests of one file that do not compile.
+    /// The tests of one file that are left out.
     pub(super) fn cut(&self, suite: &str, file: &str) -> impl Iterator<Item = &str> {
-        self.under(format!("{suite}::{file}::"), false)
+        self.under(format!("{suite}::{file}::"), true)
     }
 
-    fn under(&self, prefix: String, compiles: bool) -> impl Iterator<Item = &str> {
+    fn under(&self, prefix: String, is_cut: bool) -> impl Iterator<Item = &str> {
         let of_kind = self
             .0
             .iter()
-            .filter(move |exception| exception.compiles == compiles);
+            .filter(move |exception| exception.is_cut == is_cut);
         of_kind
             .map(|exception| &*exception.test)
             .filter(move |test| test.starts_with(&prefix))

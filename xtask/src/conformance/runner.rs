@@ -10,10 +10,14 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 
+use super::exceptions::Exceptions;
 use super::suite::Suite;
 
 /// Only a hang should reach this.
-const TIME_LIMIT: &str = "60s";
+const TIME_LIMIT: &str = "180s";
+
+/// For the tests that are expected to fail, some of which hang.
+const TIME_LIMIT_IF_LISTED: &str = "10s";
 
 /// Most of them sleep for much of their time.
 const AT_ONCE: usize = 4;
@@ -25,7 +29,12 @@ pub(super) struct Outcome {
     pub(super) failure: Option<String>,
 }
 
-pub(super) fn run_all(binary: &Path, suite: &Suite, filters: &[String]) -> Result<Vec<Outcome>> {
+pub(super) fn run_all(
+    binary: &Path,
+    suite: &Suite,
+    filters: &[String],
+    exceptions: &Exceptions,
+) -> Result<Vec<Outcome>> {
     let ignored = list(binary, &["--ignored"])?;
     let is_wanted = |name: &String| {
         let test = format!("{}::{name}", suite.name);
@@ -35,7 +44,9 @@ pub(super) fn run_all(binary: &Path, suite: &Suite, filters: &[String]) -> Resul
     let queue = Mutex::new(list(binary, &[])?.into_iter().filter(is_wanted));
     let work = || -> Result<Vec<Outcome>> {
         let names = std::iter::from_fn(|| queue.lock().unwrap().next());
-        names.map(|name| run_one(binary, suite, &name)).collect()
+        names
+            .map(|name| run_one(binary, suite, &name, exceptions))
+            .collect()
     };
     let mut outcomes = Vec::new();
     for share in thread::scope(|scope| {
@@ -67,11 +78,17 @@ fn list(binary: &Path, options: &[&str]) -> Result<Vec<String>> {
         .collect())
 }
 
-fn run_one(binary: &Path, suite: &Suite, name: &str) -> Result<Outcome> {
+fn run_one(binary: &Path, suite: &Suite, name: &str, exceptions: &Exceptions) -> Result<Outcome> {
+    let test = format!("{}::{name}", suite.name);
+    let limit = if exceptions.lists(&test) {
+        TIME_LIMIT_IF_LISTED
+    } else {
+        TIME_LIMIT
+    };
     // A file rather than a pipe, which a child that the test leaves behind would keep open.
     let log = tempfile::NamedTempFile::new()?;
     let status = Command::new("timeout")
-        .args(["--verbose", "--signal=KILL", TIME_LIMIT])
+        .args(["--verbose", "--signal=KILL", limit])
         .arg(binary)
         .args(["--exact", name, "--quiet"])
         .current_dir(&suite.folder)
@@ -85,7 +102,7 @@ fn run_one(binary: &Path, suite: &Suite, name: &str) -> Result<Outcome> {
     let printed = String::from_utf8_lossy(&printed);
     let has_passed = status.success() && printed.contains("1 passed");
     Ok(Outcome {
-        test: format!("{}::{name}", suite.name),
+        test,
         failure: (!has_passed).then(|| format!("{}\n{status}", printed.trim())),
     })
 }

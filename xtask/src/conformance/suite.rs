@@ -15,7 +15,7 @@ pub(super) struct Suite {
     pub(super) version: String,
     /// The copy of the package, in which the tests run.
     pub(super) folder: PathBuf,
-    /// How many tests were left out because they do not compile.
+    /// How many tests were left out.
     pub(super) cut: usize,
 }
 
@@ -73,13 +73,13 @@ impl Suite {
 
     fn adapt(&mut self, module: &str, mut text: String, exceptions: &Exceptions) -> Result<String> {
         for test in exceptions.cut(self.name, module) {
-            let function = test.rsplit("::").next().unwrap_or(test);
-            let signature = [format!("async fn {function}("), format!("fn {function}(")];
-            let start = signature.iter().find_map(|signature| text.find(signature));
-            text.insert_str(
-                start.with_context(|| format!("there is no test {test}"))?,
-                "#[cfg(false)] ",
-            );
+            // It is named by a piece of the line that begins it: a function's name, or an assertion.
+            let piece = test.splitn(3, "::").last().unwrap_or(test);
+            let found = text
+                .find(piece)
+                .with_context(|| format!("there is no test {test}"))?;
+            let line = text[..found].rfind('\n').map_or(0, |end| end + 1);
+            text.insert_str(line, "#[cfg(false)] ");
             self.cut += 1;
         }
         // A test that starts its own binary names another test, which is now in a module.
