@@ -100,7 +100,13 @@ fn names_stacks_and_hooks_apply_to_workers_and_blocking_threads() {
         move || event.send(format!("{what} {}", name())).unwrap()
     };
     let number = AtomicUsize::new(0);
-    let runtime = Builder::new_current_thread()
+    // Only with `filch` alone is a current-thread runtime a pool of one worker.
+    let (mut builder, workers) = match cfg!(filch_patched) {
+        true => (Builder::new(), 1),
+        false => (Builder::new_current_thread(), 1),
+    };
+    let runtime = builder
+        .worker_threads(workers)
         .thread_name_fn(move || format!("t{}", number.fetch_add(1, SeqCst)))
         .thread_stack_size(32 << 20)
         .on_thread_start(hook("start"))
