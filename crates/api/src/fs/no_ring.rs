@@ -34,6 +34,6 @@ pub(super) fn can_be_awaited_by(_: &Waker) -> bool {
     false
 }
 
-pub(super) fn for_transfer(_: Plan) -> Option<fn(Arc<File>, Vec<u8>) -> Operation> {
-    None
+pub(super) fn start(_: &Arc<File>, _: Plan, buffer: Vec<u8>) -> Result<Operation, Vec<u8>> {
+    Err(buffer)
 }

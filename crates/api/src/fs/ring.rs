@@ -36,13 +36,15 @@ fn current_ring() -> Option<Arc<Ring>> {
     })
 }
 
-/// The means to start `plan`, unless there is no ring.
-pub(super) fn for_transfer(plan: Plan) -> Option<impl FnOnce(Arc<File>, Vec<u8>) -> Operation> {
-    let (offset, length) = (plan.offset, u32::try_from(plan.length).ok()?);
+/// Gives the buffer back if there is no ring.
+pub(super) fn start(file: &Arc<File>, plan: Plan, buffer: Vec<u8>) -> Result<Operation, Vec<u8>> {
+    let (offset, Ok(length), Some(ring)) = (plan.offset, plan.length.try_into(), current_ring())
+    else {
+        return Err(buffer);
+    };
     let request = match plan.is_write {
         true => Request::Write { offset, length },
         false => Request::Read { offset, length },
     };
-    let ring = current_ring()?;
-    Some(move |file, buffer| ring.start(file, request, buffer))
+    Ok(ring.start(file.clone(), request, buffer))
 }

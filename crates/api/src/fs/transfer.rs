@@ -130,10 +130,11 @@ impl Transfer {
     }
 
     fn start(file: &Descriptor, plan: Plan, buffer: Vec<u8>, wants_ring: bool) -> Self {
-        let route = match wants_ring.then(|| ring::for_transfer(plan)).flatten() {
-            Some(start) => Route::Ring(start(file.std.clone(), buffer)),
-            None => on_pool(file, plan, buffer),
+        let started = match wants_ring {
+            true => ring::start(&file.std, plan, buffer),
+            false => Err(buffer),
         };
+        let route = started.map_or_else(|buffer| on_pool(file, plan, buffer), Route::Ring);
         Self { plan, route }
     }
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 use std::time::Duration;
-use std::{mem, panic, process, ptr};
+use std::{process, ptr};
 
 /// How long an idle thread stays: long enough that the cost of starting it again does not show.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -58,7 +58,5 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Wakes every one, even if some panic. The hook reports those, and the thread is still needed.
 pub(crate) fn wake_all(wakers: impl IntoIterator<Item = Waker>) {
-    for waker in wakers {
-        let _ = panic::catch_unwind(|| waker.wake()).map_err(mem::forget);
-    }
+    wakers.into_iter().for_each(filch_core::unwind::wake);
 }

@@ -55,7 +55,7 @@ struct State {
 impl Ring {
     /// Fails if the kernel is too old, or a policy forbids any of the calls.
     fn new(sources: &Sources) -> io::Result<Arc<Ring>> {
-        let mut uring = IoUring::builder().dontfork().build(DEPTH)?;
+        let mut uring = IoUring::new(DEPTH)?;
         // This came with Linux 5.12. Before it, the kernel's helper threads used their own identity.
         if !uring.params().is_feature_native_workers() {
             return Err(io::ErrorKind::Unsupported.into());

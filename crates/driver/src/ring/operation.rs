@@ -1,10 +1,10 @@
 //! The future of one operation on a ring.
 
 use std::fs::File;
-use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
+use std::{io, mem, panic};
 
 use super::Ring;
 use super::table::Reaped;
@@ -97,7 +97,7 @@ impl Future for Operation {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Completion> {
         let this = &mut *self;
         let key = this.key.expect("a finished operation is not polled");
-        if std::mem::take(&mut this.waits_for_company) {
+        if mem::take(&mut this.waits_for_company) {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -114,7 +114,7 @@ impl Future for Operation {
             waker = waker.and_then(|waker| state.table.set_waker(key, waker));
         }
         drop((state, waker));
-        reaped.wakers.drain(..).for_each(Waker::wake);
+        reaped.wakers.drain(..).for_each(wake);
         completion.map_or(Poll::Pending, Poll::Ready)
     }
 }
@@ -126,4 +126,10 @@ impl Drop for Operation {
             let _released = self.ring.state.lock().table.abandon(key);
         }
     }
+}
+
+/// Wakes another task, whose waker's panic is not to reach this one or to cost a third its wake-up.
+fn wake(waker: Waker) {
+    let _ = panic::catch_unwind(|| waker.wake_by_ref()).map_err(mem::forget);
+    let _ = panic::catch_unwind(|| drop(waker)).map_err(mem::forget);
 }
