@@ -61,6 +61,11 @@ impl Bench {
             }
         }
         cmd!(sh, "{program} {arguments...}").quiet().run()?;
+        if arguments == &["sim"] {
+            cmd!(sh, "cargo run --release --package filch-benches-sim")
+                .quiet()
+                .run()?;
+        }
         Ok(())
     }
 }

@@ -6,9 +6,10 @@ use xshell::{Shell, cmd};
 use crate::{loom, patched};
 
 /// Packages with heavy dependencies, which have chores of their own.
-const LEFT_OUT: [&str; 4] = [
+const LEFT_OUT: &[&str] = &[
     "--exclude=filch-benches",
     "--exclude=filch-benches-http",
+    "--exclude=filch-benches-sim",
     "--exclude=filch-conformance",
     "--exclude=filch-interop",
 ];

@@ -41,3 +41,13 @@ pub(crate) fn switch(name: &str) -> io::Result<Option<bool>> {
         )),
     }
 }
+
+/// How many seeds every test is to run under.
+#[cfg(feature = "macros")]
+#[track_caller]
+pub(crate) fn seeds() -> Option<u64> {
+    match number("FILCH_SEEDS", 1..=u64::MAX) {
+        Ok(seeds) => seeds,
+        Err(error) => panic!("{error}"),
+    }
+}

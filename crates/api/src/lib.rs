@@ -27,6 +27,7 @@
 //! | `full`, the default | the four above |
 //! | `futures-io` | futures-io's traits on streams and files. It can make an import of `AsyncReadExt` and the like unused: see `net` |
 //! | `sim` | `sim`, and a clock that can be paused |
+//! | `sim-libc` | `sim`, in which on Linux std's clocks, the OS's randomness and name lookup follow the seed too |
 //! | `tokio-context` | a Tokio context for libraries that need one |
 //!
 //! # Environment variables
@@ -35,7 +36,8 @@
 //! |---|---|
 //! | `FILCH_WORKER_THREADS` | the number of workers, unless the program sets it |
 //! | `FILCH_STALL_MS` | prints each poll that lasts longer than this to stderr |
-//! | `FILCH_SEED` | has `sim::explore` run this seed alone |
+//! | `FILCH_SEEDS` | runs every `#[test]` of ours in the simulator, under this many seeds |
+//! | `FILCH_SEED` | has those tests and `sim::explore` run this seed alone |
 
 // With the drop-in in the place of Tokio, this crate is another name for it, so that there is one
 // set of types. The build script tells.

@@ -9,6 +9,8 @@ pub use filch_macros::select;
 use filch_scheduler::budget;
 
 use crate::runtime::{LocalRuntime, Runtime};
+#[cfg(feature = "sim")]
+pub use crate::sim::test_runner::{CannotRunUnderSeeds, TestOutput, UnderSeeds, run_seeds};
 
 /// The body of a function that runs on a `Runtime`.
 #[track_caller]
@@ -22,37 +24,23 @@ pub fn run_locally<T>(runtime: io::Result<LocalRuntime>, body: impl Future<Outpu
     built(runtime).block_on(erased(pin!(body)))
 }
 
-/// The body of a test with `seeds`.
-#[cfg(feature = "sim")]
+/// Begins a test that cannot be run under seeds, and fails it if they are asked for.
 #[track_caller]
-pub fn run_seeds<T: TestOutput, F: Future<Output = T>>(seeds: u64, mut body: impl FnMut() -> F) {
-    let outcome = crate::sim::explore(0..seeds, || {
-        let run = body();
-        async { run.await.assert_success() }
-    });
-    if let Err(failure) = outcome {
-        panic!("{failure}");
-    }
-}
-
-/// What a test with `seeds` may return.
-#[cfg(feature = "sim")]
-#[diagnostic::on_unimplemented(message = "a test with `seeds` returns `()` or a `Result`")]
-pub trait TestOutput {
-    /// Panics, and so fails the seed, if this is an error.
-    fn assert_success(self);
-}
-
-#[cfg(feature = "sim")]
-impl TestOutput for () {
-    fn assert_success(self) {}
-}
-
-#[cfg(feature = "sim")]
-impl<T: TestOutput, E: std::fmt::Debug> TestOutput for Result<T, E> {
-    fn assert_success(self) {
-        self.expect("the test returned an error").assert_success();
-    }
+pub fn unfit_for_seeds() {
+    let cause = cfg_select! {
+        feature = "sim" => {
+            "this test cannot run under seeds: it must take no arguments, and return `()`, an \
+             `ExitCode` or a `Result` of those"
+        }
+        _ => {
+            "the simulator is not compiled in: add the feature `sim` to `filch`, or `test-util` to \
+             `tokio`, under [dev-dependencies]"
+        }
+    };
+    assert!(
+        crate::env::seeds().is_none(),
+        "FILCH_SEEDS is set, but {cause}"
+    );
 }
 
 /// Stands for a value of the type that a function returns, in code that never runs.

@@ -76,6 +76,12 @@ impl Runnable {
         self.into_finished()
     }
 
+    /// A new reference to the task.
+    pub fn task(&self) -> TaskRef {
+        // SAFETY: we own the run reference.
+        unsafe { TaskRef::acquire(self.0) }
+    }
+
     /// The task's id, spawn line and label.
     #[inline]
     pub fn meta(&self) -> &Meta {

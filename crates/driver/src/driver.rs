@@ -224,13 +224,20 @@ impl Driver {
     /// Moves the clock to the earliest deadline, unless it is there already. Returns `false` if no
     /// timer can ever fire.
     pub fn advance_to_next_timer(&self) -> bool {
-        let next = self.0.timers.refresh_next_due(NEVER, usize::MAX);
+        self.advance_to_timer_or(None)
+    }
+
+    /// The same, but if `limit` comes before every timer, it moves only that far and returns `false`.
+    pub fn advance_to_timer_or(&self, limit: Option<Instant>) -> bool {
+        let limit = limit.map_or(NEVER, |limit| self.0.clock.to_nanos(limit));
+        let timer = (self.0.timers).refresh_next_due(limit.saturating_add(1), usize::MAX);
+        let next = timer.min(limit);
         if next != NEVER {
             self.advance(Duration::from_nanos(
                 next.saturating_sub(self.0.clock.now()),
             ));
         }
-        next != NEVER
+        timer != NEVER && timer <= limit
     }
 }
 

@@ -7,6 +7,8 @@
 mod doorbell;
 mod driver;
 mod io;
+#[cfg(feature = "sim")]
+pub mod network;
 #[cfg(target_os = "linux")]
 pub mod ring;
 mod sync;

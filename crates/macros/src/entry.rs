@@ -84,13 +84,19 @@ impl Function {
         // The type is inferred rather than named, since it may hold an `impl Trait`.
         let output = Ident::new("output", Span::mixed_site());
         let give_type = quote!(if false { return #filch::__private::returned(#output); });
-        let (mut prelude, future) = match &self.signature.output {
+        let (mut prelude, mut future) = match &self.signature.output {
             ReturnType::Type(_, kind) if kind.to_token_stream().to_string() != "!" => (
                 quote!(let #output = ::core::marker::PhantomData; #give_type),
                 quote_spanned!(span=> async { #give_type #body }),
             ),
             _ => (quote!(), quote_spanned!(span=> async #body)),
         };
+        if role == Role::Test && !matches!(options.runner, Runner::Simulation { .. }) {
+            match self.repeatable_output().filter(|_| Features::ENABLED.sim) {
+                Some(kind) => (prelude, future) = self.offer_to_seeds(filch, &kind, span),
+                None => prelude = quote!(#filch::__private::unfit_for_seeds(); #prelude),
+            }
+        }
         let tokio_context = options.tokio_context.then(|| quote!(.tokio_context(true)));
         let name = options.name.iter();
         let settings = quote!(#tokio_context #(.name(#name))*);
@@ -126,6 +132,52 @@ impl Function {
         };
         let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));
         self.with_body(test, quote!(#prelude #call))
+    }
+
+    /// What the function returns, if that can be named and the body can be run more than once.
+    fn repeatable_output(&self) -> Option<TokenStream> {
+        fn is_nameable(kind: TokenStream) -> bool {
+            kind.into_iter().all(|token| match token {
+                TokenTree::Group(group) => is_nameable(group.stream()),
+                TokenTree::Ident(word) => word != "impl",
+                TokenTree::Punct(sign) => sign.as_char() != '!',
+                TokenTree::Literal(_) => true,
+            })
+        }
+        let kind = match &self.signature.output {
+            ReturnType::Default => quote!(()),
+            ReturnType::Type(_, kind) => kind.into_token_stream(),
+        };
+        (self.signature.inputs.is_empty() && is_nameable(kind.clone())).then_some(kind)
+    }
+
+    /// Statements that run an ordinary test under seeds and return, if `FILCH_SEEDS` is set, and then
+    /// the future for its ordinary run.
+    fn offer_to_seeds(
+        &self,
+        filch: &impl ToTokens,
+        kind: &TokenStream,
+        span: Span,
+    ) -> (TokenStream, TokenStream) {
+        let [make, passed] = ["make", "passed"].map(|name| Ident::new(name, Span::mixed_site()));
+        let (body, output) = (&self.body, quote!(::core::marker::PhantomData::<#kind>));
+        let future = match self.signature.output {
+            ReturnType::Default => quote_spanned!(span=> async #body),
+            ReturnType::Type(..) => quote_spanned! {span=>
+                async { if false { return #filch::__private::returned(#output); } #body }
+            },
+        };
+        let prelude = quote! {
+            let #make = || #future;
+            {
+                use #filch::__private::CannotRunUnderSeeds as _;
+                let #passed = #filch::__private::UnderSeeds(#output).run_if_asked(#make);
+                if let ::core::option::Option::Some(#passed) = #passed {
+                    return #passed;
+                }
+            }
+        };
+        (prelude, quote!(#make()))
     }
 
     /// Keeps the function in being, so that `error` is the only one that the user sees.

@@ -60,7 +60,7 @@ impl Facade {
 /// The cargo features of `filch` that options depend on.
 #[derive(Clone, Copy)]
 pub(crate) struct Features {
-    sim: bool,
+    pub(crate) sim: bool,
     tokio_context: bool,
 }
 

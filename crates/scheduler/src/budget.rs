@@ -8,6 +8,10 @@ use filch_core::unwind::defer;
 
 use crate::tuning::{BUDGET_PER_POLL, MAX_BUDGET_REFUSALS};
 
+/// What a poll starts with, unless a simulation says otherwise.
+pub(crate) const FULL: u8 = BUDGET_PER_POLL as u8;
+const _: () = assert!(FULL as i32 == BUDGET_PER_POLL);
+
 const UNLIMITED: i32 = i32::MAX;
 
 filch_core::thread_local! {
@@ -64,8 +68,15 @@ pub fn suspend() -> impl Drop {
 
 /// Starts a poll.
 #[inline]
-pub(crate) fn refill() {
-    set(BUDGET_PER_POLL);
+pub(crate) fn refill(units: u8) {
+    set(units.into());
+}
+
+/// Whether a refusal stands for a switch of tasks just before the operation, as in a simulation. The
+/// operation must then leave no trace, not even a place in a queue.
+#[cold]
+pub fn refusal_is_switch() -> bool {
+    crate::context::with_current(|runtime| runtime.is_some_and(|runtime| runtime.is_simulated()))
 }
 
 #[inline]

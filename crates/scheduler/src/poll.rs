@@ -14,7 +14,18 @@ use crate::observe::WorkerStats;
 /// A task that has finished is counted here, before dropping the result shows it to its joiner.
 #[inline(always)]
 pub(crate) fn poll_task(task: Runnable, owner: &Arc<OwnedTasks>, stats: &WorkerStats) -> Polled {
-    begin(task.meta(), stats);
+    poll_task_within(budget::FULL, task, owner, stats)
+}
+
+/// The same with a budget of `units`.
+#[inline(always)]
+pub(crate) fn poll_task_within(
+    units: u8,
+    task: Runnable,
+    owner: &Arc<OwnedTasks>,
+    stats: &WorkerStats,
+) -> Polled {
+    begin(units, task.meta(), stats);
     let polled = task.run(owner);
     stats.end_poll();
     if let Polled::Finished(_) = polled {
@@ -33,9 +44,9 @@ pub(crate) fn cancel_task(task: Runnable, stats: &WorkerStats) {
 }
 
 #[inline(always)]
-fn begin(meta: &Meta, stats: &WorkerStats) {
+fn begin(units: u8, meta: &Meta, stats: &WorkerStats) {
     stats.begin_poll(meta);
-    budget::refill();
+    budget::refill(units);
 }
 
 /// The future that a `block_on` was given. It lives in the outermost caller's frame, so that a large one
@@ -45,18 +56,19 @@ pub(crate) struct MainFuture<'a, F>(pub(crate) Pin<&'a mut Option<F>>);
 impl<F: Future> MainFuture<'_, F> {
     /// Polls it on a thread that is no runner.
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<F::Output> {
-        budget::refill();
+        budget::refill(budget::FULL);
         self.future().poll(&mut Context::from_waker(waker))
     }
 
     /// Polls it on a runner, under the name `meta`. Unlike a task's, its panic goes to the caller.
     pub(crate) fn poll_as(
         &mut self,
+        units: u8,
         meta: &Meta,
         waker: &Waker,
         stats: &WorkerStats,
     ) -> Poll<F::Output> {
-        begin(meta, stats);
+        begin(units, meta, stats);
         let _ended = unwind::defer(|| stats.end_poll());
         self.future().poll(&mut Context::from_waker(waker))
     }

@@ -61,6 +61,9 @@ pub(crate) fn poll_in_order<T>(
     attempt: impl FnOnce(bool) -> Poll<T>,
 ) -> Poll<T> {
     let charged = !kind.is_free() && budget::charge(waker).is_ready();
+    if !charged && !kind.is_free() && budget::refusal_is_switch() {
+        return Poll::Pending;
+    }
     let result = attempt(charged || kind.is_free());
     if charged && result.is_pending() {
         budget::refund();

@@ -3,6 +3,7 @@
 mod addresses;
 #[cfg(unix)]
 mod async_fd;
+mod both_networks;
 mod both_trait_families;
 mod fairness;
 #[cfg(unix)]
@@ -29,6 +30,15 @@ fn run(workers: usize, test: impl Future<Output = std::io::Result<()>> + Send + 
         let runtime = runtime(workers);
         runtime.block_on(runtime.spawn(test)).unwrap().unwrap();
     });
+}
+
+/// Runs `test` on the real network, and then under some seeds on the simulated one.
+fn on_both_networks<F>(workers: usize, test: fn() -> F)
+where
+    F: Future<Output = std::io::Result<()>> + Send + 'static,
+{
+    run(workers, test());
+    finishes(move || filch::sim::explore(0..5, || async { test().await.unwrap() }).unwrap());
 }
 
 /// Both ends of a connection.

@@ -10,12 +10,14 @@ use std::time::Duration;
 use filch::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use filch::net::{TcpListener, TcpSocket, TcpStream, UdpSocket, tcp};
 
-use super::{ANY_PORT, connection, connection_to_std, must_wait, refusing_port, run};
+use super::{
+    ANY_PORT, connection, connection_to_std, must_wait, on_both_networks, refusing_port, run,
+};
 use crate::support::{finishes, runtime};
 
 #[test]
 fn many_clients_get_back_more_than_the_buffers_hold() {
-    run(2, async {
+    on_both_networks(2, || async {
         let listener = TcpListener::bind(ANY_PORT).await?;
         let addr = listener.local_addr()?;
         filch::spawn(async move {
@@ -50,7 +52,7 @@ fn many_clients_get_back_more_than_the_buffers_hold() {
 
 #[test]
 fn a_half_closed_stream_still_receives() {
-    run(1, async {
+    on_both_networks(1, || async {
         let (mut client, mut server) = connection().await?;
         client.shutdown().await?;
         assert_eq!(server.read(&mut [0]).await?, 0);
@@ -158,7 +160,7 @@ fn peeking_leaves_the_data() {
 
 #[test]
 fn dropping_an_owned_write_half_ends_the_stream_unless_it_is_forgotten() {
-    run(1, async {
+    on_both_networks(1, || async {
         let (client, mut server) = connection().await?;
         let (_reader, writer) = client.into_split();
         drop(writer);
@@ -175,7 +177,7 @@ fn dropping_an_owned_write_half_ends_the_stream_unless_it_is_forgotten() {
 
 #[test]
 fn only_halves_of_one_stream_reunite() {
-    run(1, async {
+    on_both_networks(1, || async {
         let (client, server) = connection().await?;
         let (client_reader, client_writer) = client.into_split();
         let (server_reader, server_writer) = server.into_split();
@@ -191,7 +193,7 @@ fn only_halves_of_one_stream_reunite() {
 
 #[test]
 fn os_errors_reach_the_caller() {
-    run(1, async {
+    on_both_networks(1, || async {
         let (_reserved, refusing) = refusing_port();
         let error = TcpStream::connect(refusing).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::ConnectionRefused);
@@ -235,7 +237,7 @@ fn std_sockets_come_in_non_blocking_and_go_back_out() {
 
 #[test]
 fn options_read_back_as_they_were_set() {
-    run(1, async {
+    on_both_networks(1, || async {
         let socket = TcpSocket::new_v4()?;
         for on in [true, false] {
             socket.set_keepalive(on)?;
@@ -262,7 +264,7 @@ fn options_read_back_as_they_were_set() {
 #[cfg(target_os = "linux")]
 #[test]
 fn listeners_that_share_a_port_both_get_connections() {
-    run(1, async {
+    on_both_networks(1, || async {
         let listen = |addr| {
             let socket = TcpSocket::new_v4()?;
             socket.set_reuseport(true)?;
@@ -280,7 +282,7 @@ fn listeners_that_share_a_port_both_get_connections() {
 
 #[test]
 fn a_cancelled_accept_takes_no_connection() {
-    run(1, async {
+    on_both_networks(1, || async {
         let listener = TcpListener::bind(ANY_PORT).await?;
         let mut cancelled = Box::pin(listener.accept());
         assert!(must_wait(&mut cancelled).await);

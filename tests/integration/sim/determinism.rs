@@ -156,3 +156,16 @@ fn files_and_blocking_jobs_are_steps_on_the_same_thread_that_take_no_time() {
     };
     sim::explore(0..50, program).unwrap();
 }
+
+#[filch::test(seeds = 20)]
+async fn pausing_is_accepted_and_a_loop_of_empty_sleeps_lets_the_clock_move() {
+    filch::time::pause();
+    let start = Instant::now();
+    sleep(Duration::ZERO).await;
+    assert_eq!(start.elapsed(), Duration::ZERO);
+    let timer = filch::spawn(sleep(Duration::from_millis(10)));
+    while !timer.is_finished() {
+        sleep(Duration::ZERO).await;
+    }
+    assert!(start.elapsed() < Duration::from_millis(20));
+}

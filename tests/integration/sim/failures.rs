@@ -125,21 +125,18 @@ fn a_seed_that_is_no_number_is_refused() {
 }
 
 #[test]
-fn sockets_signals_and_child_processes_are_refused_with_the_reason() {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let addr = listener.local_addr().unwrap();
+fn what_is_not_simulated_is_refused_with_the_reason() {
     let mut command = filch::process::Command::new(std::env::current_exe().unwrap());
     let program = async {
+        let udp = net::UdpSocket::bind("0.0.0.0:0").await.unwrap();
         [
-            net::TcpListener::bind("127.0.0.1:0").await.err(),
-            net::TcpStream::connect(addr).await.err(),
-            net::TcpListener::from_std(listener).err(),
-            net::UdpSocket::bind("127.0.0.1:0").await.err(),
-            net::lookup_host("localhost:0").await.err(),
-            filch::signal::ctrl_c().await.err(),
             command.arg("--list").output().await.err(),
+            udp.join_multicast_v4([224, 0, 0, 1].into(), [127, 0, 0, 1].into())
+                .err(),
             #[cfg(unix)]
-            net::UnixStream::pair().err(),
+            net::UnixDatagram::pair().err(),
+            #[cfg(unix)]
+            net::unix::pipe::pipe().err(),
         ]
     };
     for (n, error) in sim::run(0, program).unwrap().into_iter().enumerate() {
@@ -160,4 +157,51 @@ fn a_task_from_another_thread_is_not_taken_for_the_main_future() {
         });
         assert_eq!(answer.unwrap(), 7);
     });
+}
+
+#[test]
+fn many_tasks_that_each_do_little_are_within_the_step_limit() {
+    let sleeper = || async {
+        for _ in 0..10 {
+            sleep(SECOND).await;
+        }
+    };
+    let program = async {
+        task::JoinSet::from_iter((0..100_000).map(|_| sleeper()))
+            .join_all()
+            .await
+    };
+    sim::run(0, program).unwrap();
+}
+
+#[test]
+fn a_run_that_the_seed_does_not_decide_is_reported_as_such() {
+    let mut runs = 0;
+    let failure = sim::explore(0..10, || {
+        runs += 1;
+        async move {
+            yield_now().await;
+            sleep(runs * SECOND).await;
+            assert!(runs > 1, "planted");
+        }
+    });
+    let failure = failure.unwrap_err();
+    assert_contains(&failure, "not repeatable");
+    assert_contains(
+        &failure,
+        "A second run of the seed passed: they part at step ",
+    );
+    assert_contains(&failure, "at 1s and the second polled task 1 at 2s");
+}
+
+#[cfg(filch_patched)]
+#[test]
+fn a_blocking_job_that_would_wait_says_why_it_cannot() {
+    let failure = sim::run(0, async {
+        let (_sender, receiver) = filch::sync::oneshot::channel::<()>();
+        task::spawn_blocking(|| receiver.blocking_recv())
+            .await
+            .unwrap()
+    });
+    assert_contains(failure.unwrap_err(), "`blocking_recv`");
 }

@@ -13,7 +13,7 @@ use crate::runtime::assert_contains;
 
 const TICK: Duration = Duration::from_millis(10);
 
-fn check<F: Future>(program: fn(is_fixed: bool) -> F, symptom: &str) {
+pub(super) fn check<F: Future>(program: fn(is_fixed: bool) -> F, symptom: &str) {
     let failure = sim::explore(0..1000, || program(false)).expect_err("the bug was not found");
     assert_contains(&failure, symptom);
     for _ in 0..3 {

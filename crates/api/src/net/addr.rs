@@ -6,13 +6,15 @@ use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, Socke
 use socket2::SockAddr;
 
 use crate::io::wait;
-use crate::runtime::context::refuse_in_simulation;
 use crate::task::spawn_blocking;
+#[cfg(feature = "sim")]
+use crate::{runtime::context::is_simulated, sim};
 use sealed::{Sealed, Target};
 
 /// Finds the addresses of a host.
 ///
 /// A name goes to the system's resolver, on the blocking pool. A literal address needs neither.
+/// In a simulation, only its hosts and `localhost` are found.
 ///
 /// # Cancel safety
 ///
@@ -32,6 +34,14 @@ pub async fn lookup_host<T: ToSocketAddrs>(
     let (literal, list) = match host.target() {
         Target::Literal(addr) => (Some(addr), Vec::new()),
         Target::List(addrs) => (None, addrs),
+        #[cfg(feature = "sim")]
+        Target::Name(name) if is_simulated() => {
+            (Some(sim::net::resolve_with_port(&name)?), Vec::new())
+        }
+        #[cfg(feature = "sim")]
+        Target::Host(host, port) if is_simulated() => {
+            (Some((sim::net::resolve(&host)?, port).into()), Vec::new())
+        }
         Target::Name(name) => (None, resolve(name).await?),
         Target::Host(host, port) => (None, resolve((host, port)).await?),
     };
@@ -126,7 +136,6 @@ async fn resolve<N>(name: N) -> io::Result<Vec<SocketAddr>>
 where
     N: net::ToSocketAddrs + std::fmt::Debug + Send + 'static,
 {
-    refuse_in_simulation("a name lookup")?;
     spawn_blocking(move || match name.to_socket_addrs() {
         Ok(addrs) => Ok(addrs.collect()),
         // An OS error stays whole, so that its code can be read.

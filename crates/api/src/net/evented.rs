@@ -58,7 +58,11 @@ impl Evented {
     }
 
     pub(super) fn from_std(socket: impl Into<socket2::Socket>, kind: Kind) -> io::Result<Evented> {
-        Evented::new(Socket::adopt(socket).prepared()?, kind)
+        let socket = Socket::adopt(socket).prepared()?;
+        if kind == Kind::Listener {
+            socket.go_on_listening()?;
+        }
+        Evented::new(socket, kind)
     }
 
     /// A new connection has room to write, and an accepted one has often been sent data already.

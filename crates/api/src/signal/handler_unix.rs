@@ -40,6 +40,10 @@ pub(crate) fn listen(signal: c_int) -> io::Result<Listener> {
         let cause = "a process cannot go on after it, or cannot catch it";
         return Err(refusal(io::ErrorKind::Other, &cause));
     }
+    #[cfg(feature = "sim")]
+    if crate::runtime::context::is_simulated() {
+        return crate::sim::signals::listen(signal);
+    }
     let mut handlers = lock(HANDLERS.get());
     if let Some(event) = handlers.events.get(&signal) {
         return Ok(event.listen());

@@ -17,6 +17,10 @@ pub(super) fn listen_for_ctrl_c() -> io::Result<Listener> {
 }
 
 pub(super) fn listen(kind: u32) -> io::Result<Listener> {
+    #[cfg(feature = "sim")]
+    if crate::runtime::context::is_simulated() {
+        return crate::sim::signals::listen(kind as i32);
+    }
     let mut events = lock(&EVENTS);
     // SAFETY: the handler is a plain function that may run on any thread at any time.
     if events.is_empty() && unsafe { SetConsoleCtrlHandler(Some(on_control), 1) } == 0 {

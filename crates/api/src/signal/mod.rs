@@ -20,8 +20,6 @@ pub mod windows;
 use std::future::poll_fn;
 use std::io;
 
-use crate::runtime::context::refuse_in_simulation;
-
 /// Waits for the next Ctrl-C.
 ///
 /// Listening starts when the future is first polled. Dropping it loses any Ctrl-C that comes before
@@ -36,7 +34,6 @@ use crate::runtime::context::refuse_in_simulation;
 /// # std::io::Result::Ok(())
 /// ```
 pub async fn ctrl_c() -> io::Result<()> {
-    refuse_in_simulation("a signal")?;
     let mut listener = handler::listen_for_ctrl_c()?;
     poll_fn(|cx| listener.poll(cx)).await;
     Ok(())

@@ -7,7 +7,6 @@ use std::{io, mem};
 
 use super::event::Listener;
 use super::handler;
-use crate::runtime::context::refuse_in_simulation;
 
 /// The deliveries of one kind of signal, from [`signal`].
 ///
@@ -37,7 +36,6 @@ pub struct Signal {
 /// # std::io::Result::Ok(())
 /// ```
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
-    refuse_in_simulation("a signal")?;
     handler::listen(kind.0).map(|listener| Signal { kind, listener })
 }
 

@@ -20,16 +20,14 @@ use windows_sys::Win32::System::Console;
 
 use super::event::Listener;
 use super::handler;
-use crate::runtime::context::refuse_in_simulation;
 
 macro_rules! streams {
     ($($function:ident -> $stream:ident = $kind:ident: $meaning:literal,)*) => {$(
         #[doc = concat!("Listens from this call on for ", $meaning, ".")]
         ///
         /// # Errors
-        /// If the handler cannot be installed, or in a simulation.
+        /// If the handler cannot be installed.
         pub fn $function() -> io::Result<$stream> {
-            refuse_in_simulation("a signal")?;
             handler::listen(Console::$kind).map($stream)
         }
 

@@ -4,7 +4,7 @@
 //! other half use PCT (Burckhardt, Kothari, Musuvathi and Nagarakatte, ASPLOS 2010): each task has a
 //! random rank, the best one that is ready runs, and at a few random steps that task is ranked last.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use filch_core::Id;
@@ -20,8 +20,6 @@ const MAX_DEMOTIONS: u32 = 3;
 /// Holds the ready tasks of a simulation.
 pub(super) struct Chooser {
     rng: Rng,
-    /// The tasks that became ready in one step.
-    arrivals: Vec<Ready>,
     /// The ready tasks, while choosing uniformly.
     pool: Vec<Ready>,
     ranking: Option<Ranking>,
@@ -30,7 +28,7 @@ pub(super) struct Chooser {
 /// The ready tasks, while choosing by rank.
 struct Ranking {
     /// Lower runs first. A demotion is numbered by its step, above every first rank.
-    ranks: HashMap<Id, u64>,
+    ranks: BTreeMap<Id, u64>,
     ready: BTreeMap<(u64, Id), Ready>,
     demotion_steps: Vec<u64>,
 }
@@ -44,44 +42,45 @@ impl Chooser {
                 .map(|_| rng.u64(..horizon))
                 .collect();
             Ranking {
-                ranks: HashMap::new(),
+                ranks: BTreeMap::new(),
                 ready: BTreeMap::new(),
                 demotion_steps,
             }
         });
         Self {
             rng,
-            arrivals: Vec::new(),
             pool: Vec::new(),
             ranking,
         }
     }
 
-    pub(super) fn choose(
-        &mut self,
-        arrivals: impl Iterator<Item = Ready>,
-        step: u64,
-    ) -> Option<Ready> {
-        // The order of wakes within a step can be random: a `watch` channel's is.
-        self.arrivals.extend(arrivals);
-        self.arrivals.sort_by_key(Ready::id);
+    pub(super) fn add(&mut self, task: Ready) {
+        let Some(ranking) = &mut self.ranking else {
+            return self.pool.push(task);
+        };
+        let id = task.id();
+        let rank = (ranking.ranks.entry(id)).or_insert_with(|| self.rng.u32(..).into());
+        ranking.ready.insert((*rank, id), task);
+    }
 
+    /// Takes out the tasks that are `wanted`.
+    pub(super) fn remove(&mut self, wanted: impl Fn(Id) -> bool) -> Vec<Ready> {
+        match &mut self.ranking {
+            None => self.pool.extract_if(.., |task| wanted(task.id())).collect(),
+            Some(ranking) => (ranking.ready.extract_if(.., |(_, id), _| wanted(*id)))
+                .map(|(_, task)| task)
+                .collect(),
+        }
+    }
+
+    pub(super) fn choose(&mut self, step: u64) -> Option<Ready> {
         if let Some(ranking) = self.ranking.take_if(|_| step >= RANKED_STEPS) {
             self.pool.extend(ranking.ready.into_values());
         }
         let Some(ranking) = &mut self.ranking else {
-            self.pool.append(&mut self.arrivals);
             let len = self.pool.len() as u64;
             return (len > 0).then(|| self.pool.swap_remove(self.rng.u64(..len) as usize));
         };
-        for task in self.arrivals.drain(..) {
-            let id = task.id();
-            let rank = *ranking
-                .ranks
-                .entry(id)
-                .or_insert_with(|| self.rng.u32(..).into());
-            ranking.ready.insert((rank, id), task);
-        }
         let ((_, id), task) = ranking.ready.pop_first()?;
         if ranking.demotion_steps.contains(&step) {
             ranking.ranks.insert(id, (1 << u32::BITS) + step);

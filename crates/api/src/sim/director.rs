@@ -1,115 +1,130 @@
-//! Runs a simulation step by step, and says how it ended.
-
-use std::any::Any;
-use std::thread;
+//! Runs a simulation step by step: a poll, a timer or a packet.
 
 use fastrand::Rng;
-use filch_core::{Finished, TaskFailure, TaskRef, unwind};
-use filch_driver::Driver;
+use filch_core::Finished;
 use filch_scheduler::{Director, Ready, Step};
 
-use super::chooser::Chooser;
-use crate::runtime::{Handle, TaskInfo, TaskState};
+use super::Simulation;
+use super::replay::Trace;
 
-/// The most polls that a run may take. A debug build gets there in about a second.
+/// The most polls in a row in which no task ends. A debug build gets there in about a second.
 const STEP_LIMIT: u64 = 1_000_000;
 
+/// With very many tasks alive, the limit is this many polls for each.
+const STEPS_PER_TASK: u64 = 1000;
+
+/// How likely a switch of tasks is at an operation that need not wait, as one in so many. Each seed
+/// takes one of these: some bugs need many switches, and others need long runs without.
+const SWITCH_ONE_IN: [Option<u8>; 3] = [None, Some(16), Some(4)];
+
 /// The director of a simulation.
-pub(super) struct Seeded {
-    chooser: Chooser,
-    driver: Driver,
-    runtime: Handle,
+pub(super) struct Seeded<'a> {
+    simulation: &'a Simulation,
+    rng: Rng,
+    switch_one_in: Option<u8>,
     /// The polls chosen so far. The main future's first poll comes before them.
     steps: u64,
-    /// Whether due timers have been looked for since the last poll.
+    /// What `steps` was when a task last ended.
+    last_end: u64,
+    /// Whether due timers have been looked for since the last poll or move of the clock.
     has_checked_timers: bool,
-    /// Tasks that panicked, and their messages.
-    panicked: Vec<(TaskRef, String)>,
+    pub(super) trace: Trace,
     /// Why the run was stopped, if it was.
-    stopped: Option<String>,
+    pub(super) stopped: Option<String>,
 }
 
-impl Seeded {
-    pub(super) fn new(rng: Rng, driver: Driver, runtime: Handle) -> Self {
+impl<'a> Seeded<'a> {
+    pub(super) fn new(simulation: &'a Simulation, mut rng: Rng) -> Self {
         Self {
-            chooser: Chooser::new(rng),
-            driver,
-            runtime,
+            simulation,
+            switch_one_in: rng.choice(SWITCH_ONE_IN).flatten(),
+            rng,
             steps: 0,
+            last_end: 0,
             has_checked_timers: false,
-            panicked: Vec::new(),
+            trace: Trace::default(),
             stopped: None,
         }
     }
 
-    /// The main future's output, or everything that went wrong, the likeliest root cause first.
-    pub(super) fn verdict<T>(self, ended: thread::Result<Option<T>>) -> Result<T, Vec<String>> {
-        let unjoined = self
-            .panicked
-            .iter()
-            .filter(|(task, _)| !task.was_joined())
-            .map(|(task, message)| {
-                let task = TaskInfo::new(task.meta().clone(), TaskState::Running);
-                format!(
-                    "{}, spawned at {}, panicked and was not joined: {message}",
-                    task.title(),
-                    task.location()
-                )
-            });
-        let mut causes: Vec<_> = unjoined.chain(self.stopped).collect();
-        match ended {
-            Ok(Some(output)) if causes.is_empty() => return Ok(output),
-            Ok(_) => {}
-            Err(payload) => causes.push(format!("the main future panicked: {}", text(&*payload))),
+    /// The limit on polls in which no task ends, if it has been reached.
+    fn reached_limit(&self) -> Option<u64> {
+        let polls = self.steps + 1 - self.last_end;
+        let alive = || self.simulation.runtime.0.alive_tasks() as u64;
+        (polls >= STEP_LIMIT && polls >= STEPS_PER_TASK * alive()).then_some(polls)
+    }
+
+    /// Moves the clock to the next timer or packet, and delivers the packet. Returns false if there
+    /// is neither.
+    fn pass_time(&mut self) -> bool {
+        let (driver, network) = (self.simulation.driver(), &self.simulation.network);
+        let arrival = network.next_arrival();
+        self.has_checked_timers = false;
+        if driver.advance_to_timer_or(arrival) {
+            return true;
         }
-        Err(causes)
+        arrival.inspect(|_| network.deliver()).is_some()
     }
 
     /// Takes the dump now, since dropping the main future may wake tasks.
     fn stop(&mut self, reason: &str) -> Step {
-        self.stopped = Some(format!(
-            "{reason}\nBesides the main future: {}",
-            self.runtime.dump()
-        ));
+        let dump = self.simulation.runtime.dump();
+        self.stopped = Some(format!("{reason}\nBesides the main future: {dump}"));
         Step::Stop
     }
 }
 
-// SAFETY: it keeps tasks in its chooser, and is made and dropped on the simulation's thread.
-unsafe impl Director for Seeded {
-    fn next(&mut self, ready: impl Iterator<Item = Ready>) -> Step {
-        // Left to the runner, a due timer would fire at a step that depends on the real clock.
-        if !std::mem::replace(&mut self.has_checked_timers, true)
-            && self.driver.has_due_timer(self.driver.now())
-        {
-            return Step::PollDriver;
-        }
-        if self.steps + 1 == STEP_LIMIT {
-            return self.stop(&format!(
-                "the step limit of {STEP_LIMIT} polls was reached. The clock stands still while any \
-                 task is ready, so a loop that only yields never ends, and a timer that repeats for \
-                 ever hides a deadlock"
-            ));
-        }
-        match self.chooser.choose(ready, self.steps) {
-            Some(task) => {
+// SAFETY: it keeps tasks in the simulation, which stays on its thread and drops them in `shut_down`.
+unsafe impl Director for Seeded<'_> {
+    fn next(&mut self, mut ready: impl Iterator<Item = Ready>) -> Step {
+        let simulation = self.simulation;
+        let driver = simulation.driver();
+        loop {
+            // Left to the executor, a due timer would fire at a step that depends on the real clock.
+            if !std::mem::replace(&mut self.has_checked_timers, true)
+                && driver.has_due_timer(driver.now())
+            {
+                return Step::PollDriver;
+            }
+            if let Some(polls) = self.reached_limit() {
+                return self.stop(&format!(
+                    "the step limit of {polls} polls in which no task ends was reached. The clock stands \
+                     still while any task is ready, so a loop that only yields never ends, and a timer \
+                     that repeats for ever hides a deadlock"
+                ));
+            }
+            let mut tasks = simulation.tasks.borrow_mut();
+            tasks.arrive(&mut ready, simulation.current_host());
+            let chosen = tasks.choose(self.steps);
+            drop(tasks);
+            if let Some((task, host)) = chosen {
+                let now = simulation.elapsed();
+                #[cfg(all(feature = "sim-libc", target_os = "linux", target_env = "gnu"))]
+                super::c_library::set_elapsed(now);
+                simulation.host.set(host);
+                self.trace.push(task.id(), now);
                 self.steps += 1;
                 self.has_checked_timers = false;
-                Step::Poll(task)
+                return Step::Poll(task);
             }
-            None if self.driver.advance_to_next_timer() => Step::PollDriver,
-            None => self.stop("deadlock: everything is waiting, and no timer is left"),
+            if !self.pass_time() {
+                return self.stop("deadlock: everything is waiting, and no timer is left");
+            }
+        }
+    }
+
+    /// A switch point is a budget that runs out early, so it comes only where a real one could.
+    fn budget(&mut self, usual: u8) -> u8 {
+        match self.switch_one_in {
+            Some(odds) => (0..usual)
+                .find(|_| self.rng.u8(..odds) == 0)
+                .unwrap_or(usual),
+            None => usual,
         }
     }
 
     fn finished(&mut self, task: &mut Finished) {
-        if let Some(TaskFailure::Panicked(payload)) = task.failure() {
-            let message = text(&***payload).to_owned();
-            self.panicked.push((task.task(), message));
-        }
+        self.last_end = self.steps;
+        self.simulation.finished(task);
     }
-}
-
-fn text(payload: &(dyn Any + Send)) -> &str {
-    unwind::message(payload).unwrap_or("(the payload is not text)")
 }

@@ -14,16 +14,23 @@ use std::{env, error, fmt, thread};
 #[derive(Clone)]
 pub struct Failure {
     seed: u64,
-    causes: Vec<String>,
+    causes: String,
     command: String,
 }
 
 impl Failure {
-    pub(super) fn new(seed: u64, causes: Vec<String>) -> Self {
+    pub(super) fn new(seed: u64, causes: String) -> Self {
+        let command = test_command().unwrap_or_else(own_command);
+        // Without it, an ordinary test would not run in the simulator.
+        let asks_for_seeds = env::var_os("FILCH_SEEDS").is_some_and(|seeds| !seeds.is_empty());
         Self {
             seed,
             causes,
-            command: test_command().unwrap_or_else(own_command),
+            command: if asks_for_seeds {
+                format!("FILCH_SEEDS=1 {command}")
+            } else {
+                command
+            },
         }
     }
 
@@ -42,8 +49,7 @@ impl fmt::Display for Failure {
         } = self;
         write!(
             f,
-            "the simulation failed with seed {seed}: {}\nTo replay it: FILCH_SEED={seed} {command}",
-            causes.join("\n")
+            "the simulation failed with seed {seed}: {causes}\nTo replay it: FILCH_SEED={seed} {command}"
         )
     }
 }

@@ -1,12 +1,16 @@
 //! Deterministic simulation: find a concurrency bug by seed, and replay it.
 //!
 //! A simulation is a [`LocalRuntime`](crate::runtime::LocalRuntime) in which the seed alone decides
-//! which ready task runs next, which `select!` branch is tried first, and what [`random`] returns. Its
-//! clock jumps to the next timer whenever nothing is ready. Blocking jobs, and so file operations, run
-//! as steps like any task. Sockets, stdin, signals and child processes fail with `Unsupported`.
+//! which ready task runs next, where one is switched for another, which `select!` branch is tried
+//! first, how long each packet takes, and what [`random`] returns. Its clock jumps to the next timer or
+//! packet whenever nothing is ready. Blocking jobs, and so file operations, run as steps like any task.
 //!
-//! The seed does not control other threads, the order of a `HashMap`, std's clock, other sources of
-//! randomness, or what is in the files. A seed replays the same run for the same build of the program.
+//! The ordinary socket types use a simulated network between [`Host`]s, which a test can crash, pause
+//! and partition (module `net`). Stdin, pipes and child processes fail with `Unsupported`.
+//!
+//! The seed does not control other threads, or what is in the files. It controls the order of a
+//! `HashMap`, std's clocks and the OS's randomness only with the feature `sim-libc`, on Linux. A seed
+//! replays the same run for the same build of the program.
 //!
 //! ```
 //! use std::sync::{Arc, Mutex};
@@ -29,14 +33,29 @@
 //! assert!(failure.unwrap_err().to_string().contains("an update was lost"));
 //! ```
 
+#[cfg(all(feature = "sim-libc", target_os = "linux", target_env = "gnu"))]
+mod c_library;
 mod chooser;
 mod director;
 mod failure;
+mod host;
+#[cfg(feature = "io")]
+pub mod net;
 pub(crate) mod pause;
+mod replay;
+mod report;
+#[cfg(feature = "io")]
+pub(crate) mod signals;
+mod simulation;
+mod tasks;
+#[cfg(feature = "macros")]
+pub(crate) mod test_runner;
+pub(crate) mod timers;
 
 use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 
 use fastrand::Rng;
 use filch_core::{Id, unwind};
@@ -44,6 +63,10 @@ use filch_scheduler::{Flavor, Runtime};
 
 use self::director::Seeded;
 pub use self::failure::Failure;
+pub use self::host::Host;
+use self::replay::{Run, try_seeds};
+pub(crate) use self::simulation::Simulation;
+pub use self::timers::set_timer_jitter;
 use crate::runtime::{Builder, Handle};
 
 thread_local! {
@@ -58,8 +81,8 @@ thread_local! {
 ///
 /// # Errors
 ///
-/// If `future` panics, a task panics and is not joined, everything waits with no timer left, or the run
-/// takes over a million polls.
+/// If `future` panics, a task panics and is not joined, everything waits with no timer left, or no task
+/// ends for a million polls (or for a thousand per live task, if that is more).
 ///
 /// # Panics
 ///
@@ -83,13 +106,15 @@ thread_local! {
 pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
     // A debug build would copy a large future into every frame below.
     let future = Box::pin(future);
-    simulate(seed, || future)
+    (simulate(seed, || future).outcome).map_err(|causes| Failure::new(seed, causes))
 }
 
 /// Runs a new future from `make` under each of `seeds`, and stops at the first failure.
 ///
 /// Each output is dropped unseen, so an `Err` is no failure: unwrap it inside the future. If
 /// `FILCH_SEED` is set, that seed alone is run. The [module](self) has an example.
+///
+/// A seed that fails is run up to four more times, and the failure says if those runs differ.
 ///
 /// # Errors
 ///
@@ -99,16 +124,14 @@ pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
 ///
 /// As [`run`] does, and if `FILCH_SEED` is not a number.
 #[track_caller]
-pub fn explore<F: Future>(
-    mut seeds: Range<u64>,
-    mut make: impl FnMut() -> F,
-) -> Result<(), Failure> {
-    let mut try_seed = |seed| simulate(seed, &mut make).map(drop);
-    match crate::env::number("FILCH_SEED", 0..=u64::MAX) {
-        Ok(Some(seed)) => try_seed(seed),
-        Ok(None) => seeds.try_for_each(try_seed),
-        Err(error) => panic!("{error}"),
-    }
+pub fn explore<F: Future>(seeds: Range<u64>, mut make: impl FnMut() -> F) -> Result<(), Failure> {
+    try_seeds(seeds, |seed| {
+        let Run { outcome, trace } = simulate(seed, &mut make);
+        Run {
+            outcome: outcome.map(drop),
+            trace,
+        }
+    })
 }
 
 /// A number that the seed decides.
@@ -138,8 +161,11 @@ pub(crate) fn try_random() -> Option<u64> {
 
 /// Calls `make` inside the simulation too, so that whatever it spawns or draws belongs to the run.
 #[track_caller]
-fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Result<F::Output, Failure> {
+fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Run<F::Output> {
     filch_scheduler::assert_may_wait("sim::run");
+    // First, so that the driver's clock starts from the simulated one.
+    #[cfg(all(feature = "sim-libc", target_os = "linux", target_env = "gnu"))]
+    let _c_library = c_library::enter(seed);
     let mut rng = Rng::with_seed(seed);
     let outer = RANDOM.replace(Some(rng.u64(..)));
     let _restore = unwind::defer(|| RANDOM.set(outer));
@@ -147,15 +173,17 @@ fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Result<F::Output,
     Id::counting_from_one(|| {
         let config = Builder::new().config(Flavor::Simulation);
         let handle = Handle(Runtime::start(config).expect("a simulation starts no thread"));
-        let _shut_down = unwind::defer(|| handle.0.shut_down(None));
-        // The director drops the tasks that it still holds, which must happen inside the runtime.
-        let _entered = handle.enter();
-        let mut director = Seeded::new(rng, handle.0.driver().clone(), handle.clone());
+        // Each use of chance has a generator of its own, so that one does not shift the others.
+        let simulation = Rc::new(Simulation::new(handle.clone(), &mut rng));
+        let _entered = (handle.enter(), simulation.enter());
+        let _shut_down = unwind::defer(|| simulation.shut_down());
+        let mut director = Seeded::new(&simulation, rng);
 
         let main = std::pin::pin!(Some(async { make().await }));
         let ended = catch_unwind(AssertUnwindSafe(|| handle.0.drive(main, &mut director)));
-        director
-            .verdict(ended)
-            .map_err(|causes| Failure::new(seed, causes))
+        Run {
+            outcome: simulation.verdict(ended, director.stopped),
+            trace: director.trace,
+        }
     })
 }

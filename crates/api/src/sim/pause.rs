@@ -19,7 +19,7 @@ const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
 /// # Panics
 ///
 /// Outside a [`LocalRuntime`](crate::runtime::LocalRuntime), which `#[filch::test]` uses by default, or the
-/// drop-in's current-thread runtime, and if the clock is paused already, as it is in a simulation.
+/// drop-in's current-thread runtime, and if the clock is paused already. In a simulation it does nothing.
 ///
 /// # Examples
 ///
@@ -39,6 +39,9 @@ const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
 #[track_caller]
 pub fn pause() {
     let runtime = local_runtime("pause");
+    if runtime.is_simulated() {
+        return;
+    }
     assert!(
         !runtime.driver().is_paused(),
         "`time::pause` was called, but the clock is paused already"

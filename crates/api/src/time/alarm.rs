@@ -66,6 +66,7 @@ impl Alarm {
     pub(super) fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
         if let State::Armed(timer) = mem::replace(&mut self.state, State::Unchecked)
+            && let deadline = firing_time(deadline, is_simulated)
             && let Some(timer) = timer.reset(with_slack(deadline, deadline - Instant::now()))
         {
             self.state = State::Armed(timer);
@@ -105,6 +106,7 @@ impl Alarm {
         // The waker is cloned and dropped outside the closures, which must run no user code.
         let arm = |waker: Waker| {
             move |driver: &Driver, shard| {
+                let deadline = firing_time(deadline, || simulates(driver));
                 let length = ahead.unwrap_or_else(|| deadline - Instant::from_std(driver.now()));
                 if length.is_zero() {
                     return Err((TimerState::Elapsed, waker));
@@ -121,6 +123,24 @@ impl Alarm {
             Err((TimerState::Elapsed, _)) => State::Elapsed,
             Err(_) => unreachable!("the default runtime never shuts down"),
         };
+    }
+}
+
+/// A simulation may put a timer off by a time that its seed decides.
+#[inline]
+fn firing_time(deadline: Instant, _is_simulated: impl FnOnce() -> bool) -> Instant {
+    #[cfg(feature = "sim")]
+    if _is_simulated() {
+        return crate::sim::timers::firing_time(deadline);
+    }
+    deadline
+}
+
+#[inline]
+fn simulates(_driver: &Driver) -> bool {
+    cfg_select! {
+        feature = "sim" => _driver.is_simulated(),
+        _ => false,
     }
 }
 

@@ -18,6 +18,8 @@ pub use named_pipe::{MioPipe, NamedPipe};
 pub(crate) use poller::Poller;
 pub use readiness::{Direction, ReadyEvent, ReadyFuture};
 pub use ready::{Interest, Ready};
+#[cfg(feature = "sim")]
+pub(crate) use registration::Notifier;
 pub use registration::Registration;
 pub use source::Source;
 pub(crate) use sources::Sources;

@@ -38,6 +38,12 @@ impl Ready {
         self.0 & other.0 != 0
     }
 
+    /// `-` for constants.
+    #[must_use]
+    pub const fn without(self, other: Ready) -> Ready {
+        Ready(self.0 & !other.0)
+    }
+
     /// With both copies of an error, if it has either.
     #[inline]
     pub(super) fn with_both_errors(self) -> Ready {
@@ -80,7 +86,7 @@ impl Sub for Ready {
     type Output = Ready;
     #[inline]
     fn sub(self, other: Ready) -> Ready {
-        Ready(self.0 & !other.0)
+        self.without(other)
     }
 }
 

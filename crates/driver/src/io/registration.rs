@@ -25,16 +25,28 @@ impl<S: Source> Registration<S> {
         let readiness = Arc::<Readiness>::default();
         let token = sources.add(&mut watch, interest, &readiness)?;
         let entry = Entry {
-            sources: sources.clone(),
             readiness,
-            token,
-            watch,
+            watched: Some(Watched {
+                sources: sources.clone(),
+                token,
+                watch,
+            }),
         };
         Ok(Registration { entry, source })
     }
 }
 
 impl<S> Registration<S> {
+    /// For a source that the OS does not know.
+    #[cfg(feature = "sim")]
+    pub(crate) fn notified_by(Notifier(readiness): Notifier, source: S) -> Self {
+        let entry = Entry {
+            readiness,
+            watched: None,
+        };
+        Registration { entry, source }
+    }
+
     /// The source.
     pub fn get_ref(&self) -> &S {
         &self.source
@@ -90,11 +102,14 @@ impl<S> Registration<S> {
     /// A closed state is kept for as long as it is true, since no further event would report it.
     pub fn clear(&self, mut event: ReadyEvent) {
         if event.ready.intersects(Ready::CLOSED) {
-            event.ready = event.ready - self.entry.watch.still_closed();
+            let watched = self.entry.watched.as_ref();
+            event.ready = event.ready - watched.map_or(Ready::CLOSED, |it| it.watch.still_closed());
         }
         self.entry.readiness.clear(event);
         #[cfg(windows)]
-        self.entry.watch.rearm();
+        if let Some(watched) = &self.entry.watched {
+            watched.watch.rearm();
+        }
     }
 
     /// Runs `operation` if the source is ready for it, and clears the readiness if it would block.
@@ -126,14 +141,48 @@ impl std::panic::UnwindSafe for Entry {}
 impl std::panic::RefUnwindSafe for Entry {}
 
 struct Entry {
-    sources: Arc<Sources>,
+    /// `None` in a simulation. Before `readiness`, so that the table's reference is not the last.
+    watched: Option<Watched>,
     readiness: Arc<Readiness>,
+}
+
+struct Watched {
+    sources: Arc<Sources>,
     token: mio::Token,
     watch: Watch,
 }
 
-impl Drop for Entry {
+impl Drop for Watched {
     fn drop(&mut self) {
         self.sources.remove(&mut self.watch, self.token);
     }
 }
+
+/// Reports the events of a simulated source, as the OS does those of a real one.
+#[cfg(feature = "sim")]
+#[derive(Clone, Default)]
+pub(crate) struct Notifier(Arc<Readiness>);
+
+#[cfg(feature = "sim")]
+impl Notifier {
+    pub(crate) fn deliver(&self, ready: Ready, woken: &mut Vec<Waker>) {
+        self.0.deliver(ready, woken);
+    }
+
+    pub(crate) fn shut_down(&self, woken: &mut Vec<Waker>) {
+        self.0.shut_down(woken);
+    }
+}
+
+#[cfg(feature = "sim")]
+impl fmt::Debug for Notifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Notifier").finish_non_exhaustive()
+    }
+}
+
+// As for `Entry`.
+#[cfg(feature = "sim")]
+impl std::panic::UnwindSafe for Notifier {}
+#[cfg(feature = "sim")]
+impl std::panic::RefUnwindSafe for Notifier {}

@@ -16,6 +16,12 @@ pub unsafe trait Director {
     /// `ready` yields what has become ready and was not taken before, oldest first.
     fn next(&mut self, ready: impl Iterator<Item = Ready>) -> Step;
 
+    /// The budget of the poll that is about to begin, at most the `usual` one.
+    #[inline]
+    fn budget(&mut self, usual: u8) -> u8 {
+        usual
+    }
+
     /// Sees each task that finishes, before its joiner does.
     fn finished(&mut self, _task: &mut Finished) {}
 }

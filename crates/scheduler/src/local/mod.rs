@@ -32,7 +32,7 @@ use crate::handle::Executor;
 use crate::observe::{Observers, WorkerStats};
 use crate::pace::Pace;
 use crate::parker::Parker;
-use crate::poll::{MainFuture, poll_task};
+use crate::poll::{MainFuture, poll_task_within};
 use crate::trim::Trimmer;
 use crate::{Config, Flavor, ParkHooks, budget, clock};
 
@@ -74,6 +74,34 @@ impl crate::Runtime {
         let (task, handle) = unsafe { filch_core::new_local_task(future, meta) };
         self.spawn(task);
         Some(handle)
+    }
+}
+
+/// For a [`Director`] that acts in the middle of a poll, as when a simulated host crashes.
+#[cfg(feature = "sim")]
+impl crate::Runtime {
+    /// Takes what [`Director::next`] would be given next.
+    ///
+    /// # Safety
+    ///
+    /// The caller has the duties of a [`Director`].
+    pub unsafe fn take_ready(&self) -> Option<Ready> {
+        self.local().queue.pop()
+    }
+
+    /// Drops the future of one of this runtime's tasks, in place of its next poll.
+    pub fn cancel_now(&self, task: Runnable) -> filch_core::Finished {
+        let finished = task.fail(filch_core::TaskFailure::Cancelled);
+        self.local().stats().finished.add(1);
+        finished
+    }
+
+    fn local(&self) -> &LocalExecutor {
+        let Executor::Local(local) = &self.executor else {
+            panic!("a pool has no director");
+        };
+        local.assert_at_home();
+        local
     }
 }
 
@@ -135,16 +163,21 @@ impl LocalExecutor {
             match step {
                 Step::Poll(Ready::Main(_)) => {
                     caller.take_wake();
-                    if let Poll::Ready(output) = main.poll_as(&meta, &waker, stats) {
+                    if let Poll::Ready(output) =
+                        main.poll_as(director.budget(budget::FULL), &meta, &waker, stats)
+                    {
                         stats.add_busy_time(pace.lap(clock::now()));
                         return Some(output);
                     }
                 }
-                Step::Poll(Ready::Task(task)) => match poll_task(task, &self.owner, stats) {
-                    Polled::Suspended => {}
-                    Polled::Woken(task) => self.queue.schedule(task),
-                    Polled::Finished(mut finished) => director.finished(&mut finished),
-                },
+                Step::Poll(Ready::Task(task)) => {
+                    match poll_task_within(director.budget(budget::FULL), task, &self.owner, stats)
+                    {
+                        Polled::Suspended => {}
+                        Polled::Woken(task) => self.queue.schedule(task),
+                        Polled::Finished(mut finished) => director.finished(&mut finished),
+                    }
+                }
                 Step::PollDriver => self.poll_driver(&mut woken),
                 Step::Sleep(limit) => {
                     let now = clock::now();

@@ -44,9 +44,7 @@ impl TcpListener {
     pub async fn bind<A: ToSocketAddrs>(addr: A) -> io::Result<TcpListener> {
         try_each(addr, async |addr| {
             let socket = Socket::open(Domain::for_address(addr), Type::STREAM)?;
-            // On Windows the option would let another program take over the port.
-            #[cfg(unix)]
-            socket.options().set_reuse_address(true)?;
+            socket.allow_rebinding()?;
             socket.bind(&addr.into())?;
             TcpListener::listen(socket, LONGEST_BACKLOG)
         })

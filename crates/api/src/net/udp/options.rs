@@ -9,22 +9,34 @@ impl UdpSocket {
     /// Joins a multicast group on the interface with that address. With
     /// [`Ipv4Addr::UNSPECIFIED`] the OS chooses one.
     pub fn join_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        self.io.options().join_multicast_v4(&group, &interface)
+        self.io
+            .socket()
+            .on_real_network("a multicast group")?
+            .join_multicast_v4(&group, &interface)
     }
 
     /// Joins a multicast group on the interface with that index. With 0 the OS chooses one.
     pub fn join_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        self.io.options().join_multicast_v6(group, interface)
+        self.io
+            .socket()
+            .on_real_network("a multicast group")?
+            .join_multicast_v6(group, interface)
     }
 
     /// Undoes [`join_multicast_v4`](Self::join_multicast_v4).
     pub fn leave_multicast_v4(&self, group: Ipv4Addr, interface: Ipv4Addr) -> io::Result<()> {
-        self.io.options().leave_multicast_v4(&group, &interface)
+        self.io
+            .socket()
+            .on_real_network("a multicast group")?
+            .leave_multicast_v4(&group, &interface)
     }
 
     /// Undoes [`join_multicast_v6`](Self::join_multicast_v6).
     pub fn leave_multicast_v6(&self, group: &Ipv6Addr, interface: u32) -> io::Result<()> {
-        self.io.options().leave_multicast_v6(group, interface)
+        self.io
+            .socket()
+            .on_real_network("a multicast group")?
+            .leave_multicast_v6(group, interface)
     }
 
     /// Reads `IP_MULTICAST_LOOP`: whether this host hears its own IPv4 multicasts.

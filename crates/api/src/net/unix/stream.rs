@@ -86,7 +86,11 @@ impl UnixStream {
 
     /// The credentials that the peer had when it made its end of the connection.
     pub fn peer_cred(&self) -> io::Result<UCred> {
-        UCred::of_peer(self.io.options())
+        match self.io.socket().on_real_network("`peer_cred`") {
+            Ok(socket) => UCred::of_peer(socket),
+            // A simulated peer is this process, as is the peer in any pair.
+            Err(_) => UCred::of_peer(&socket2::Socket::pair(Domain::UNIX, Type::STREAM, None)?.0),
+        }
     }
 
     /// Reads what has arrived, or fails with `WouldBlock`. A count of 0 means that the stream has

@@ -1,24 +1,15 @@
-//! The system calls on a non-blocking socket: the one way from `net` to the OS.
-//!
-//! Nothing here waits. Options alone are read and set directly, through [`Socket::options`].
+//! The back end of every real socket: the system calls. [`Socket`](super::Socket) documents them.
 
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
-use std::time::Duration;
 
 use bytes::BufMut;
-use filch_driver::{Driver, Interest, Registration};
 use socket2::{Domain, SockAddr, Type};
 
-use super::backoff::try_later;
+use super::{Receive, fill};
+use crate::net::backoff::try_later;
 use crate::runtime::context::refuse_in_simulation;
-
-/// As many pending connections as the OS allows: it lowers this to its own limit.
-pub(super) const LONGEST_BACKLOG: u32 = u32::MAX;
-
-/// `IOV_MAX` on Linux and macOS, which refuse a call with more slices.
-const MOST_SLICES: usize = 1024;
 
 /// Makes a write to a closed connection an error rather than a signal. On Apple's systems an
 /// option, set when the socket is made, does the same.
@@ -28,74 +19,36 @@ const NO_SIGPIPE: std::ffi::c_int = cfg_select! {
 };
 
 #[derive(Debug)]
-pub(super) struct Socket(socket2::Socket);
+pub(in crate::net) struct OsSocket(pub(super) socket2::Socket);
 
-/// What receiving does with the data.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Receive {
-    Take,
-    Peek,
-}
-
-impl Socket {
-    pub(super) fn open(domain: Domain, kind: Type) -> io::Result<Socket> {
-        refuse_in_simulation("a socket")?;
+impl OsSocket {
+    pub(super) fn open(domain: Domain, kind: Type) -> io::Result<OsSocket> {
         cfg_select! {
-            target_os = "linux" => socket2::Socket::new(domain, kind.nonblocking(), None).map(Socket),
-            _ => Socket(socket2::Socket::new(domain, kind, None)?).prepared(),
+            target_os = "linux" => socket2::Socket::new(domain, kind.nonblocking(), None).map(OsSocket),
+            _ => OsSocket(socket2::Socket::new(domain, kind, None)?).prepared(),
         }
     }
 
     #[cfg(unix)]
-    pub(super) fn pair(kind: Type) -> io::Result<(Socket, Socket)> {
-        refuse_in_simulation("a socket")?;
+    pub(super) fn pair(kind: Type) -> io::Result<(OsSocket, OsSocket)> {
         let (one, other) = socket2::Socket::pair(Domain::UNIX, kind, None)?;
-        Ok((Socket(one).prepared()?, Socket(other).prepared()?))
+        Ok((OsSocket(one).prepared()?, OsSocket(other).prepared()?))
     }
 
-    /// Takes over a socket that was made elsewhere. It must be [`prepared`](Self::prepared) before
-    /// it listens, connects or is watched.
-    pub(super) fn adopt(socket: impl Into<socket2::Socket>) -> Socket {
-        Socket(socket.into())
-    }
-
-    /// In non-blocking mode.
-    pub(super) fn prepared(self) -> io::Result<Socket> {
-        refuse_in_simulation("a socket")?;
+    pub(super) fn prepared(self) -> io::Result<OsSocket> {
+        refuse_in_simulation(
+            "a real socket that is connected, or whose address the host cannot have,",
+        )?;
         self.0.set_nonblocking(true)?;
         Ok(self)
-    }
-
-    pub(super) fn into_std<T: From<socket2::Socket>>(self) -> io::Result<T> {
-        Ok(self.0.into())
     }
 
     pub(super) fn into_os(self) -> socket2::Socket {
         self.0
     }
 
-    pub(super) fn watch(
-        self,
-        driver: &Driver,
-        interest: Interest,
-    ) -> io::Result<Registration<Socket>> {
-        driver.register(self, interest)
-    }
-
-    /// For options and the OS handle only.
     pub(super) fn options(&self) -> &socket2::Socket {
         &self.0
-    }
-
-    /// Rounds down to whole seconds, and to the longest time that the OS can hold.
-    pub(super) fn set_linger(&self, linger: Option<Duration>) -> io::Result<()> {
-        let seconds = cfg_select! {
-            target_os = "linux" => i32::MAX as u64,
-            _ => i16::MAX as u64,
-        };
-        let longest = Duration::from_secs(seconds);
-        self.options()
-            .set_linger(linger.map(|linger| linger.min(longest)))
     }
 
     pub(super) fn bind(&self, addr: &SockAddr) -> io::Result<()> {
@@ -106,8 +59,6 @@ impl Socket {
         self.0.listen(backlog.try_into().unwrap_or(i32::MAX))
     }
 
-    /// A stream only starts to connect, and becomes writable when the outcome is known. With
-    /// `WouldBlock` nothing has started, and no event will say when to try again.
     pub(super) fn connect(&self, addr: &SockAddr) -> io::Result<()> {
         match self.0.connect(addr) {
             #[cfg(unix)]
@@ -118,11 +69,11 @@ impl Socket {
         }
     }
 
-    pub(super) fn accept(&self) -> io::Result<(Socket, SockAddr)> {
+    pub(super) fn accept(&self) -> io::Result<(OsSocket, SockAddr)> {
         cfg_select! {
             target_os = "linux" => {
                 let (socket, peer) = self.0.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?;
-                Ok((Socket(socket), peer))
+                Ok((OsSocket(socket), peer))
             }
             target_vendor = "apple" => {
                 let (socket, peer) = self.0.accept_raw()?;
@@ -131,11 +82,11 @@ impl Socket {
                 // would mean that the listener is broken.
                 let aborted = |error| io::Error::new(io::ErrorKind::ConnectionAborted, error);
                 socket.set_nosigpipe(true).map_err(aborted)?;
-                Ok((Socket(socket).prepared()?, peer))
+                Ok((OsSocket(socket).prepared()?, peer))
             }
             _ => {
                 let (socket, peer) = self.0.accept()?;
-                Ok((Socket(socket).prepared()?, peer))
+                Ok((OsSocket(socket).prepared()?, peer))
             }
         }
     }
@@ -156,7 +107,6 @@ impl Socket {
         self.0.shutdown(how)
     }
 
-    /// Receives into the spare room of `buf`. A datagram that does not fit is cut short.
     #[inline]
     pub(super) fn recv(&self, buf: impl BufMut, mode: Receive) -> io::Result<usize> {
         let call = |spare: &mut [MaybeUninit<u8>]| {
@@ -176,7 +126,6 @@ impl Socket {
         unsafe { fill(buf, call) }.map(|(count, ())| count)
     }
 
-    /// As [`recv`](Self::recv), with the sender's address.
     pub(super) fn recv_from(
         &self,
         buf: impl BufMut,
@@ -203,8 +152,7 @@ impl Socket {
     }
 
     pub(super) fn recv_vectored(&self, bufs: &mut [IoSliceMut<'_>]) -> io::Result<usize> {
-        let window = window(bufs);
-        (&self.0).read_vectored(&mut bufs[window])
+        (&self.0).read_vectored(bufs)
     }
 
     #[inline]
@@ -214,7 +162,6 @@ impl Socket {
     }
 
     pub(super) fn send_vectored(&self, bufs: &[IoSlice<'_>]) -> io::Result<usize> {
-        let bufs = &bufs[window(bufs)];
         (self.0.send_vectored_with_flags(bufs, NO_SIGPIPE))
             .map_err(|error| unless_congested(error, bufs.iter().map(|buf| buf.len()).sum()))
     }
@@ -227,20 +174,6 @@ impl Socket {
             }
             outcome => outcome.map_err(|error| unless_congested(error, buf.len())),
         }
-    }
-}
-
-#[cfg(unix)]
-impl std::os::fd::AsFd for Socket {
-    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
-        self.options().as_fd()
-    }
-}
-
-#[cfg(windows)]
-impl std::os::windows::io::AsSocket for Socket {
-    fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
-        self.options().as_socket()
     }
 }
 
@@ -271,27 +204,4 @@ fn unless_congested(error: io::Error, len: usize) -> io::Error {
         return try_later(error);
     }
     error
-}
-
-/// Lets `receive` write into the spare room of `buf`, which need not be initialised.
-///
-/// # Safety
-///
-/// `receive` must initialise as many leading bytes as it returns, and de-initialise none.
-pub(super) unsafe fn fill<T>(
-    mut buf: impl BufMut,
-    receive: impl FnOnce(&mut [MaybeUninit<u8>]) -> io::Result<(usize, T)>,
-) -> io::Result<(usize, T)> {
-    // SAFETY: the caller promises that nothing is de-initialised.
-    let (count, extra) = receive(unsafe { buf.chunk_mut().as_uninit_slice_mut() })?;
-    // SAFETY: the caller promises that these bytes are initialised.
-    unsafe { buf.advance_mut(count) };
-    Ok((count, extra))
-}
-
-/// The slices that one call can take. Leading empty ones are skipped, since a call with nothing
-/// else would return 0 and so claim that the stream has ended.
-pub(super) fn window(bufs: &[impl std::ops::Deref<Target = [u8]>]) -> std::ops::Range<usize> {
-    let first = bufs.iter().position(|buf| !buf.is_empty()).unwrap_or(0);
-    first..bufs.len().min(first + MOST_SLICES)
 }

@@ -1,0 +1,69 @@
+//! The same distributed programs on filch's simulator and on turmoil. `cargo xtask bench sim` runs it.
+
+mod program;
+mod simulators;
+
+use std::time::{Duration, Instant};
+
+use comfy_table::{CellAlignment, Table, presets::ASCII_MARKDOWN};
+
+use crate::program::Protocol::{Echo, Http};
+use crate::simulators::Scenario;
+
+/// The simulators take turns this often, and the median counts.
+const SAMPLES: usize = 5;
+const SAMPLE: Duration = Duration::from_millis(200);
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+fn main() {
+    let rows = [
+        ("echo, 3 hosts", Echo, 3, Duration::ZERO),
+        ("HTTP, 3 hosts", Http, 3, Duration::ZERO),
+        ("echo, 10 hosts", Echo, 10, Duration::ZERO),
+        ("echo, 100 hosts", Echo, 100, Duration::ZERO),
+        ("echo, 3 hosts, then an idle day", Echo, 3, DAY),
+    ];
+    let mut table = Table::new();
+    table
+        .load_style(ASCII_MARKDOWN)
+        .set_header(["seeds a second", "filch", "turmoil", "ratio"]);
+    for (name, protocol, hosts, idle) in rows {
+        let scenario = Scenario {
+            protocol,
+            hosts,
+            idle,
+        };
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for _ in 0..SAMPLES {
+            ours.push(seeds_per_second(|seed| scenario.on_filch(seed)));
+            // turmoil would step through the day's 86 million milliseconds.
+            if idle.is_zero() {
+                theirs.push(seeds_per_second(|seed| scenario.on_turmoil(seed)));
+            }
+        }
+        let (ours, theirs) = (median(ours), median(theirs));
+        let ratio = ours.zip(theirs).map(|(ours, theirs)| ours / theirs);
+        let figures =
+            [ours, theirs, ratio].map(|figure| figure.map_or("-".into(), |it| format!("{it:.1}")));
+        table.add_row([&[name.to_owned()], &figures[..]].concat());
+    }
+    for column in table.column_iter_mut().skip(1) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    println!("\n## sim, against turmoil\n\n{table}");
+}
+
+fn seeds_per_second(mut run: impl FnMut(u64)) -> f64 {
+    let (start, mut seeds) = (Instant::now(), 0);
+    while start.elapsed() < SAMPLE {
+        run(seeds);
+        seeds += 1;
+    }
+    seeds as f64 / start.elapsed().as_secs_f64()
+}
+
+fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
+}

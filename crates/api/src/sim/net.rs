@@ -1,0 +1,132 @@
+//! Faults of the simulated network.
+//!
+//! In a simulation the ordinary types of [`net`](crate::net) use a network of its own, between its
+//! [`Host`]s. These calls make that network slow, lossy or split. They panic outside a simulation.
+//!
+//! ```
+//! use filch::net::{TcpListener, TcpStream};
+//! use filch::sim::{self, Host, net};
+//! use filch::time::{Duration, sleep, timeout};
+//!
+//! sim::run(1, async {
+//!     let server = Host::start("server", || async {
+//!         let listener = TcpListener::bind("0.0.0.0:80").await.unwrap();
+//!         while listener.accept().await.is_ok() {}
+//!     });
+//!     net::partition(&Host::current(), &server);
+//!     let attempt = timeout(Duration::from_secs(5), TcpStream::connect("server:80"));
+//!     assert!(attempt.await.is_err());
+//!
+//!     net::heal(&Host::current(), &server);
+//!     TcpStream::connect("server:80").await.unwrap();
+//! })?;
+//! # Ok::<(), sim::Failure>(())
+//! ```
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::ops::Range;
+use std::time::Duration;
+
+use super::{Host, Simulation};
+
+/// Holds all traffic between two hosts, packets under way included, until [`heal`].
+///
+/// No call fails because of it: connecting and reading wait, and writing does once the buffers are
+/// full. So the time-outs under test are the application's own.
+///
+/// # Panics
+///
+/// If the two are the same host.
+#[track_caller]
+pub fn partition(a: &Host, b: &Host) {
+    partition_one_way(a, b);
+    partition_one_way(b, a);
+}
+
+/// As [`partition`], for the packets from one host to another only. A stream in the other direction
+/// goes on until its buffers are full, since the sender hears no more of its progress.
+#[track_caller]
+pub fn partition_one_way(from: &Host, to: &Host) {
+    let simulation = simulation_of(from, to);
+    simulation.record(from.id, format!("can no longer reach {}", to.name()));
+    simulation.network.cut(from.id, to.id);
+}
+
+/// Ends any partition between two hosts, in both directions. The traffic that was held arrives.
+#[track_caller]
+pub fn heal(a: &Host, b: &Host) {
+    let simulation = simulation_of(a, b);
+    simulation.record(a.id, format!("and {} can reach each other", b.name()));
+    simulation.network.heal(a.id, b.id);
+    simulation.network.heal(b.id, a.id);
+}
+
+/// Sets how long the packets that are sent from now on take, one way, on loopback too.
+///
+/// The seed draws a time for each. By default it is between 10 and 250 µs. A range that starts
+/// where it ends, such as `d..d`, means just that time.
+///
+/// # Panics
+///
+/// If the range ends before it starts.
+#[track_caller]
+pub fn set_latency(latency: Range<Duration>) {
+    assert!(
+        latency.start <= latency.end,
+        "the latency {latency:?} ends before it starts"
+    );
+    Simulation::current("sim::net::set_latency")
+        .network
+        .set_latency(latency);
+}
+
+/// Sets the share of UDP datagrams that is lost, on loopback too. By default none is.
+///
+/// # Panics
+///
+/// Unless `share` is from 0 to 1.
+#[track_caller]
+pub fn set_udp_loss(share: f64) {
+    assert!(
+        (0.0..=1.0).contains(&share),
+        "the share of lost datagrams must be from 0 to 1, but is {share}"
+    );
+    Simulation::current("sim::net::set_udp_loss")
+        .network
+        .set_loss(share);
+}
+
+#[track_caller]
+fn simulation_of(a: &Host, b: &Host) -> std::rc::Rc<Simulation> {
+    b.simulation();
+    let simulation = a.simulation();
+    assert!(
+        a != b,
+        "a partition needs two hosts, but both are {:?}",
+        a.name()
+    );
+    simulation
+}
+
+/// The address of a host of the current simulation.
+pub(crate) fn resolve(name: &str) -> io::Result<IpAddr> {
+    Simulation::try_current()?.resolve(name).ok_or_else(|| {
+        let cause = format!("cannot resolve {name:?}: the simulation has no such host");
+        io::Error::new(io::ErrorKind::NotFound, cause)
+    })
+}
+
+/// As [`resolve`], for `host:port`.
+pub(crate) fn resolve_with_port(text: &str) -> io::Result<SocketAddr> {
+    match text
+        .rsplit_once(':')
+        .map(|(name, port)| (name, port.parse()))
+    {
+        Some((name, Ok(port))) => Ok((resolve(name)?, port).into()),
+        _ => {
+            let cause = format!("cannot resolve {text:?}: it does not end in a port");
+            Err(io::Error::new(io::ErrorKind::InvalidInput, cause))
+        }
+    }
+}
