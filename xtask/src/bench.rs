@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use xshell::{Shell, cmd};
 
-use crate::target_dir;
+use crate::{patched, target_dir};
 
 #[derive(Args)]
 pub(crate) struct Bench {
@@ -18,16 +18,17 @@ pub(crate) struct Bench {
 impl Bench {
     pub(crate) fn run(&self, sh: &Shell) -> Result<()> {
         let (target, arguments) = (target_dir(sh), &self.arguments);
-        // A package of its own, so that the other suites do not wait for axum to build.
-        if let Some((_, rest)) = arguments
-            .split_first()
-            .filter(|(first, _)| *first == "http")
-        {
-            let http = cmd!(
-                sh,
-                "cargo run --release --package filch-benches-http -- {rest...}"
-            );
-            return Ok(http.quiet().run()?);
+        // Packages of their own, so that the other suites do not wait for axum to build.
+        match arguments.split_first() {
+            Some((suite, rest)) if suite == "http" => {
+                let http = cmd!(
+                    sh,
+                    "cargo run --release --package filch-benches-http -- {rest...}"
+                );
+                return Ok(http.quiet().run()?);
+            }
+            Some((suite, rest)) if suite == "services" => return services(sh, rest),
+            _ => {}
         }
         let program = target.join("release/filch-benches");
         let build = || {
@@ -68,4 +69,21 @@ impl Bench {
         }
         Ok(())
     }
+}
+
+/// Builds one source on Tokio and on the drop-in. Either build can run the comparison.
+fn services(sh: &Shell, arguments: &[OsString]) -> Result<()> {
+    let release = target_dir(sh).join("release");
+    for (tree, runtime) in [(sh, "tokio"), (&patched::shell(sh)?, "filch")] {
+        cmd!(
+            tree,
+            "cargo build --release --package filch-benches-services"
+        )
+        .quiet()
+        .run()?;
+        let copy = release.join(format!("services-on-{runtime}"));
+        sh.copy_file(release.join("filch-benches-services"), copy)?;
+    }
+    let compare = cmd!(sh, "{release}/services-on-tokio {arguments...}");
+    Ok(compare.quiet().run()?)
 }

@@ -9,6 +9,7 @@ use crate::{loom, patched};
 const LEFT_OUT: &[&str] = &[
     "--exclude=filch-benches",
     "--exclude=filch-benches-http",
+    "--exclude=filch-benches-services",
     "--exclude=filch-benches-sim",
     "--exclude=filch-conformance",
     "--exclude=filch-interop",
