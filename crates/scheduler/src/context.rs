@@ -55,7 +55,10 @@ filch_core::thread_local! {
 /// Calls `f` with the current runtime. `f` must run no user code, since that might enter another.
 #[inline(always)]
 pub fn with_current<R>(f: impl FnOnce(Option<&Arc<Runtime>>) -> R) -> R {
-    CONTEXT.with(|context| f(context.runtime.borrow().as_ref()))
+    CONTEXT.with(
+        #[inline(always)]
+        |context| f(context.runtime.borrow().as_ref()),
+    )
 }
 
 /// Makes `runtime` current until the guard is dropped.
@@ -104,7 +107,10 @@ pub fn worker_index() -> Option<usize> {
 /// Calls `f` with this thread's role. `f` must run no user code, since that might change it.
 #[inline(always)]
 pub(crate) fn with_role<R>(f: impl FnOnce(&Role) -> R) -> R {
-    CONTEXT.with(|context| f(&context.role.borrow()))
+    CONTEXT.with(
+        #[inline(always)]
+        |context| f(&context.role.borrow()),
+    )
 }
 
 /// Gives this thread `role` until the guard is dropped.

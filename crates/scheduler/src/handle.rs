@@ -46,12 +46,15 @@ pub(crate) enum SpawnError {
 /// Spawns on this thread's current runtime, or gives the task back if there is none.
 #[inline]
 pub fn spawn_on_current(task: Runnable) -> Result<(), Runnable> {
-    let too_late = context::with_current(|runtime| match runtime {
-        Some(runtime) => Ok(runtime
-            .try_spawn(task)
-            .map_err(|error| (Arc::clone(runtime), error))),
-        None => Err(task),
-    })?;
+    let too_late = context::with_current(
+        #[inline(always)]
+        |runtime| match runtime {
+            Some(runtime) => Ok(runtime
+                .try_spawn(task)
+                .map_err(|error| (Arc::clone(runtime), error))),
+            None => Err(task),
+        },
+    )?;
     if let Err((runtime, error)) = too_late {
         runtime.cancel(error);
     }

@@ -5,11 +5,13 @@
 
 use std::time::{Duration, Instant};
 
+use crate::clock::RecentTime;
 use crate::tuning::{POLLS_PER_CLOCK_READ, POLLS_PER_TICK, TICK_PERIOD};
 
-/// Why a tick is due. Both may be so.
+/// When and why a tick is due. Both reasons may hold.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Tick {
+    pub(crate) now: Instant,
     /// [`TICK_PERIOD`] has passed since the last that was timed.
     pub(crate) is_timed: bool,
     /// [`POLLS_PER_TICK`] have been made since the last that was counted.
@@ -23,6 +25,7 @@ pub(crate) struct Pace {
     polls_since_timed: u32,
     next_timed: Instant,
     last_lap: Instant,
+    time: RecentTime,
 }
 
 impl Pace {
@@ -35,6 +38,7 @@ impl Pace {
             polls_since_timed: 0,
             next_timed: now + TICK_PERIOD,
             last_lap: now,
+            time: RecentTime::new(now),
         }
     }
 
@@ -47,7 +51,8 @@ impl Pace {
 
     /// The tick that is due, if any.
     #[inline]
-    pub(crate) fn check(&mut self, now: Instant) -> Option<Tick> {
+    pub(crate) fn check(&mut self) -> Option<Tick> {
+        let now = self.time.get();
         self.polls_since_counted += self.polls_per_check;
         self.polls_since_timed += self.polls_per_check;
         let is_timed = now >= self.next_timed;
@@ -66,6 +71,7 @@ impl Pace {
         }
         self.polls_to_check = self.polls_per_check;
         (is_timed || is_counted).then_some(Tick {
+            now,
             is_timed,
             is_counted,
         })
@@ -80,17 +86,17 @@ impl Pace {
 #[cfg(all(test, not(filch_loom)))]
 mod tests {
     use super::*;
+    use crate::clock;
 
     /// The numbers of polls between ticks, and how often the clock was read, for polls of these lengths.
     fn gaps(micros: impl Iterator<Item = u64>) -> (Vec<u32>, u32) {
-        let mut now = Instant::now();
-        let (mut pace, mut gaps, mut readings) = (Pace::new(now), vec![0], 0);
+        let (mut pace, mut gaps, mut readings) = (Pace::new(clock::now()), vec![0], 0);
         for length in micros {
-            now += Duration::from_micros(length);
+            clock::advance(Duration::from_micros(length));
             *gaps.last_mut().unwrap() += 1;
             if pace.count_poll() {
                 readings += 1;
-                gaps.extend(pace.check(now).map(|_| 0));
+                gaps.extend(pace.check().map(|_| 0));
             }
         }
         gaps.pop();

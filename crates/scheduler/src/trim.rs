@@ -1,4 +1,4 @@
-//! Giving back, a while after a burst, the memory that a runner keeps for speed.
+//! Giving back, a while after a burst, the memory that is kept for speed.
 
 use std::time::{Duration, Instant};
 
@@ -13,22 +13,27 @@ pub(crate) struct Trimmer {
 }
 
 impl Trimmer {
-    /// For a runner that is about to park, having made `polls` in all. Trims if that is due, or else
-    /// returns how soon it will be. A runner that has done little is not woken for it.
-    pub(crate) fn trim_if_due(&mut self, polls: u64, now: Instant) -> Option<Duration> {
+    /// For a runner that has run out of tasks, having made `polls` in all. Trims if that is due, which may
+    /// take milliseconds, and returns whether it did. A runner that has done little is not woken for it.
+    pub(crate) fn trim_if_due(&mut self, polls: u64, now: Instant) -> bool {
         let work = (polls - self.polls_at_last_trim).max(memory::frees_since_flush() as u64);
-        let due = self
-            .due
-            .or_else(|| (work >= WORK_WORTH_A_TRIM).then(|| now + TRIM_DELAY))?;
-        if now < due {
-            self.due = Some(due);
-            return Some(due - now);
+        if self.due.is_none() && (work >= WORK_WORTH_A_TRIM || memory::burst_has_ended()) {
+            self.due = Some(now + TRIM_DELAY);
         }
-        (self.polls_at_last_trim, self.due) = (polls, None);
-        memory::flush_thread_cache();
-        memory::release_reserve();
-        free_old_deque_buffers();
-        None
+        let is_due = self.due.take_if(|due| now >= *due).is_some();
+        if is_due {
+            self.polls_at_last_trim = polls;
+            memory::flush_thread_cache();
+            memory::release_reserve();
+            free_old_deque_buffers();
+            memory::trim_after_burst();
+        }
+        is_due
+    }
+
+    /// How long the runner may sleep before a trim is due.
+    pub(crate) fn time_left(&self, now: Instant) -> Option<Duration> {
+        self.due.map(|due| due.saturating_duration_since(now))
     }
 }
 

@@ -24,9 +24,13 @@ pub(crate) const TICK_PERIOD: Duration = micros(100);
 /// Quick polls get a tick after this many, however little time has passed. From the promise of 64.
 pub(crate) const POLLS_PER_TICK: u32 = 56;
 
-/// The most polls between two readings of the clock. From the promise that a busy worker notices a
+/// The most polls between two looks at the time. From the promise that a busy worker notices a
 /// stuck one within 8 polls. Measured: reading it after every poll costs a quarter of the mean.
 pub(crate) const POLLS_PER_CLOCK_READ: u32 = 7;
+
+/// The clock is not read again within this many cycles: 10 µs at 3 GHz, and short against a tick at any
+/// speed. Measured: without it, reading the clock is a tenth of `chain`.
+pub(crate) const CYCLES_PER_CLOCK_READ: u64 = 1 << 15;
 
 // One more poll may pass before an injected or rescued task gets its own.
 const _: () = assert!(POLLS_PER_TICK + POLLS_PER_CLOCK_READ < 64 && POLLS_PER_CLOCK_READ < 8);

@@ -6,8 +6,8 @@ use std::ptr::NonNull;
 use super::{Class, FreeList, Origin, pages};
 use crate::unwind::defer;
 
-/// The most that a thread keeps of one class. Several pages, so that a refill is far from the cap.
-const MAX_BYTES_PER_CLASS: usize = 4 * pages::PAGE_SIZE;
+/// The most that a thread keeps of one class. Two pages, so that a refill is far from the cap.
+const MAX_BYTES_PER_CLASS: usize = 2 * pages::PAGE_SIZE;
 
 struct Cache {
     lists: [Cell<FreeList>; Class::COUNT],

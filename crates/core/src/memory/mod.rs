@@ -2,7 +2,7 @@
 //!
 //! Small tasks are made and freed by the million, often on different threads, which general allocators
 //! serve badly. So those of up to [`Class::MAX_SIZE`] bytes are cut from `pages`, and all others come
-//! straight from the global allocator.
+//! straight from the `heap`.
 //!
 //! - A page holds tasks of any sizes. A task that lives on keeps its page from the global allocator,
 //!   but every gap around it serves later tasks, whatever their size.
@@ -14,17 +14,14 @@
 
 mod cache;
 mod gaps;
+mod heap;
 mod pages;
 
-use std::alloc::{Layout, handle_alloc_error};
-#[cfg(not(filch_loom))]
-use std::alloc::{alloc, dealloc};
+use std::alloc::Layout;
 use std::ptr::NonNull;
 
-#[cfg(filch_loom)]
-use loom::alloc::{alloc, dealloc};
-
 pub use cache::{enable_thread_cache, flush_thread_cache, frees_since_flush};
+pub use heap::{burst_has_ended, trim_after_burst};
 pub use pages::release_reserve;
 
 /// A block's distance from the start of its page.
@@ -75,7 +72,7 @@ impl Supply {
     pub(crate) fn allocate(&self) -> (NonNull<u8>, Origin) {
         match self.class {
             Some(class) => cache::pop(class),
-            None => (allocate_globally(self.layout), Origin(0)),
+            None => (heap::allocate(self.layout), Origin(0)),
         }
     }
 
@@ -88,17 +85,10 @@ impl Supply {
         unsafe {
             match self.class {
                 Some(class) => cache::push(class, block, origin),
-                None => dealloc(block.as_ptr(), self.layout),
+                None => heap::deallocate(block, self.layout),
             }
         }
     }
-}
-
-#[inline(never)]
-fn allocate_globally(layout: Layout) -> NonNull<u8> {
-    assert_ne!(layout.size(), 0);
-    // SAFETY: the size is not zero.
-    NonNull::new(unsafe { alloc(layout) }).unwrap_or_else(|| handle_alloc_error(layout))
 }
 
 /// What a block holds while it is free.

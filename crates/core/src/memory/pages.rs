@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use parking_lot::Mutex;
 
 use super::gaps::Gaps;
-use super::{Class, FreeList, Origin, allocate_globally, dealloc};
+use super::{Class, FreeList, Origin, heap};
 
-/// About a hundred tasks for each taking of a lock. A larger page would be kept by more survivors.
-pub(super) const PAGE_SIZE: usize = 8 * 1024;
+/// Hundreds of tasks for each taking of a lock, and for each system call with which glibc grows a heap.
+pub(super) const PAGE_SIZE: usize = 32 * 1024;
 
 /// The most that is kept in empty pages, so that a steady workload does not fault them in anew.
 const MAX_RESERVE_BYTES: usize = 4 * 1024 * 1024;
@@ -30,6 +30,7 @@ const PAGE_LAYOUT: Layout = match Layout::from_size_align(PAGE_SIZE, Class::GRAN
     Ok(layout) => layout,
     Err(_) => panic!("the alignment is a power of two"),
 };
+const _: () = assert!(size_of::<Page>() > Class::MAX_SIZE);
 const _: () = assert!(align_of::<Page>() <= Class::GRANULE && PAGE_SIZE <= 1 << u16::BITS);
 
 struct Page {
@@ -94,28 +95,57 @@ pub(super) fn take(class: Class, most: usize) -> FreeList {
 /// Returns each block to its page. The list must be of this class.
 #[cold]
 pub(super) fn give_back(class: Class, mut list: FreeList) {
-    // SAFETY: a block's pointer came from its page's, and a page lasts as long as a block of it is out.
-    let locate = |(block, Origin(offset)): (NonNull<u8>, Origin)| unsafe {
-        let page = block.sub(offset.into()).cast::<Page>();
-        (
-            (*page.as_ptr()).shard,
-            page,
-            usize::from(offset) / Class::GRANULE,
-        )
-    };
     let mut surplus = Vec::new();
-    let mut next = list.pop().map(locate);
-    while let Some((index, ..)) = next {
+    let mut next = pop_run(class, &mut list);
+    while let Some(Run { shard: index, .. }) = next {
         let mut shard = SHARDS[index].lock();
-        while let Some((_, page, start)) = next.filter(|(shard, ..)| *shard == index) {
-            // SAFETY: the page is this shard's, and the list owned the block.
-            surplus.extend(unsafe { shard.free(page, start..start + class.0) });
-            next = list.pop().map(locate);
+        while let Some(run) = next.take_if(|run| run.shard == index) {
+            // SAFETY: the page is this shard's, and the list owned the blocks.
+            surplus.extend(unsafe { shard.free(run.page, run.granules) });
+            next = pop_run(class, &mut list);
         }
         shard.publish_stock(index);
     }
     // SAFETY: these are empty and in no list.
     unsafe { free_pages(surplus) };
+}
+
+/// Free blocks that lie end to end.
+struct Run {
+    shard: usize,
+    page: NonNull<Page>,
+    granules: std::ops::Range<usize>,
+}
+
+/// Takes the first block of `list`, and those after it for as long as they are its neighbours. Tasks mostly
+/// end in the order in which they were made.
+#[inline]
+fn pop_run(class: Class, list: &mut FreeList) -> Option<Run> {
+    let (block, Origin(offset)) = list.pop()?;
+    // SAFETY: a block's pointer came from its page's, and a page lasts as long as a block of it is out.
+    let (page, shard) = unsafe {
+        let page = block.sub(offset.into()).cast::<Page>();
+        (page, (*page.as_ptr()).shard)
+    };
+    let (mut start, mut end) = (usize::from(offset), usize::from(offset) + class.size());
+    // A header, larger than any block, lies before each page's blocks, so a neighbour is never in another page.
+    while let Some(next) = list
+        .first
+        .map(|next| next.addr().get().wrapping_sub(page.addr().get()))
+    {
+        match next {
+            _ if next == end => end += class.size(),
+            _ if next.wrapping_add(class.size()) == start => start = next,
+            _ => break,
+        }
+        list.pop();
+    }
+    let granules = start / Class::GRANULE..end / Class::GRANULE;
+    Some(Run {
+        shard,
+        page,
+        granules,
+    })
 }
 
 /// Returns the empty pages to the global allocator. For when a runtime goes quiet or ends.
@@ -170,11 +200,11 @@ impl Shard {
         blocks
     }
 
-    /// Frees a block. Returns its page if that is now empty, and the reserve has no room for it.
+    /// Frees neighbouring blocks. Returns its page if that is now empty, and the reserve has no room for it.
     ///
     /// # Safety
     ///
-    /// The page must be this shard's, and `granules` a block of it that is not used again.
+    /// The page must be this shard's, and `granules` blocks of it that are not used again.
     #[inline]
     unsafe fn free(
         &mut self,
@@ -245,7 +275,7 @@ fn new_page(shard: usize) -> NonNull<Page> {
     }
     let mut gaps = Gaps::NONE;
     gaps.insert(BLOCK_AREA);
-    let page = allocate_globally(PAGE_LAYOUT).cast();
+    let page = heap::allocate(PAGE_LAYOUT).cast();
     // SAFETY: the allocation is new, and fits a header.
     unsafe {
         page.write(Page {
@@ -263,6 +293,6 @@ fn new_page(shard: usize) -> NonNull<Page> {
 unsafe fn free_pages(pages: Vec<NonNull<Page>>) {
     for page in pages {
         // SAFETY: `new_page` allocated it with this layout.
-        unsafe { dealloc(page.as_ptr().cast(), PAGE_LAYOUT) };
+        unsafe { heap::deallocate(page.cast(), PAGE_LAYOUT) };
     }
 }

@@ -182,20 +182,18 @@ impl LocalExecutor {
                 Step::Sleep(limit) => {
                     let now = clock::now();
                     stats.add_busy_time(pace.lap(now));
-                    let limit = limit
-                        .into_iter()
-                        .chain(trimmer.trim_if_due(stats.polls(), now))
-                        .min();
+                    trimmer.trim_if_due(stats.polls(), now);
+                    let limit = limit.into_iter().chain(trimmer.time_left(now)).min();
                     self.park(&caller.parker, limit, &mut woken);
                     pace = Pace::new(clock::now());
                 }
                 Step::Stop => return None,
             }
-            if is_poll && pace.count_poll() {
-                let now = clock::now();
-                if pace.check(now).is_some() {
-                    self.tick(&mut pace, now, &mut woken);
-                }
+            if is_poll
+                && pace.count_poll()
+                && let Some(tick) = pace.check()
+            {
+                self.tick(&mut pace, tick.now, &mut woken);
             }
             step = director.next(std::iter::from_fn(|| self.queue.pop()));
         }
@@ -217,6 +215,9 @@ impl LocalExecutor {
                 None => parker.park(limit),
             }
             self.queue.stop_waiting();
+        } else {
+            // Or a hook that always has a task to give would keep every event out.
+            self.driver.poll(woken);
         }
         wake_all(woken);
         call(&self.park_hooks.after);

@@ -9,6 +9,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use filch_core::unwind::defer;
+
 use crate::tuning::{BACKOFF_TICKS, POOR_STEALS_BEFORE_BACKOFF, USES_TIMEOUTS, WORTHWHILE_STEAL};
 
 /// Below [`POOR_STEALS_BEFORE_BACKOFF`], by how many the poor steals outnumber the others. From there
@@ -18,10 +20,12 @@ use crate::tuning::{BACKOFF_TICKS, POOR_STEALS_BEFORE_BACKOFF, USES_TIMEOUTS, WO
 #[derive(Default)]
 pub(super) struct StealBackoff(AtomicU32);
 
+const SUSPENDED: u32 = u32::MAX;
+
 impl StealBackoff {
     #[inline]
     pub(super) fn is_on(&self) -> bool {
-        USES_TIMEOUTS && self.0.load(Relaxed) >= POOR_STEALS_BEFORE_BACKOFF
+        USES_TIMEOUTS && (POOR_STEALS_BEFORE_BACKOFF..SUSPENDED).contains(&self.0.load(Relaxed))
     }
 
     /// A thief has run dry, this long after its steal.
@@ -35,17 +39,20 @@ impl StealBackoff {
 
     /// Counts a timed tick of the worker. Returns whether that ended a back-off.
     pub(super) fn tick(&self) -> bool {
-        self.is_on()
-            && self.0.fetch_add(1, Relaxed) + 1 >= POOR_STEALS_BEFORE_BACKOFF + BACKOFF_TICKS
-            && self.end()
-    }
-
-    /// Ends a back-off, such that one more poor steal starts the next. Returns whether there was one.
-    pub(super) fn end(&self) -> bool {
-        let was_on = self.is_on();
-        if was_on {
+        let ends = self.is_on()
+            && self.0.fetch_add(1, Relaxed) + 1 >= POOR_STEALS_BEFORE_BACKOFF + BACKOFF_TICKS;
+        if ends {
+            // One more poor steal starts the next.
             self.0.store(POOR_STEALS_BEFORE_BACKOFF - 1, Relaxed);
         }
-        was_on
+        ends
+    }
+
+    /// Allows no back-off until the guard is dropped. For a worker that will have no tick to end one, and
+    /// that nobody keeps watch on.
+    #[must_use]
+    pub(super) fn suspend(&self) -> impl Drop {
+        self.0.store(SUSPENDED, Relaxed);
+        defer(|| self.0.store(0, Relaxed))
     }
 }

@@ -169,7 +169,7 @@ fn end_of_a_back_off_against_parking() {
         push_to_backlog(&worker);
         let pool = rig.pool.clone();
         let sleeper = thread::spawn(move || try_to_sleep(&pool));
-        assert!(own.shared.backoff.end());
+        while !own.shared.backoff.tick() {}
         worker.cx.notify(own);
         assert_roused(&rig, sleeper.join().unwrap());
     });

@@ -126,15 +126,18 @@ impl Pool {
         if self.shutdown.has_begun() {
             return Err(SpawnError::Refused(task));
         }
-        self.with_own_worker(|worker| match worker {
-            // Should shutdown have just begun, this runner's own sweep will find the task.
-            Some(worker) => {
-                worker.stats.spawned.add(1);
-                worker.push(task);
-                Ok(())
-            }
-            None => self.spawn_from_outside(task),
-        })
+        self.with_own_worker(
+            #[inline(always)]
+            |worker| match worker {
+                // Should shutdown have just begun, this runner's own sweep will find the task.
+                Some(worker) => {
+                    worker.stats.spawned.add(1);
+                    worker.push(task);
+                    Ok(())
+                }
+                None => self.spawn_from_outside(task),
+            },
+        )
     }
 
     #[inline(never)]
@@ -160,12 +163,15 @@ impl Pool {
     /// Calls `f` with this thread's context, if it is one of our runners. `f` must run no user code.
     #[inline(always)]
     pub(crate) fn with_own_worker<R>(&self, f: impl FnOnce(Option<&Rc<WorkerContext>>) -> R) -> R {
-        context::with_role(|role| {
-            f(match role {
-                Role::Worker(worker) if std::ptr::eq(&*worker.pool, self) => Some(worker),
-                _ => None,
-            })
-        })
+        context::with_role(
+            #[inline(always)]
+            |role| {
+                f(match role {
+                    Role::Worker(worker) if std::ptr::eq(&*worker.pool, self) => Some(worker),
+                    _ => None,
+                })
+            },
+        )
     }
 
     /// Keeps this many stand-ins for workers that are stuck.
@@ -243,10 +249,13 @@ impl Pool {
 
 impl Schedule for Pool {
     fn schedule(&self, task: Runnable) {
-        self.with_own_worker(|worker| match worker {
-            Some(worker) => worker.push(task),
-            // Shutdown waits for every task that has an owner, so this one is not too late.
-            None => drop(self.inject(task, context::spend_credit())),
-        });
+        self.with_own_worker(
+            #[inline(always)]
+            |worker| match worker {
+                Some(worker) => worker.push(task),
+                // Shutdown waits for every task that has an owner, so this one is not too late.
+                None => drop(self.inject(task, context::spend_credit())),
+            },
+        );
     }
 }

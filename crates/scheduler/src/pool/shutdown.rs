@@ -169,10 +169,17 @@ impl Shutdown {
         self.progress.lock().at_work += 1;
     }
 
-    /// Stops counting a runner that will not clean up.
+    /// Stops counting a runner that did not start.
     pub(super) fn remove_runner(&self) {
         self.progress.lock().at_work -= 1;
         self.look_again();
+    }
+
+    /// The same, unless shutdown has begun: the keeper may then be counting on this runner.
+    pub(super) fn try_remove_runner(&self) -> bool {
+        let mut progress = self.progress.lock();
+        progress.at_work -= usize::from(!progress.has_begun);
+        !progress.has_begun
     }
 
     /// Has the keeper sweep again.

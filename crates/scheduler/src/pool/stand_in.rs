@@ -35,7 +35,7 @@ pub(super) struct Demand {
     spare: usize,
     /// Summonses that no spare thread has answered yet.
     summonses: usize,
-    spares_are_dismissed: bool,
+    is_shutting_down: bool,
 }
 
 /// Where a stand-in comes from.
@@ -65,9 +65,19 @@ impl StandIns {
         hire: impl Fn(Hire) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut demand = self.demand.lock();
+        let wanted_before = demand.wanted();
         change(&mut demand);
         self.publish_surplus(&demand);
-        while demand.active < demand.wanted() {
+        // During shutdown each ends after a sweep, and those that have are not replaced.
+        let present = if demand.is_shutting_down {
+            wanted_before
+        } else {
+            demand.active
+        };
+        for _ in present..demand.wanted() {
+            if demand.active >= demand.wanted() && !demand.is_shutting_down {
+                break;
+            }
             demand.active += 1;
             if demand.spare > 0 {
                 demand.spare -= 1;
@@ -93,10 +103,10 @@ impl StandIns {
         self.has_surplus.load(Relaxed)
     }
 
-    /// Turns the calling stand-in into a spare thread, if there is one too many.
-    pub(super) fn try_retire(&self) -> bool {
+    /// Turns the calling stand-in into a spare thread, if there is one too many and `may_leave`.
+    pub(super) fn try_retire(&self, may_leave: impl FnOnce() -> bool) -> bool {
         let mut demand = self.demand.lock();
-        let retires = demand.active > demand.wanted();
+        let retires = demand.active > demand.wanted() && may_leave();
         if retires {
             demand.active -= 1;
             demand.spare += 1;
@@ -111,7 +121,7 @@ impl StandIns {
         let mut demand = self.demand.lock();
         while demand.summonses == 0 {
             let left = self.keep_alive.saturating_sub(clock::now() - since);
-            if left.is_zero() || demand.spares_are_dismissed {
+            if left.is_zero() || demand.is_shutting_down {
                 demand.spare -= 1;
                 return false;
             }
@@ -131,7 +141,7 @@ impl StandIns {
     }
 
     pub(super) fn dismiss_spares(&self) {
-        self.demand.lock().spares_are_dismissed = true;
+        self.demand.lock().is_shutting_down = true;
         self.summoned.notify_all();
     }
 

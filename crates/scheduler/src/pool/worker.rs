@@ -21,7 +21,7 @@ use crate::trim::Trimmer;
 use crate::tuning::{
     PARK_WORTH_A_SPIN, PARK_WORTH_STAYING_ARMED, POLLS_OF_A_LIGHT_LOAD, SPIN, USES_TIMEOUTS,
 };
-use crate::{budget, clock};
+use crate::{Hook, budget, clock};
 
 pub(super) struct Worker {
     pub(super) cx: Rc<WorkerContext>,
@@ -87,9 +87,12 @@ impl Worker {
             if !self.step() {
                 self.park();
             }
-            if self.is_surplus() && pool.stand_ins.try_retire() {
+            if self.is_surplus()
+                && pool
+                    .stand_ins
+                    .try_retire(|| pool.shutdown.try_remove_runner())
+            {
                 self.stop_searching();
-                pool.shutdown.remove_runner();
                 return Exit::Retired;
             }
         }
@@ -115,8 +118,10 @@ impl Worker {
             return false;
         };
         self.stop_searching();
-        if let Polled::Woken(task) = poll_task(task, &self.owner, &self.cx.stats) {
-            self.cx.requeue(task);
+        match poll_task(task, &self.owner, &self.cx.stats) {
+            Polled::Suspended => {}
+            Polled::Woken(task) => self.cx.requeue(task),
+            Polled::Finished(finished) => drop(finished),
         }
         if self.pace.count_poll() {
             self.check_clock();
@@ -126,15 +131,14 @@ impl Worker {
 
     #[inline(never)]
     fn check_clock(&mut self) {
-        let now = clock::now();
-        if let Some(tick) = self.pace.check(now) {
-            self.tick(tick, now);
+        if let Some(tick) = self.pace.check() {
+            self.tick(tick);
         }
     }
 
     /// Attends to everything that is not in our own queues.
     #[inline(never)]
-    fn tick(&mut self, tick: Tick, now: Instant) {
+    fn tick(&mut self, tick @ Tick { now, .. }: Tick) {
         if tick.is_timed {
             self.beat(now);
             self.cx.stats.add_busy_time(self.pace.lap(now));
@@ -262,7 +266,10 @@ impl Worker {
     #[inline(never)]
     pub(super) fn park(&mut self) {
         let cx = self.cx.clone();
-        call(&cx.pool.park_hooks.before);
+        if self.trimmer.trim_if_due(cx.stats.polls(), clock::now()) {
+            return;
+        }
+        self.call(&cx.pool.park_hooks.before);
         if cx.own.as_ref().is_none_or(|own| own.len() == 0) {
             let start = clock::now();
             cx.stats.add_busy_time(self.pace.lap(start));
@@ -270,9 +277,20 @@ impl Worker {
             (self.last_park, self.polls_at_last_park) = (now - start, cx.stats.polls());
             self.pace = Pace::new(now);
             self.order.restart();
+        }
+        if !self.woken.is_empty() {
+            self.stop_searching();
             cx.wake_events(&mut self.woken);
         }
-        call(&cx.pool.park_hooks.after);
+        self.call(&cx.pool.park_hooks.after);
+    }
+
+    /// Hooks and wakers may block, so a runner does not count as a searcher in them.
+    fn call(&mut self, hook: &Option<Hook>) {
+        if hook.is_some() {
+            self.stop_searching();
+            call(hook);
+        }
     }
 
     /// Returns the time at which it ended.
@@ -299,15 +317,16 @@ impl Worker {
         if !(pool.queues.has_work() || pool.shutdown.has_begun() || self.is_surplus()) {
             let _parked = cx.stats.park();
             loop {
-                parked.wait(
-                    self.trimmer.trim_if_due(cx.stats.polls(), now),
-                    &mut self.woken,
-                );
+                parked.wait(self.trimmer.time_left(now), &mut self.woken);
                 now = clock::now();
-                if !self.woken.is_empty() || sleeper.is_roused() {
+                let trim_is_due = self
+                    .trimmer
+                    .time_left(now)
+                    .is_some_and(|left| left.is_zero());
+                if !self.woken.is_empty() || sleeper.is_roused() || trim_is_due {
                     break;
                 }
-                // A task can also be waiting for a searcher that is stuck in a waker or a hook.
+                // A task can also be waiting for a searcher that is trimming, or after a mere `offer`.
                 self.stuck.scan_if_due(pool.queues.peers(), now);
                 if self.stuck.has_any()
                     || (USES_TIMEOUTS && cfg!(not(filch_loom)) && pool.queues.has_work())

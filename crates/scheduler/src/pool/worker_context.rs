@@ -135,7 +135,7 @@ impl WorkerContext {
     }
 
     /// To be called after a push to one of our deques.
-    #[inline]
+    #[inline(always)]
     pub(super) fn notify(&self, own: &WorkerQueues) {
         if !own.shared.backoff.is_on() {
             self.pool.notify();
@@ -228,12 +228,10 @@ impl WorkerContext {
     /// Has another thread take this runner's place until the guard is dropped, and says if none could.
     pub(crate) fn step_aside(&self) -> (impl Sized, io::Result<()>) {
         let pool = &self.pool;
-        if let Some(own) = &self.own {
-            own.shared.backoff.end();
-            // It is likely to wait for this one.
-            if let Some(task) = own.shared.slot.take() {
-                self.inject(task, Some(HANDED_CREDIT));
-            }
+        let no_backoff = self.own.as_ref().map(|own| own.shared.backoff.suspend());
+        // It is likely to wait for this one.
+        if let Some(task) = self.own.as_ref().and_then(|own| own.shared.slot.take()) {
+            self.inject(task, Some(HANDED_CREDIT));
         }
         let aside = self.stats.step_aside();
         pool.idle.remove_runner(clock::now()).unpark();
@@ -244,7 +242,7 @@ impl WorkerContext {
         });
         let mut within_cap = Ok(());
         let hired = pool.change_demand(|demand| within_cap = demand.add_blocked());
-        ((back, aside), within_cap.and(hired))
+        ((back, aside, no_backoff), within_cap.and(hired))
     }
 
     #[inline]
