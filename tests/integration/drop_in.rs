@@ -119,3 +119,10 @@ async fn a_yield_with_nothing_else_to_run_learns_of_readiness() {
         assert_eq!(near.try_recv(&mut [0]).unwrap(), 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_longest_sleep_ends_on_a_paused_clock() {
+    let start = tokio::time::Instant::now();
+    tokio::time::sleep(Duration::MAX).await;
+    assert_eq!(start.elapsed().as_secs() / (365 * 24 * 3600), 30);
+}

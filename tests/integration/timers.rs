@@ -287,3 +287,16 @@ fn poll_calling(sleep: Pin<&mut Sleep>, on_wake: impl Fn() + Send + Sync + 'stat
         on_wake,
     )))))
 }
+
+#[test]
+fn a_timer_that_was_armed_before_the_clock_was_paused_is_not_put_off() {
+    filch::runtime::LocalRuntime::new()
+        .unwrap()
+        .block_on(async {
+            let mut timer = pin!(sleep(Duration::from_secs(3600)));
+            assert!(poll!(&mut timer).is_pending());
+            filch::time::pause();
+            timer.as_mut().await;
+            assert_eq!(Instant::now(), timer.deadline());
+        });
+}

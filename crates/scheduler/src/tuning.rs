@@ -114,6 +114,10 @@ pub(crate) const STUCK_AFTER: Duration = micros(500);
 /// A runner looks for stuck workers at most this often, since that reads a cache line of each. A guess.
 pub(crate) const STUCK_SCAN_PERIOD: Duration = micros(200);
 
+/// How many tasks a busy runner rescues between two looks. Only tiny ones reach this, and they are better
+/// moved in batches. Measured: with no limit, `tree` and `fib` take 1.8 times as long on 64 workers.
+pub(crate) const RESCUES_PER_SCAN: u32 = 32;
+
 /// How far ahead the watchdog is set. It is what the promise of 2 ms leaves.
 pub(crate) const WATCHDOG_PERIOD: Duration = micros(1200);
 

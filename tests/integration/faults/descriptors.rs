@@ -108,3 +108,18 @@ fn timers_jobs_and_open_sockets_need_no_more() {
         });
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_table_of_descriptors_is_grown_before_the_workers_start() {
+    in_child_process(&[], || {
+        crate::net::limit_descriptors(4096);
+        let _runtime = crate::support::runtime(2);
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let size = status
+            .lines()
+            .find_map(|line| line.strip_prefix("FDSize:"))
+            .unwrap();
+        assert_eq!(size.trim(), "4096");
+    });
+}

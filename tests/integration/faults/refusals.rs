@@ -83,3 +83,22 @@ fn a_sync_that_the_device_fails_is_a_loss() {
         });
     });
 }
+
+#[test]
+fn without_timerfd_timers_still_fire_and_a_stuck_workers_task_is_still_rescued() {
+    in_child_process(&[], || {
+        refuse(libc::SYS_timerfd_create, libc::ENOSYS);
+        let task = async {
+            let (start, nap) = (
+                std::time::Instant::now(),
+                std::time::Duration::from_millis(150),
+            );
+            filch::time::sleep(nap).await;
+            assert!(start.elapsed() >= nap);
+            let (ran, has_run) = std::sync::mpsc::channel();
+            filch::spawn(async move { ran.send(()) });
+            has_run.recv().unwrap();
+        };
+        runtime(3).spawn(task).join().unwrap();
+    });
+}

@@ -89,7 +89,7 @@ async fn stays_asleep(mut future: impl Future + Unpin) {
 
 /// Only for a test in a child process.
 #[cfg(unix)]
-fn limit_descriptors(most: libc::rlim_t) {
+pub(crate) fn limit_descriptors(most: libc::rlim_t) {
     let limit = libc::rlimit {
         rlim_cur: most,
         rlim_max: most,

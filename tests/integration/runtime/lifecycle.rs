@@ -301,3 +301,50 @@ const _: () = {
     is_shareable::<filch::runtime::Runtime>();
     is_an_error::<JoinError>();
 };
+
+#[test]
+fn a_join_waker_that_panics_when_woken_and_when_dropped_takes_nothing_down() {
+    crate::support::in_child_process(&[], || {
+        let runtime = runtime(1);
+        for in_set in [false, true] {
+            let held = super::hold_worker(runtime.handle());
+            let bomb = on_drop(|| super::throw("dropped"));
+            let waker = super::waker_from(move || { let _ = &bomb; super::throw("woken") });
+            let (mut task, mut set) = (runtime.spawn(async {}), task::JoinSet::new());
+            set.spawn_on(async {}, runtime.handle());
+            let cx = &mut Context::from_waker(&waker);
+            assert!(if in_set {
+                set.poll_join_next(cx).is_pending()
+            } else {
+                task.poll_unpin(cx).is_pending()
+            });
+            drop((waker, held));
+            runtime.spawn(async {}).join().unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_future_that_panics_is_dropped_while_its_thread_is_panicking() {
+    let (saw, seen) = mpsc::channel();
+    let guard = on_drop(move || saw.send(std::thread::panicking()).unwrap());
+    let future = poll_fn(move |_| -> Poll<()> { let _ = &guard; super::throw("planted") });
+    assert!(runtime(1).spawn(future).join().unwrap_err().is_panic());
+    assert!(super::receive(&seen));
+}
+
+#[test]
+fn an_output_that_nobody_takes_is_dropped_under_its_tasks_id() {
+    for detaches_first in [false, true] {
+        let (runtime, (saw, seen)) = (runtime(1), mpsc::channel());
+        let held = super::hold_worker(runtime.handle());
+        let output = on_drop(move || saw.send(task::try_id()).unwrap());
+        let task = runtime.spawn(async { output });
+        let (id, mut task) = (task.id(), Some(task));
+        task.take_if(|_| detaches_first);
+        drop(held);
+        eventually(|| task.as_ref().is_none_or(JoinHandle::is_finished));
+        drop(task);
+        assert_eq!(super::receive(&seen), Some(id));
+    }
+}

@@ -162,3 +162,87 @@ unsafe impl GlobalAlloc for Counting {
         unsafe { System.dealloc(block, layout) }
     }
 }
+
+/// Spawns a task that holds `BYTES`, and lasts until `gate` closes or, if it survives, for ever.
+fn ballasted<const BYTES: usize>(
+    runtime: &Handle,
+    gate: Arc<Semaphore>,
+    survives: bool,
+) -> task::JoinHandle<()> {
+    let ballast = [0_u8; BYTES];
+    runtime.spawn(async move {
+        let _ = gate.acquire().await;
+        if survives {
+            pending::<()>().await;
+        }
+        std::hint::black_box(&ballast);
+    })
+}
+
+const EIGHT_SIZES: [fn(&Handle, Arc<Semaphore>, bool) -> task::JoinHandle<()>; 8] = [
+    ballasted::<0>,
+    ballasted::<16>,
+    ballasted::<32>,
+    ballasted::<48>,
+    ballasted::<64>,
+    ballasted::<256>,
+    ballasted::<512>,
+    ballasted::<1024>,
+];
+
+#[test]
+fn idle_threads_that_once_spawned_keep_no_memory() {
+    in_child_process(&[], || {
+        const THREADS: usize = 100;
+        let (runtime, before) = (runtime(2), live_bytes());
+        let (open, idle) = (
+            Arc::new(Semaphore::new(THREADS)),
+            std::sync::Barrier::new(THREADS + 1),
+        );
+        std::thread::scope(|scope| {
+            for _ in 0..THREADS {
+                scope.spawn(|| {
+                    for spawn in EIGHT_SIZES {
+                        spawn(runtime.handle(), open.clone(), false).join().unwrap();
+                    }
+                    (idle.wait(), idle.wait())
+                });
+            }
+            idle.wait();
+            let _released = crate::support::on_drop(|| _ = idle.wait());
+            settles_below(before + MIB / 2);
+        });
+    });
+}
+
+#[test]
+fn handles_dropped_in_random_order_by_one_thread_leave_nothing() {
+    in_child_process(&[], || {
+        let (runtime, before) = (runtime(2), live_bytes());
+        let mut handles = Vec::from_iter((0..200_000).map(|_| runtime.spawn(async {})));
+        drop(runtime);
+        fastrand::shuffle(&mut handles);
+        drop(handles);
+        settles_below(before + MIB / 4);
+    });
+}
+
+#[test]
+fn the_gaps_around_survivors_serve_later_bursts_of_other_sizes() {
+    in_child_process(&[], || {
+        const TASKS: usize = 30_000;
+        let (runtime, before) = (runtime(2), live_bytes());
+        for spawn in EIGHT_SIZES {
+            let gate = Arc::new(Semaphore::new(0));
+            let tasks =
+                (0..TASKS).map(|n| (spawn(runtime.handle(), gate.clone(), n % 100 == 0), n));
+            let mortals = Vec::from_iter(tasks.filter(|(_, n)| n % 100 != 0));
+            gate.close();
+            mortals
+                .into_iter()
+                .for_each(|(task, _)| task.join().unwrap());
+        }
+        // One burst of the largest small tasks, and the survivors.
+        settles_below(before + TASKS * 256 + 2 * MIB);
+    });
+}

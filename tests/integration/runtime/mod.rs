@@ -6,10 +6,12 @@ mod default_runtime;
 mod dumps;
 mod examples;
 mod fairness;
+mod hooks;
 mod join_set;
 mod large_futures;
 mod lifecycle;
 mod local;
+mod local_set;
 pub(crate) mod memory;
 mod metrics;
 mod priorities;
@@ -18,6 +20,7 @@ mod scope;
 mod settings;
 mod shutdown;
 mod stalls;
+mod under_load;
 mod waiting_in_tasks;
 mod wakes;
 
@@ -115,4 +118,35 @@ fn message(payload: &(dyn Any + Send)) -> &str {
 #[cfg(target_os = "linux")]
 fn thread_count() -> usize {
     std::fs::read_dir("/proc/self/task").unwrap().count()
+}
+
+/// How often each thread with one of these names goes to sleep, in a spell of this length.
+#[cfg(target_os = "linux")]
+fn sleeps_during(spell: std::time::Duration, names: &[&str]) -> Vec<u64> {
+    let counts = || -> std::collections::BTreeMap<_, u64> {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let count = |thread: std::fs::DirEntry| {
+            let status = std::fs::read_to_string(thread.path().join("status")).ok()?;
+            let field = |name| {
+                Some(
+                    status
+                        .lines()
+                        .find_map(|line| line.strip_prefix(name))?
+                        .trim(),
+                )
+            };
+            let sleeps = field("voluntary_ctxt_switches:")?.parse().unwrap();
+            names
+                .contains(&field("Name:")?)
+                .then(|| (thread.file_name(), sleeps))
+        };
+        threads.filter_map(count).collect()
+    };
+    let before = counts();
+    std::thread::sleep(spell);
+    Vec::from_iter(
+        counts()
+            .iter()
+            .map(|(thread, sleeps)| sleeps - before.get(thread).unwrap_or(&0)),
+    )
 }

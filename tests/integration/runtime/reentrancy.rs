@@ -196,3 +196,38 @@ fn a_workers_thread_local_may_own_its_runtime_and_tasks() {
         assert!(bystander.join().unwrap_err().is_cancelled());
     });
 }
+
+/// Under a sanitizer, switching stacks needs annotations that this would test instead.
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64", not(filch_sanitize)))]
+fn a_coroutine_that_is_suspended_inside_the_runtime_may_be_resumed_after_its_worker_has_gone() {
+    use corosensei::Coroutine;
+
+    thread_local!(static PARKED: RefCell<Option<Coroutine<(), (), ()>>> = const { RefCell::new(None) });
+    in_child_process(&[], || {
+        let (resumed, has_resumed) = mpsc::channel();
+        let finish = move || {
+            if let Some(mut coroutine) = PARKED.take() {
+                coroutine.resume(());
+                let late = filch::spawn(async {});
+                resumed
+                    .send((late.is_finished(), filch::task::try_id()))
+                    .unwrap();
+            }
+        };
+        let runtime = filch::runtime::Builder::new()
+            .worker_threads(1)
+            .on_thread_stop(finish)
+            .build()
+            .unwrap();
+        let suspend_in_place = async {
+            let mut coroutine =
+                Coroutine::new(|yielder, ()| filch::task::block_in_place(|| yielder.suspend(())));
+            coroutine.resume(());
+            PARKED.set(Some(coroutine));
+        };
+        runtime.spawn(suspend_in_place).join().unwrap();
+        drop(runtime);
+        assert_eq!(receive(&has_resumed), (true, None));
+    });
+}

@@ -299,3 +299,111 @@ fn a_queued_jobs_destructor_may_wait_for_the_next_job_to_be_dropped() {
         );
     });
 }
+
+#[test]
+fn a_job_for_which_the_pool_has_room_runs_though_shutdown_follows_at_once() {
+    for _ in 0..50 {
+        let runtime = Builder::new()
+            .worker_threads(1)
+            .max_blocking_threads(3)
+            .build()
+            .unwrap();
+        let meeting = Arc::new(Barrier::new(3));
+        let jobs = [(); 3]
+            .map(|()| meeting.clone())
+            .map(|meeting| runtime.spawn_blocking(move || meeting.wait()));
+        finishes(|| drop(runtime));
+        assert!(jobs.into_iter().all(|job| job.join().is_ok()));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn only_a_blocked_thread_outlasts_an_impatient_shutdown_and_nothing_wakes() {
+    crate::support::in_child_process(&[], || {
+        for (place, suspends_first) in itertools::iproduct!(["poll", "in place"], [false, true]) {
+            let before = super::thread_count();
+            let runtime = Builder::new()
+                .worker_threads(64)
+                .thread_name("doomed")
+                .build()
+                .unwrap();
+            let drops = Drops::default();
+            let token = drops.token();
+            let (held, task) = hold(|block| {
+                runtime.spawn(async move {
+                    if suspends_first {
+                        yield_now().await;
+                    }
+                    if place == "poll" {
+                        block()
+                    } else {
+                        block_in_place(block)
+                    }
+                    (pending::<()>().await, token).0
+                })
+            });
+            let metrics = runtime.metrics();
+            runtime.shutdown_timeout(Duration::from_millis(5));
+            eventually(|| super::thread_count() == before + 1);
+            assert_eq!(
+                super::sleeps_during(Duration::from_millis(100), &["doomed"]),
+                [0]
+            );
+            assert_eq!(metrics.num_alive_tasks(), 1);
+            drop(held);
+            assert_cancelled(task);
+            eventually(|| super::thread_count() == before);
+            assert_eq!((drops.count(), metrics.num_alive_tasks()), (1, 0));
+        }
+    });
+}
+
+#[test]
+fn a_stand_in_that_is_no_longer_needed_still_does_its_part_of_shutdown() {
+    finishes(|| {
+        let mut builder = Builder::new();
+        // The monitor stays until the last runner has cleaned up, and the drop waits for it.
+        let runtime = builder
+            .worker_threads(1)
+            .on_stall(Duration::MAX, |_| {})
+            .build()
+            .unwrap();
+        let (in_place, blocker) = hold_in("in place", &runtime);
+        let (on_stand_in, task) = hold(|block| {
+            runtime.spawn(async {
+                yield_now().await;
+                block();
+                pending::<()>().await;
+            })
+        });
+        drop(in_place);
+        blocker.join().unwrap();
+        let closer = thread::spawn(|| drop(runtime));
+        // Long enough for the worker to have left.
+        thread::sleep(Duration::from_millis(150));
+        drop(on_stand_in);
+        closer.join().unwrap();
+        assert_cancelled(task);
+    });
+}
+
+#[test]
+fn blocked_tasks_that_return_during_shutdown_start_no_flood_of_threads() {
+    const BLOCKED: usize = 30;
+    let started = Arc::new(AtomicUsize::new(0));
+    let counted = started.clone();
+    let mut builder = Builder::new();
+    let runtime = builder
+        .worker_threads(1)
+        .on_thread_start(move || _ = counted.fetch_add(1, SeqCst))
+        .build()
+        .unwrap();
+    let blocked = [(); BLOCKED].map(|()| hold_in("in place", &runtime));
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    for (held, task) in blocked {
+        drop(held);
+        finishes(|| task.join().unwrap());
+    }
+    assert!(started.load(SeqCst) <= 1 + BLOCKED);
+}

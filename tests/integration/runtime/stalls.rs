@@ -1,7 +1,7 @@
 //! A long poll is reported once while it runs, and standby threads keep the pool going meanwhile.
 
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use filch::runtime::{Builder, LocalOptions, Stall};
 use filch::task::{self, block_in_place, yield_now};
@@ -80,31 +80,55 @@ fn each_long_poll_of_a_task_on_a_local_runtime_is_reported() {
 
 #[test]
 fn blocking_in_place_is_no_stall_but_blocking_after_it_is() {
-    // A run is repeated if the task was preempted on its way in, which is a true stall.
-    eventually(|| {
-        let (mut builder, reports) = watched(1);
-        let runtime = builder.build().unwrap();
-        let (release, released) = mpsc::channel::<()>();
-        let (in_place, task) = hold(|block| {
-            let future = async move {
-                block_in_place(block);
-                let _ = released.recv();
-            };
-            named("polite").spawn_on(future, runtime.handle())
-        });
-        let _job = hold(|block| runtime.spawn_blocking(block));
-        // A later stall shows that the monitor has had time to report this task, and has passed it over.
-        for _ in 0..2 {
-            let _rude = hold(|block| named("rude").spawn_on(async { block() }, runtime.handle()));
-            if receive(&reports).task().name() != Some("rude") {
-                return false;
-            }
-        }
-        drop(in_place);
-        assert_eq!(receive(&reports).task().id(), task.id());
-        drop(release);
-        true
+    let (mut builder, reports) = watched(1);
+    let runtime = builder.build().unwrap();
+    let (release, released) = mpsc::channel::<()>();
+    let start = Instant::now();
+    let (in_place, task) = hold(|block| {
+        let future = async move {
+            block_in_place(block);
+            let _ = released.recv();
+        };
+        named("polite").spawn_on(future, runtime.handle())
     });
+    // Being preempted on the way in is a true stall, but it cannot have lasted longer than this.
+    let way_in = start.elapsed();
+    let mut was_reported = false;
+    let _job = hold(|block| runtime.spawn_blocking(block));
+    // A later stall shows that the monitor has had time to report this task, and has passed it over.
+    for _ in 0..2 {
+        let _rude = hold(|block| named("rude").spawn_on(async { block() }, runtime.handle()));
+        for stall in std::iter::repeat_with(|| receive(&reports))
+            .take_while(|stall| stall.task().id() == task.id())
+        {
+            assert!(stall.elapsed() <= way_in, "{stall}");
+            was_reported = true;
+        }
+    }
+    drop(in_place);
+    // A poll is reported once.
+    if !was_reported {
+        assert_eq!(receive(&reports).task().id(), task.id());
+    }
+    drop(release);
+}
+
+#[test]
+fn a_poll_that_blocks_while_the_runtime_is_dropped_is_reported() {
+    let (mut builder, reports) = watched(2);
+    let runtime = builder.build().unwrap();
+    let (closing, is_closing) = mpsc::channel::<()>();
+    let (entered, has_entered) = mpsc::channel();
+    let task = async move {
+        block_in_place(|| (entered.send(()), is_closing.recv()).0).unwrap();
+        reports.try_iter().for_each(drop);
+        receive(&reports)
+    };
+    let task = named("late").spawn_on(task, runtime.handle());
+    receive(&has_entered);
+    runtime.spawn(async move { (std::future::pending::<()>().await, closing) });
+    drop(runtime);
+    assert_eq!(task.id(), task.join().unwrap().task().id());
 }
 
 #[test]
@@ -217,7 +241,7 @@ fn a_stall_after_block_in_place_is_timed_from_its_end() {
     let runtime = builder.build().unwrap();
     let task = async move {
         block_in_place(|| std::thread::sleep(BLOCKED));
-        let back = std::time::Instant::now();
+        let back = Instant::now();
         reports.try_iter().for_each(drop);
         (receive(&reports).elapsed(), back.elapsed())
     };

@@ -132,21 +132,6 @@ fn spawns_that_race_with_workers_falling_asleep_all_run() {
 fn the_threads_of_an_idle_runtime_are_never_woken() {
     use std::time::Duration;
 
-    /// The context switches so far of each thread named `idler`, and of the monitor.
-    fn switches() -> Vec<String> {
-        let threads = std::fs::read_dir("/proc/self/task").unwrap();
-        let statuses =
-            threads.flat_map(|thread| std::fs::read_to_string(thread?.path().join("status")));
-        let ours =
-            statuses.filter(|status| status.contains("idler") || status.contains("filch-monitor"));
-        ours.map(|status| {
-            status
-                .lines()
-                .filter(|line| line.contains("ctxt_switches"))
-                .collect()
-        })
-        .collect()
-    }
     crate::support::in_child_process(&[("FILCH_STALL_MS", "1000")], || {
         let mut builder = filch::runtime::Builder::new();
         let runtime = builder
@@ -158,11 +143,15 @@ fn the_threads_of_an_idle_runtime_are_never_woken() {
         let naps = [Duration::from_secs(3600), Duration::from_millis(1)];
         let [_far, near] = naps.map(|nap| runtime.spawn(filch::time::sleep(nap)));
         near.join().unwrap();
-        eventually(|| {
-            let before = switches();
-            thread::sleep(Duration::from_millis(500));
-            before.len() >= 4 && before == switches()
-        });
+        let metrics = runtime.metrics();
+        eventually(|| (0..3).all(|worker| metrics.worker_park_unpark_count(worker) % 2 == 1));
+        // Each thread may still be on its way to sleep, or see one last tick. One that kept ticking would
+        // go to sleep hundreds of times.
+        let sleeps = super::sleeps_during(Duration::from_secs(1), &["idler", "filch-monitor"]);
+        assert!(
+            sleeps.len() >= 4 && sleeps.iter().all(|&sleeps| sleeps <= 4),
+            "{sleeps:?}"
+        );
     });
 }
 
@@ -193,4 +182,35 @@ fn a_timers_waker_that_blocks_does_not_hold_up_spawns() {
         .as_mut()
         .reset(filch::time::Instant::now() + std::time::Duration::from_millis(50));
     receive(&is_done);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_light_load_wakes_one_thread_for_each_event() {
+    use std::time::Duration;
+
+    crate::support::in_child_process(&[], || {
+        let runtime = filch::runtime::Builder::new()
+            .worker_threads(3)
+            .thread_name("idler")
+            .build()
+            .unwrap();
+        let ticks = Arc::new(AtomicUsize::new(0));
+        let counted = ticks.clone();
+        runtime.spawn(async move {
+            loop {
+                filch::time::sleep(Duration::from_millis(20)).await;
+                counted.fetch_add(1, SeqCst);
+            }
+        });
+        let sleeps: u64 = super::sleeps_during(Duration::from_secs(1), &["idler"])
+            .iter()
+            .sum();
+        // A worker that is preempted does wake the sentinel. One that ticked after each event would take 18.
+        let ticks = ticks.load(SeqCst) as u64;
+        assert!(
+            sleeps <= 10 + 6 * ticks,
+            "{sleeps} sleeps for {ticks} ticks"
+        );
+    });
 }

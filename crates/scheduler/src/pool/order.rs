@@ -93,7 +93,7 @@ impl Order {
 
     #[inline(always)]
     fn next_normal(&mut self, cx: &WorkerContext, stuck: &mut StuckDetector) -> Option<Runnable> {
-        if (self.injector_is_due || stuck.has_any())
+        if (self.injector_is_due || stuck.rescue_is_due())
             && let Some(guest) = self.next_guest(cx, stuck)
         {
             return Some(guest);
@@ -161,7 +161,8 @@ impl Order {
         if std::mem::take(&mut self.served_guest) {
             return None;
         }
-        let guest = rescue(cx, stuck).or_else(|| {
+        let rescued = stuck.rescue_is_due().then(|| rescue(cx, stuck)).flatten();
+        let guest = rescued.or_else(|| {
             let own = cx
                 .own
                 .as_ref()

@@ -12,7 +12,7 @@ use filch_core::sync::AtomicU64;
 
 use super::queues::{Peer, Taken};
 use crate::clock;
-use crate::tuning::{STUCK_AFTER, STUCK_SCAN_PERIOD, USES_TIMEOUTS};
+use crate::tuning::{RESCUES_PER_SCAN, STUCK_AFTER, STUCK_SCAN_PERIOD, USES_TIMEOUTS};
 
 /// When a worker was last between two polls, in nanoseconds, or that it is parked.
 ///
@@ -54,6 +54,7 @@ fn nanos(now: Instant) -> u64 {
 /// One runner's knowledge of who is stuck.
 pub(super) struct StuckDetector {
     next_scan: Instant,
+    rescues_left: u32,
     /// The index and last heartbeat of each stuck worker that may still have tasks.
     stuck: VecDeque<(usize, u64)>,
 }
@@ -62,6 +63,7 @@ impl StuckDetector {
     pub(super) fn new(now: Instant) -> Self {
         Self {
             next_scan: now,
+            rescues_left: 0,
             stuck: VecDeque::new(),
         }
     }
@@ -72,15 +74,21 @@ impl StuckDetector {
         if !USES_TIMEOUTS || now < self.next_scan {
             return;
         }
-        self.next_scan = now + STUCK_SCAN_PERIOD;
+        (self.next_scan, self.rescues_left) = (now + STUCK_SCAN_PERIOD, RESCUES_PER_SCAN);
         let now = nanos(now);
         for (index, peer) in peers.iter().enumerate() {
             let beat = peer.shared.heartbeat.last();
             let is_stuck = now.saturating_sub(beat) >= STUCK_AFTER.as_nanos() as u64;
             if is_stuck && peer.len() > 0 && !self.stuck.contains(&(index, beat)) {
-                self.stuck.push_back((index, beat));
+                self.stuck.push_front((index, beat));
             }
         }
+    }
+
+    /// Whether a runner that has tasks of its own should [`rescue`](Self::rescue) one.
+    #[inline]
+    pub(super) fn rescue_is_due(&self) -> bool {
+        self.has_any() && self.rescues_left > 0
     }
 
     #[inline]
@@ -96,6 +104,7 @@ impl StuckDetector {
                 && let Some(taken) = peers[index].steal_including_slot()
             {
                 self.stuck.push_back((index, beat));
+                self.rescues_left = self.rescues_left.saturating_sub(1);
                 return Some(taken);
             }
         }
