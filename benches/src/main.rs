@@ -35,7 +35,9 @@ const SAMPLE_LIMIT: u32 = 120;
 
 /// Measures filch beside its peers.
 #[derive(Parser)]
-#[command(after_help = "Two suites stand apart: see `cargo xtask bench http --help`, and `services`.")]
+#[command(
+    after_help = "Two suites stand apart: see `cargo xtask bench http --help`, and `services`."
+)]
 #[command(bin_name = "cargo xtask bench", args_conflicts_with_subcommands = true)]
 struct Cli {
     /// The suites to run [default: all but the long ones]

@@ -309,7 +309,10 @@ fn a_join_waker_that_panics_when_woken_and_when_dropped_takes_nothing_down() {
         for in_set in [false, true] {
             let held = super::hold_worker(runtime.handle());
             let bomb = on_drop(|| super::throw("dropped"));
-            let waker = super::waker_from(move || { let _ = &bomb; super::throw("woken") });
+            let waker = super::waker_from(move || {
+                let _ = &bomb;
+                super::throw("woken")
+            });
             let (mut task, mut set) = (runtime.spawn(async {}), task::JoinSet::new());
             set.spawn_on(async {}, runtime.handle());
             let cx = &mut Context::from_waker(&waker);
@@ -328,7 +331,10 @@ fn a_join_waker_that_panics_when_woken_and_when_dropped_takes_nothing_down() {
 fn a_future_that_panics_is_dropped_while_its_thread_is_panicking() {
     let (saw, seen) = mpsc::channel();
     let guard = on_drop(move || saw.send(std::thread::panicking()).unwrap());
-    let future = poll_fn(move |_| -> Poll<()> { let _ = &guard; super::throw("planted") });
+    let future = poll_fn(move |_| -> Poll<()> {
+        let _ = &guard;
+        super::throw("planted")
+    });
     assert!(runtime(1).spawn(future).join().unwrap_err().is_panic());
     assert!(super::receive(&seen));
 }

@@ -88,3 +88,40 @@ impl Future for Sleep {
         self.project().alarm.poll(cx)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::Builder;
+    use crate::runtime::driver::with_driver;
+    use crate::task::{self, Priority};
+
+    #[test]
+    fn a_timer_is_put_off_by_1_ms_at_most_unless_its_task_is_high_or_the_slack_is_off() {
+        let cases = [
+            (Priority::Normal, false, true),
+            (Priority::High, false, false),
+            (Priority::Normal, true, false),
+        ];
+        for (priority, slack_is_off, is_put_off) in cases {
+            let mut builder = Builder::new();
+            slack_is_off.then(|| builder.timer_slack(Duration::ZERO));
+            let runtime = builder.worker_threads(1).build().unwrap();
+            let due_at_deadline_and_after = async {
+                let mut timer = std::pin::pin!(sleep(Duration::from_secs(3600)));
+                assert!(
+                    timer
+                        .as_mut()
+                        .poll(&mut Context::from_waker(std::task::Waker::noop()))
+                        .is_pending()
+                );
+                let after = |millis| (timer.deadline() + Duration::from_millis(millis)).into_std();
+                [0, 1].map(|millis| with_driver(|driver, _| driver.has_due_timer(after(millis))))
+            };
+            let task = task::Builder::new()
+                .priority(priority)
+                .spawn_on(due_at_deadline_and_after, runtime.handle());
+            assert_eq!(task.join().unwrap(), [!is_put_off, true], "{priority:?}");
+        }
+    }
+}
