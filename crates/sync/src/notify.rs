@@ -219,7 +219,7 @@ pin_project! {
     #[must_use = "futures do nothing unless they are polled"]
     pub struct Notified<'a> {
         #[pin]
-        wait: Wait<&'a Queue<Word>>,
+        wait: Wait<&'a Queue<Word>, Word>,
     }
 }
 

@@ -70,10 +70,11 @@ unsafe impl<P: Protocol> Handle for &Queue<P> {
 type Request<H> = <<H as Handle>::Protocol as Protocol>::Request;
 type State<H> = <<H as Handle>::Protocol as Protocol>::State;
 
-/// One future's place in a queue.
-pub(crate) struct Wait<H: Handle> {
+/// One future's place in a queue. A public type names `P`, since the default would make it invariant
+/// in the handle's lifetime.
+pub(crate) struct Wait<H: Handle<Protocol = P>, P: Protocol = <H as Handle>::Protocol> {
     handle: H,
-    node: Node<Request<H>>,
+    node: Node<P::Request>,
     _pinned: PhantomPinned,
 }
 
@@ -220,7 +221,7 @@ impl<H: Handle> Wait<H> {
     }
 }
 
-impl<H: Handle> Drop for Wait<H> {
+impl<H: Handle<Protocol = P>, P: Protocol> Drop for Wait<H, P> {
     #[inline]
     fn drop(&mut self) {
         if !self.is_idle() {

@@ -1,4 +1,4 @@
-//! Arguments that are refused, `const` constructors, and values of unknown size.
+//! Arguments that are refused, `const` constructors, variance, and values of unknown size.
 
 use std::panic::{UnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -82,4 +82,28 @@ fn locks_hold_values_of_unknown_size() {
     let lock: Arc<RwLock<dyn ToString>> = Arc::new(RwLock::new(3));
     assert_eq!(now(mutex.lock_owned()).len(), 2);
     assert_eq!(now(lock.write_owned()).downgrade().to_string(), "3");
+}
+
+#[test]
+fn borrows_can_be_shortened() {
+    type Borrows<'a, T> = (
+        filch_sync::futures::Notified<'a>,
+        filch_sync::MutexGuard<'a, u8>,
+        filch_sync::RwLockReadGuard<'a, T>,
+        mpsc::Permit<'a, u8>,
+    );
+    fn shorten<'short, 'long: 'short>(
+        all: Borrows<'long, &'long u8>,
+    ) -> Borrows<'short, &'short u8> {
+        all
+    }
+    let (notify, mutex, lock) = (Notify::new(), Mutex::new(1), RwLock::new(&2));
+    let (tx, _rx) = mpsc::channel(1);
+    let all = shorten((
+        notify.notified(),
+        now(mutex.lock()),
+        now(lock.read()),
+        tx.try_reserve().unwrap(),
+    ));
+    assert_eq!((*all.1, **all.2), (1, 2));
 }
