@@ -165,9 +165,9 @@ impl<T> Chan<T> {
                 if state.try_reserve(wanted).is_ok() {
                     return Self::fill(state, fill);
                 }
-            }
-            if !wait.is_served() {
-                ready!(Self::poll_claim(wait.as_mut(), waker, wanted));
+                ready!(Self::poll_claim(wait.as_mut(), Some(state), waker, wanted));
+            } else if !wait.is_served() {
+                ready!(Self::poll_claim(wait.as_mut(), None, waker, wanted));
             }
             if !may_finish {
                 return Poll::Pending;
@@ -195,8 +195,13 @@ impl<T> Chan<T> {
     }
 
     #[inline(never)]
-    fn poll_claim(wait: Pin<&mut Wait<&Self>>, waker: &Waker, wanted: usize) -> Poll<()> {
-        wait.poll(waker, |_, state, claim| {
+    fn poll_claim(
+        wait: Pin<&mut Wait<&Self>>,
+        held: Option<Guard<'_, Shared<T>>>,
+        waker: &Waker,
+        wanted: usize,
+    ) -> Poll<()> {
+        wait.poll_holding(held, waker, |_, state, claim| {
             *claim = Claim::new(wanted);
             state.is_closed || claim.fill(&mut state.free)
         })

@@ -124,12 +124,27 @@ impl<H: Handle> Wait<H> {
         waker: &Waker,
         arrive: impl FnOnce(&H::Protocol, &mut State<H>, &mut Request<H>) -> bool,
     ) -> Poll<()> {
+        self.poll_holding(None, waker, arrive)
+    }
+
+    /// [`poll`](Self::poll) for a caller that may hold the lock already, which saves taking it twice.
+    #[inline(always)]
+    pub(crate) fn poll_holding(
+        self: Pin<&mut Self>,
+        held: Option<Guard<'_, H::Protocol>>,
+        waker: &Waker,
+        arrive: impl FnOnce(&H::Protocol, &mut State<H>, &mut Request<H>) -> bool,
+    ) -> Poll<()> {
         if !self.is_idle() {
+            drop(held);
             return self.poll_again(Some(waker));
         }
-        let mut source = WakerSource::new(waker);
         let queue = self.handle.queue();
-        let mut guard = queue.lock();
+        // Any other waker has to be cloned outside the lock.
+        let held =
+            held.filter(|guard| guard.is_of(queue) && filch_core::current::is_own_waker(waker));
+        let mut source = WakerSource::new(waker);
+        let mut guard = held.unwrap_or_else(|| queue.lock());
         let node = &self.node;
         // SAFETY: the node is idle, and we have its owner's exclusive reference.
         if unsafe { node.with_request(|request| arrive(queue, &mut guard, request)) } {

@@ -66,6 +66,11 @@ impl<P: Protocol> Guard<'_, P> {
     }
 
     #[inline]
+    pub(super) fn is_of(&self, queue: &Queue<P>) -> bool {
+        std::ptr::eq(self.queue, queue)
+    }
+
+    #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
         !self.locked.list.is_empty()
     }
