@@ -29,6 +29,9 @@ pub(crate) async fn echo(program: &mut Program, fuel: usize) -> Option<()> {
         io::copy(&mut echo_in, &mut echo_out).await
     }));
 
+    // If this task is aborted, the writer's half keeps the pipe open with nobody to read it.
+    let writing = writing.abort_on_drop();
+
     let (mut received, round) = (Vec::new(), &program.round);
     round.unless_closing(reader.read_until(0, &mut received).await)?;
     round.unless_closing(reader.read_to_end(&mut received).await)?;
