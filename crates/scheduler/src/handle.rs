@@ -2,8 +2,8 @@
 
 use std::num::NonZeroU64;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -121,15 +121,9 @@ impl Runtime {
         Ok((this, worker_queues))
     }
 
-    /// The process's runtime for threads that have none, which `start` makes on the first call. It is
-    /// never shut down.
-    pub fn process_default(start: impl FnOnce() -> Arc<Self>) -> &'static Arc<Self> {
-        static DEFAULT: OnceLock<Arc<Runtime>> = OnceLock::new();
-        DEFAULT.get_or_init(|| {
-            let runtime = start();
-            runtime.threads.detach();
-            runtime
-        })
+    /// Declares that it will never be shut down.
+    pub(crate) fn detach_threads(&self) {
+        self.threads.detach();
     }
 
     /// A number that no other runtime or local set of this process has.

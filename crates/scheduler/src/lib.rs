@@ -26,6 +26,7 @@ mod observe;
 
 mod clock;
 mod config;
+mod default_runtime;
 mod driver;
 mod pace;
 mod parker;
@@ -42,6 +43,7 @@ pub use block_on::{assert_may_wait, block_in_place, block_on};
 pub use blocking::BlockingCounts;
 pub use blocking::blocking_job;
 pub use config::{Ambient, Config, Flavor, Hook, ParkHooks, StallHook, ThreadSettings};
+pub use default_runtime::default_runtime;
 pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
 pub use local::{Director, Fifo, LocalSet, Ready, Step, spawn_local};

@@ -244,3 +244,21 @@ fn the_standard_streams_work_after_a_fork() {
         assert_eq!(echoed, [1, 2, 3]);
     });
 }
+
+#[test]
+fn the_default_runtime_starts_afresh_after_a_fork() {
+    in_child_process(&[], || {
+        let use_it = || {
+            filch::spawn(filch::time::sleep(std::time::Duration::from_millis(1)))
+                .join()
+                .unwrap()
+        };
+        use_it();
+        let metrics = filch::runtime::Handle::current().metrics();
+        // A fork is safe only while no other thread holds a lock.
+        let is_parked = |worker| metrics.worker_park_unpark_count(worker) % 2 == 1;
+        crate::support::eventually(|| (0..metrics.num_workers()).all(is_parked));
+        in_fork(use_it);
+        use_it();
+    });
+}
