@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
@@ -20,6 +20,10 @@ use crate::task::coop;
 /// to copy. Otherwise a loop of large reads would keep its worker for tens of milliseconds.
 const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
 
+/// After a miss, so many reads in a row must be over at once before the cache is tried first again. One
+/// would not do: a fast device can finish a read before its submission returns.
+const HITS_TO_WARM_UP: u8 = 16;
+
 pub(super) struct Descriptor {
     pub(super) std: Arc<File>,
     pub(super) is_stream: bool,
@@ -30,9 +34,9 @@ pub(super) struct Descriptor {
     ///
     /// Ordering: this and the next are hints, on which a stale answer costs time.
     can_read_cached: AtomicBool,
-    /// The latest read had to wait. A look at the cache would start the next one's transfer by
-    /// itself, which costs more than starting it with others through the ring.
-    is_cold: AtomicBool,
+    /// Not zero while reads have lately had to wait: see [`HITS_TO_WARM_UP`]. A look at the cache would
+    /// start such a read by itself, which costs more than starting it with others through the ring.
+    coldness: AtomicU8,
     /// Something may be under way that a positional operation has to wait for.
     ///
     /// Ordering: it is cleared only under both the file's lock and that of `abandoned`, and set under
@@ -59,7 +63,7 @@ impl Descriptor {
             is_direct,
             is_append,
             can_read_cached: AtomicBool::new(!is_stream && !is_direct),
-            is_cold: AtomicBool::new(false),
+            coldness: AtomicU8::new(0),
             is_unsettled: AtomicBool::new(false),
             abandoned: Mutex::default(),
         }
@@ -76,15 +80,27 @@ impl Descriptor {
         self.is_direct && !self.is_append
     }
 
-    pub(super) fn note_cache_hit(&self, was_hit: bool) {
-        // Tasks on many cores may share the file, so this writes only if it has to.
-        if self.is_cold.load(Relaxed) == was_hit {
-            self.is_cold.store(!was_hit, Relaxed);
-        }
+    pub(super) fn note_read(&self, was_cached: bool) {
+        let before = self.coldness.load(Relaxed);
+        self.set_coldness(match was_cached {
+            true => before.saturating_sub(1),
+            false => HITS_TO_WARM_UP,
+        });
+    }
+
+    pub(super) fn assume_warm(&self) {
+        self.set_coldness(0);
     }
 
     pub(super) fn is_cold(&self) -> bool {
-        self.is_cold.load(Relaxed)
+        self.coldness.load(Relaxed) > 0
+    }
+
+    fn set_coldness(&self, coldness: u8) {
+        // Tasks on many cores may share the file, so this writes only if it has to.
+        if self.coldness.load(Relaxed) != coldness {
+            self.coldness.store(coldness, Relaxed);
+        }
     }
 
     /// Tries to serve a read on the spot, at `offset` or else at the file's position. What is cached
@@ -105,8 +121,9 @@ impl Descriptor {
                 count > 0 || end_is_reliable()
             }
             Err(error) => {
-                if !is_passing(&error) {
-                    self.can_read_cached.store(false, Relaxed);
+                match is_passing(&error) {
+                    true => self.note_read(false),
+                    false => self.can_read_cached.store(false, Relaxed),
                 }
                 false
             }

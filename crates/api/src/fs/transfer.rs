@@ -109,7 +109,7 @@ impl Transfer {
                     let completion = ready!(Pin::new(operation).poll(cx));
                     if let Ok(count) = completion.result {
                         if !self.plan.is_write {
-                            file.note_cache_hit(completion.was_immediate);
+                            file.note_read(completion.was_immediate);
                         }
                         break (count, completion.buffer);
                     }
@@ -141,7 +141,7 @@ impl Transfer {
 
 fn on_pool(file: &Descriptor, plan: Plan, mut buffer: Vec<u8>) -> Route {
     // Only the ring could tell when the file is warm again.
-    file.note_cache_hit(true);
+    file.assume_warm();
     let file = file.std.clone();
     Route::Pool(spawn_blocking(move || {
         buffer.resize(plan.padding + plan.length, 0);

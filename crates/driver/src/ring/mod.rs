@@ -93,7 +93,7 @@ impl Ring {
     /// Reaps completions, and submits whatever is queued.
     pub(crate) fn turn(&self, woken: &mut Vec<Waker>) {
         let (mut state, mut reaped) = (self.state.lock(), Reaped::default());
-        let count = state.reap(&mut reaped, false);
+        let count = state.reap(&mut reaped, &[]);
         if count > 0 {
             state.expected = count;
         }
@@ -110,7 +110,7 @@ impl Ring {
         let (mut state, mut reaped) = (self.state.lock(), Reaped::default());
         state.close(&mut reaped);
         while let Some(uring) = state.uring.clone() {
-            state.reap(&mut reaped, false);
+            state.reap(&mut reaped, &[]);
             if state.table.in_flight() == 0 && !state.is_submitting {
                 state.uring = None;
                 break;
@@ -162,9 +162,11 @@ impl Ring {
                     state.table.complete(key, -libc::ECANCELED, false, reaped);
                 }
             }
+            let woken_before = reaped.wakers.len();
+            state.reap(reaped, &batch);
+            state.expected += reaped.wakers.len() - woken_before;
             batch.clear();
             state.table.spare_keys = batch;
-            state.reap(reaped, true);
         }
         self.is_busy.store(!state.table.is_idle(), Relaxed);
     }
@@ -184,18 +186,14 @@ fn enter(uring: &IoUring, count: usize) -> usize {
 }
 
 impl State {
-    /// Returns how many completions there were. `follows_submit` says that they may be immediate.
-    fn reap(&mut self, reaped: &mut Reaped, follows_submit: bool) -> usize {
+    /// Returns how many completions there were. Those of the `batch` just submitted are immediate.
+    fn reap(&mut self, reaped: &mut Reaped, batch: &[usize]) -> usize {
         let Some(uring) = &self.uring else { return 0 };
         // SAFETY: the caller holds the lock, so nobody else has the completion queue.
         let completions = unsafe { uring.completion_shared() };
         let complete = |entry: io_uring::cqueue::Entry| {
-            (self.table).complete(
-                entry.user_data() as usize,
-                entry.result(),
-                follows_submit,
-                reaped,
-            );
+            let key = entry.user_data() as usize;
+            (self.table).complete(key, entry.result(), batch.contains(&key), reaped);
         };
         completions.map(complete).count()
     }
