@@ -13,6 +13,7 @@ const LEFT_OUT: &[&str] = &[
     "--exclude=filch-benches-sim",
     "--exclude=filch-conformance",
     "--exclude=filch-interop",
+    "--exclude=replicated-store",
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
@@ -24,5 +25,6 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         "cargo test --workspace {LEFT_OUT...} --all-features --test integration --test hyper -- --skip compile_fail::"
     )
     .run()?;
+    cmd!(patched, "cargo test --package replicated-store").run()?;
     loom::run(sh)
 }

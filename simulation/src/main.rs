@@ -1,0 +1,122 @@
+//! A replicated store on three hosts, with a bug that only a fault brings out.
+//!
+//! `cargo xtask patched run --package replicated-store` runs it on real sockets, where it passes,
+//! and then in the simulator, which finds the bug.
+
+mod node;
+
+use std::any::TypeId;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::Parser;
+use filch::sim::{self, Host, net};
+use reqwest::Method;
+use tokio::net::TcpListener;
+use tokio::time::sleep;
+
+use crate::node::{Disk, Node, call, client};
+
+const PORT: u16 = 80;
+
+/// Finds a planted bug in a replicated store, and shows that its correction holds.
+#[derive(Parser)]
+struct Cli {
+    /// How many seeds to try
+    #[arg(long, default_value = "2000")]
+    seeds: u64,
+}
+
+fn main() -> Result<()> {
+    let Cli { seeds } = Cli::parse();
+    ensure!(
+        TypeId::of::<TcpListener>() == TypeId::of::<filch::net::TcpListener>(),
+        "this needs the drop-in: use `cargo xtask patched run --package replicated-store`"
+    );
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    (0..20).try_for_each(|_| runtime.block_on(on_real_sockets()))?;
+    println!("20 ordinary runs pass");
+
+    let Err(failure) = sim::explore(0..seeds, || with_faults(false)) else {
+        bail!("no seed found the bug");
+    };
+    println!("{failure}");
+
+    sim::explore(0..seeds, || with_faults(true))?;
+    println!("the corrected version passes in the simulator");
+    Ok(())
+}
+
+/// Writes through one node and reads through another. Either may be refused, but a write that was
+/// acknowledged must be seen.
+async fn write_then_read(writer: SocketAddr, reader: SocketAddr) {
+    let (client, patience) = (client(), Duration::from_secs(30));
+    let written = call(&client, Method::PUT, writer, "store/stock/7", patience).await;
+    let read = call(&client, Method::GET, reader, "store/stock", patience).await;
+    if let (Ok(_), Ok(value)) = (written, read) {
+        assert!(value == "7", "an acknowledged write is lost");
+    }
+}
+
+async fn on_real_sockets() -> Result<()> {
+    let (mut listeners, mut replicas) = (Vec::new(), Vec::new());
+    for _ in 0..3 {
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        replicas.push(listener.local_addr()?);
+        listeners.push(listener);
+    }
+    let node = || Node {
+        disk: Disk::default(),
+        replicas: replicas.clone(),
+        client: client(),
+        is_corrected: false,
+    };
+    let _nodes = tokio::task::JoinSet::from_iter(
+        listeners.into_iter().map(|listener| node().serve(listener)),
+    );
+    write_then_read(replicas[0], replicas[1]).await;
+    Ok(())
+}
+
+async fn with_faults(is_corrected: bool) {
+    const NAMES: [&str; 3] = ["ash", "birch", "cedar"];
+    let hosts = NAMES.map(|name| {
+        let disk = Disk::default();
+        Host::start(name, move || {
+            let disk = disk.clone();
+            async move {
+                let listener = TcpListener::bind(("0.0.0.0", PORT)).await.unwrap();
+                let mut replicas = Vec::new();
+                for name in NAMES {
+                    replicas.extend(tokio::net::lookup_host((name, PORT)).await.unwrap());
+                }
+                let node = Node {
+                    disk,
+                    replicas,
+                    client: client(),
+                    is_corrected,
+                };
+                node.serve(listener).await;
+            }
+        })
+    });
+    sleep(Duration::from_millis(1)).await;
+
+    let [writer, reader] = [0, 1].map(|index| (hosts[index].ip(), PORT).into());
+    tokio::spawn(async move {
+        let below = |limit: u64| sim::random() % limit;
+        for _ in 0..3 {
+            sleep(Duration::from_micros(below(1000))).await;
+            let first = below(3) as usize;
+            let (one, other) = (&hosts[first], &hosts[(first + 1) % 3]);
+            match below(4) {
+                0 => one.restart(),
+                1 => net::heal(one, other),
+                _ => net::partition(one, other),
+            }
+        }
+    });
+    write_then_read(writer, reader).await;
+}
