@@ -22,6 +22,9 @@ pub(crate) const USES_TIMEOUTS: bool = cfg!(not(filch_no_sentinel));
 pub(crate) const TICK_PERIOD: Duration = micros(100);
 
 /// Quick polls get a tick after this many, however little time has passed. From the promise of 64.
+///
+/// While a worker has events to serve, only these ticks ask the OS for more. Measured: asking at every tick
+/// makes a fifth more system calls in `echo_many` under strace, and it takes 6% longer.
 pub(crate) const POLLS_PER_TICK: u32 = 56;
 
 /// The most polls between two looks at the time. From the promise that a busy worker notices a
@@ -43,6 +46,9 @@ pub(crate) const MAX_SLOT_STREAK: u32 = 16;
 
 /// Batches of up to 32 to take from the injector at a tick: more tasks than there are polls between two
 /// ticks, so that tasks which never finish cannot make it back up.
+///
+/// The first of them runs at once if it overtakes no other, which keeps it from waiting behind a long
+/// backlog. Measured: without that, `spawn_remote` takes a quarter longer.
 pub(crate) const INJECTOR_BATCHES_PER_TICK: usize = 4;
 
 /// How many spawns and wakes of one request are put in the event lane. From the promise of 16: a long
@@ -78,7 +84,8 @@ pub(crate) const MAX_STEAL: usize = 1024;
 /// Measured: much less lets a chatty group be split, and more gains little.
 pub(crate) const WORTHWHILE_STEAL: Duration = micros(20);
 
-/// Thieves back off from a worker once poor steals from it outnumber worthwhile ones by this many. A guess.
+/// Thieves back off from a worker once poor steals from it outnumber worthwhile ones by this many. The
+/// number is a guess. Measured: with no back-off, `fan_in` takes 2.2 times as long and `spawn_join` 1.4.
 pub(crate) const POOR_STEALS_BEFORE_BACKOFF: u32 = 3;
 
 /// How many of the victim's timed ticks a back-off lasts: long against a poor steal, and short against

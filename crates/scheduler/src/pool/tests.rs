@@ -416,3 +416,16 @@ fn the_classes_hold_wherever_a_task_became_ready() {
         );
     }
 }
+
+#[test]
+fn an_injected_task_waits_for_64_polls_at_most_however_long_the_backlog() {
+    let (rig, [mut worker]) = Rig::new(None);
+    let done = Count::default();
+    rig.on(&mut worker, |_| {
+        (0..1000).for_each(|_| spawn(hog(std::iter::repeat(0), &Count::default())))
+    });
+    for injected in 1..=100 {
+        rig.runtime.within(|| spawn_job(0, &done));
+        assert!(rig.run(&mut worker, || done.get() == injected) <= 65);
+    }
+}
