@@ -24,6 +24,7 @@ mod own_io;
 mod own_sync;
 mod processes;
 mod runtime;
+mod seeing;
 mod select;
 mod signals;
 mod sim;

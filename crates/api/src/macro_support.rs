@@ -48,6 +48,14 @@ pub fn returned<T>(_: PhantomData<T>) -> T {
     unreachable!("only the type of this call matters")
 }
 
+/// The future of a `select!`. Once it is ready, the task no longer waits for the other branches.
+#[inline]
+pub fn poll_branches<T>(
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> impl Future<Output = T> {
+    std::future::poll_fn(move |cx| filch_core::waits::Mark::now().unless_pending(poll(cx)))
+}
+
 /// Makes `select!` yield once the task's budget is spent, without spending any. Otherwise a branch
 /// that charges no budget would win every time from then on.
 #[inline]

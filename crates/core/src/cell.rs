@@ -11,6 +11,8 @@
 //! 5. `owner` is written once, by the holder of the `Runnable`, before the task first suspends. It is
 //!    read by whoever holds or makes a `Runnable`.
 //! 6. `key` is guarded by the lock of `owner`.
+//! 7. `wait_count` and `waits` belong to the thread on which the task is current, or to whoever has
+//!    frozen it. Either has the right to `stage`.
 
 use std::alloc::Layout;
 use std::any::Any;
@@ -26,6 +28,7 @@ use crate::current::Visit;
 use crate::memory::{Origin, Supply};
 use crate::state::{AfterRelease, AfterWake, State};
 use crate::sync::UnsafeCell;
+use crate::waits::{Count, Record, Waits};
 use crate::{JoinHandle, Meta, OwnedTasks, Runnable, unwind};
 
 #[repr(C)]
@@ -40,6 +43,8 @@ pub(crate) struct Header {
     pub(crate) meta: Meta,
     pub(crate) owner: UnsafeCell<Option<Arc<OwnedTasks>>>,
     pub(crate) joiner: UnsafeCell<Option<Waker>>,
+    waits: UnsafeCell<Record>,
+    wait_count: UnsafeCell<Count>,
     pub(crate) key: UnsafeCell<u32>,
     pub(crate) joined: AtomicBool,
     origin: Origin,
@@ -47,7 +52,7 @@ pub(crate) struct Header {
 
 // Every task pays for each word of the header.
 #[cfg(all(target_pointer_width = "64", not(filch_loom)))]
-const _: () = assert!(size_of::<Header>() == 64);
+const _: () = assert!(size_of::<Header>() == 80);
 
 union Stage<F: Future> {
     future: ManuallyDrop<F>,
@@ -94,6 +99,8 @@ pub unsafe fn new_local_task<F: Future + 'static>(
         meta,
         owner: UnsafeCell::new(None),
         joiner: UnsafeCell::new(None),
+        waits: UnsafeCell::new(Record::default()),
+        wait_count: UnsafeCell::new(None),
         key: UnsafeCell::new(0),
         joined: AtomicBool::new(false),
         origin,
@@ -129,6 +136,30 @@ impl TaskPtr {
         unsafe { self.0.as_ref() }
     }
 
+    /// # Safety
+    ///
+    /// The waits must belong to the caller (rule 7), and `access` must not reach them another way.
+    #[inline(always)]
+    pub(crate) unsafe fn with_waits<R>(self, access: impl FnOnce(Waits<'_>) -> R) -> R {
+        // SAFETY: promised by the caller, who therefore holds a reference too.
+        unsafe {
+            let Header {
+                wait_count, waits, ..
+            } = self.header();
+            wait_count
+                .with_mut(|count| waits.with_mut(|record| access(Waits(&mut *count, &mut *record))))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`with_waits`](Self::with_waits).
+    #[inline(always)]
+    pub(crate) unsafe fn clear_waits(self) {
+        // SAFETY: promised by the caller.
+        unsafe { self.with_waits(|waits| *waits.0 = None) }
+    }
+
     /// Gives up a reference.
     ///
     /// # Safety
@@ -153,6 +184,7 @@ impl TaskPtr {
                 let Header { vtable, origin, .. } = *header;
                 // Through the cell, so that loom checks that every other use came before.
                 (*header).owner.with_mut(|owner| owner.drop_in_place());
+                (*header).waits.with_mut(|waits| waits.drop_in_place());
                 (&raw mut (*header).meta).drop_in_place();
                 vtable.supply.deallocate(self.0.cast(), origin);
             }

@@ -23,6 +23,11 @@ pub fn priority() -> Option<Priority> {
     with_meta(Meta::priority)
 }
 
+#[inline(always)]
+pub(crate) fn task() -> Option<TaskPtr> {
+    TASK.with(Cell::get)
+}
+
 #[inline]
 fn with_meta<R>(read: impl FnOnce(&Meta) -> R) -> Option<R> {
     // SAFETY: a task is current only during a `Visit`, whose maker holds a reference to it.

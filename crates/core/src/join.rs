@@ -7,7 +7,7 @@ use std::task::{Poll, Waker, ready};
 
 use crate::cell::{Header, TaskPtr};
 use crate::state::AfterDetach;
-use crate::{Meta, TaskFailure, TaskRef};
+use crate::{Meta, TaskFailure, TaskRef, waits};
 
 /// Waits for a task and takes its outcome. It owns one reference; dropping it detaches the task.
 #[derive(Debug)]
@@ -117,8 +117,11 @@ impl<T> Drop for JoinHandle<T> {
         let mut joiner = None;
         match self.header().state.detach() {
             AfterDetach::Nothing => return,
-            // SAFETY: `detach` cleared `JOINER`.
-            AfterDetach::DropJoiner => joiner = unsafe { self.replace_joiner(None) },
+            AfterDetach::DropJoiner => {
+                waits::withdraw(waits::Kind::Join, None, self.meta().id.0.get());
+                // SAFETY: `detach` cleared `JOINER`.
+                joiner = unsafe { self.replace_joiner(None) };
+            }
             // Ordering: as in `poll_outcome`.
             AfterDetach::DropOutcome if self.header().joined.load(Relaxed) => {}
             // SAFETY: the task is complete and was not joined (rule 3).

@@ -32,16 +32,25 @@ mod meta;
 mod next_slot;
 mod owned_tasks;
 pub mod sync;
+mod task_list;
 pub mod unwind;
+
+mod frozen;
+mod probe;
+mod site;
+pub mod waits;
 
 #[cfg(all(test, filch_loom))]
 mod loom_models;
 
 pub use cell::{TaskFailure, new_local_task, new_task};
+pub use frozen::Frozen;
 pub use id::Id;
 pub use join::JoinHandle;
 pub use meta::{Label, Meta, Priority};
 pub use next_slot::NextSlot;
 pub use owned_tasks::{OwnedTasks, Schedule};
+pub use probe::Prober;
 pub use runnable::{Finished, Polled, Runnable};
+pub use site::Site;
 pub use task_ref::TaskRef;

@@ -288,3 +288,79 @@ fn thief_against_owner_at_the_next_slot() {
         assert!(first.is_finished() && second.is_finished());
     });
 }
+
+#[test]
+fn freeze_against_wake_and_poll() {
+    use crate::waits::{self, Age, Kind};
+
+    model(|| {
+        let (send, wakers) = mpsc::channel();
+        let mut polls = 0;
+        let (bench, handle) = Bench::spawn(poll_fn(move |cx| {
+            polls += 1;
+            if polls == 1 {
+                send.send(cx.waker().clone()).unwrap();
+            }
+            waits::note(Kind::Lock, crate::Site::NONE, polls, Age::New, cx.waker());
+            Poll::<()>::Pending
+        }));
+        bench.run();
+        let (waker, task) = (wakers.try_recv().unwrap(), handle.task());
+        let subject = |task: &crate::TaskRef| Some(task.freeze()?.waits(|notes| notes[0].subject));
+        let reader = thread::spawn(move || subject(&task));
+        waker.wake();
+        bench.run();
+        assert!(matches!(reader.join().unwrap(), None | Some(1 | 2)));
+        bench.run();
+        assert_eq!(subject(&handle.task()), Some(2), "the wake was lost");
+        handle.task().abort();
+        bench.run();
+    });
+}
+
+#[test]
+fn freeze_against_abort() {
+    model(|| {
+        let (bench, handle, waker) = waiting_for(&Arc::new(AtomicBool::new(false)));
+        let task = handle.task();
+        let reader =
+            thread::spawn(move || _ = task.freeze().map(|mut task| task.waits(<[_]>::len)));
+        drop(waker);
+        handle.task().abort();
+        drop(handle);
+        bench.run();
+        reader.join().unwrap();
+        bench.run();
+        assert!(bench.owner.is_empty(), "the abort was lost");
+    });
+}
+
+#[test]
+fn probe_against_poll() {
+    struct Clones(PlainCount);
+    static CLONES: Clones = Clones(PlainCount::new(0));
+
+    impl crate::Prober for Clones {
+        fn around_poll(&self, _: crate::Id, poll: &mut dyn FnMut()) {
+            poll();
+        }
+
+        fn cloned(&self, _: crate::Id) {
+            self.0.fetch_add(1, Relaxed);
+        }
+    }
+
+    model(|| {
+        let (bench, handle) = Bench::spawn(poll_fn(|cx| {
+            drop(cx.waker().clone());
+            Poll::<()>::Pending
+        }));
+        let runner = bench.run_on_thread();
+        handle.task().probe(&CLONES);
+        runner.join().unwrap();
+        bench.run();
+        assert_eq!(CLONES.0.swap(0, Relaxed), 1);
+        handle.task().abort();
+        bench.run();
+    });
+}

@@ -6,10 +6,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use slab::Slab;
-
 use crate::cell::TaskPtr;
 use crate::sync::Mutex;
+use crate::task_list::TaskList;
 use crate::{Runnable, TaskRef};
 
 /// Below this many entries, a list is not worth shrinking.
@@ -31,7 +30,7 @@ pub struct OwnedTasks {
 
 /// An entry owns no reference: it is removed before the task's run reference is released.
 struct Entries {
-    tasks: Slab<TaskPtr>,
+    tasks: TaskList,
     closed: bool,
 }
 
@@ -41,7 +40,7 @@ impl OwnedTasks {
         Arc::new(Self {
             scheduler,
             entries: Mutex::new(Entries {
-                tasks: Slab::new(),
+                tasks: TaskList::default(),
                 closed: false,
             }),
         })
@@ -62,13 +61,13 @@ impl OwnedTasks {
         entries
             .tasks
             .iter()
-            .map(|(_, &task)| unsafe { TaskRef::acquire(task) })
+            .map(|task| unsafe { TaskRef::acquire(task) })
             .collect()
     }
 
     /// Whether the future of every task that joined has been dropped.
     pub fn is_empty(&self) -> bool {
-        self.entries.lock().tasks.is_empty()
+        self.entries.lock().tasks.len() == 0
     }
 
     #[inline]
@@ -98,11 +97,11 @@ impl OwnedTasks {
         // SAFETY: entries are alive, and we hold the lock (rule 6).
         tasks.remove(unsafe { task.header().key.with(|key| *key) } as usize);
         if tasks.capacity() > SMALL_LIST && tasks.len() < tasks.capacity() / 16 {
-            tasks.compact(|&mut moved, _, key| {
+            tasks.compact();
+            for (key, task) in tasks.iter().enumerate() {
                 // SAFETY: as above.
-                unsafe { set_key(moved, key) };
-                true
-            });
+                unsafe { set_key(task, key) };
+            }
         }
     }
 }

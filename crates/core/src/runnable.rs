@@ -7,7 +7,7 @@ use std::task::Context;
 
 use crate::cell::{Header, TaskPtr};
 use crate::state::{AfterComplete, AfterStart, AfterSuspend};
-use crate::{Meta, OwnedTasks, TaskFailure, TaskRef, current, unwind, waker};
+use crate::{Meta, OwnedTasks, TaskFailure, TaskRef, current, probe, unwind, waker};
 
 /// A task that is ready to be polled. It owns the run reference; dropping it cancels the task.
 #[derive(Debug)]
@@ -36,14 +36,22 @@ impl Runnable {
     /// The first time that it is pending, the task joins `owner`, or is cancelled if that is closed.
     #[inline(always)]
     pub fn run(self, owner: &Arc<OwnedTasks>) -> Polled {
-        if let AfterStart::Cancel = self.header().state.start() {
+        let start = self.header().state.start();
+        if let AfterStart::Cancel = start {
             return Polled::Finished(self.fail(TaskFailure::Cancelled));
         }
         let task = self.0;
         // SAFETY: the run reference outlives the visit and the waker.
         let (visit, waker) = unsafe { (current::Visit::begin(task), waker::borrowed(task)) };
-        // SAFETY: we hold the `Runnable` (rule 2).
-        let poll = unsafe { (self.header().vtable.poll)(task, &mut Context::from_waker(&waker)) };
+        // SAFETY: we hold the `Runnable` (rules 2 and 7).
+        let poll = unsafe {
+            if let AfterStart::Probe = start {
+                probe::poll(task)
+            } else {
+                task.clear_waits();
+                (self.header().vtable.poll)(task, &mut Context::from_waker(&waker))
+            }
+        };
         let woke_itself = visit.end();
 
         if poll.is_ready() {

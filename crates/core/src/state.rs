@@ -1,4 +1,4 @@
-//! The task's state machine: six flags and a reference count in one word.
+//! The task's state machine: seven flags and a reference count in one word.
 //!
 //! | Bits | Name | Meaning |
 //! |---|---|---|
@@ -8,14 +8,16 @@
 //! | 3 | `COMPLETE` | the future is gone and its outcome has been published |
 //! | 4 | `HANDLE` | the `JoinHandle` will take or drop the outcome |
 //! | 5 | `JOINER` | the header holds a waker for the completing thread to take |
-//! | 6.. | | the reference count |
+//! | 6 | `PROBED` | the next poll is [probed](crate::probe) |
+//! | 7.. | | the reference count |
 //!
 //! A task is *suspended* (no flag of the first two), *active*, *active and notified*, or *complete*.
 //!
 //! | Event | From | To | The caller must |
 //! |---|---|---|---|
-//! | [`wake`](State::wake), [`abort`](State::abort) | suspended | active | schedule a new `Runnable` |
+//! | [`wake`](State::wake), [`abort`](State::abort), [`probe`](State::probe) | suspended | active | schedule a new `Runnable` |
 //! | | active | active, notified | |
+//! | [`freeze`](State::freeze) | suspended | active | `suspend` it, and schedule it if that fails |
 //! | [`start`](State::start) | active | active, not notified | poll, or cancel if `ABORTED` |
 //! | [`suspend`](State::suspend) | active | suspended | forget the `Runnable` |
 //! | | active, notified | the same | queue the `Runnable` again |
@@ -40,7 +42,8 @@ const ABORTED: usize = 1 << 2;
 const COMPLETE: usize = 1 << 3;
 const HANDLE: usize = 1 << 4;
 const JOINER: usize = 1 << 5;
-const REFERENCE: usize = 1 << 6;
+const PROBED: usize = 1 << 6;
+const REFERENCE: usize = 1 << 7;
 
 pub(crate) struct State(AtomicUsize);
 
@@ -53,6 +56,7 @@ pub(crate) enum AfterWake {
 #[must_use]
 pub(crate) enum AfterStart {
     Poll,
+    Probe,
     Cancel,
 }
 
@@ -101,6 +105,18 @@ impl State {
         self.activate(ABORTED)
     }
 
+    pub(crate) fn probe(&self) -> AfterWake {
+        self.activate(PROBED)
+    }
+
+    /// Makes a suspended task active, and leaves any other alone.
+    #[inline]
+    pub(crate) fn freeze(&self) -> bool {
+        // Ordering: Acquire pairs with `suspend`, as in `activate`.
+        let freeze = |state| (state & ACTIVE == 0).then_some(state | ACTIVE);
+        self.0.fetch_update(Acquire, Relaxed, freeze).is_ok()
+    }
+
     #[inline]
     fn activate(&self, also: usize) -> AfterWake {
         // Ordering: Release pairs with `start`, which shows the waker's writes to the next poll.
@@ -133,8 +149,12 @@ impl State {
             // Ordering: Acquire pairs with `activate`, for every wake merged so far.
             state = self.0.fetch_sub(NOTIFIED, Acquire);
         }
-        if state & ABORTED == 0 {
+        if state & (ABORTED | PROBED) == 0 {
             AfterStart::Poll
+        } else if state & ABORTED == 0 {
+            // Ordering: none; the flag carries nothing.
+            self.0.fetch_and(!PROBED, Relaxed);
+            AfterStart::Probe
         } else {
             AfterStart::Cancel
         }

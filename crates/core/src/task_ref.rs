@@ -7,7 +7,7 @@ use crate::cell::{Header, TaskPtr};
 
 /// Aborts or describes a task. It owns one reference, and never touches the future or its outcome.
 #[derive(Debug)]
-pub struct TaskRef(TaskPtr);
+pub struct TaskRef(pub(crate) TaskPtr);
 
 impl TaskRef {
     /// Has the future dropped in place of its next poll, by whoever would have polled it.
@@ -33,11 +33,13 @@ impl TaskRef {
     }
 
     /// The task's id, spawn line and label.
+    #[inline]
     pub fn meta(&self) -> &Meta {
         &self.header().meta
     }
 
-    fn header(&self) -> &Header {
+    #[inline]
+    pub(crate) fn header(&self) -> &Header {
         // SAFETY: we own a reference (rule 1).
         unsafe { self.0.header() }
     }

@@ -5,10 +5,12 @@ use std::ptr::NonNull;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 use crate::cell::TaskPtr;
-use crate::current;
+use crate::{current, probe};
 
 // A `static` has one address, which `Waker::will_wake` compares.
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, release);
+
+static PROBING: RawWakerVTable = RawWakerVTable::new(report_clone, wake, wake_by_ref, release);
 
 /// A waker that uses the caller's reference.
 ///
@@ -19,6 +21,30 @@ static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, re
 pub(crate) unsafe fn borrowed(task: TaskPtr) -> ManuallyDrop<Waker> {
     // SAFETY: the functions below are thread-safe and need only a live task.
     ManuallyDrop::new(unsafe { Waker::new(task.0.as_ptr().cast(), &VTABLE) })
+}
+
+/// The same for a probed poll. No future holds one like it, so each that waits has to clone it.
+///
+/// # Safety
+///
+/// As for [`borrowed`].
+pub(crate) unsafe fn probing(task: TaskPtr) -> ManuallyDrop<Waker> {
+    // SAFETY: as in `borrowed`.
+    ManuallyDrop::new(unsafe { Waker::new(task.0.as_ptr().cast(), &PROBING) })
+}
+
+/// Whether `waker` is the [`probing`] one of `task`.
+pub(crate) fn probes(waker: &Waker, task: TaskPtr) -> bool {
+    std::ptr::eq(waker.vtable(), &PROBING) && waker.data() == task.0.as_ptr().cast()
+}
+
+/// The clone is an ordinary waker.
+unsafe fn report_clone(data: *const ()) -> RawWaker {
+    // SAFETY: the waker being cloned holds a reference.
+    unsafe {
+        probe::prober().cloned(task(data).header().meta.id);
+        clone(data)
+    }
 }
 
 /// Whether `waker` wakes `task`.

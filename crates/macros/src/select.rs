@@ -91,7 +91,7 @@ impl Select {
                 #(#makes)*
                 #(#converts)*
                 #(#pins)*
-                ::core::future::poll_fn(move |cx| {
+                #filch::__private::poll_branches(move |cx| {
                     ::core::task::ready!(#filch::__private::poll_budget(cx));
                     let mut unless_selected = ::core::task::Poll::Ready(__FilchSelected::Nothing);
                     for branch in #filch::__private::polling_order(&[#(#indices),*], #is_biased) {

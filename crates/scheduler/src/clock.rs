@@ -1,9 +1,32 @@
 //! The scheduler's clock. In its unit tests it moves only by hand, and under loom it stands still, since
 //! a model must behave the same on every run.
 
+use std::sync::OnceLock;
 use std::time::Instant;
 
+use filch_core::waits::{self, Millis};
+
 use crate::tuning::CYCLES_PER_CLOCK_READ;
+
+/// The time on the clock that waits are measured by.
+pub fn coarse_now() -> Millis {
+    coarse(now())
+}
+
+/// Has the waits that begin on this thread count from `now`, so that they need not read a clock.
+#[inline]
+pub(crate) fn publish(now: Instant) {
+    waits::set_time(coarse(now));
+}
+
+fn coarse(time: Instant) -> Millis {
+    static ORIGIN: OnceLock<Instant> = OnceLock::new();
+    let origin = *ORIGIN.get_or_init(|| time);
+    Millis(match time.checked_duration_since(origin) {
+        Some(after) => after.as_millis() as u32,
+        None => ((origin - time).as_millis() as u32).wrapping_neg(),
+    })
+}
 
 #[cfg(not(test))]
 #[inline]

@@ -284,6 +284,12 @@ impl Runtime {
         self.flavor.workers()
     }
 
+    /// Keeps other threads' dumps out until the guard is dropped. Whoever freezes tasks must hold it.
+    #[must_use]
+    pub fn dump_alone(&self) -> impl Sized {
+        self.observers.dump_alone()
+    }
+
     /// Lists the tasks.
     pub fn census(&self) -> Census {
         match &self.executor {

@@ -196,7 +196,8 @@ fn dump_against_the_next_poll() {
                 stats.end_poll();
             }
         });
-        for (seen, _) in runtime.census().tasks {
+        for (_, seen) in runtime.census().tasks {
+            let seen = seen.meta();
             let task = tasks.iter().find(|task| task.id == seen.id).unwrap();
             assert_eq!(
                 (seen.location(), seen.priority()),

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::clock::RecentTime;
+use crate::clock::{self, RecentTime};
 use crate::tuning::{POLLS_PER_CLOCK_READ, POLLS_PER_TICK, TICK_PERIOD};
 
 /// When and why a tick is due. Both reasons may hold.
@@ -31,6 +31,7 @@ pub(crate) struct Pace {
 impl Pace {
     /// For a runner that has just started or woken.
     pub(crate) fn new(now: Instant) -> Self {
+        clock::publish(now);
         Self {
             polls_to_check: 1,
             polls_per_check: 1,
@@ -60,6 +61,7 @@ impl Pace {
         // Four readings in a period keep a tick within a quarter of it.
         let affordable = (self.polls_since_timed / 4).clamp(1, POLLS_PER_CLOCK_READ);
         if is_timed {
+            clock::publish(now);
             let is_late = now >= self.next_timed + TICK_PERIOD / 2;
             self.polls_per_check = if is_late { 1 } else { affordable };
             (self.polls_since_timed, self.next_timed) = (0, now + TICK_PERIOD);

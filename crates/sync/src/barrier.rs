@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering::AcqRel;
 
 use crate::event::{Event, Snapshot};
-use crate::operation::Kind;
+use crate::operation::{Call, Kind};
 use crate::primitives::atomic::AtomicU64;
 
 /// Holds tasks back until a given number have arrived. It can be used again and again.
@@ -31,17 +31,21 @@ impl Barrier {
     /// # Cancel safety
     ///
     /// None: once it has been polled, it counts as arrived even if it is dropped.
-    pub async fn wait(&self) -> BarrierWaitResult {
-        // Ordering: a leader acquires what every earlier arrival did, and passes it on through `full`.
-        let number = self.arrivals.fetch_add(1, AcqRel);
-        if (number + 1).is_multiple_of(self.size) {
-            self.full.advance().wake();
-            return BarrierWaitResult(true);
+    #[track_caller]
+    pub fn wait(&self) -> impl Future<Output = BarrierWaitResult> {
+        let call = Call::here(Kind::Barrier);
+        async move {
+            // Ordering: a leader acquires what every earlier arrival did, and passes it on through `full`.
+            let number = self.arrivals.fetch_add(1, AcqRel);
+            if (number + 1).is_multiple_of(self.size) {
+                self.full.advance().wake();
+                return BarrierWaitResult(true);
+            }
+            let group = number / self.size;
+            let has_passed = move |now: Snapshot| (now.version() > group).then_some(());
+            self.full.until(call, has_passed).await;
+            BarrierWaitResult(false)
         }
-        let group = number / self.size;
-        let has_passed = move |now: Snapshot| (now.version() > group).then_some(());
-        self.full.until(Kind::Barrier, has_passed).await;
-        BarrierWaitResult(false)
     }
 }
 

@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, ready};
 
-use crate::operation::{self, Kind};
+use crate::operation::{self, Call};
 use crate::primitives::atomic::AtomicU64;
 use crate::wait::{End, Protocol, Queue, Wait};
 
@@ -84,10 +84,10 @@ impl Event {
     #[inline]
     pub(crate) fn until<T>(
         &self,
-        kind: Kind,
+        call: Call,
         mut check: impl FnMut(Snapshot) -> Option<T>,
     ) -> impl Future<Output = T> {
-        Wait::new(&self.0, kind, Snapshot(0)).drive(move |mut wait, waker| {
+        Wait::new(&self.0, call, Snapshot(0)).drive(move |mut wait, waker| {
             operation::poll(wait.kind(), waker, || {
                 let queue = *wait.handle();
                 loop {

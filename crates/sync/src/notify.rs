@@ -15,7 +15,7 @@ use std::task::{Context, Poll, Waker, ready};
 
 use pin_project_lite::pin_project;
 
-use crate::operation::{self, Kind};
+use crate::operation::{self, Call, Kind};
 use crate::primitives::atomic::AtomicUsize;
 use crate::wait::{End, Handle, Protocol, Queue, Wait};
 
@@ -86,17 +86,23 @@ impl Notify {
     ///
     /// Dropping it gives up its place. If `notify_one` had chosen it, the next waiter is notified.
     #[inline]
+    #[track_caller]
     pub fn notified(&self) -> Notified<'_> {
         Notified {
-            wait: Wait::new(&self.0, Kind::Notified, Request::Since(self.0.round())),
+            wait: Wait::new(
+                &self.0,
+                Call::here(Kind::Notified),
+                Request::Since(self.0.round()),
+            ),
         }
     }
 
     /// [`notified`](Self::notified), for a future that borrows nothing.
+    #[track_caller]
     pub fn notified_owned(self: Arc<Self>) -> OwnedNotified {
         let request = Request::Since(self.0.round());
         OwnedNotified {
-            wait: Wait::new(self, Kind::Notified, request),
+            wait: Wait::new(self, Call::here(Kind::Notified), request),
         }
     }
 

@@ -4,10 +4,12 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::{fmt, future, mem};
+use std::{fmt, mem};
+
+use filch_core::waits::Age;
 
 use self::error::{RecvError, TryRecvError};
-use crate::operation::{self, Kind};
+use crate::operation::{self, Call, Kind};
 use crate::panics::wake;
 use crate::primitives::{Lock, LockGuard};
 use crate::wait::WakerSource;
@@ -49,6 +51,16 @@ pub struct Sender<T>(
     Option<Shared<T>>,
 );
 
+/// Of a wait whose waker goes in `slot`.
+#[inline]
+fn age(slot: &Option<Waker>) -> Age {
+    if slot.is_some() {
+        Age::Continued
+    } else {
+        Age::New
+    }
+}
+
 impl<T> Sender<T> {
     /// Sends `t`, or gives it back if the receiver has been closed or dropped.
     pub fn send(mut self, t: T) -> Result<(), T> {
@@ -61,8 +73,10 @@ impl<T> Sender<T> {
     }
 
     /// Waits until the receiver is closed or dropped. Cancel safe.
-    pub async fn closed(&mut self) {
-        future::poll_fn(|cx| self.poll_closed(cx)).await;
+    #[track_caller]
+    pub fn closed(&mut self) -> impl Future<Output = ()> {
+        let call = Call::here(Kind::OneshotClosed);
+        operation::poll_pinned(move |cx| self.poll_closed_for(call, cx))
     }
 
     /// Whether the receiver has been closed or dropped, so that `send` would fail.
@@ -71,13 +85,19 @@ impl<T> Sender<T> {
     }
 
     /// Polls for [`closed`](Self::closed). Only the latest waker is woken.
+    #[track_caller]
     pub fn poll_closed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        operation::poll(Kind::OneshotClosed, cx.waker(), || {
+        self.poll_closed_for(Call::here(Kind::OneshotClosed), cx)
+    }
+
+    fn poll_closed_for(&mut self, call: Call, cx: &mut Context<'_>) -> Poll<()> {
+        operation::poll(call.kind, cx.waker(), || {
             let mut source = WakerSource::new(cx.waker());
             let mut state = self.lock();
             let State::Open(wakers) = &mut *state else {
                 return Poll::Ready(());
             };
+            call.note(wakers, age(&wakers.sender), cx.waker());
             source.store_in(&mut wakers.sender);
             Poll::Pending
         })
@@ -160,10 +180,15 @@ impl<T> Receiver<T> {
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
+    #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        operation::poll(Kind::OneshotRecv, cx.waker(), || {
+        let call = Call::here(Kind::OneshotRecv);
+        operation::poll(call.kind, cx.waker(), || {
             let mut source = WakerSource::new(cx.waker());
-            let message = self.take_or(|wakers| source.store_in(&mut wakers.receiver));
+            let message = self.take_or(|wakers| {
+                call.note(wakers, age(&wakers.receiver), cx.waker());
+                source.store_in(&mut wakers.receiver);
+            });
             message.map(|message| message.ok_or(RecvError(())))
         })
     }

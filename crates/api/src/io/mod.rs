@@ -26,6 +26,7 @@
 pub(crate) mod aligned;
 pub(crate) mod blocking_read;
 pub(crate) mod detached;
+pub(crate) mod endpoints;
 #[cfg(feature = "futures-io")]
 pub(crate) mod futures_io;
 pub(crate) mod loss;

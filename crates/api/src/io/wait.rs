@@ -9,9 +9,11 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use filch_core::Site;
+use filch_core::waits::{self, Age, Kind};
 use filch_driver::{Direction, Ready, ReadyEvent, Registration};
 
-use super::Interest;
+use super::{Interest, endpoints};
 use crate::task::coop::poll_proceed;
 
 /// Waits for `interest`. Any number of tasks may do so at once.
@@ -20,7 +22,12 @@ pub(crate) fn until<S>(
     interest: Interest,
 ) -> impl Future<Output = io::Result<ReadyEvent>> {
     let mut event = source.ready(interest.0);
-    poll_fn(move |cx| charged(cx, |cx| Pin::new(&mut event).poll(cx)))
+    poll_fn(move |cx| {
+        charged(cx, |cx| {
+            let outcome = Pin::new(&mut event).poll(cx);
+            noted(source, direction(interest), cx, outcome)
+        })
+    })
 }
 
 /// Waits for `interest` on behalf of a caller who does the operation itself.
@@ -32,11 +39,14 @@ pub(crate) fn readiness<S>(
     interest: Interest,
 ) -> impl Future<Output = io::Result<ReadyEvent>> {
     let mut event = source.ready(interest.0);
-    poll_fn(move |cx| match ready!(Pin::new(&mut event).poll(cx)) {
-        Ok(event) if !event.ready.intersects(Ready::CLOSED | Ready::ERROR) => {
-            Poll::Ready(Ok(event))
+    poll_fn(move |cx| {
+        let outcome = Pin::new(&mut event).poll(cx);
+        match ready!(noted(source, direction(interest), cx, outcome)) {
+            Ok(event) if !event.ready.intersects(Ready::CLOSED | Ready::ERROR) => {
+                Poll::Ready(Ok(event))
+            }
+            lasting => charged(cx, |_| Poll::Ready(lasting)),
         }
-        lasting => charged(cx, |_| Poll::Ready(lasting)),
     })
 }
 
@@ -64,7 +74,38 @@ pub(crate) fn poll<S>(
     cx: &mut Context<'_>,
     direction: Direction,
 ) -> Poll<io::Result<ReadyEvent>> {
-    charged(cx, |cx| source.poll_ready(cx, direction))
+    charged(cx, |cx| {
+        let outcome = source.poll_ready(cx, direction);
+        noted(source, direction, cx, outcome)
+    })
+}
+
+/// Has dumps show the wait for as long as `outcome` is pending.
+#[inline]
+fn noted<S, T>(
+    source: &Registration<S>,
+    direction: Direction,
+    cx: &Context<'_>,
+    outcome: Poll<T>,
+) -> Poll<T> {
+    let kind = match direction {
+        Direction::Read => Kind::Readable,
+        Direction::Write => Kind::Writable,
+    };
+    let subject = endpoints::subject(source.descriptor(), source, direction);
+    if outcome.is_pending() {
+        waits::note(kind, Site::NONE, subject, Age::Continued, cx.waker());
+    } else {
+        waits::end(kind, subject);
+    }
+    outcome
+}
+
+fn direction(interest: Interest) -> Direction {
+    match interest.is_writable() && !interest.is_readable() {
+        true => Direction::Write,
+        false => Direction::Read,
+    }
 }
 
 /// Charges for an operation that may end without ever waiting.

@@ -126,9 +126,9 @@ impl Handle {
         self.0.name()
     }
 
-    /// Lists the tasks. It polls nothing, and answers even while every worker is stuck.
+    /// Lists the tasks, what each waits for, and any deadlocks. It polls nothing, and answers even while every worker is stuck.
     pub fn dump(&self) -> Dump {
-        Dump::new(self.0.census())
+        Dump::of(&self.0)
     }
 
     /// The runtime's counters and queue depths.

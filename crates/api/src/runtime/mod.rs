@@ -35,7 +35,7 @@ pub(crate) mod driver;
 mod tokio_context;
 
 pub use builder::Builder;
-pub use dump::{Dump, TaskInfo, TaskState};
+pub use dump::{Dump, TaskInfo, TaskState, Wait, WaitKind};
 pub use handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
 pub use id::Id;
 pub use local::{LocalOptions, LocalRuntime};

@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::{fmt, mem, process};
 
+use filch_core::Site;
+use filch_core::waits::{self, Age, Kind};
 use slab::Slab;
 
 use crate::io::detached::{lock, wake_all};
@@ -73,10 +75,13 @@ impl Listener {
         let mut waiter = Some((self.seen, waker.clone()));
         let mut waiting = lock(&self.event.waiting);
         let count = self.event.count.load(Relaxed);
+        let subject = Arc::as_ptr(&self.event).addr() as u64;
         if mem::replace(&mut self.seen, count) != count {
+            waits::end(Kind::Signal, subject);
             return Poll::Ready(());
         }
         mem::swap(&mut waiting[self.key], &mut waiter);
+        waits::note(Kind::Signal, Site::NONE, subject, Age::Continued, waker);
         Poll::Pending
     }
 

@@ -5,7 +5,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use filch_core::TaskRef;
+use filch_core::waits::{self, Age, Kind};
+use filch_core::{Site, TaskRef};
 
 use super::{Id, JoinError, coop};
 
@@ -80,9 +81,15 @@ impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     #[inline]
+    #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let charge = ready!(coop::poll_proceed(cx));
-        let result = ready!(self.poll_result(cx.waker()));
+        // A task that has ended is in no cycle, so a note of it need not be withdrawn.
+        let Poll::Ready(result) = self.poll_result(cx.waker()) else {
+            let task = self.0.meta().id.0.get();
+            waits::note(Kind::Join, Site::here(), task, Age::Continued, cx.waker());
+            return Poll::Pending;
+        };
         charge.made_progress();
         Poll::Ready(result)
     }
@@ -144,6 +151,7 @@ impl<T> AbortOnDrop<T> {
 impl<T> Future for AbortOnDrop<T> {
     type Output = Result<T, JoinError>;
 
+    #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         Pin::new(&mut self.0).poll(cx)
     }

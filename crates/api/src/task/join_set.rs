@@ -6,12 +6,16 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, mem, panic};
 
-use filch_core::{Meta, unwind};
+use filch_core::waits::{self, Age, Kind};
+use filch_core::{Meta, Site, unwind};
 use parking_lot::Mutex;
 use slab::Slab;
 
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet, coop};
 use crate::runtime::Handle;
+
+/// How far a set that waits looks for a task to name in dumps.
+const SEARCHED_KEYS: usize = 16;
 
 /// Tasks with one output type, joined in the order in which they end. Dropping the set aborts them.
 ///
@@ -144,13 +148,21 @@ impl<T: 'static> JoinSet<T> {
     /// # Cancel safety
     ///
     /// Dropping the future loses nothing.
-    pub async fn join_next(&mut self) -> Option<Result<T, JoinError>> {
-        poll_fn(|cx| self.poll_join_next(cx)).await
+    #[track_caller]
+    pub fn join_next(&mut self) -> impl Future<Output = Option<Result<T, JoinError>>> {
+        let site = Site::here();
+        poll_fn(move |cx| {
+            (self.poll_next(cx, Kind::JoinNext, site)).map(|next| next.map(without_id))
+        })
     }
 
     /// Like [`join_next`](Self::join_next), with the task's id, and as safe to cancel.
-    pub async fn join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
-        poll_fn(|cx| self.poll_join_next_with_id(cx)).await
+    #[track_caller]
+    pub fn join_next_with_id(
+        &mut self,
+    ) -> impl Future<Output = Option<Result<(Id, T), JoinError>>> {
+        let site = Site::here();
+        poll_fn(move |cx| self.poll_next(cx, Kind::JoinNext, site))
     }
 
     /// The result of a task that has ended, if there is one.
@@ -169,15 +181,27 @@ impl<T: 'static> JoinSet<T> {
     }
 
     /// The polling form of [`join_next`](Self::join_next). Only the last waker is woken.
+    #[track_caller]
     pub fn poll_join_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<T, JoinError>>> {
         self.poll_join_next_with_id(cx)
             .map(|next| next.map(without_id))
     }
 
     /// The polling form of [`join_next_with_id`](Self::join_next_with_id).
+    #[track_caller]
     pub fn poll_join_next_with_id(
         &mut self,
         cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<(Id, T), JoinError>>> {
+        self.poll_next(cx, Kind::JoinNext, Site::here())
+    }
+
+    /// `kind` is that of a join if the caller will wait for every task.
+    fn poll_next(
+        &mut self,
+        cx: &mut Context<'_>,
+        kind: Kind,
+        site: Site,
     ) -> Poll<Option<Result<(Id, T), JoinError>>> {
         if self.is_empty() {
             return Poll::Ready(None);
@@ -189,6 +213,10 @@ impl<T: 'static> JoinSet<T> {
             self.try_join_next_with_id()
         });
         if result.is_none() {
+            let kind = if self.len() == 1 { Kind::Join } else { kind };
+            let first = (0..SEARCHED_KEYS).find_map(|key| self.tasks.get(key));
+            let subject = first.map_or(0, |task| task.id().0.0.get());
+            waits::note(kind, site, subject, Age::Continued, cx.waker());
             return Poll::Pending;
         }
         charge.made_progress();
@@ -204,10 +232,15 @@ impl<T: 'static> JoinSet<T> {
     /// # Cancel safety
     ///
     /// Dropping the future aborts the tasks, and loses the outputs so far.
-    pub async fn join_all(mut self) -> Vec<T> {
+    #[track_caller]
+    pub fn join_all(self) -> impl Future<Output = Vec<T>> {
+        self.join_all_at(Site::here())
+    }
+
+    async fn join_all_at(mut self, site: Site) -> Vec<T> {
         let mut outputs = Vec::with_capacity(self.len());
-        while let Some(result) = self.join_next().await {
-            match result.map_err(JoinError::try_into_panic) {
+        while let Some(result) = poll_fn(|cx| self.poll_next(cx, Kind::Join, site)).await {
+            match without_id(result).map_err(JoinError::try_into_panic) {
                 Ok(output) => outputs.push(output),
                 Err(Ok(payload)) => panic::resume_unwind(payload),
                 Err(Err(cancelled)) => panic!("{cancelled}"),

@@ -5,7 +5,8 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use filch_core::{Priority, current};
+use filch_core::waits::{self, Age, Kind};
+use filch_core::{Priority, Site, current};
 use filch_driver::{Deadline, Driver, Timer, TimerState};
 
 use super::Instant;
@@ -19,24 +20,43 @@ pub(super) struct Alarm {
 }
 
 enum State {
-    /// Not armed, and the deadline may be in the past.
-    Unchecked,
-    /// Not armed, and the deadline was this far ahead when it was set. Arming spares a second look at the
-    /// clock: if the deadline has passed meanwhile, the driver's next turn fires it.
-    Ahead(Duration),
+    Unarmed {
+        phase: Phase,
+        site: Site,
+    },
+    /// Its tag is the site.
     Armed(Timer),
+}
+
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+struct Nanos(u64);
+
+#[derive(Clone, Copy)]
+enum Phase {
+    /// The deadline may be in the past.
+    Unchecked,
+    /// The deadline was this far ahead when it was set. Arming spares a second look at the clock: if the
+    /// deadline has passed meanwhile, the driver's next turn fires it.
+    Ahead(Nanos),
     Elapsed,
 }
 
 impl Alarm {
+    #[inline]
+    #[track_caller]
     pub(super) fn at(deadline: Instant) -> Alarm {
         Alarm {
             deadline,
-            state: State::Unchecked,
+            state: State::Unarmed {
+                phase: Phase::Unchecked,
+                site: Site::here(),
+            },
         }
     }
 
     #[inline]
+    #[track_caller]
     pub(super) fn after(duration: Duration) -> Alarm {
         let now = Instant::now();
         let mut alarm = Alarm::at(now.checked_add(duration).unwrap_or_else(|| {
@@ -45,7 +65,11 @@ impl Alarm {
                 .unwrap_or(duration)
         }));
         if !duration.is_zero() {
-            alarm.state = State::Ahead(duration);
+            let nanos = Nanos(duration.as_nanos().try_into().unwrap_or(u64::MAX));
+            alarm.state = State::Unarmed {
+                phase: Phase::Ahead(nanos),
+                site: Site::here(),
+            };
         }
         alarm
     }
@@ -56,20 +80,37 @@ impl Alarm {
 
     pub(super) fn is_elapsed(&self) -> bool {
         match &self.state {
-            State::Unchecked | State::Ahead(_) => false,
+            State::Unarmed { phase, .. } => matches!(phase, Phase::Elapsed),
             State::Armed(timer) => timer.is_elapsed(),
-            State::Elapsed => true,
         }
+    }
+
+    /// The line that made it.
+    #[inline]
+    fn site(&self) -> Site {
+        match &self.state {
+            State::Unarmed { site, .. } => *site,
+            // SAFETY: a tag is zero, or what `armed` had from `to_bits`.
+            State::Armed(timer) => unsafe { Site::from_bits(timer.tag) },
+        }
+    }
+
+    /// What tells it from the task's other timers.
+    #[inline]
+    fn subject(&self) -> u64 {
+        std::ptr::from_ref(self).addr() as u64
     }
 
     /// A task that waits for the old deadline is woken at the new one, with no poll in between.
     pub(super) fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
-        if let State::Armed(timer) = mem::replace(&mut self.state, State::Unchecked)
+        let (phase, site) = (Phase::Unchecked, self.site());
+        waits::end(Kind::Timer, self.subject());
+        if let State::Armed(timer) = mem::replace(&mut self.state, State::Unarmed { phase, site })
             && let deadline = firing_time(deadline, is_simulated)
             && let Some(timer) = timer.reset(with_slack(deadline, deadline - Instant::now()))
         {
-            self.state = State::Armed(timer);
+            self.state = State::armed(timer, site);
         }
     }
 
@@ -82,25 +123,41 @@ impl Alarm {
     }
 
     pub(super) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
+        let (site, mut age) = (self.site(), Age::New);
         match &mut self.state {
-            State::Unchecked | State::Ahead(_) => self.bind(waker),
+            State::Unarmed {
+                phase: Phase::Elapsed,
+                ..
+            } => {}
+            State::Unarmed { .. } => self.bind(waker),
             State::Armed(timer) => match timer.poll(waker) {
-                TimerState::Armed => {}
-                TimerState::Elapsed => self.state = State::Elapsed,
+                TimerState::Armed => age = Age::Continued,
+                TimerState::Elapsed => {
+                    waits::withdraw(Kind::Timer, None, self.subject());
+                    self.state = State::Unarmed {
+                        phase: Phase::Elapsed,
+                        site,
+                    };
+                }
                 TimerState::ShutDown => self.bind(waker),
             },
-            State::Elapsed => {}
         }
-        match self.state {
-            State::Elapsed => Poll::Ready(()),
-            _ => Poll::Pending,
+        if let State::Unarmed { .. } = self.state {
+            return Poll::Ready(());
         }
+        if waits::note(Kind::Timer, site, self.subject(), age, waker) {
+            waits::expect_timer((self.deadline - Instant::now()).as_millis());
+        }
+        Poll::Pending
     }
 
     fn bind(&mut self, waker: &Waker) {
         let deadline = self.deadline;
         let ahead = match self.state {
-            State::Ahead(length) => Some(length),
+            State::Unarmed {
+                phase: Phase::Ahead(Nanos(nanos)),
+                ..
+            } => Some(Duration::from_nanos(nanos)),
             _ => None,
         };
         // The waker is cloned and dropped outside the closures, which must run no user code.
@@ -118,9 +175,10 @@ impl Alarm {
             Err((TimerState::ShutDown, waker)) => with_default_driver(arm(waker)),
             armed => armed,
         };
+        let (phase, site) = (Phase::Elapsed, self.site());
         self.state = match armed {
-            Ok(timer) => State::Armed(timer),
-            Err((TimerState::Elapsed, _)) => State::Elapsed,
+            Ok(timer) => State::armed(timer, site),
+            Err((TimerState::Elapsed, _)) => State::Unarmed { phase, site },
             Err(_) => unreachable!("the default runtime never shuts down"),
         };
     }
@@ -141,6 +199,23 @@ fn simulates(_driver: &Driver) -> bool {
     cfg_select! {
         feature = "sim" => _driver.is_simulated(),
         _ => false,
+    }
+}
+
+impl State {
+    #[inline]
+    fn armed(mut timer: Timer, site: Site) -> State {
+        timer.tag = site.to_bits();
+        State::Armed(timer)
+    }
+}
+
+impl Drop for Alarm {
+    #[inline]
+    fn drop(&mut self) {
+        if let State::Armed(_) = self.state {
+            waits::withdraw(Kind::Timer, None, self.subject());
+        }
     }
 }
 

@@ -41,6 +41,7 @@ pin_project! {
 /// filch::block_on(sleep(Duration::from_micros(200)));
 /// ```
 #[inline]
+#[track_caller]
 pub fn sleep(duration: Duration) -> Sleep {
     Sleep {
         alarm: Alarm::after(duration),
@@ -56,6 +57,7 @@ pub fn sleep(duration: Duration) -> Sleep {
 /// filch::block_on(sleep_until(deadline));
 /// assert!(Instant::now() >= deadline);
 /// ```
+#[track_caller]
 pub fn sleep_until(deadline: Instant) -> Sleep {
     Sleep {
         alarm: Alarm::at(deadline),

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use filch_core::waits;
 use pin_project_lite::pin_project;
 
 use super::Instant;
@@ -39,6 +40,7 @@ pin_project! {
 ///     assert!(timeout(Duration::from_millis(1), never).await.is_err());
 /// });
 /// ```
+#[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
     Timeout {
         alarm: Alarm::after(duration),
@@ -55,6 +57,7 @@ pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoF
 /// let result = filch::block_on(timeout_at(deadline, sleep(Duration::MAX)));
 /// assert!(result.is_err());
 /// ```
+#[track_caller]
 pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
     Timeout {
         alarm: Alarm::at(deadline),
@@ -82,8 +85,11 @@ impl<T> Timeout<T> {
 impl<T: Future> Future for Timeout<T> {
     type Output = Result<T::Output, Elapsed>;
 
+    // A `JoinHandle` takes the line that polls it for its own.
+    #[track_caller]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
+        let mark = waits::Mark::now();
         let had_budget = coop::has_budget_remaining();
         if let Poll::Ready(output) = this.future.poll(cx) {
             return Poll::Ready(Ok(output));
@@ -95,6 +101,6 @@ impl<T: Future> Future for Timeout<T> {
         } else {
             this.alarm.poll(cx)
         };
-        elapsed.map(|()| Err(Elapsed(())))
+        mark.unless_pending(elapsed.map(|()| Err(Elapsed(()))))
     }
 }

@@ -52,6 +52,12 @@ impl<S> Registration<S> {
         &self.source
     }
 
+    /// The OS's number for the source, unless it is simulated or a named pipe.
+    #[inline]
+    pub fn descriptor(&self) -> Option<u64> {
+        self.entry.watched.as_ref()?.watch.descriptor()
+    }
+
     /// Stops watching the source and returns it.
     pub fn into_inner(self) -> S {
         self.source

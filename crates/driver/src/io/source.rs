@@ -47,6 +47,11 @@ mod platform {
     pub(crate) struct Watch(pub(super) RawFd);
 
     impl Watch {
+        #[inline]
+        pub(crate) fn descriptor(&self) -> Option<u64> {
+            self.0.try_into().ok()
+        }
+
         pub(crate) fn new(source: &impl Source) -> io::Result<Watch> {
             Ok(Watch(source.as_fd().as_raw_fd()))
         }
@@ -114,6 +119,13 @@ mod platform {
     impl Watch {
         pub(crate) fn new(source: &impl Source) -> io::Result<Watch> {
             Ok(source.watch())
+        }
+
+        pub(crate) fn descriptor(&self) -> Option<u64> {
+            match &self.0 {
+                Kind::Socket(socket) => Some(socket.as_raw_socket()),
+                Kind::Pipe(_) => None,
+            }
         }
 
         pub(crate) fn with_mio<R>(&mut self, f: impl FnOnce(&mut dyn event::Source) -> R) -> R {

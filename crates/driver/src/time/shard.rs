@@ -102,7 +102,8 @@ impl Shard {
         Ok(Timer {
             shard: self.clone(),
             deadline,
-            key: Some(key),
+            key,
+            tag: 0,
         })
     }
 
@@ -182,9 +183,14 @@ impl Shard {
 pub struct Timer {
     shard: Arc<Shard>,
     deadline: Nanos,
-    /// `None` only on the way to being dropped.
-    key: Option<Key>,
+    /// [`NO_KEY`] only on the way to being dropped.
+    key: Key,
+    /// For its owner, in what would be padding. Zero at first, and after a reset.
+    pub tag: i32,
 }
+
+/// No slab gets this far.
+const NO_KEY: Key = Key::MAX;
 
 /// What has become of a timer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -201,9 +207,10 @@ impl Timer {
     /// Returns the timer's state. If it is still armed, it will hand over `waker`.
     #[inline]
     pub fn poll(&mut self, waker: &Waker) -> TimerState {
-        let Some(key) = self.key.filter(|_| !self.is_elapsed()) else {
+        if self.is_elapsed() {
             return TimerState::Elapsed;
-        };
+        }
+        let key = self.key;
         match self.shard.wheel.lock().holding(self.deadline) {
             Ok(wheel) => {
                 if wheel.value_mut(key).will_wake(waker) {
@@ -238,8 +245,8 @@ impl Timer {
 
     #[inline]
     fn cancel(&mut self) -> Option<Waker> {
-        let key = self.key.take()?;
-        if self.shard.has_fired(self.deadline) {
+        let key = mem::replace(&mut self.key, NO_KEY);
+        if key == NO_KEY || self.shard.has_fired(self.deadline) {
             return None;
         }
         let mut open = self.shard.wheel.lock();

@@ -3,6 +3,7 @@
 //! Runners only publish. Nothing here polls a task or waits for a runner.
 
 mod census;
+pub mod holds;
 mod monitor;
 mod stats;
 
@@ -14,7 +15,7 @@ use crossbeam_utils::CachePadded;
 use filch_core::OwnedTasks;
 use filch_core::sync::Mutex;
 
-pub use self::census::{Census, TaskState};
+pub use self::census::{Census, Seen};
 use self::monitor::Monitor;
 pub use self::monitor::Stall;
 pub use self::stats::WorkerCounts;
@@ -34,6 +35,8 @@ pub(crate) struct Observers {
     cancelled_outside: AtomicU64,
     /// Present only if stall reports or standby threads were asked for.
     monitor: Option<Arc<Monitor>>,
+    /// Reentrant, since thawing a task may call a waker of the user's.
+    dumping: parking_lot::ReentrantMutex<()>,
 }
 
 /// What a runtime sees of a local set. The set owns it.
@@ -53,6 +56,7 @@ impl Observers {
             spawned_outside: CachePadded::default(),
             cancelled_outside: AtomicU64::new(0),
             monitor,
+            dumping: Default::default(),
         }
     }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::error::{RecvError, TryRecvError};
 use super::ring::Ring;
 use crate::event::Snapshot;
-use crate::operation::{Kind, block_on};
+use crate::operation::{Call, Kind, block_on};
 
 /// Receives a clone of each message that is sent after it was made.
 pub struct Receiver<T> {
@@ -67,15 +67,18 @@ impl<T: Clone> Receiver<T> {
     ///
     /// It fails if messages were missed, and then goes on from the oldest that is kept. It also fails
     /// once the channel is closed and all have been read.
+    #[track_caller]
     pub fn recv(&mut self) -> impl Future<Output = Result<T, RecvError>> {
         let this = &*self;
         this.ring
             .sent
-            .until(Kind::BroadcastRecv, move |now| match this.receive(now) {
-                Ok(message) => Some(Ok(message)),
-                Err(TryRecvError::Lagged(missed)) => Some(Err(RecvError::Lagged(missed))),
-                Err(TryRecvError::Closed) => Some(Err(RecvError::Closed)),
-                Err(TryRecvError::Empty) => None,
+            .until(Call::here(Kind::BroadcastRecv), move |now| {
+                match this.receive(now) {
+                    Ok(message) => Some(Ok(message)),
+                    Err(TryRecvError::Lagged(missed)) => Some(Err(RecvError::Lagged(missed))),
+                    Err(TryRecvError::Closed) => Some(Err(RecvError::Closed)),
+                    Err(TryRecvError::Empty) => None,
+                }
             })
     }
 

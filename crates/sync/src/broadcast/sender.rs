@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Receiver;
 use super::error::SendError;
 use super::ring::Ring;
-use crate::operation::Kind;
+use crate::operation::{Call, Kind};
 
 /// Sends to every receiver. The channel closes when the last one is dropped.
 pub struct Sender<T>(Arc<Ring<T>>);
@@ -55,10 +55,13 @@ impl<T> Sender<T> {
     }
 
     /// Waits until there is no receiver. Cancel safe.
+    #[track_caller]
     pub fn closed(&self) -> impl Future<Output = ()> {
-        self.0.deserted.until(Kind::BroadcastClosed, move |_| {
-            (self.receiver_count() == 0).then_some(())
-        })
+        self.0
+            .deserted
+            .until(Call::here(Kind::BroadcastClosed), move |_| {
+                (self.receiver_count() == 0).then_some(())
+            })
     }
 
     /// How many senders there are.

@@ -10,7 +10,7 @@ use super::ends::{self, Tx, WeakTx};
 use super::error::{SendError, SendTimeoutError, TrySendError};
 use super::{OwnedPermit, Permit, PermitIterator, Receiver};
 use crate::Semaphore;
-use crate::operation::block_on;
+use crate::operation::{Call, Kind, block_on};
 
 /// Makes a channel that holds up to `buffer` messages. Memory is taken as they come.
 ///
@@ -51,6 +51,7 @@ impl<T> Sender<T> {
     ///
     /// If the future is dropped, `value` is dropped unsent. To keep it, [`reserve`](Self::reserve) first.
     #[inline]
+    #[track_caller]
     pub fn send(&self, value: T) -> impl Future<Output = Result<(), SendError<T>>> {
         self.0.send(value)
     }
@@ -62,28 +63,32 @@ impl<T> Sender<T> {
     }
 
     /// [`send`](Self::send) that gives `value` back if no room has come within `timeout`.
-    pub async fn send_timeout(
+    #[track_caller]
+    pub fn send_timeout(
         &self,
         value: T,
         timeout: Duration,
-    ) -> Result<(), SendTimeoutError<T>> {
-        let mut reserve = pin!(self.reserve());
-        let mut sleep = None;
-        let permit = poll_fn(|cx| {
-            if let Poll::Ready(result) = reserve.as_mut().poll(cx) {
-                return Poll::Ready(Some(result));
+    ) -> impl Future<Output = Result<(), SendTimeoutError<T>>> {
+        let call = Call::here(Kind::MpscSend);
+        async move {
+            let mut reserve = pin!(self.0.reserve(call, 1, || Permit::new(&self.0)));
+            let mut sleep = None;
+            let permit = poll_fn(|cx| {
+                if let Poll::Ready(result) = reserve.as_mut().poll(cx) {
+                    return Poll::Ready(Some(result));
+                }
+                let timer =
+                    (self.0.timer).expect("`send_timeout` needs a channel that was given a timer");
+                let sleep = sleep.get_or_insert_with(|| timer(timeout));
+                sleep.as_mut().poll(cx).map(|()| None)
+            });
+            match permit.await {
+                Some(Ok(permit)) => permit.send(value),
+                Some(Err(_)) => return Err(SendTimeoutError::Closed(value)),
+                None => return Err(SendTimeoutError::Timeout(value)),
             }
-            let timer =
-                (self.0.timer).expect("`send_timeout` needs a channel that was given a timer");
-            let sleep = sleep.get_or_insert_with(|| timer(timeout));
-            sleep.as_mut().poll(cx).map(|()| None)
-        });
-        match permit.await {
-            Some(Ok(permit)) => permit.send(value),
-            Some(Err(_)) => return Err(SendTimeoutError::Closed(value)),
-            None => return Err(SendTimeoutError::Timeout(value)),
+            Ok(())
         }
-        Ok(())
     }
 
     /// [`send`](Self::send) for synchronous code. It waits, or panics, as `block_on` does.
@@ -97,22 +102,31 @@ impl<T> Sender<T> {
     /// # Cancel safety
     ///
     /// Dropping the future only gives up its place.
+    #[track_caller]
     pub fn reserve(&self) -> impl Future<Output = Result<Permit<'_, T>, SendError<()>>> {
-        self.0.reserve(1, move || Permit::new(&self.0))
+        self.0
+            .reserve(Call::here(Kind::MpscSend), 1, move || Permit::new(&self.0))
     }
 
     /// [`reserve`](Self::reserve) for `n` messages. It also fails if `n` is more than the channel holds.
+    #[track_caller]
     pub fn reserve_many(
         &self,
         n: usize,
     ) -> impl Future<Output = Result<PermitIterator<'_, T>, SendError<()>>> {
-        self.0.reserve(n, move || PermitIterator::new(&self.0, n))
+        self.0.reserve(Call::here(Kind::MpscSend), n, move || {
+            PermitIterator::new(&self.0, n)
+        })
     }
 
     /// [`reserve`](Self::reserve), for a permit that borrows nothing.
-    pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
-        self.0.reserve(1, || ()).await?;
-        Ok(OwnedPermit::new(self))
+    #[track_caller]
+    pub fn reserve_owned(self) -> impl Future<Output = Result<OwnedPermit<T>, SendError<()>>> {
+        let call = Call::here(Kind::MpscSend);
+        async move {
+            self.0.reserve(call, 1, || ()).await?;
+            Ok(OwnedPermit::new(self))
+        }
     }
 
     /// Keeps room for one message, if there is some.
@@ -149,8 +163,10 @@ impl<T> Sender<T> {
     }
 
     /// Waits until the receiver is closed or dropped. Cancel safe.
-    pub async fn closed(&self) {
-        self.0.closed().await;
+    #[track_caller]
+    pub fn closed(&self) -> impl Future<Output = ()> {
+        let call = Call::here(Kind::MpscClosed);
+        async move { self.0.closed(call).await }
     }
 
     /// Whether the receiver has been closed or dropped.

@@ -11,10 +11,13 @@ use std::pin::Pin;
 use std::task::{Poll, Waker, ready};
 
 use super::bounded::Timer;
+use filch_core::Site;
+use filch_core::waits::Age;
+
 use super::buffer::Buffer;
 use super::error::{SendError, TryRecvError, TrySendError};
 use crate::event::Event;
-use crate::operation::{self, Kind};
+use crate::operation::{self, Call, Kind};
 use crate::panics::{FirstPanic, wake};
 use crate::semaphore::Claim;
 use crate::senders::Senders;
@@ -95,8 +98,8 @@ impl<T> Chan<T> {
         self.lock().is_closed
     }
 
-    pub(super) fn closed(&self) -> impl Future<Output = ()> {
-        (self.closing).until(Kind::MpscClosed, |now| now.is_closed().then_some(()))
+    pub(super) fn closed(&self, call: Call) -> impl Future<Output = ()> {
+        (self.closing).until(call, |now| now.is_closed().then_some(()))
     }
 
     pub(super) fn try_reserve(&self, wanted: usize) -> Result<(), TrySendError<()>> {
@@ -123,9 +126,10 @@ impl<T> Chan<T> {
     }
 
     #[inline]
+    #[track_caller]
     pub(super) fn send(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> {
         let mut message = Some(message);
-        Wait::new(self, Kind::MpscSend, Claim::new(1)).drive(move |wait, waker| {
+        Wait::new(self, Call::here(Kind::MpscSend), Claim::new(1)).drive(move |wait, waker| {
             let mut take = || {
                 message
                     .take()
@@ -139,10 +143,11 @@ impl<T> Chan<T> {
     /// Waits for `wanted` units of room, which `then` must put in a permit at once.
     pub(super) fn reserve<P>(
         &self,
+        call: Call,
         wanted: usize,
         mut then: impl FnMut() -> P,
     ) -> impl Future<Output = Result<P, SendError<()>>> {
-        Wait::new(self, Kind::MpscSend, Claim::new(wanted)).drive(move |wait, waker| {
+        Wait::new(self, call, Claim::new(wanted)).drive(move |wait, waker| {
             if wanted > wait.handle().capacity {
                 return Poll::Ready(Err(SendError(())));
             }
@@ -271,12 +276,13 @@ impl<T> Chan<T> {
     }
 
     #[inline]
-    pub(super) fn poll_recv(&self, waker: &Waker) -> Poll<Option<T>> {
-        self.poll_messages(waker, |messages| (messages.pop(), 1))
+    pub(super) fn poll_recv(&self, site: Site, waker: &Waker) -> Poll<Option<T>> {
+        self.poll_messages(site, waker, |messages| (messages.pop(), 1))
     }
 
     pub(super) fn poll_recv_many(
         &self,
+        site: Site,
         waker: &Waker,
         out: &mut Vec<T>,
         limit: usize,
@@ -284,7 +290,7 @@ impl<T> Chan<T> {
         if limit == 0 {
             return operation::poll(Kind::MpscRecv, waker, || Poll::Ready(0));
         }
-        self.poll_messages(waker, |messages| {
+        self.poll_messages(site, waker, |messages| {
             let count = messages.pop_many(out, limit);
             (count, count)
         })
@@ -295,6 +301,7 @@ impl<T> Chan<T> {
     #[inline]
     fn poll_messages<R: Default>(
         &self,
+        site: Site,
         waker: &Waker,
         take: impl FnOnce(&mut Buffer<T>) -> (R, usize),
     ) -> Poll<R> {
@@ -308,7 +315,19 @@ impl<T> Chan<T> {
             } else if self.is_over(&state) {
                 Poll::Ready(R::default())
             } else {
+                // A message would have taken the waker.
+                let age = if state.receiver.is_some() {
+                    Age::Continued
+                } else {
+                    Age::New
+                };
                 source.store_in(&mut state.receiver);
+                drop(state);
+                Call {
+                    kind: Kind::MpscRecv,
+                    site,
+                }
+                .note(self, age, waker);
                 Poll::Pending
             }
         })

@@ -1,12 +1,13 @@
 //! The receivers of both kinds of channel.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::task::{Context, Poll};
+
+use filch_core::Site;
 
 use super::ends::Rx;
 use super::error::TryRecvError;
-use crate::operation::block_on;
+use crate::operation::{block_on, poll_pinned};
 
 /// Receives from a [`channel`](super::channel).
 pub struct Receiver<T>(pub(super) Rx<T>);
@@ -34,14 +35,22 @@ macro_rules! receiver_methods {
             /// `None` means that no more can come: every sender has been dropped, or the receiver has
             /// been closed and no permit is left.
             #[inline]
-            pub async fn recv(&mut self) -> Option<T> {
-                poll_fn(move |cx| self.poll_recv(cx)).await
+            #[track_caller]
+            pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
+                let site = Site::here();
+                poll_pinned(move |cx| self.0.poll_recv(site, cx.waker()))
             }
 
             /// Waits for a message, moves up to `limit` to the end of `buffer`, and returns how many.
             /// That is 0 only if `limit` is, or no more can come. Cancel safe.
-            pub async fn recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
-                poll_fn(move |cx| self.poll_recv_many(cx, buffer, limit)).await
+            #[track_caller]
+            pub fn recv_many(
+                &mut self,
+                buffer: &mut Vec<T>,
+                limit: usize,
+            ) -> impl Future<Output = usize> {
+                let site = Site::here();
+                poll_pinned(move |cx| self.0.poll_recv_many(site, cx.waker(), buffer, limit))
             }
 
             /// Takes the next message if there is one.
@@ -65,18 +74,21 @@ macro_rules! receiver_methods {
 
             /// Polls for [`recv`](Self::recv). Only the latest waker is woken.
             #[inline]
+            #[track_caller]
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-                self.0.poll_recv(cx.waker())
+                self.0.poll_recv(Site::here(), cx.waker())
             }
 
             /// Polls for [`recv_many`](Self::recv_many). Only the latest waker is woken.
+            #[track_caller]
             pub fn poll_recv_many(
                 &mut self,
                 cx: &mut Context<'_>,
                 buffer: &mut Vec<T>,
                 limit: usize,
             ) -> Poll<usize> {
-                self.0.poll_recv_many(cx.waker(), buffer, limit)
+                self.0
+                    .poll_recv_many(Site::here(), cx.waker(), buffer, limit)
             }
 
             /// Makes sending fail, except through permits that exist. What was sent can still be read.

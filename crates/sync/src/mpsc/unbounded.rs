@@ -5,6 +5,7 @@ use std::fmt;
 use super::UnboundedReceiver;
 use super::ends::{self, Tx, WeakTx};
 use super::error::SendError;
+use crate::operation::{Call, Kind};
 
 /// Makes a channel whose senders never wait. If the receiver falls behind, only memory limits it.
 pub fn unbounded_channel<T>() -> (UnboundedSender<T>, UnboundedReceiver<T>) {
@@ -23,8 +24,10 @@ impl<T> UnboundedSender<T> {
     }
 
     /// Waits until the receiver is closed or dropped. Cancel safe.
-    pub async fn closed(&self) {
-        self.0.closed().await;
+    #[track_caller]
+    pub fn closed(&self) -> impl Future<Output = ()> {
+        let call = Call::here(Kind::MpscClosed);
+        async move { self.0.closed(call).await }
     }
 
     /// Whether the receiver has been closed or dropped.

@@ -5,6 +5,8 @@ use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use filch_core::Site;
+
 use super::Mutex;
 use crate::guard::{exclusive_access, format_as_target};
 use crate::semaphore::RawSemaphore;
@@ -53,7 +55,9 @@ unsafe impl<T: ?Sized + Send, U: ?Sized + Send> Send for OwnedMappedMutexGuard<T
 unsafe impl<T: ?Sized + Send + Sync, U: ?Sized + Send + Sync> Sync for OwnedMappedMutexGuard<T, U> {}
 
 impl<'a, T: ?Sized> MutexGuard<'a, T> {
-    pub(super) fn new(mutex: &'a Mutex<T>) -> Self {
+    #[inline]
+    pub(super) fn new(mutex: &'a Mutex<T>, site: Site) -> Self {
+        mutex.semaphore.hold_alone(site, false);
         Self { mutex }
     }
 
@@ -122,7 +126,8 @@ impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
 }
 
 impl<T: ?Sized> OwnedMutexGuard<T> {
-    pub(super) fn new(mutex: Arc<Mutex<T>>) -> Self {
+    pub(super) fn new(mutex: Arc<Mutex<T>>, site: Site) -> Self {
+        mutex.semaphore.hold_alone(site, true);
         Self { mutex }
     }
 
@@ -199,7 +204,7 @@ macro_rules! whole_value_guard {
         impl<T: ?Sized> Drop for $guard {
             #[inline]
             fn drop(&mut self) {
-                self.mutex.semaphore.release(1);
+                self.mutex.semaphore.unlock(1);
             }
         }
 
@@ -214,6 +219,6 @@ exclusive_access!(OwnedMappedMutexGuard<T, U>, U, T);
 
 impl<T: ?Sized> Drop for MappedMutexGuard<'_, T> {
     fn drop(&mut self) {
-        self.semaphore.release(1);
+        self.semaphore.unlock(1);
     }
 }

@@ -7,9 +7,11 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
+use filch_core::Site;
+
 pub use self::guards::{MappedMutexGuard, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard};
 use crate::guard::debug_lock;
-use crate::operation::{Kind, block_on};
+use crate::operation::{Call, Kind, block_on};
 use crate::semaphore::RawSemaphore;
 
 /// A lock that a task can hold across an `.await`.
@@ -50,14 +52,17 @@ impl<T> Mutex<T> {
 impl<T: ?Sized> Mutex<T> {
     /// Waits for the lock.
     #[inline]
+    #[track_caller]
     pub fn lock(&self) -> impl Future<Output = MutexGuard<'_, T>> {
-        (self.semaphore).acquire(Kind::Lock, 1, move |_| MutexGuard::new(self))
+        let call = Call::here(Kind::Lock);
+        (self.semaphore).acquire(call, 1, move |_| MutexGuard::new(self, call.site))
     }
 
     /// Takes the lock if it is free.
+    #[track_caller]
     pub fn try_lock(&self) -> Result<MutexGuard<'_, T>, TryLockError> {
         TryLockError::unless_acquired(&self.semaphore, 1)?;
-        Ok(MutexGuard::new(self))
+        Ok(MutexGuard::new(self, Site::here()))
     }
 
     /// [`lock`](Self::lock) for synchronous code. It waits, or panics, as `block_on` does.
@@ -67,15 +72,20 @@ impl<T: ?Sized> Mutex<T> {
     }
 
     /// [`lock`](Self::lock), for a guard that borrows nothing.
-    pub async fn lock_owned(self: Arc<Self>) -> OwnedMutexGuard<T> {
-        self.semaphore.acquire(Kind::Lock, 1, drop).await;
-        OwnedMutexGuard::new(self)
+    #[track_caller]
+    pub fn lock_owned(self: Arc<Self>) -> impl Future<Output = OwnedMutexGuard<T>> {
+        let call = Call::here(Kind::Lock);
+        async move {
+            self.semaphore.acquire(call, 1, drop).await;
+            OwnedMutexGuard::new(self, call.site)
+        }
     }
 
     /// [`try_lock`](Self::try_lock), for a guard that borrows nothing.
+    #[track_caller]
     pub fn try_lock_owned(self: Arc<Self>) -> Result<OwnedMutexGuard<T>, TryLockError> {
         TryLockError::unless_acquired(&self.semaphore, 1)?;
-        Ok(OwnedMutexGuard::new(self))
+        Ok(OwnedMutexGuard::new(self, Site::here()))
     }
 
     /// [`blocking_lock`](Self::blocking_lock), for a guard that borrows nothing.

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::{fmt, mem};
 
 use super::{Slot, value_traits};
-use crate::operation::Kind;
+use crate::operation::{Call, Kind};
 use crate::{Semaphore, SemaphorePermit, TryAcquireError};
 
 /// A value that is made once, by whichever task first asks for it.
@@ -85,37 +85,47 @@ impl<T> OnceCell<T> {
     ///
     /// One caller at a time runs its `f`, while the others wait. If it panics or is dropped, the next
     /// has its turn. An `f` that asks this cell for its value deadlocks.
-    pub async fn get_or_init<F, Fut>(&self, f: F) -> &T
+    #[track_caller]
+    pub fn get_or_init<F, Fut>(&self, f: F) -> impl Future<Output = &T>
     where
         F: FnOnce() -> Fut,
         Fut: Future<Output = T>,
     {
-        if let Some(value) = self.get() {
-            return value;
+        let call = Call::here(Kind::Initialize);
+        async move {
+            if let Some(value) = self.get() {
+                return value;
+            }
+            let Ok(turn) = self.turn.acquire_as(call, 1).await else {
+                return self.filled();
+            };
+            let _shown = self.turn.show_holder(call);
+            let value = f().await;
+            self.fill(turn, value);
+            self.filled()
         }
-        let Ok(turn) = self.turn.acquire_as(Kind::Initialize, 1).await else {
-            return self.filled();
-        };
-        let value = f().await;
-        self.fill(turn, value);
-        self.filled()
     }
 
     /// [`get_or_init`](Self::get_or_init) for an `f` that can fail, which gives the next caller its turn.
-    pub async fn get_or_try_init<E, F, Fut>(&self, f: F) -> Result<&T, E>
+    #[track_caller]
+    pub fn get_or_try_init<E, F, Fut>(&self, f: F) -> impl Future<Output = Result<&T, E>>
     where
         F: FnOnce() -> Fut,
         Fut: Future<Output = Result<T, E>>,
     {
-        if let Some(value) = self.get() {
-            return Ok(value);
+        let call = Call::here(Kind::Initialize);
+        async move {
+            if let Some(value) = self.get() {
+                return Ok(value);
+            }
+            let Ok(turn) = self.turn.acquire_as(call, 1).await else {
+                return Ok(self.filled());
+            };
+            let _shown = self.turn.show_holder(call);
+            let value = f().await?;
+            self.fill(turn, value);
+            Ok(self.filled())
         }
-        let Ok(turn) = self.turn.acquire_as(Kind::Initialize, 1).await else {
-            return Ok(self.filled());
-        };
-        let value = f().await?;
-        self.fill(turn, value);
-        Ok(self.filled())
     }
 
     fn filled(&self) -> &T {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::{Slot, value_traits};
 use crate::event::Event;
-use crate::operation::Kind;
+use crate::operation::{Call, Kind};
 
 /// A value that is set once, and that any number of tasks can wait for.
 pub struct SetOnce<T> {
@@ -68,8 +68,10 @@ impl<T> SetOnce<T> {
     }
 
     /// Waits for the value. Cancel safe.
+    #[track_caller]
     pub fn wait(&self) -> impl Future<Output = &T> {
-        self.filled.until(Kind::SetOnce, move |_| self.get())
+        self.filled
+            .until(Call::here(Kind::SetOnce), move |_| self.get())
     }
 }
 

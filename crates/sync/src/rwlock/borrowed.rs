@@ -3,6 +3,9 @@
 use std::marker::PhantomData;
 use std::{mem, ptr};
 
+use filch_core::Site;
+use filch_scheduler::holds::Hold;
+
 use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};
 use crate::semaphore::RawSemaphore;
@@ -54,8 +57,8 @@ exclusive_access!(RwLockWriteGuard<'_, T>, T);
 exclusive_access!(RwLockMappedWriteGuard<'_, T>, T);
 
 impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
-    pub(super) fn new(lock: &'a RwLock<T>) -> Self {
-        ReadHold(&lock.semaphore).guard(lock.value.get())
+    pub(super) fn new(lock: &'a RwLock<T>, site: Site) -> Self {
+        ReadHold(&lock.semaphore, lock.semaphore.hold_shared(site, false)).guard(lock.value.get())
     }
 
     /// Narrows the guard to the part that `f` picks.
@@ -80,7 +83,8 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
 }
 
 impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
-    pub(super) fn new(lock: &'a RwLock<T>) -> Self {
+    pub(super) fn new(lock: &'a RwLock<T>, site: Site) -> Self {
+        lock.semaphore.hold_alone(site, false);
         Self {
             hold: WriteHold {
                 semaphore: &lock.semaphore,
@@ -171,7 +175,7 @@ impl<'a, T: ?Sized> RwLockMappedWriteGuard<'a, T> {
 }
 
 /// One permit.
-struct ReadHold<'a>(&'a RawSemaphore);
+struct ReadHold<'a>(&'a RawSemaphore, Hold);
 
 impl<'a> ReadHold<'a> {
     fn guard<T: ?Sized>(self, value: *const T) -> RwLockReadGuard<'a, T> {
@@ -186,6 +190,7 @@ impl<'a> ReadHold<'a> {
 impl Drop for ReadHold<'_> {
     #[inline]
     fn drop(&mut self) {
+        self.1.end();
         self.0.release(1);
     }
 }
@@ -206,7 +211,11 @@ impl<'a> WriteHold<'a> {
     }
 
     fn downgrade(self) -> ReadHold<'a> {
-        let (kept, others) = (ReadHold(self.semaphore), self.permits - 1);
+        let (kept, others) = (
+            ReadHold(self.semaphore, self.semaphore.hold.get()),
+            self.permits - 1,
+        );
+        kept.1.share();
         mem::forget(self);
         kept.0.release(others as usize);
         kept
@@ -216,6 +225,6 @@ impl<'a> WriteHold<'a> {
 impl Drop for WriteHold<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.semaphore.release(self.permits as usize);
+        self.semaphore.unlock(self.permits as usize);
     }
 }

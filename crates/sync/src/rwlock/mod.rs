@@ -7,11 +7,13 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::sync::Arc;
 
+use filch_core::Site;
+
 pub use self::borrowed::{RwLockMappedWriteGuard, RwLockReadGuard, RwLockWriteGuard};
 pub use self::owned::{OwnedRwLockMappedWriteGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 use crate::TryLockError;
 use crate::guard::debug_lock;
-use crate::operation::{Kind, block_on};
+use crate::operation::{Call, Kind, block_on};
 use crate::semaphore::RawSemaphore;
 
 const MAX_READERS: u32 = u32::MAX >> 3;
@@ -80,14 +82,17 @@ impl<T> RwLock<T> {
 impl<T: ?Sized> RwLock<T> {
     /// Waits for shared access.
     #[inline]
+    #[track_caller]
     pub fn read(&self) -> impl Future<Output = RwLockReadGuard<'_, T>> {
-        (self.semaphore).acquire(Kind::Read, 1, move |_| RwLockReadGuard::new(self))
+        let call = Call::here(Kind::Read);
+        (self.semaphore).acquire(call, 1, move |_| RwLockReadGuard::new(self, call.site))
     }
 
     /// Takes shared access if that needs no waiting.
+    #[track_caller]
     pub fn try_read(&self) -> Result<RwLockReadGuard<'_, T>, TryLockError> {
         TryLockError::unless_acquired(&self.semaphore, 1)?;
-        Ok(RwLockReadGuard::new(self))
+        Ok(RwLockReadGuard::new(self, Site::here()))
     }
 
     /// [`read`](Self::read) for synchronous code. It waits, or panics, as `block_on` does.
@@ -97,15 +102,20 @@ impl<T: ?Sized> RwLock<T> {
     }
 
     /// [`read`](Self::read), for a guard that borrows nothing.
-    pub async fn read_owned(self: Arc<Self>) -> OwnedRwLockReadGuard<T> {
-        self.semaphore.acquire(Kind::Read, 1, drop).await;
-        OwnedRwLockReadGuard::new(self)
+    #[track_caller]
+    pub fn read_owned(self: Arc<Self>) -> impl Future<Output = OwnedRwLockReadGuard<T>> {
+        let call = Call::here(Kind::Read);
+        async move {
+            self.semaphore.acquire(call, 1, drop).await;
+            OwnedRwLockReadGuard::new(self, call.site)
+        }
     }
 
     /// [`try_read`](Self::try_read), for a guard that borrows nothing.
+    #[track_caller]
     pub fn try_read_owned(self: Arc<Self>) -> Result<OwnedRwLockReadGuard<T>, TryLockError> {
         TryLockError::unless_acquired(&self.semaphore, 1)?;
-        Ok(OwnedRwLockReadGuard::new(self))
+        Ok(OwnedRwLockReadGuard::new(self, Site::here()))
     }
 
     /// [`blocking_read`](Self::blocking_read), for a guard that borrows nothing.
@@ -116,16 +126,19 @@ impl<T: ?Sized> RwLock<T> {
 
     /// Waits for exclusive access.
     #[inline]
+    #[track_caller]
     pub fn write(&self) -> impl Future<Output = RwLockWriteGuard<'_, T>> {
-        (self.semaphore).acquire(Kind::Write, self.max_readers as usize, move |_| {
-            RwLockWriteGuard::new(self)
+        let call = Call::here(Kind::Write);
+        (self.semaphore).acquire(call, self.max_readers as usize, move |_| {
+            RwLockWriteGuard::new(self, call.site)
         })
     }
 
     /// Takes exclusive access if that needs no waiting.
+    #[track_caller]
     pub fn try_write(&self) -> Result<RwLockWriteGuard<'_, T>, TryLockError> {
         TryLockError::unless_acquired(&self.semaphore, self.max_readers)?;
-        Ok(RwLockWriteGuard::new(self))
+        Ok(RwLockWriteGuard::new(self, Site::here()))
     }
 
     /// [`write`](Self::write) for synchronous code. It waits, or panics, as `block_on` does.
@@ -135,18 +148,23 @@ impl<T: ?Sized> RwLock<T> {
     }
 
     /// [`write`](Self::write), for a guard that borrows nothing.
-    pub async fn write_owned(self: Arc<Self>) -> OwnedRwLockWriteGuard<T> {
-        (self
-            .semaphore
-            .acquire(Kind::Write, self.max_readers as usize, drop))
-        .await;
-        OwnedRwLockWriteGuard::new(self)
+    #[track_caller]
+    pub fn write_owned(self: Arc<Self>) -> impl Future<Output = OwnedRwLockWriteGuard<T>> {
+        let call = Call::here(Kind::Write);
+        async move {
+            (self
+                .semaphore
+                .acquire(call, self.max_readers as usize, drop))
+            .await;
+            OwnedRwLockWriteGuard::new(self, call.site)
+        }
     }
 
     /// [`try_write`](Self::try_write), for a guard that borrows nothing.
+    #[track_caller]
     pub fn try_write_owned(self: Arc<Self>) -> Result<OwnedRwLockWriteGuard<T>, TryLockError> {
         TryLockError::unless_acquired(&self.semaphore, self.max_readers)?;
-        Ok(OwnedRwLockWriteGuard::new(self))
+        Ok(OwnedRwLockWriteGuard::new(self, Site::here()))
     }
 
     /// [`blocking_write`](Self::blocking_write), for a guard that borrows nothing.

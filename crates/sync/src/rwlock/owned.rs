@@ -3,6 +3,9 @@
 use std::ptr;
 use std::sync::Arc;
 
+use filch_core::Site;
+use filch_scheduler::holds::Hold;
+
 use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};
 
@@ -51,9 +54,9 @@ exclusive_access!(OwnedRwLockWriteGuard<T>, T);
 exclusive_access!(OwnedRwLockMappedWriteGuard<T, U>, U, T);
 
 impl<T: ?Sized> OwnedRwLockReadGuard<T> {
-    pub(super) fn new(lock: Arc<RwLock<T>>) -> Self {
-        let value = lock.value.get();
-        ReadHold(lock).guard(value)
+    pub(super) fn new(lock: Arc<RwLock<T>>, site: Site) -> Self {
+        let (value, hold) = (lock.value.get(), lock.semaphore.hold_shared(site, true));
+        ReadHold(lock, hold).guard(value)
     }
 }
 
@@ -85,7 +88,8 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
 }
 
 impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
-    pub(super) fn new(lock: Arc<RwLock<T>>) -> Self {
+    pub(super) fn new(lock: Arc<RwLock<T>>, site: Site) -> Self {
+        lock.semaphore.hold_alone(site, true);
         Self {
             value: lock.value.get(),
             hold: WriteHold {
@@ -188,7 +192,7 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockMappedWriteGuard<T, U> {
 }
 
 /// One permit.
-struct ReadHold<T: ?Sized>(Arc<RwLock<T>>);
+struct ReadHold<T: ?Sized>(Arc<RwLock<T>>, Hold);
 
 impl<T: ?Sized> ReadHold<T> {
     fn guard<U: ?Sized>(self, value: *const U) -> OwnedRwLockReadGuard<T, U> {
@@ -198,6 +202,7 @@ impl<T: ?Sized> ReadHold<T> {
 
 impl<T: ?Sized> Drop for ReadHold<T> {
     fn drop(&mut self) {
+        self.1.end();
         self.0.semaphore.release(1);
     }
 }
@@ -214,7 +219,9 @@ impl<T: ?Sized> WriteHold<T> {
     }
 
     fn downgrade(mut self) -> ReadHold<T> {
-        let kept = ReadHold(self.lock.clone());
+        let kept = ReadHold(self.lock.clone(), self.lock.semaphore.hold.get());
+        kept.1.share();
+        self.lock.semaphore.hold.set(Hold::NONE);
         self.permits -= 1;
         drop(self);
         kept
@@ -223,6 +230,6 @@ impl<T: ?Sized> WriteHold<T> {
 
 impl<T: ?Sized> Drop for WriteHold<T> {
     fn drop(&mut self) {
-        self.lock.semaphore.release(self.permits as usize);
+        self.lock.semaphore.unlock(self.permits as usize);
     }
 }

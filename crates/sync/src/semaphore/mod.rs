@@ -7,9 +7,11 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
+use filch_scheduler::holds::{Hold, Mode};
+
 pub use self::permit::{OwnedSemaphorePermit, SemaphorePermit};
 pub(crate) use self::raw::{Claim, RawSemaphore};
-use crate::operation::{Kind, block_on};
+use crate::operation::{Call, Kind, block_on};
 
 /// A pool of permits, which limits how many tasks do something at once.
 ///
@@ -66,29 +68,41 @@ impl Semaphore {
 
     /// Waits for a permit. Fails if the semaphore is closed.
     #[inline]
+    #[track_caller]
     pub fn acquire(&self) -> impl Future<Output = Result<SemaphorePermit<'_>, AcquireError>> {
         self.acquire_many(1)
     }
 
     /// Waits for `n` permits. Fails if the semaphore is closed.
     #[inline]
+    #[track_caller]
     pub fn acquire_many(
         &self,
         n: u32,
     ) -> impl Future<Output = Result<SemaphorePermit<'_>, AcquireError>> {
-        self.acquire_as(Kind::Acquire, n)
+        self.acquire_as(Call::here(Kind::Acquire), n)
     }
 
     #[inline]
     pub(crate) fn acquire_as(
         &self,
-        kind: Kind,
+        call: Call,
         n: u32,
     ) -> impl Future<Output = Result<SemaphorePermit<'_>, AcquireError>> {
         let n = n as usize;
-        self.0.acquire(kind, n, move |result| {
+        self.0.acquire(call, n, move |result| {
             result.map(|()| SemaphorePermit::new(self, n))
         })
+    }
+
+    /// Has dumps show the current task as the one holder, until the guard is dropped.
+    pub(crate) fn show_holder(&self, call: Call) -> impl Drop + use<> {
+        let mode = Mode {
+            is_shared: false,
+            is_owned: false,
+        };
+        let hold = Hold::begin(crate::operation::address(&self.0), call.site, mode);
+        filch_core::unwind::defer(move || hold.end())
     }
 
     /// Takes a permit if one is free.
@@ -117,6 +131,7 @@ impl Semaphore {
     }
 
     /// [`acquire`](Self::acquire), for a permit that borrows nothing.
+    #[track_caller]
     pub fn acquire_owned(
         self: Arc<Self>,
     ) -> impl Future<Output = Result<OwnedSemaphorePermit, AcquireError>> {
@@ -124,18 +139,14 @@ impl Semaphore {
     }
 
     /// [`acquire_many`](Self::acquire_many), for a permit that borrows nothing.
-    #[expect(
-        clippy::manual_async_fn,
-        reason = "an `async fn` would store its arguments twice"
-    )]
+    #[track_caller]
     pub fn acquire_many_owned(
         self: Arc<Self>,
         n: u32,
     ) -> impl Future<Output = Result<OwnedSemaphorePermit, AcquireError>> {
+        let call = Call::here(Kind::Acquire);
         async move {
-            self.0
-                .acquire(Kind::Acquire, n as usize, |result| result)
-                .await?;
+            self.0.acquire(call, n as usize, |result| result).await?;
             Ok(OwnedSemaphorePermit::new(self, n))
         }
     }

@@ -12,8 +12,11 @@ use std::pin::Pin;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Waker, ready};
 
+use filch_core::Site;
+use filch_scheduler::holds::{Hold, HoldCell, Mode};
+
 use super::{AcquireError, TryAcquireError};
-use crate::operation::{self, Kind};
+use crate::operation::{self, Call, address};
 use crate::primitives::atomic::AtomicUsize;
 use crate::wait::{End, Guard, Protocol, Queue, Wait};
 
@@ -28,6 +31,8 @@ pub(crate) type RawSemaphore = Queue<Permits>;
 
 pub(crate) struct Permits {
     word: AtomicUsize,
+    /// Of a lock's exclusive holder.
+    pub(crate) hold: HoldCell,
 }
 
 impl Protocol for Permits {
@@ -108,7 +113,7 @@ impl RawSemaphore {
         #[track_caller]
         pub(crate) const fn with_permits(permits: usize) -> Self {
             assert_within_limit(permits);
-            Queue::new(Permits { word: AtomicUsize::new(permits * PERMIT) }, ())
+            Queue::new(Permits { word: AtomicUsize::new(permits * PERMIT), hold: HoldCell::new() }, ())
         }
     }
 
@@ -137,11 +142,11 @@ impl RawSemaphore {
     #[inline]
     pub(crate) fn acquire<T>(
         &self,
-        kind: Kind,
+        call: Call,
         wanted: usize,
         mut then: impl FnMut(Result<(), AcquireError>) -> T,
     ) -> impl Future<Output = T> {
-        Wait::new(self, kind, Claim::new(wanted)).drive(move |mut wait, waker| {
+        Wait::new(self, call, Claim::new(wanted)).drive(move |mut wait, waker| {
             operation::poll_in_order(wait.kind(), waker, |may_finish| {
                 let this = *wait.handle();
                 let wanted = wait.as_mut().with_idle_request(|claim| claim.wanted);
@@ -201,6 +206,38 @@ impl RawSemaphore {
             waker
         });
         assert_within_limit(total);
+    }
+
+    /// Has dumps show that the current task has taken this lock alone, until [`unlock`](Self::unlock).
+    #[inline(always)]
+    pub(crate) fn hold_alone(&self, site: Site, is_owned: bool) {
+        self.hold.set(Hold::begin(
+            address(self),
+            site,
+            Mode {
+                is_shared: false,
+                is_owned,
+            },
+        ));
+    }
+
+    /// The same for one of several readers, who has to end the hold itself.
+    #[inline(always)]
+    pub(crate) fn hold_shared(&self, site: Site, is_owned: bool) -> Hold {
+        Hold::begin(
+            address(self),
+            site,
+            Mode {
+                is_shared: true,
+                is_owned,
+            },
+        )
+    }
+
+    #[inline]
+    pub(crate) fn unlock(&self, permits: usize) {
+        self.hold.get().end();
+        self.release(permits);
     }
 
     /// Takes up to `most` permits for good, and returns how many.

@@ -4,9 +4,11 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 
-use crate::operation::Kind;
+use filch_core::Site;
+
+use crate::operation::{Call, Kind};
 use crate::primitives::UnsafeCell;
-use crate::primitives::atomic::AtomicU32;
+use crate::primitives::atomic::AtomicU8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Status {
@@ -18,9 +20,10 @@ pub(super) enum Status {
 type Link<R> = Option<NonNull<Node<R>>>;
 
 pub(super) struct Node<R> {
-    status: AtomicU32,
+    status: AtomicU8,
     /// It never changes. Beside the status, it takes no room.
     pub(super) kind: Kind,
+    pub(super) site: Site,
     previous: UnsafeCell<Link<R>>,
     next: UnsafeCell<Link<R>>,
     waker: UnsafeCell<Option<Waker>>,
@@ -29,13 +32,14 @@ pub(super) struct Node<R> {
 
 impl<R> Node<R> {
     #[inline]
-    pub(super) fn new(kind: Kind, request: R) -> Self {
+    pub(super) fn new(Call { kind, site }: Call, request: R) -> Self {
         // `push_back` sets the links. Zeros here would be merged into a `memset` on the stack, and copying
         // the new future from there stalls for as long as an uncontended operation takes.
         let unset = Some(NonNull::dangling());
         Self {
             kind,
-            status: AtomicU32::new(Status::Idle as u32),
+            site,
+            status: AtomicU8::new(Status::Idle as u8),
             previous: UnsafeCell::new(unset),
             next: UnsafeCell::new(unset),
             waker: UnsafeCell::new(None),
@@ -56,7 +60,7 @@ impl<R> Node<R> {
 
     #[inline]
     pub(super) fn set_status(&self, status: Status) {
-        self.status.store(status as u32, Release);
+        self.status.store(status as u8, Release);
     }
 
     /// # Safety
@@ -162,9 +166,7 @@ impl<R> List<R> {
             self.remove(node.as_ref());
             let waker = node.as_ref().with_waker(Option::take);
             // Ordering: pairs with the load in `Node::status`.
-            (*node.as_ptr())
-                .status
-                .store(Status::Served as u32, Release);
+            (*node.as_ptr()).status.store(Status::Served as u8, Release);
             debug_assert!(waker.is_some(), "a wait stores a waker before it joins");
             waker
         }

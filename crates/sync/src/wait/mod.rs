@@ -21,13 +21,14 @@ use std::marker::PhantomPinned;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
+use filch_core::waits::Age;
 use pin_project_lite::pin_project;
 
 pub(crate) use self::list::End;
 use self::list::{Node, Status};
 pub(crate) use self::queue::{Guard, Queue};
 pub(crate) use self::waker::WakerSource;
-use crate::operation::Kind;
+use crate::operation::{Call, Kind};
 
 /// The rules of one kind of queue. The value itself holds what is read without the lock.
 pub(crate) trait Protocol: Sized {
@@ -86,10 +87,10 @@ unsafe impl<H: Handle + Sync> Sync for Wait<H> {}
 
 impl<H: Handle> Wait<H> {
     #[inline]
-    pub(crate) fn new(handle: H, kind: Kind, request: Request<H>) -> Self {
+    pub(crate) fn new(handle: H, call: Call, request: Request<H>) -> Self {
         Self {
             handle,
-            node: Node::new(kind, request),
+            node: Node::new(call, request),
             _pinned: PhantomPinned,
         }
     }
@@ -102,6 +103,14 @@ impl<H: Handle> Wait<H> {
     #[inline]
     pub(crate) fn kind(&self) -> Kind {
         self.node.kind
+    }
+
+    #[inline]
+    pub(crate) fn call(&self) -> Call {
+        Call {
+            kind: self.node.kind,
+            site: self.node.site,
+        }
     }
 
     #[inline]
@@ -156,6 +165,8 @@ impl<H: Handle> Wait<H> {
             node.with_waker(|slot| source.store_in(slot));
             guard.list().push_back(node);
         }
+        drop(guard);
+        self.call().note(queue, Age::New, waker);
         Poll::Pending
     }
 
@@ -186,6 +197,10 @@ impl<H: Handle> Wait<H> {
                 node.with_waker(|slot| source.store_in(slot));
             }
         }
+        drop(guard);
+        if let Some(waker) = waker {
+            self.call().note(queue, Age::Continued, waker);
+        }
         Poll::Pending
     }
 
@@ -206,6 +221,7 @@ impl<H: Handle> Wait<H> {
         if self.node.status() == Status::Queued {
             self.leave();
         }
+        self.call().withdraw(self.handle.queue());
         self.node.set_status(Status::Idle);
         // SAFETY: the node is idle, and we have its owner's exclusive reference.
         unsafe { self.node.with_request(|request| *request) }

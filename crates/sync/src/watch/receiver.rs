@@ -6,7 +6,7 @@ use std::{fmt, mem};
 
 use super::error::RecvError;
 use super::{Ref, Shared};
-use crate::operation::Kind;
+use crate::operation::{Call, Kind};
 
 /// No value has this version.
 const NOTHING_SEEN: u64 = u64::MAX;
@@ -57,39 +57,46 @@ impl<T> Receiver<T> {
 
     /// Waits for an unseen value, and marks it as seen. It fails if there is none and the channel is
     /// closed. Cancel safe.
-    pub async fn changed(&mut self) -> Result<(), RecvError> {
-        let seen = &mut self.seen;
-        self.shared
-            .changes
-            .until(Kind::WatchChanged, move |now| {
-                if mem::replace(seen, now.version()) != now.version() {
-                    return Some(Ok(()));
-                }
-                now.is_closed().then_some(Err(RecvError(())))
-            })
-            .await
+    #[track_caller]
+    pub fn changed(&mut self) -> impl Future<Output = Result<(), RecvError>> {
+        let call = Call::here(Kind::WatchChanged);
+        async move {
+            let seen = &mut self.seen;
+            self.shared
+                .changes
+                .until(call, move |now| {
+                    if mem::replace(seen, now.version()) != now.version() {
+                        return Some(Ok(()));
+                    }
+                    now.is_closed().then_some(Err(RecvError(())))
+                })
+                .await
+        }
     }
 
     /// Waits for a value that `f` accepts, starting with the present one, seen or not.
     ///
     /// Each value that `f` is shown is marked as seen, and some may be skipped. It fails once the channel
     /// is closed and `f` has refused the last value. Cancel safe.
+    #[track_caller]
     pub fn wait_for(
         &mut self,
         mut f: impl FnMut(&T) -> bool,
     ) -> impl Future<Output = Result<Ref<'_, T>, RecvError>> {
         let (shared, seen) = (&*self.shared, &mut self.seen);
         let mut is_first = true;
-        shared.changes.until(Kind::WatchChanged, move |now| {
-            if mem::take(&mut is_first) || mem::replace(seen, now.version()) != now.version() {
-                let value;
-                (value, *seen) = shared.read(*seen);
-                if f(&value) {
-                    return Some(Ok(value));
+        shared
+            .changes
+            .until(Call::here(Kind::WatchChanged), move |now| {
+                if mem::take(&mut is_first) || mem::replace(seen, now.version()) != now.version() {
+                    let value;
+                    (value, *seen) = shared.read(*seen);
+                    if f(&value) {
+                        return Some(Ok(value));
+                    }
                 }
-            }
-            now.is_closed().then_some(Err(RecvError(())))
-        })
+                now.is_closed().then_some(Err(RecvError(())))
+            })
     }
 
     /// Whether both receive from one channel.

@@ -7,7 +7,7 @@ use std::{fmt, mem};
 use super::error::SendError;
 use super::{Receiver, Ref, Shared};
 use crate::event::Event;
-use crate::operation::Kind;
+use crate::operation::{Call, Kind};
 use crate::primitives::RwLock;
 use crate::primitives::atomic::AtomicUsize;
 use crate::senders::Senders;
@@ -84,8 +84,11 @@ impl<T> Sender<T> {
     }
 
     /// Waits until there is no receiver. It can miss a moment without one. Cancel safe.
+    #[track_caller]
     pub fn closed(&self) -> impl Future<Output = ()> {
-        (self.0.deserted).until(Kind::WatchClosed, move |_| self.is_closed().then_some(()))
+        (self.0.deserted).until(Call::here(Kind::WatchClosed), move |_| {
+            self.is_closed().then_some(())
+        })
     }
 
     /// A new receiver, which counts the present value as seen. It reopens a closed channel.

@@ -1,0 +1,164 @@
+//! One task of a dump.
+
+use std::fmt;
+use std::panic::Location;
+
+use filch_core::waits::{Kind, Millis};
+use filch_core::{Frozen, Meta};
+
+use super::Wait;
+use crate::task::{Id, Priority};
+
+/// One task in a [`Dump`](super::Dump) or a [`Stall`](crate::runtime::Stall).
+#[derive(Clone)]
+pub struct TaskInfo {
+    meta: Meta,
+    state: TaskState,
+    waits: Waits,
+    /// Whether a timer may wake it, listed or not.
+    pub(super) has_timer: bool,
+}
+
+/// Most tasks have one, which then takes no allocation.
+#[derive(Clone)]
+enum Waits {
+    One(Wait),
+    Other(Box<[Wait]>),
+}
+
+/// What a task is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TaskState {
+    /// A thread is polling it.
+    Running,
+    /// It has been woken, and waits for a worker.
+    Ready,
+    /// It waits to be woken.
+    Waiting,
+}
+
+impl TaskInfo {
+    pub(crate) fn new(meta: Meta, state: TaskState) -> Self {
+        Self {
+            meta,
+            state,
+            waits: Waits::Other(Box::default()),
+            has_timer: false,
+        }
+    }
+
+    pub(super) fn waiting(meta: Meta, task: &mut Frozen<'_>, now: Millis) -> Self {
+        let waits = task.waits(|notes| match notes {
+            [note] => Waits::One(Wait::new(note, now)),
+            _ => Waits::Other(notes.iter().map(|note| Wait::new(note, now)).collect()),
+        });
+        Self {
+            meta,
+            state: TaskState::Waiting,
+            waits,
+            has_timer: task.has_timer(now),
+        }
+    }
+
+    /// The task's id.
+    pub fn id(&self) -> Id {
+        Id(self.meta.id)
+    }
+
+    /// The name that it was [given](crate::task::Builder::name).
+    pub fn name(&self) -> Option<&str> {
+        self.meta.label()?.name.as_deref()
+    }
+
+    /// The source line that spawned it.
+    pub fn location(&self) -> &'static Location<'static> {
+        self.meta.location()
+    }
+
+    /// Its priority.
+    pub fn priority(&self) -> Priority {
+        Priority::from_core(self.meta.priority())
+    }
+
+    /// What it was doing.
+    pub fn state(&self) -> TaskState {
+        self.state
+    }
+
+    /// What it waits for, if it is [waiting](TaskState::Waiting): several things in a `select!` or under a
+    /// time-out. A task that waits for more than 32 lists only some.
+    ///
+    /// Other libraries' channels and locks are not among them. Inside a `FuturesUnordered` or the like,
+    /// a socket, a join or an mpsc or oneshot receiver that later polls pass over drops out.
+    pub fn waits(&self) -> &[Wait] {
+        match &self.waits {
+            Waits::One(wait) => std::slice::from_ref(wait),
+            Waits::Other(waits) => waits,
+        }
+    }
+
+    pub(super) fn waits_mut(&mut self) -> &mut [Wait] {
+        match &mut self.waits {
+            Waits::One(wait) => std::slice::from_mut(wait),
+            Waits::Other(waits) => waits,
+        }
+    }
+
+    /// The lock or join among its [waits](Self::waits), or else the one that began last.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::{Handle, LocalRuntime, WaitKind};
+    ///
+    /// LocalRuntime::new()?.block_on(async {
+    ///     let endless = filch::spawn(std::future::pending::<()>());
+    ///     filch::spawn(async { endless.await });
+    ///     filch::task::yield_now().await;
+    ///
+    ///     let dump = Handle::current().dump();
+    ///     let wait = dump.tasks()[1].waiting_for().unwrap();
+    ///     assert_eq!(wait.kind(), WaitKind::Join);
+    ///     assert_eq!(wait.location().unwrap().line(), line!() - 6);
+    /// });
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn waiting_for(&self) -> Option<&Wait> {
+        let mut waits = self.waits().iter();
+        (waits.clone().rev().min_by_key(|wait| wait.elapsed())).map(|latest| {
+            waits
+                .find(|wait| wait.operation <= Kind::Initialize)
+                .unwrap_or(latest)
+        })
+    }
+
+    /// `task 7 "name" (High)`, with control characters escaped.
+    pub(crate) fn title(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| {
+            write!(f, "task {}", self.id())?;
+            if let Some(name) = self.name() {
+                write!(f, " {name:?}")?;
+            }
+            match self.priority() {
+                Priority::Normal => Ok(()),
+                priority => write!(f, " ({priority:?})"),
+            }
+        })
+    }
+}
+
+impl fmt::Debug for TaskInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} spawned at {}: {:?}",
+            self.title(),
+            self.location(),
+            self.state
+        )?;
+        self.waits()
+            .iter()
+            .try_for_each(|wait| write!(f, ", {wait}"))
+    }
+}

@@ -1,0 +1,252 @@
+//! A dump finds cycles through locks and joins, and none that are not there.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use filch::runtime::Dump;
+use filch::task::{JoinSet, yield_now};
+use filch::time::{sleep, timeout};
+use filch::{select, spawn};
+use filch_sync::{Mutex, MutexGuard, Notify, OnceCell, RwLock};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use super::{assert_has, leak, settle, settled};
+use crate::support::{finishes, in_child_process, runtime};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+fn mutexes<const N: usize>() -> [&'static Mutex<()>; N] {
+    [(); N].map(|()| leak(Mutex::new(())))
+}
+
+/// Holds the first, and then waits for the second.
+async fn nest<G>(first: impl Future<Output = G>, second: impl Future) {
+    let _held = first.await;
+    yield_now().await;
+    second.await;
+}
+
+fn dump_of<T>(start: impl FnOnce() -> T) -> (Dump, T) {
+    let (runtime, started) = settled(start);
+    (settle(&runtime), started)
+}
+
+#[track_caller]
+fn assert_possible(dump: &Dump, doubt: &str) {
+    let text = dump.to_string();
+    assert!(
+        dump.deadlocks().is_empty() && text.starts_with("possible deadlock"),
+        "{text}"
+    );
+    assert_has(text.lines().next().unwrap(), doubt);
+}
+
+#[test]
+fn a_ring_of_locks_is_printed_first_as_a_chain_without_its_bystanders() {
+    let [a, b, c] = mutexes();
+    let (dump, (ring, line)) = dump_of(|| {
+        let line = line!();
+        let ring = [
+            spawn(nest(a.lock(), b.lock())),
+            spawn(nest(b.lock(), c.lock())),
+            spawn(nest(c.lock(), a.lock())),
+        ];
+        spawn(async { drop(a.lock().await) });
+        (ring.map(|task| task.id()), line)
+    });
+    assert_eq!(dump.deadlocks(), [ring]);
+    let (text, at) = (dump.to_string(), |offset| {
+        format!("{}:{}:", file!(), line + offset)
+    });
+    let lines = Vec::from_iter(text.lines());
+    assert_eq!(lines[0], "deadlock:");
+    assert_has(lines[1], &format!("task {}, spawned at {}", ring[0], at(2)));
+    assert_has(lines[2], &format!("a Mutex lock at {}", at(2)));
+    assert_has(
+        lines[2],
+        &format!("held by task {} (taken at {}", ring[1], at(3)),
+    );
+}
+
+#[test]
+fn every_kind_of_cycle_is_found_once() {
+    let [relocked, joined, set, mapped, other, a, b] = mutexes();
+    let [x, y, reread, downgraded] = [(); 4].map(|()| leak(RwLock::new(())));
+    let cell = leak(OnceCell::<()>::new());
+    let (dump, members) = dump_of(|| {
+        let narrowed = async { MutexGuard::map(mapped.lock().await, |unit| unit) };
+        let beside_a_channel = async {
+            let notify = Notify::new();
+            select! { _ = a.lock() => {} _ = notify.notified() => {} }
+        };
+        let child = || async { drop(set.lock().await) };
+        let cycles = [
+            (1, spawn(nest(relocked.lock(), relocked.lock()))),
+            (
+                2,
+                spawn(nest(joined.lock(), async {
+                    spawn(async { drop(joined.lock().await) }).await
+                })),
+            ),
+            (
+                2,
+                spawn(nest(set.lock(), async move {
+                    JoinSet::from_iter([child(), child()]).join_all().await
+                })),
+            ),
+            (2, spawn(nest(narrowed, other.lock()))),
+            (2, spawn(nest(a.lock(), b.lock()))),
+            (2, spawn(nest(x.read(), y.write()))),
+            (2, spawn(nest(reread.read(), reread.read()))),
+            (
+                1,
+                spawn(nest(
+                    async { downgraded.write().await.downgrade() },
+                    downgraded.write(),
+                )),
+            ),
+            (
+                1,
+                spawn(async {
+                    *cell
+                        .get_or_init(|| async { *cell.get_or_init(pending).await })
+                        .await
+                }),
+            ),
+        ];
+        spawn(nest(other.lock(), mapped.lock()));
+        spawn(nest(b.lock(), beside_a_channel));
+        spawn(nest(y.write(), x.write()));
+        spawn(async { drop(reread.write().await) });
+        cycles.map(|(len, task)| (task.id(), len))
+    });
+    let found = Vec::from_iter(dump.deadlocks().iter().map(|cycle| (cycle[0], cycle.len())));
+    assert_eq!(found, members, "{dump}");
+    assert_has(&dump.to_string(), "and 4 more cycles");
+}
+
+#[test]
+fn a_timer_or_an_owned_guard_makes_a_cycle_only_possible() {
+    let [a, b] = mutexes();
+    let (dump, _) = dump_of(|| {
+        spawn(nest(a.lock(), b.lock()));
+        spawn(nest(b.lock(), timeout(HOUR, a.lock())))
+    });
+    assert_possible(&dump, "timer");
+
+    let mutex = Arc::new(Mutex::new(()));
+    let (dump, _) = dump_of(|| {
+        spawn(async move {
+            let held = mutex.clone().lock_owned().await;
+            spawn(nest(async { held }, pending::<()>()));
+            drop(mutex.lock().await);
+        })
+    });
+    assert_possible(&dump, "owned guard");
+}
+
+#[test]
+fn a_timer_counts_though_the_last_poll_passed_over_it() {
+    let ([a, b], go) = (mutexes(), leak(Notify::new()));
+    let (runtime, _) = settled(|| {
+        spawn(nest(b.lock(), a.lock()));
+        spawn(async {
+            let mut futures = FuturesUnordered::new();
+            futures.push(futures::future::Either::Left(nest(a.lock(), sleep(HOUR))));
+            futures.push(futures::future::Either::Right(nest(
+                go.notified(),
+                b.lock(),
+            )));
+            futures.next().await;
+        })
+    });
+    go.notify_one();
+    assert_possible(&settle(&runtime), "timer");
+}
+
+#[test]
+fn a_cycle_through_a_futures_unordered_is_found() {
+    let [a, b] = mutexes();
+    let (dump, ring) = dump_of(|| {
+        let one = spawn(nest(b.lock(), a.lock()));
+        let futures = FuturesUnordered::from_iter([nest(a.lock(), b.lock())]);
+        [one.id(), spawn(futures.count()).id()]
+    });
+    assert_eq!(dump.deadlocks(), [ring], "{dump}");
+}
+
+#[test]
+fn futures_of_one_task_that_share_a_lock_are_no_certain_deadlock() {
+    let [a] = mutexes();
+    let (dump, _) = dump_of(|| {
+        let futures = FuturesUnordered::from_iter([(); 2].map(|()| async {
+            let _held = a.lock().await;
+            pending::<()>().await;
+        }));
+        spawn(futures.count())
+    });
+    assert_possible(&dump, "same task");
+}
+
+#[test]
+fn a_guard_that_another_thread_dropped_is_held_no_more() {
+    let [a] = mutexes();
+    let (dump, _) = dump_of(|| {
+        spawn(async move {
+            let held = a.lock().await;
+            let retake = move || {
+                drop(held);
+                a.try_lock().unwrap()
+            };
+            let _held = std::thread::spawn(retake).join().unwrap();
+            drop(a.lock().await);
+        })
+    });
+    assert!(dump.to_string().starts_with("1 task"), "{dump}");
+}
+
+#[test]
+fn a_ring_of_100_000_tasks_is_found_and_fits_a_screen() {
+    // Every later dump in the process reads the slots that these locks took.
+    in_child_process(&[], || {
+        let locks = leak(Vec::from_iter((0..100_000).map(|_| Mutex::new(()))));
+        let (dump, ()) = dump_of(|| {
+            for (n, lock) in locks.iter().enumerate() {
+                spawn(nest(lock.lock(), locks[(n + 1) % locks.len()].lock()));
+            }
+        });
+        assert_eq!(
+            Vec::from_iter(dump.deadlocks().iter().map(Vec::len)),
+            [locks.len()]
+        );
+        assert!(dump.to_string().lines().count() < 50);
+    });
+}
+
+#[test]
+fn locks_that_are_taken_in_both_orders_under_a_third_never_show_one() {
+    finishes(|| {
+        let (runtime, [gate, a, b]) = (runtime(2), mutexes());
+        let stop = leak(AtomicBool::new(false));
+        let tasks = Vec::from_iter((0..8).map(|n| {
+            let (first, second) = if n % 2 == 0 { (a, b) } else { (b, a) };
+            runtime.spawn(async move {
+                while !stop.load(SeqCst) {
+                    nest(gate.lock(), nest(first.lock(), second.lock())).await;
+                    nest(first.lock(), async { spawn(yield_now()).await }).await;
+                }
+            })
+        }));
+        let mut with_holders = 0;
+        while with_holders < 500 {
+            let text = runtime.dump().to_string();
+            assert!(text.starts_with(char::is_numeric), "{text}");
+            with_holders += usize::from(text.contains("held by task"));
+        }
+        stop.store(true, SeqCst);
+        tasks.into_iter().for_each(|task| task.join().unwrap());
+    });
+}
