@@ -231,3 +231,26 @@ fn a_runtime_can_be_dropped_after_tokios_thread_local() {
     let task = std::thread::spawn(move || KEPT.with(spawn)).join().unwrap();
     assert!(task.join().unwrap_err().is_cancelled());
 }
+
+#[test]
+fn a_paused_clock_beside_the_context_gets_a_warning() {
+    const CASE: &str = "FILCH_TEST_HAS_CONTEXT";
+    if let Ok(has_context) = std::env::var(CASE) {
+        let mut builder = Builder::new();
+        builder
+            .tokio_context(has_context == "true")
+            .start_paused(true);
+        builder.build_local(LocalOptions::default()).unwrap();
+        return;
+    }
+    for has_context in [false, true] {
+        let output = std::process::Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", "--nocapture", &thread_name()])
+            .env(CASE, has_context.to_string())
+            .output()
+            .unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{stderr}");
+        assert_eq!(stderr.contains("clock is paused"), has_context, "{stderr}");
+    }
+}
