@@ -43,8 +43,8 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
 
     // hyper needs later versions of some crates than the runtime does, so the two are pinned apart.
     let requirements = Requirements::read(sh)?;
-    let of_hyper =
-        requirements.pins(|by, name| by == "filch-hyper" && name != "pin-project-lite")?;
+    let of_hyper = requirements
+        .pins(|by, name| by == "filch-hyper" && !["libc", "pin-project-lite"].contains(&name))?;
     let of_filch = requirements.pins(|by, _| by != "filch-hyper")?;
 
     serve(

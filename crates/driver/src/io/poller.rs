@@ -23,7 +23,11 @@ impl Poller {
     pub(crate) fn new() -> io::Result<(Poller, Sources, mio::Waker)> {
         let poll = mio::Poll::new()?;
         #[cfg(target_os = "linux")]
-        super::descriptor_table::grow(std::os::fd::AsFd::as_fd(poll.registry()));
+        {
+            use std::os::fd::{AsRawFd, BorrowedFd};
+            // SAFETY: `poll` keeps it open. The oldest mio that we allow has no `AsFd`.
+            super::descriptor_table::grow(unsafe { BorrowedFd::borrow_raw(poll.as_raw_fd()) });
+        }
         let sources = Sources::new(poll.registry().try_clone()?);
         let waker = mio::Waker::new(poll.registry(), INTERNAL)?;
         let poller = Poller {
