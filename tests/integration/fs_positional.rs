@@ -138,13 +138,15 @@ fn a_file_with_a_forgotten_transfer_can_be_given_up() {
 #[test]
 fn a_write_at_an_offset_reports_an_earlier_loss() {
     both_ways(|| async {
-        let mut file = File::options()
+        let file = File::options()
             .read(true)
             .write(true)
             .open("/dev/full")
             .await?;
-        file.write_all(b"lost").await?;
+        let mut clone = file.try_clone().await?;
         file.read_exact_at(&mut [0], 0).await?;
+        clone.write_all(b"lost").await?;
+        clone.read_exact_at(&mut [0], 0).await?;
         assert_eq!(
             file.write_at(&[], 0).await.unwrap_err().kind(),
             ErrorKind::StorageFull

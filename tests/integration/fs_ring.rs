@@ -234,7 +234,7 @@ fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() 
                     eventually(|| descriptors() == with_file - 1);
                 }
                 drop(runtime);
-                assert_eq!(descriptors(), before);
+                eventually(|| descriptors() == before);
             }
         }
     });
@@ -289,5 +289,42 @@ fn a_read_under_another_executor_does_not_wait_for_the_thread_that_it_blocks() {
         let pool = runtime(1);
         pool.spawn(read_blocking()).join().unwrap();
         LocalRuntime::new().unwrap().block_on(read_blocking());
+    });
+}
+
+#[test]
+fn clones_that_read_at_once_get_each_block_once() {
+    both_ways(|| async {
+        async fn read_all(mut file: File) -> Vec<u8> {
+            let mut all = Vec::new();
+            let mut piece = vec![0; BLOCK];
+            while let count @ 1.. = file.read(&mut piece).await.unwrap() {
+                all.extend(&piece[..count]);
+            }
+            all
+        }
+
+        let file = open(&uncached());
+        let (first, second) = futures::join!(read_all(file.try_clone().await?), read_all(file));
+        let all = [first, second].concat();
+        let mut blocks = Vec::from_iter(all.chunks(BLOCK));
+        blocks.sort_by_key(|block| usize::from_le_bytes(*block.first_chunk().unwrap()));
+        assert!(blocks.into_iter().eq((0..BLOCKS).map(block)));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_read_that_was_dropped_does_not_outlast_a_seek_of_a_clone() {
+    finishes(|| {
+        let runtime = runtime(1);
+        let task = runtime.spawn(async {
+            let mut file = direct(&uncached());
+            let mut clone = file.try_clone().await?;
+            let _ = futures::poll!(std::pin::pin!(file.read(&mut [0; BLOCK])));
+            clone.seek(io::SeekFrom::Start(7 * BLOCK as u64)).await?;
+            file.read_u64_le().await
+        });
+        assert_eq!(task.join().unwrap().unwrap(), 7);
     });
 }

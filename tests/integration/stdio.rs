@@ -285,3 +285,14 @@ fn files_streams_and_children_have_the_auto_traits_of_tokios() {
     has_all::<(filch::process::ChildStdin, filch::process::ChildStdout)>();
     has_all::<(filch::process::Child, filch::signal::unix::Signal)>();
 }
+
+#[test]
+fn a_handle_can_be_dropped_by_the_holder_of_the_standard_librarys_lock() {
+    let output = in_child_process(&[], || {
+        let _held = io::stdout().lock();
+        runtime(1)
+            .block_on(stdout().write_all(b"after the lock"))
+            .unwrap();
+    });
+    assert!(output.stdout.ends_with(b"after the lock"));
+}

@@ -145,12 +145,12 @@ impl Driver {
     /// Hands over every waker and closes the driver's descriptors. Sources fail from here on, and
     /// timers report the shutdown. No turn may be running.
     pub fn shut_down(&self, woken: &mut Vec<Waker>) {
-        #[cfg(target_os = "linux")]
-        self.0.ring.shut_down(woken);
         self.0.sources.shut_down(woken);
         self.0.timers.shut_down(woken);
         self.0.doorbell.close();
         self.0.poller.lock().take();
+        #[cfg(target_os = "linux")]
+        self.0.ring.shut_down(woken);
     }
 
     /// Whether this is the driver of a simulation.

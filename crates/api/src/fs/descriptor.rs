@@ -141,25 +141,21 @@ impl Descriptor {
     /// For the holder of the file's lock, once it has waited for all that it knows of.
     pub(super) fn mark_settled(&self) {
         let abandoned = self.abandoned.lock();
-        (self.is_unsettled).store(abandoned.iter().any(Transfer::holds_up_others), Release);
+        (self.is_unsettled).store(!abandoned.is_empty(), Release);
     }
 
+    /// Keeps a transfer whose future was dropped, if later operations must wait for it.
     pub(super) fn abandon(&self, transfer: Transfer) {
-        let mut abandoned = self.abandoned.lock();
         if transfer.holds_up_others() {
+            let mut abandoned = self.abandoned.lock();
             self.mark_unsettled();
-        }
-        abandoned.push(transfer);
-        // Only now and then, so that dropping many costs no more than linear time.
-        if abandoned.len().is_power_of_two() {
-            let finished = Vec::from_iter(abandoned.extract_if(.., |other| other.is_finished()));
-            drop((abandoned, finished));
+            abandoned.push(transfer);
         }
     }
 
-    /// Moves the abandoned transfers that are `wanted` to `taken`, for whoever is to wait for them.
-    pub(super) fn take_abandoned(&self, wanted: fn(&Transfer) -> bool, taken: &mut Vec<Transfer>) {
-        taken.extend((self.abandoned.lock()).extract_if(.., |transfer| wanted(transfer)));
+    /// Moves the abandoned transfers to `taken`, for whoever is to wait for them.
+    pub(super) fn take_abandoned(&self, taken: &mut Vec<Transfer>) {
+        taken.append(&mut self.abandoned.lock());
     }
 }
 

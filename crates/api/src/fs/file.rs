@@ -176,6 +176,8 @@ impl File {
     ///
     /// This cannot report a failed write, so `flush` first. On a pipe or terminal it loses any
     /// bytes that a dropped read has fetched. Dropping the future drops the file.
+    ///
+    /// If a dropped [`read_at`](Self::read_at) is still running, the result has a duplicate descriptor.
     pub async fn into_std(mut self) -> fs::File {
         poll_fn(|cx| self.state.get_mut().poll_release(cx)).await;
         self.unwrap_released()
@@ -228,7 +230,7 @@ impl File {
     fn unwrap_released(self) -> fs::File {
         let std = self.descriptor.std.clone();
         drop(self);
-        // It is shared only if the future of a positional operation was forgotten in mid-flight.
+        // It is shared only if the future of a positional operation was dropped or forgotten in mid-flight.
         Arc::try_unwrap(std).unwrap_or_else(|std| std.try_clone().expect("a descriptor to spare"))
     }
 

@@ -42,7 +42,7 @@ pub(super) struct FileState {
 enum Job {
     Read(JoinHandle<io::Result<VecDeque<u8>>>),
     /// A read at what was the position, which it does not move.
-    ReadAt(Transfer),
+    ReadAt(u64, Transfer),
     Seek(SeekFrom, JoinHandle<io::Result<u64>>),
     Other(JoinHandle<()>),
 }
@@ -89,7 +89,7 @@ impl FileState {
             return stream.poll_read(cx, &self.file.std, buffer, limit);
         }
         let wanted = buffer.remaining().min(limit);
-        let is_reading = matches!(self.job, Some(Job::Read(_) | Job::ReadAt(_)));
+        let is_reading = matches!(self.job, Some(Job::Read(_) | Job::ReadAt(..)));
         if self.wanted_seek.is_some() || !is_reading {
             ready!(self.poll_idle(cx));
             let budget = ready!(coop::poll_proceed(cx));
@@ -103,31 +103,50 @@ impl FileState {
             }
             self.job = Some(self.start_read(cx, wanted)?);
         }
-        if let Some(Job::ReadAt(transfer)) = &mut self.job {
-            let moved = ready!(transfer.poll(cx, &self.file));
+        while let Some(Job::ReadAt(position, transfer)) = &mut self.job {
+            let (position, moved) = (*position, ready!(transfer.poll(cx, &self.file)));
             self.job = None;
-            let moved = moved?;
-            // The buffer may be smaller than that of the dropped call which started the read.
-            let bytes = &moved.bytes()[..moved.bytes().len().min(wanted)];
-            (&*self.file.std).seek_relative(bytes.len() as i64)?;
-            buffer.put_slice(bytes);
-        } else {
-            ready!(self.poll_job(cx))?;
-            deliver(&mut self.unread, buffer);
+            // Another handle may share the position. Only a read by the system takes bytes and moves
+            // past them in one step, so the ring has merely waited for them to be cached.
+            if !self.file.is_direct {
+                if self.file.try_read_cached(cx, buffer, wanted, None) {
+                    return Poll::Ready(Ok(()));
+                }
+                self.job = Some(self.read_on_pool(wanted));
+            } else if (&*self.file.std).stream_position()? != position {
+                self.job = Some(self.start_read(cx, wanted)?);
+            } else {
+                let moved = moved?;
+                // The buffer may be smaller than that of the dropped call which started the read.
+                let bytes = &moved.bytes()[..moved.bytes().len().min(wanted)];
+                (&*self.file.std).seek_relative(bytes.len() as i64)?;
+                buffer.put_slice(bytes);
+                return Poll::Ready(Ok(()));
+            }
         }
+        ready!(self.poll_job(cx))?;
+        deliver(&mut self.unread, buffer);
         Poll::Ready(Ok(()))
     }
 
     fn start_read(&self, cx: &Context<'_>, wanted: usize) -> io::Result<Job> {
         let file = &self.file;
         let uses_ring = file.reads_on_ring() && ring::can_be_awaited_by(cx.waker());
-        Ok(if uses_ring || file.is_direct {
-            let position = (&*file.std).stream_position()?;
-            Job::ReadAt(Transfer::read(file, position, wanted, uses_ring))
-        } else {
-            let file = file.std.clone();
-            Job::Read(spawn_blocking(move || read_once(&*file, wanted)))
-        })
+        if !uses_ring && !file.is_direct {
+            return Ok(self.read_on_pool(wanted));
+        }
+        // The look at the cache has started the device on all that is wanted.
+        let length = if file.is_direct { wanted } else { 1 };
+        let position = (&*file.std).stream_position()?;
+        Ok(Job::ReadAt(
+            position,
+            Transfer::read(file, position, length, uses_ring),
+        ))
+    }
+
+    fn read_on_pool(&self, wanted: usize) -> Job {
+        let file = self.file.std.clone();
+        Job::Read(spawn_blocking(move || read_once(&*file, wanted)))
     }
 
     pub(super) fn poll_write(
@@ -141,7 +160,7 @@ impl FileState {
     }
 
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        ready!(self.poll_abandoned(cx, Transfer::holds_up_others));
+        ready!(self.poll_abandoned(cx));
         self.writer.poll_flush(cx)
     }
 
@@ -195,7 +214,6 @@ impl FileState {
 
     /// Waits until nothing else uses the file, and tells whether giving it up would lose no bytes.
     pub(super) fn poll_release(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
-        ready!(self.poll_abandoned(cx, |_| true));
         let is_rewound = ready!(self.poll_settle(cx)).is_ok();
         if let Some(stream) = &mut self.stream {
             return stream.poll_release(cx);
@@ -206,13 +224,13 @@ impl FileState {
     /// Waits for the accepted write and for the job, and fails if that was a read or seek that did.
     pub(super) fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.writer.poll_finish(cx));
-        ready!(self.poll_abandoned(cx, Transfer::holds_up_others));
+        ready!(self.poll_abandoned(cx));
         let outcome = match &mut self.job {
             None => return Poll::Ready(Ok(())),
             Some(Job::Read(job)) => {
                 job_outcome(ready!(Pin::new(job).poll(cx))).map(|bytes| self.unread = bytes)
             }
-            Some(Job::ReadAt(transfer)) => {
+            Some(Job::ReadAt(_, transfer)) => {
                 ready!(transfer.poll_end(cx));
                 Ok(())
             }
@@ -262,8 +280,8 @@ impl FileState {
         Ok(())
     }
 
-    fn poll_abandoned(&mut self, cx: &mut Context<'_>, wanted: fn(&Transfer) -> bool) -> Poll<()> {
-        self.file.take_abandoned(wanted, &mut self.abandoned);
+    fn poll_abandoned(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.file.take_abandoned(&mut self.abandoned);
         while let Some(transfer) = self.abandoned.last_mut() {
             ready!(transfer.poll_end(cx));
             self.abandoned.pop();

@@ -16,12 +16,6 @@ pub(super) struct Completion {
     pub(super) was_immediate: bool,
 }
 
-impl Operation {
-    pub(super) fn is_finished(&self) -> bool {
-        match *self {}
-    }
-}
-
 impl Future for Operation {
     type Output = Completion;
 

@@ -22,7 +22,11 @@ impl File {
     )]
     ///
     /// Any number of these and of [`write_at`](Self::write_at) may run at once, in no order among
-    /// themselves. Each comes after every other operation that has returned or been dropped.
+    /// themselves. Each comes after every operation on this handle that has returned or been dropped.
+    ///
+    /// On Linux it may need its runtime to be running, as a socket does. So a task on a runtime of one
+    /// thread must not block on it with another executor. On Windows it borrows the position, so a clone
+    /// must not use that meanwhile.
     ///
     /// # Cancel safety
     ///
@@ -71,7 +75,8 @@ impl File {
     ///
     /// # Cancel safety
     ///
-    /// If the future is dropped the bytes may still be written, before any later operation.
+    /// If the future is dropped the bytes may still be written, before any later operation on this
+    /// handle. Neither clones nor drop wait for that, so `flush` first if it matters.
     pub async fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<usize> {
         self.prepare(offset, true).await?;
         charge().await;
@@ -107,7 +112,8 @@ impl File {
         if cfg!(windows) && self.descriptor.is_stream {
             return Err(ErrorKind::NotSeekable.into());
         }
-        if self.descriptor.is_unsettled() {
+        // A write has a clone's losses to report, of which nothing else tells.
+        if is_write || self.descriptor.is_unsettled() {
             let mut state = self.state.lock().await;
             poll_fn(|cx| state.poll_settle(cx)).await?;
             if is_write {

@@ -82,13 +82,6 @@ impl Transfer {
         self.plan.is_write || cfg!(windows)
     }
 
-    pub(super) fn is_finished(&self) -> bool {
-        match &self.route {
-            Route::Ring(operation) => operation.is_finished(),
-            Route::Pool(job) => job.is_finished(),
-        }
-    }
-
     /// Waits until it is over, for a caller who has no use for the outcome.
     pub(super) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         match &mut self.route {

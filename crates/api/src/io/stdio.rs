@@ -102,6 +102,10 @@ macro_rules! output_stream {
         /// or terminal that is full. Then they stay queued, and the exit of the process waits for
         /// them until the reader has taken nothing for ten seconds. To wait without limit, `flush`.
         ///
+        /// Like `println!`, that thread holds the standard library's lock on the stream while it writes.
+        /// Do not hold that lock yourself meanwhile: drop gives up on it after a second. A child that is
+        /// forked during a write, and does not exec, finds the stream locked for good.
+        ///
         /// If bytes cannot be written, the handle's next call fails, and so does its first `flush` or
         /// `shutdown`. If the handle has been dropped, the next one that is used reports it.
         ///

@@ -2,7 +2,7 @@
 //!
 //! An operation's slot in the [`Table`] owns its file and buffer, so it does not matter what becomes
 //! of its future. The slot is *queued*, then *in flight*, then *done*. One in flight is left alone
-//! until its completion has been seen, and shutdown waits for that.
+//! until its completion has been seen, even after shutdown.
 //!
 //! Any thread may submit, and any may reap. Epoll watches the ring, so completions are reaped by
 //! whichever thread turns the driver. The ring uses none of the modes in which they wait for the
@@ -19,7 +19,8 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Waker;
-use std::{fmt, io, mem};
+use std::time::{Duration, Instant};
+use std::{fmt, io, mem, thread};
 
 use io_uring::{IoUring, opcode};
 use parking_lot::{Mutex, MutexGuard};
@@ -102,17 +103,44 @@ impl Ring {
         woken.append(&mut reaped.wakers);
     }
 
-    /// Fails the queued operations, waits for those in flight, and closes the ring.
-    fn shut_down(&self, woken: &mut Vec<Waker>) {
+    /// Fails the queued operations, and closes the ring once those in flight are over. If they are slow,
+    /// a thread of its own waits for them, so that a device which hangs cannot hold up a shutdown.
+    fn shut_down(self: &Arc<Self>, woken: &mut Vec<Waker>) {
+        /// Time enough for a full ring on a working disk.
+        const PATIENCE: Duration = Duration::from_millis(100);
+
+        if self.drain(PATIENCE, woken) {
+            return;
+        }
+        let ring = self.clone();
+        let thread = thread::Builder::new().name("filch-ring".into());
+        let started = thread.spawn(move || {
+            let mut woken = Vec::new();
+            ring.drain(Duration::MAX, &mut woken);
+            woken.into_iter().for_each(operation::wake);
+        });
+        if started.is_err() {
+            self.drain(Duration::MAX, woken);
+        }
+    }
+
+    /// Returns whether the ring was closed within `limit`.
+    fn drain(&self, limit: Duration, woken: &mut Vec<Waker>) -> bool {
         /// A thread that is submitting takes this long at most, as a rule, and does not tell us.
         const RECHECK_MS: libc::c_int = 1;
 
-        let (mut state, mut reaped) = (self.state.lock(), Reaped::default());
+        // Declared before the guard, so that it is dropped after it.
+        let mut reaped = Reaped::default();
+        let mut state = self.state.lock();
         state.close(&mut reaped);
+        let start = Instant::now();
         while let Some(uring) = state.uring.clone() {
             state.reap(&mut reaped, &[]);
             if state.table.in_flight() == 0 && !state.is_submitting {
                 state.uring = None;
+                break;
+            }
+            if start.elapsed() > limit {
                 break;
             }
             let mut request = libc::pollfd {
@@ -126,8 +154,8 @@ impl Ring {
             });
         }
         self.is_busy.store(false, Relaxed);
-        drop(state);
         woken.append(&mut reaped.wakers);
+        state.uring.is_none()
     }
 
     /// Hands the queued operations to the kernel, as far as there is room, and reaps those that it
@@ -207,7 +235,7 @@ impl State {
 impl Drop for Ring {
     fn drop(&mut self) {
         // The table must outlast the kernel's use of its buffers.
-        self.shut_down(&mut Vec::new());
+        self.drain(Duration::MAX, &mut Vec::new());
     }
 }
 

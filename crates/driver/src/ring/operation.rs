@@ -48,6 +48,7 @@ pub struct Operation {
     key: Option<usize>,
     /// Its first poll is to leave the submitting to a later one.
     waits_for_company: bool,
+    has_waited: bool,
 }
 
 impl Ring {
@@ -78,14 +79,8 @@ impl Ring {
             key: Some(key),
             // The completion of one in flight submits this, should its future never be polled again.
             waits_for_company: state.expected > 0 && state.table.in_flight() > 0,
+            has_waited: false,
         }
-    }
-}
-
-impl Operation {
-    /// Whether a poll would return the completion.
-    pub fn is_finished(&self) -> bool {
-        (self.key).is_none_or(|key| self.ring.state.lock().table.is_done(key))
     }
 }
 
@@ -98,13 +93,17 @@ impl Future for Operation {
         let this = &mut *self;
         let key = this.key.expect("a finished operation is not polled");
         if mem::take(&mut this.waits_for_company) {
+            this.has_waited = true;
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
         let (mut waker, mut reaped) = (Some(cx.waker().clone()), Reaped::default());
         let mut state = this.ring.state.lock();
         if state.table.is_queued(key) {
-            state.expected = 0;
+            // Whoever has not come by now is not coming.
+            if this.has_waited {
+                state.expected = 0;
+            }
             this.ring.submit(&mut state, &mut reaped);
         }
         let completion = state.table.collect(key);
@@ -129,7 +128,7 @@ impl Drop for Operation {
 }
 
 /// Wakes another task, whose waker's panic is not to reach this one or to cost a third its wake-up.
-fn wake(waker: Waker) {
+pub(super) fn wake(waker: Waker) {
     let _ = panic::catch_unwind(|| waker.wake_by_ref()).map_err(mem::forget);
     let _ = panic::catch_unwind(|| drop(waker)).map_err(mem::forget);
 }

@@ -81,10 +81,6 @@ impl Table {
         self.slots[key].stage == Stage::Queued
     }
 
-    pub(super) fn is_done(&self, key: usize) -> bool {
-        matches!(self.slots[key].stage, Stage::Done { .. })
-    }
-
     /// Returns the waker that it replaces.
     pub(super) fn set_waker(&mut self, key: usize, waker: Waker) -> Option<Waker> {
         self.slots[key].waker.replace(waker)

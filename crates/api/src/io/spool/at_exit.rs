@@ -53,7 +53,7 @@ fn drain(spool: &Spool, start: Instant) -> usize {
         let stopped_for = state.last_progress.unwrap_or(start).max(start).elapsed();
         let left = match PATIENCE.checked_sub(stopped_for) {
             Some(left) => left,
-            None if state.is_regular_file => PATIENCE,
+            None if state.is_regular_file && state.locking_since.is_none() => PATIENCE,
             None => return state.queued_bytes,
         };
         let waited = spool.has_finished.wait_timeout(state, left);

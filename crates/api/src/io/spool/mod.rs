@@ -33,6 +33,9 @@ const MAX_QUEUED_BYTES: usize = 4 * DEFAULT_MAX_BUF_SIZE;
 /// How often a destructor looks whether the stream has filled up, which nothing announces.
 const FULLNESS_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 
+/// How long a destructor waits while the stream is locked by somebody else, who may be its own thread.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+
 /// One handle's access to its stream's spool.
 pub(crate) struct SpoolWriter {
     spool: Arc<Spool>,
@@ -198,6 +201,8 @@ struct State {
     has_server: bool,
     /// When the server last found work after having none. `None` until it has.
     busy_since: Option<Instant>,
+    /// Since when the server has been waiting for the standard library's lock on the stream.
+    locking_since: Option<Instant>,
     /// When the server last began on a piece of a write.
     last_progress: Option<Instant>,
     /// What the server has found out. It is `false` in case of doubt.
@@ -230,8 +235,13 @@ impl Spool {
     fn serve(&self, keep_alive: Duration) {
         while let Some((sink, bytes)) = self.next_write(keep_alive) {
             let is_regular_file = sink.is_regular_file();
-            lock(&self.state).is_regular_file = is_regular_file;
-            let progress = || lock(&self.state).last_progress = Some(Instant::now());
+            let mut state = lock(&self.state);
+            (state.is_regular_file, state.locking_since) = (is_regular_file, Some(Instant::now()));
+            drop(state);
+            let progress = || {
+                let mut state = lock(&self.state);
+                (state.last_progress, state.locking_since) = (Some(Instant::now()), None);
+            };
             let outcome = sink.write(&bytes, is_regular_file, progress);
             // Before the write counts as finished, since its handle may then unwrap the file.
             drop(sink);
@@ -256,7 +266,8 @@ impl Spool {
     fn wait_unless_full(&self, number: u64, sink: &Sink) {
         loop {
             let state = lock(&self.state);
-            if state.finished >= number {
+            let locked_out_for = state.locking_since.map(|since| since.elapsed());
+            if state.finished >= number || locked_out_for >= Some(LOCK_PATIENCE) {
                 return;
             }
             let busy_for = state.busy_since.map(|since| since.elapsed());
