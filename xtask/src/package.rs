@@ -66,15 +66,19 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
 
     adopt(&project("patched-by-path")?, &by_path, &of_filch)?;
     adopt(&project("patched-by-git")?, &by_git, &of_filch)?;
-    check_unstable(&project("unstable")?, &by_path)
+    check_unstable(&project("unstable")?, &by_path, &by_git)
 }
 
-/// Many builds set `--cfg tokio_unstable`, which makes some libraries use more of Tokio.
-fn check_unstable(project: &Project, source: &str) -> Result<()> {
+/// Many builds set `--cfg tokio_unstable`, which makes some libraries use more of Tokio. These start
+/// out locked to the real one, and have to follow the patch.
+fn check_unstable(project: &Project, source: &str, filch: &str) -> Result<()> {
+    let libraries = "axum = \"0.8\"\ntonic = \"0.14\"\n\
+                     tokio-util = { version = \"0.7\", features = [\"full\", \"tracing\"] }";
+    // `filch` keeps the versions of its dependencies in the lock file.
+    project.depend_on(&format!("{libraries}\ntokio = \"1\"\nfilch = {filch}\n"))?;
+    project.linked()?;
     project.depend_on(&format!(
-        "axum = \"0.8\"\ntonic = \"0.14\"\ntokio = \"1.999\"\n\
-         tokio-util = {{ version = \"0.7\", features = [\"full\", \"tracing\"] }}\n\n\
-         [patch.crates-io]\ntokio = {source}\n"
+        "{libraries}\ntokio = \"1.999\"\n\n[patch.crates-io]\ntokio = {source}\n"
     ))?;
     project.0.write_file("src/main.rs", APPLICATION)?;
     Ok(cmd!(project.0, "cargo check")
