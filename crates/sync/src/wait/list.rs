@@ -24,6 +24,8 @@ pub(super) struct Node<R> {
     /// It never changes. Beside the status, it takes no room.
     pub(super) kind: Kind,
     pub(super) site: Site,
+    /// Padding would make the compiler copy a new future piecemeal, which stalls.
+    _filler: u16,
     previous: UnsafeCell<Link<R>>,
     next: UnsafeCell<Link<R>>,
     waker: UnsafeCell<Option<Waker>>,
@@ -39,6 +41,7 @@ impl<R> Node<R> {
         Self {
             kind,
             site,
+            _filler: u16::MAX,
             status: AtomicU8::new(Status::Idle as u8),
             previous: UnsafeCell::new(unset),
             next: UnsafeCell::new(unset),
