@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::loom;
+use crate::{interop, loom};
 
 pub(crate) const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
 
@@ -19,6 +19,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         .arg("--all-targets")
         .args(DENY_WARNINGS)
         .run()?;
+    interop::lint_example(sh)?;
     // With private items, so that the links in internal docs are checked too.
     cmd!(
         sh,

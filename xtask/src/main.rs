@@ -41,7 +41,7 @@ enum Chore {
     Features,
     /// Type-check for Windows and macOS, and test under wine and qemu; needs micromamba and those
     Cross(cross::Cross),
-    /// Test with Tokio's ecosystem and real peers; needs curl and PostgreSQL
+    /// Test Tokio's libraries on filch and on the drop-in; needs curl, PostgreSQL and Redis
     Interop,
     /// Package the crates, and run a new project from the packages and from git
     Package,

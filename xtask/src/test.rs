@@ -13,6 +13,7 @@ const LEFT_OUT: &[&str] = &[
     "--exclude=filch-benches-sim",
     "--exclude=filch-conformance",
     "--exclude=filch-interop",
+    "--exclude=filch-interop-drop-in",
     "--exclude=replicated-store",
 ];
 
