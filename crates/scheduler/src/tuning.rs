@@ -58,6 +58,12 @@ pub(crate) const EVENT_CREDIT: u8 = 80;
 /// The credit that a task of a request takes along to another thread. The promise's own number.
 pub(crate) const HANDED_CREDIT: u8 = 16;
 
+/// A task that a request wakes waits behind the request's other tasks, or else behind up to this many other
+/// requests, which bounds what each step adds to its latency. Measured on `services`, against the next slot:
+/// the first gains 22% on `grpc` and 7% on `http2`; the second 11% on `http1` and 6% on `gateway`, and makes
+/// the p99 of `store` half as long again. The number is a guess.
+pub(crate) const MAX_EVENT_BATCH: usize = 64;
+
 /// How long events may run ahead of a backlog that has had its half. A few requests' worth; a guess.
 pub(crate) const EVENT_BURST: Duration = micros(500);
 

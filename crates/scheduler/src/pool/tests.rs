@@ -283,6 +283,48 @@ fn a_request_of_16_tasks_does_not_wait_for_a_burst_wherever_that_came_from() {
 }
 
 #[test]
+fn a_task_that_a_batch_wakes_runs_once_after_it_unless_the_batch_is_long() {
+    // The tasks that wake the hub are spawned by one request, or are a request each.
+    for (requests, spawns, ahead_of_hub) in [(1, 20, 20), (20, 0, 20), (1, 0, 1), (200, 0, 1)] {
+        let events = Arc::new(Events::default());
+        let (rig, [mut worker]) = Rig::new(Some(events.clone()));
+        let (hub, wakes, seen) = (
+            Arc::new(Events::default()),
+            Count::default(),
+            Count::default(),
+        );
+        let wake_hub = {
+            let (hub, wakes) = (hub.clone(), wakes.clone());
+            move || {
+                wakes.add(1);
+                hub.waiting.lock().unwrap().drain(..).for_each(Waker::wake);
+            }
+        };
+        let their_seen = seen.clone();
+        rig.runtime.within(|| {
+            spawn(async move {
+                hub.wait().await;
+                their_seen.add(wakes.get());
+            });
+            for (events, wake_hub) in vec![(events.clone(), wake_hub); requests] {
+                spawn(async move {
+                    events.wait().await;
+                    (spawns == 0).then(&wake_hub);
+                    for wake_hub in vec![wake_hub; spawns] {
+                        spawn(async move { wake_hub() });
+                    }
+                });
+            }
+        });
+        rig.run_dry(&mut worker);
+        events.fire();
+        rig.on(&mut worker, Worker::poll_driver);
+        rig.run_dry(&mut worker);
+        assert_eq!(seen.get(), ahead_of_hub, "{requests} by {spawns}");
+    }
+}
+
+#[test]
 fn the_backlog_keeps_half_of_the_time_under_a_flood_of_events() {
     for (event_micros, job_micros) in [(5, 5), (5, 900), (900, 5), (40, 30)] {
         let events = Arc::new(Events::default());

@@ -14,7 +14,7 @@ use super::queues::{EventTask, Taken, WorkerQueues};
 use crate::clock;
 use crate::driver::wake_all;
 use crate::observe::WorkerStats;
-use crate::tuning::{EVENT_CREDIT, HANDED_CREDIT};
+use crate::tuning::{EVENT_CREDIT, HANDED_CREDIT, MAX_EVENT_BATCH};
 
 pub(crate) struct WorkerContext {
     pub(super) pool: Arc<Pool>,
@@ -30,13 +30,20 @@ pub(crate) struct WorkerContext {
     slot_credit: Cell<Option<u8>>,
 }
 
+/// Why a task is ready.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cause {
+    Spawn,
+    Wake,
+}
+
 /// Where Normal tasks go.
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
     /// To the next slot, since the task probably wants what the current one has just written. The one that
     /// was there goes to the backlog. The worker's event lane is empty.
     Backlog,
-    /// The same, but each task goes on to its own lane.
+    /// The same, but each task goes on to its own lane, and a woken one may join a batch.
     BothLanes,
     /// To `events`, in the driver's order. Nobody is notified until the whole batch is there.
     Events,
@@ -63,19 +70,19 @@ impl WorkerContext {
 
     /// Queues a task that was spawned or woken on this thread.
     #[inline(always)]
-    pub(super) fn push(&self, task: Runnable) {
+    pub(super) fn push(&self, task: Runnable, cause: Cause) {
         match self.own_queues_for(&task) {
             Some(own) if self.route.get() == Route::Backlog => {
                 if let Some(displaced) = own.shared.slot.put(task) {
                     self.push_back(own, displaced, None);
                 }
             }
-            _ => self.push_by_lane(task),
+            _ => self.push_by_lane(task, cause),
         }
     }
 
     #[inline(never)]
-    fn push_by_lane(&self, task: Runnable) {
+    fn push_by_lane(&self, task: Runnable, cause: Cause) {
         let credit = self.spend_credit();
         match (self.own_queues_for(&task), self.route.get()) {
             (Some(own), Route::Events) => own.events.push(EventTask {
@@ -83,6 +90,12 @@ impl WorkerContext {
                 credit: EVENT_CREDIT,
             }),
             (Some(own), Route::BothLanes) => {
+                if let (Some(credit), Cause::Wake) = (credit, cause)
+                    && let Some(batch) = own.batch_to_join(MAX_EVENT_BATCH)
+                {
+                    batch.push(EventTask { task, credit });
+                    return self.notify(own);
+                }
                 let displaced_credit = self.slot_credit.replace(credit);
                 if let Some(displaced) = own.shared.slot.put(task) {
                     self.push_back(own, displaced, displaced_credit);

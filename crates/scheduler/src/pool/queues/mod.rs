@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | next slot | a worker's | the task that it spawned or woke last |
 //! | `followers` | a worker's | the other tasks of the request that it is serving |
-//! | `events` | a worker's | the first task of each waiting request |
+//! | `events` | a worker's | the next task of each waiting request |
 //! | `backlog` | a worker's | all its other tasks |
 //! | injectors | shared | what other threads queue: one for the event lane, and one for each priority |
 //!
@@ -196,7 +196,20 @@ impl WorkerQueues {
         self.followers.len() + self.events.len() + self.backlog.len()
     }
 
-    /// Those, and the one in the next slot.
+    /// The deque in which a task that a request wakes should wait, if others are waiting already.
+    ///
+    /// They are likely to wake it too: an HTTP/2 connection that runs after all its handlers writes their
+    /// answers at once. And requests that advance in step run the same code in a row. More than `limit`
+    /// other requests are not worth waiting for.
+    pub(super) fn batch_to_join(&self, limit: usize) -> Option<&Deque<EventTask>> {
+        if self.followers.is_empty() {
+            Some(&self.events).filter(|events| (1..=limit).contains(&events.len()))
+        } else {
+            Some(&self.followers)
+        }
+    }
+
+    /// The stealable tasks, and the one in the next slot.
     pub(super) fn len(&self) -> usize {
         self.stealable() + usize::from(!self.shared.slot.is_empty())
     }
