@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::lint::DENY_WARNINGS;
-use crate::target_dir;
+use crate::{patched, target_dir};
 
 const EXPECTED: &str = "\
 tea: 200 OK, 3 in all
@@ -34,6 +34,8 @@ fn shell(sh: &Shell) -> Result<Shell> {
     let example = sh.clone();
     example.set_var("CARGO_TARGET_DIR", target_dir(sh));
     example.change_dir("examples/drop-in");
-    sh.copy_file("Cargo.lock", example.current_dir())?;
+    // Not the workspace's own, which has two packages named `tokio` and holds axum to the real one.
+    let lock = patched::shell(sh)?.current_dir().join("Cargo.lock");
+    sh.copy_file(lock, example.current_dir())?;
     Ok(example)
 }
