@@ -205,3 +205,31 @@ fn a_blocking_job_that_would_wait_says_why_it_cannot() {
     });
     assert_contains(failure.unwrap_err(), "`blocking_recv`");
 }
+
+#[cfg(filch_patched)]
+#[test]
+fn a_deadlock_beside_a_task_that_ticks_is_reported_with_its_lines() {
+    let line = std::cell::Cell::new(0);
+    let failure = sim::run(0, async {
+        filch::spawn(async {
+            loop {
+                // Tasks that end keep the step limit away.
+                filch::spawn(sleep(SECOND)).await.unwrap();
+            }
+        });
+        let locks = std::sync::Arc::new([(); 2].map(filch::sync::Mutex::new));
+        line.set(line!() + 6);
+        let tasks = [0, 1].map(|first| {
+            let locks = locks.clone();
+            filch::spawn(async move {
+                let _first = locks[first].lock().await;
+                sleep(SECOND).await;
+                let _second = locks[1 - first].lock().await;
+            })
+        });
+        futures::future::join_all(tasks).await;
+    });
+    let failure = failure.unwrap_err();
+    assert_contains(&failure, "deadlock: tasks wait for each other");
+    assert_contains(&failure, &format!("failures.rs:{}", line.get()));
+}

@@ -86,11 +86,18 @@ unsafe impl Director for Seeded<'_> {
             {
                 return Step::PollDriver;
             }
-            if let Some(polls) = self.reached_limit() {
+            // Only now and then, since it takes a dump, and since a test may end in spite of one.
+            let limit = self.reached_limit();
+            if (limit.is_some() || (self.steps + 1).is_multiple_of(STEP_LIMIT))
+                && !simulation.runtime.dump().deadlocks().is_empty()
+            {
+                return self.stop("deadlock: tasks wait for each other, while others go on");
+            }
+            if let Some(polls) = limit {
                 return self.stop(&format!(
                     "the step limit of {polls} polls in which no task ends was reached. The clock stands \
                      still while any task is ready, so a loop that only yields never ends, and a timer \
-                     that repeats for ever hides a deadlock"
+                     that repeats for ever hides a wait that never ends"
                 ));
             }
             let mut tasks = simulation.tasks.borrow_mut();
