@@ -37,8 +37,9 @@ fn main() {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for _ in 0..SAMPLES {
             ours.push(seeds_per_second(|seed| scenario.on_filch(seed)));
-            // turmoil would step through the day's 86 million milliseconds.
-            if idle.is_zero() {
+            // turmoil steps every pair of hosts through every millisecond, which for the other rows
+            // takes it from seconds to minutes a seed.
+            if idle.is_zero() && hosts <= 10 {
                 theirs.push(seeds_per_second(|seed| scenario.on_turmoil(seed)));
             }
         }
