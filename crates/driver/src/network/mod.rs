@@ -1,7 +1,7 @@
 //! A simulated network: what the kernels of several hosts, and the wires between them, would do.
 //!
 //! A [`SimSocket`] has the calls of a non-blocking socket, and reports readiness as the OS would.
-//! What it sends becomes packets on the [`wire`], each due after a latency that the seed decides.
+//! What it sends becomes packets on the wire, each due after a latency that the seed decides.
 //! Nothing moves by itself: whoever runs the simulation moves the clock to
 //! [`next_arrival`](Network::next_arrival) and calls [`deliver`](Network::deliver).
 //!
