@@ -179,7 +179,9 @@ fn ballasted<const BYTES: usize>(
     })
 }
 
-const EIGHT_SIZES: [fn(&Handle, Arc<Semaphore>, bool) -> task::JoinHandle<()>; 8] = [
+type Spawn = fn(&Handle, Arc<Semaphore>, bool) -> task::JoinHandle<()>;
+
+const EIGHT_SIZES: [Spawn; 8] = [
     ballasted::<0>,
     ballasted::<16>,
     ballasted::<32>,
