@@ -1,6 +1,6 @@
 //! Operations on regular files through io_uring, since epoll cannot wait for those.
 //!
-//! An operation's slot in the [`Table`] owns its file and buffer, so it does not matter what becomes
+//! An operation's slot in the `Table` owns its file and buffer, so it does not matter what becomes
 //! of its future. The slot is *queued*, then *in flight*, then *done*. One in flight is left alone
 //! until its completion has been seen, even after shutdown.
 //!
