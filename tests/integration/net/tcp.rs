@@ -59,10 +59,9 @@ fn a_half_closed_stream_still_receives() {
         server.write_u8(7).await?;
         assert_eq!(client.read_u8().await?, 7);
         let error = client.write(b"late").await.unwrap_err();
-        cfg_select! {
-            // `WSAESHUTDOWN`, to which the standard library gives no kind.
-            windows => assert_eq!(error.raw_os_error(), Some(10058)),
-            _ => assert_eq!(error.kind(), ErrorKind::BrokenPipe),
+        // Windows's own network gives `WSAESHUTDOWN`, to which the standard library gives no kind.
+        if !(cfg!(windows) && error.raw_os_error() == Some(10058)) {
+            assert_eq!(error.kind(), ErrorKind::BrokenPipe);
         }
         Ok(())
     });

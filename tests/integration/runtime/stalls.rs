@@ -7,7 +7,7 @@ use filch::runtime::{Builder, LocalOptions, Stall};
 use filch::task::{self, block_in_place, yield_now};
 
 use super::{assert_contains, hold, hold_worker, receive, throw};
-use crate::support::{eventually, finishes, in_child_process};
+use crate::support::{finishes, in_child_process};
 
 const THRESHOLD: Duration = Duration::from_millis(20);
 
@@ -214,7 +214,8 @@ fn no_more_standby_threads_run_than_were_allowed() {
 fn the_monitor_exists_only_on_request_and_standby_threads_retire() {
     in_child_process(&[], || {
         let before = super::thread_count();
-        let expect = |threads| eventually(|| super::thread_count() == before + threads);
+        let expect =
+            |threads| crate::support::eventually(|| super::thread_count() == before + threads);
         let mut builder = Builder::new();
         let plain = builder.worker_threads(1).build().unwrap();
         assert_eq!(super::thread_count(), before + 1);
