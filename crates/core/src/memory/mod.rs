@@ -1,7 +1,7 @@
 //! Memory for tasks.
 //!
 //! Small tasks are made and freed by the million, often on different threads, which general allocators
-//! serve badly. So those of up to [`Class::MAX_SIZE`] bytes are cut from `pages`, and all others come
+//! serve badly. So those of up to 256 bytes are cut from `pages`, and all others come
 //! straight from the `heap`.
 //!
 //! - A page holds tasks of any sizes. A task that lives on keeps its page from the global allocator,
