@@ -17,9 +17,13 @@ const MACOS: &str = "aarch64-apple-darwin";
 /// The start or another part of some tests' names, and why they cannot run.
 type Skip = (&'static str, &'static str);
 
+const PORTABLE: &str = "makes no system call, and takes minutes under emulation";
+
 const SKIPPED_EVERYWHERE: &[Skip] = &[
     ("compile_fail::", "runs cargo"),
     ("examples::", "runs cargo"),
+    ("own_io::", PORTABLE),
+    ("own_sync::", PORTABLE),
 ];
 
 #[derive(Args)]

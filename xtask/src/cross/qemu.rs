@@ -39,7 +39,7 @@ const SKIPPED: &[Skip] = &[
         "a_missing_program_is_an_error",
         "qemu's vfork hides a failed exec",
     ),
-    ("own_io::", SLOW),
+    ("sim::", SLOW),
     ("runtime::memory::", SLOW),
 ];
 
