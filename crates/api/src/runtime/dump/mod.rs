@@ -61,6 +61,11 @@ impl Dump {
         let mut tasks =
             Vec::from_iter(each.map(|(_, seen)| describe(seen, freeze(seen).as_mut(), now)));
         name_holders(&mut tasks);
+        if runtime.is_simulated() {
+            // A seed must repeat its report.
+            let waits = tasks.iter_mut().flat_map(TaskInfo::waits_mut);
+            waits.for_each(|wait| wait.millis = 0);
+        }
 
         // Those tasks were seen at different moments. A cycle counts only if it is still there with all
         // its members frozen at once.

@@ -25,7 +25,7 @@ pub struct Wait {
     pub(super) is_nested: bool,
     pub(super) is_inherited: bool,
     subject: u64,
-    millis: u32,
+    pub(super) millis: u32,
     pub(super) detail: Option<Arc<Detail>>,
 }
 
@@ -94,7 +94,7 @@ impl Wait {
         }
     }
 
-    /// How long the task had waited for it, in real milliseconds.
+    /// How long the task had waited for it, in real milliseconds. In a simulation it is zero.
     ///
     /// No wait reads a clock. It counts from its thread's last reading, so it can include up to seven of
     /// the polls before it.
