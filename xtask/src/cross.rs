@@ -97,6 +97,8 @@ fn integration_tests<'a>(sh: &'a Shell, platform: &str, linker: &str, runner: &s
     )
     .env(format!("{setting}_LINKER"), linker)
     .env(format!("{setting}_RUNNER"), runner)
+    // Under emulation, the first backtrace of a planted panic outlasts the tests' time limit.
+    .env("RUST_BACKTRACE", "0")
 }
 
 /// Runs the tests that `tests` builds, and says which it leaves out and why.

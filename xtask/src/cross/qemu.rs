@@ -40,6 +40,7 @@ const SKIPPED: &[Skip] = &[
         "qemu's vfork hides a failed exec",
     ),
     ("sim::", SLOW),
+    ("many_clients_get_back", SLOW),
     ("runtime::memory::", SLOW),
 ];
 

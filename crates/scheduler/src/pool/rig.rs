@@ -52,6 +52,7 @@ impl Drop for Rig {
         if !std::thread::panicking() {
             self.pool.owners().iter().for_each(|owner| owner.close());
             self.pool.cancel_unattended();
+            self.pool.driver.shut_down(&mut Vec::new());
             self.pool.release();
         }
     }

@@ -56,7 +56,10 @@ impl Driver for Events {
         false
     }
 
-    fn shut_down(&self, _: &mut Vec<Waker>) {}
+    fn shut_down(&self, woken: &mut Vec<Waker>) {
+        self.fire();
+        self.turn(None, woken);
+    }
 }
 
 impl Interrupt for Events {
