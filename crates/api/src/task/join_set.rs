@@ -151,9 +151,11 @@ impl<T: 'static> JoinSet<T> {
     #[track_caller]
     pub fn join_next(&mut self) -> impl Future<Output = Option<Result<T, JoinError>>> {
         let site = Site::here();
-        poll_fn(move |cx| {
-            (self.poll_next(cx, Kind::JoinNext, site)).map(|next| next.map(without_id))
-        })
+        // A block, since Tokio's future is not `Unpin`.
+        async move {
+            let next = poll_fn(|cx| self.poll_next(cx, Kind::JoinNext, site));
+            next.await.map(without_id)
+        }
     }
 
     /// Like [`join_next`](Self::join_next), with the task's id, and as safe to cancel.
@@ -162,7 +164,7 @@ impl<T: 'static> JoinSet<T> {
         &mut self,
     ) -> impl Future<Output = Option<Result<(Id, T), JoinError>>> {
         let site = Site::here();
-        poll_fn(move |cx| self.poll_next(cx, Kind::JoinNext, site))
+        async move { poll_fn(|cx| self.poll_next(cx, Kind::JoinNext, site)).await }
     }
 
     /// The result of a task that has ended, if there is one.
