@@ -3,7 +3,7 @@
 use std::io;
 use std::marker::PhantomData;
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 
 pub use filch_macros::select;
 use filch_scheduler::budget;
@@ -71,7 +71,7 @@ pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
 #[inline]
 pub fn spend_budget() {
     if crate::facade::macros::SELECT_SPENDS_BUDGET && budget::has_remaining() {
-        let _granted = budget::charge(Waker::noop());
+        budget::spend();
     }
 }
 

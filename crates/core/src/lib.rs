@@ -54,3 +54,4 @@ pub use probe::Prober;
 pub use runnable::{Finished, Polled, Runnable};
 pub use site::Site;
 pub use task_ref::TaskRef;
+pub use waker::{clone_task_waker, wake_task};

@@ -16,8 +16,10 @@ pub fn contain(user_code: impl FnOnce()) {
 /// second panic there aborts the process.
 #[inline]
 pub fn wake(waker: Waker) {
-    contain(|| waker.wake_by_ref());
-    discard(waker);
+    if let Err(waker) = crate::wake_task(waker) {
+        contain(|| waker.wake_by_ref());
+        discard(waker);
+    }
 }
 
 /// Drops a value whose destructor may panic.

@@ -53,12 +53,32 @@ pub(crate) fn wakes(waker: &Waker, task: TaskPtr) -> bool {
     std::ptr::eq(waker.vtable(), &VTABLE) && waker.data() == task.0.as_ptr().cast()
 }
 
+/// A clone of `waker` if it is a task's, which runs no user code.
+#[inline(always)]
+pub fn clone_task_waker(waker: &Waker) -> Option<Waker> {
+    // SAFETY: it has our vtable, and holds a reference.
+    (std::ptr::eq(waker.vtable(), &VTABLE)).then(|| unsafe { Waker::from_raw(clone(waker.data())) })
+}
+
+/// Wakes `waker` if it is a task's, which runs no user code. Any other is given back.
+#[inline(always)]
+pub fn wake_task(waker: Waker) -> Result<(), Waker> {
+    if !std::ptr::eq(waker.vtable(), &VTABLE) {
+        return Err(waker);
+    }
+    // SAFETY: it has our vtable, and its reference is passed on.
+    unsafe { wake(ManuallyDrop::new(waker).data()) };
+    Ok(())
+}
+
+#[inline]
 unsafe fn clone(data: *const ()) -> RawWaker {
     // SAFETY: the waker being cloned holds a reference.
     unsafe { task(data).header() }.state.acquire();
     RawWaker::new(data, &VTABLE)
 }
 
+#[inline(never)]
 unsafe fn wake(data: *const ()) {
     // SAFETY: the waker's reference is ours, and is given up last.
     unsafe {
@@ -67,6 +87,7 @@ unsafe fn wake(data: *const ()) {
     }
 }
 
+#[inline(always)]
 unsafe fn wake_by_ref(data: *const ()) {
     // SAFETY: the waker holds a reference throughout.
     unsafe {
@@ -77,6 +98,7 @@ unsafe fn wake_by_ref(data: *const ()) {
     }
 }
 
+#[inline(always)]
 unsafe fn release(data: *const ()) {
     // SAFETY: the waker owned a reference, and is gone.
     unsafe { task(data).release() }

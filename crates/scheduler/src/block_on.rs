@@ -1,11 +1,12 @@
 //! Blocking the calling thread: for a future, or in a function of the user's.
 
+use std::cell::Cell;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::task::{Poll, Wake, Waker};
 
-use filch_core::memory;
+use filch_core::{memory, unwind};
 
 use crate::budget;
 use crate::context::{self, Role};
@@ -23,7 +24,8 @@ pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
     wait_aside(|| {
         let _cache = memory::enable_thread_cache();
         let mut future = MainFuture(future);
-        let thread = Arc::new(ThreadWaker::default());
+        let thread = ThreadWaker::take();
+        let _kept = unwind::defer(|| ThreadWaker::keep(&thread));
         let waker = Waker::from(thread.clone());
         let mut credit = None;
         loop {
@@ -97,6 +99,25 @@ struct ThreadWaker {
     parker: Parker,
     /// Ordering: the parker's lock shows it to the thread.
     credit: AtomicU8,
+}
+
+thread_local! {
+    /// That of the last call, so that a loop on `blocking_recv` allocates nothing.
+    static KEPT: Cell<Option<Arc<ThreadWaker>>> = const { Cell::new(None) };
+}
+
+impl ThreadWaker {
+    /// A late wake for an earlier call can reach it, and costs one more poll.
+    fn take() -> Arc<Self> {
+        KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default()
+    }
+
+    fn keep(this: &Arc<Self>) {
+        // A model's locks must not outlive it.
+        if cfg!(not(filch_loom)) {
+            _ = KEPT.try_with(|kept| kept.set(Some(this.clone())));
+        }
+    }
 }
 
 impl Wake for ThreadWaker {

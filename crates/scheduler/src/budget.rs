@@ -10,28 +10,37 @@ use crate::tuning::{BUDGET_PER_POLL, MAX_BUDGET_REFUSALS};
 
 /// What a poll starts with, unless a simulation says otherwise.
 pub(crate) const FULL: u8 = BUDGET_PER_POLL as u8;
-const _: () = assert!(FULL as i32 == BUDGET_PER_POLL);
+const _: () = assert!(FULL as i64 == BUDGET_PER_POLL);
 
-const UNLIMITED: i32 = i32::MAX;
+/// Centuries of operations.
+const UNLIMITED: i64 = i64::MAX;
 
 filch_core::thread_local! {
     /// The units left if positive, else the number of refusals, negated.
-    static BUDGET: Cell<i32> = Cell::new(UNLIMITED);
+    static BUDGET: Cell<i64> = Cell::new(UNLIMITED);
 }
 
 /// Takes one unit, or wakes `waker` and tells the caller to yield.
 #[inline]
 pub fn charge(waker: &Waker) -> Poll<()> {
-    match BUDGET.with(Cell::get) {
-        UNLIMITED => {}
-        left @ 1.. => set(left - 1),
-        refusals => return refuse(-refusals, waker),
+    if !has_remaining() {
+        refuse(waker);
+        return Poll::Pending;
     }
+    spend();
     Poll::Ready(())
 }
 
+/// Takes one unit, for a caller that has seen that [some remain](has_remaining).
+#[inline(always)]
+pub fn spend() {
+    BUDGET.with(|budget| budget.set(budget.get() - 1));
+}
+
+/// Wakes `waker`, for a caller that yields because none [remain](has_remaining).
 #[cold]
-fn refuse(refusals: i32, waker: &Waker) -> Poll<()> {
+pub fn refuse(waker: &Waker) {
+    let refusals = -BUDGET.with(Cell::get);
     if !current::is_own_waker(waker) {
         set(if refusals < MAX_BUDGET_REFUSALS {
             -(refusals + 1)
@@ -40,7 +49,6 @@ fn refuse(refusals: i32, waker: &Waker) -> Poll<()> {
         });
     }
     waker.wake_by_ref();
-    Poll::Pending
 }
 
 /// Gives back a unit that bought no progress.
@@ -80,6 +88,6 @@ pub fn refusal_is_switch() -> bool {
 }
 
 #[inline]
-fn set(value: i32) {
+fn set(value: i64) {
     BUDGET.with(|budget| budget.set(value));
 }

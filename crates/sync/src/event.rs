@@ -4,8 +4,9 @@
 //! `WAITING`, and joins the queue only if the word still has the value that it saw. A later change
 //! finds the flag, and takes the lock. The flag is cleared only under the lock, with the queue empty.
 
+use std::pin::Pin;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::task::{Poll, ready};
+use std::task::{Poll, Waker, ready};
 
 use crate::operation::{self, Call};
 use crate::primitives::atomic::AtomicU64;
@@ -61,8 +62,7 @@ impl Event {
 
     #[inline]
     pub(crate) fn now(&self) -> Snapshot {
-        // Ordering: pairs with `advance` and `close`, so that what came before a change is seen with it.
-        Snapshot::of(self.0.word.load(Acquire))
+        self.0.now()
     }
 
     /// Counts a change. Waking is a step of its own, so that the caller can release its locks first.
@@ -87,30 +87,66 @@ impl Event {
         call: Call,
         mut check: impl FnMut(Snapshot) -> Option<T>,
     ) -> impl Future<Output = T> {
-        Wait::new(&self.0, call, Snapshot(0)).drive(move |mut wait, waker| {
-            operation::poll(wait.kind(), waker, || {
-                let queue = *wait.handle();
-                loop {
-                    if wait.is_served() {
-                        wait.as_mut().finish();
-                    }
-                    // Ordering: as in `now`.
-                    let now = Snapshot::of(queue.word.load(Acquire));
-                    if let Some(output) = check(now) {
-                        wait.finish();
-                        return Poll::Ready(output);
-                    }
-                    ready!(wait.as_mut().poll(waker, |word, (), seen| {
-                        *seen = now;
-                        word.mark_waiting() != now
-                    }));
-                }
-            })
-        })
+        Wait::new(&self.0, call, Snapshot(0)).drive(
+            #[inline(always)]
+            move |wait, waker| {
+                operation::poll(
+                    waker,
+                    #[inline(always)]
+                    || poll_until(wait, waker, &mut check),
+                )
+            },
+        )
+    }
+
+    /// The same, free of charge.
+    #[inline]
+    pub(crate) fn until_uncharged<T>(
+        &self,
+        call: Call,
+        mut check: impl FnMut(Snapshot) -> Option<T>,
+    ) -> impl Future<Output = T> {
+        Wait::new(&self.0, call, Snapshot(0))
+            .drive(move |wait, waker| poll_until(wait, waker, &mut check))
     }
 }
 
+#[inline(always)]
+fn poll_until<T>(
+    mut wait: Pin<&mut Wait<&Queue<Word>>>,
+    waker: &Waker,
+    check: &mut impl FnMut(Snapshot) -> Option<T>,
+) -> Poll<T> {
+    loop {
+        let now = wait.handle().now();
+        if let Some(output) = check(now) {
+            if !wait.is_idle() {
+                wait.finish();
+            }
+            return Poll::Ready(output);
+        }
+        ready!(poll_change(wait.as_mut(), waker, now));
+    }
+}
+
+/// Ready, with the wait idle, if the event may no longer be as it was `seen`.
+#[inline(never)]
+fn poll_change(mut wait: Pin<&mut Wait<&Queue<Word>>>, waker: &Waker, seen: Snapshot) -> Poll<()> {
+    ready!(wait.as_mut().poll(waker, |word, (), request| {
+        *request = seen;
+        word.mark_waiting() != seen
+    }));
+    wait.finish();
+    Poll::Ready(())
+}
+
 impl Word {
+    #[inline]
+    fn now(&self) -> Snapshot {
+        // Ordering: pairs with `advance` and `close`, so that what came before a change is seen with it.
+        Snapshot::of(self.word.load(Acquire))
+    }
+
     /// Under the lock. Relaxed, since a waiter that finds a change reads the word again.
     #[inline]
     fn mark_waiting(&self) -> Snapshot {

@@ -1,5 +1,26 @@
 //! What the guards of the locks have in common.
 
+use filch_scheduler::holds::SharedHold;
+
+/// How a guard points to its value.
+pub(crate) trait ValuePointer<T: ?Sized> {
+    fn get(&self) -> *const T;
+}
+
+impl<T: ?Sized> ValuePointer<T> for *mut T {
+    #[inline(always)]
+    fn get(&self) -> *const T {
+        *self
+    }
+}
+
+impl<T: ?Sized> ValuePointer<T> for SharedHold<T> {
+    #[inline(always)]
+    fn get(&self) -> *const T {
+        self.value()
+    }
+}
+
 /// `Debug` and `Display` for a guard, as those of the value that it dereferences to.
 macro_rules! format_as_target {
     ($guard:ty, $target:ident $(, $other:ident)?) => {
@@ -17,7 +38,7 @@ macro_rules! format_as_target {
     };
 }
 
-/// `Deref` and formatting for a guard whose field `value` points into a lock that it holds.
+/// `Deref` and formatting for a guard whose field `value`, a [`ValuePointer`], points into a lock that it holds.
 macro_rules! shared_access {
     ($guard:ty, $target:ident $(, $other:ident)?) => {
         impl<$($other: ?Sized,)? $target: ?Sized> std::ops::Deref for $guard {
@@ -26,7 +47,7 @@ macro_rules! shared_access {
             #[inline]
             fn deref(&self) -> &$target {
                 // SAFETY: the guard keeps the lock alive and held, so nobody else can write.
-                unsafe { &*self.value }
+                unsafe { &*$crate::guard::ValuePointer::get(&self.value) }
             }
         }
 

@@ -5,7 +5,7 @@
 //! ready still yields. The `blocking_*` methods act in a task as `block_on` does.
 //!
 //! Start with `wait/`, the queue of waiting futures, and `operation.rs`, through which every poll
-//! passes. Four protocols are built on the queue, and the other types on those:
+//! passes. `lock.rs` is the short lock under both. Four protocols are built on the queue, and the other types on those:
 //!
 //! | Protocol | Under |
 //! |---|---|
@@ -21,6 +21,8 @@
 #[macro_use]
 mod primitives;
 
+#[cfg(any(test, not(filch_loom)))]
+mod lock;
 mod operation;
 mod wait;
 
@@ -66,5 +68,7 @@ pub mod futures {
 /// What the drop-in needs, and does not pass on.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::mpsc::bounded::{Timer, channel_with_timer};
+    pub use smallbox::smallbox;
+
+    pub use crate::mpsc::bounded::{Sleep, SleepRoom, Timer, channel_with_timer};
 }

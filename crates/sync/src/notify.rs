@@ -15,11 +15,11 @@ use std::task::{Context, Poll, Waker, ready};
 
 use pin_project_lite::pin_project;
 
-use crate::operation::{self, Call, Kind};
+use crate::operation::{Call, Kind};
 use crate::primitives::atomic::AtomicUsize;
-use crate::wait::{End, Handle, Protocol, Queue, Wait};
+use crate::wait::{End, Guard, Handle, Protocol, Queue, Wait};
 
-/// There may be waiters. A cancelled one leaves it set, for the next notification to clear.
+/// There may be waiters. The last to go may leave it set, for the next notification to clear.
 const WAITING: usize = 1;
 const PERMIT: usize = 2;
 const ROUND: usize = 4;
@@ -59,6 +59,7 @@ impl Protocol for Word {
     }
 
     /// `notify_waiters` takes effect at once, although it serves its waiters in batches.
+    #[inline]
     fn is_due(&self, request: &Request) -> bool {
         !matches!(*request, Request::Since(round) if round == self.round())
     }
@@ -146,19 +147,33 @@ impl Queue<Word> {
     }
 
     fn notify_waiter(&self, end: End) {
+        let queue = self.lock();
+        if let Err(queue) = queue.wake_one(end, |request| self.choose(request, end)) {
+            self.notify_past_earlier_rounds(queue, end);
+        }
+    }
+
+    /// Gives a waiter the notification, unless it is of an earlier round.
+    #[inline]
+    fn choose(&self, request: &mut Request, end: End) -> bool {
+        let is_current = !self.is_due(request);
+        if is_current {
+            *request = Request::Chosen(end);
+        }
+        is_current
+    }
+
+    #[inline(never)]
+    fn notify_past_earlier_rounds(&self, queue: Guard<'_, Word>, end: End) {
         let mut is_delivered = false;
-        self.lock().wake_each(|queue| {
+        queue.wake_each(|queue| {
             if is_delivered {
                 return None;
             }
             // A waiter of an earlier round is one that `notify_waiters` has yet to reach. It is woken on
             // the way, and does not use this notification up.
-            let current = self.round();
             let waker = queue.serve(end, |request| {
-                if matches!(*request, Request::Since(round) if round == current) {
-                    *request = Request::Chosen(end);
-                    is_delivered = true;
-                }
+                is_delivered = self.choose(request, end);
                 true
             });
             if !queue.has_waiters() {
@@ -182,6 +197,9 @@ impl Word {
     /// is set.
     #[inline]
     fn take_or_flag(&self, round: usize, flag: usize) -> bool {
+        if self.word.load(Acquire) == round | WAITING {
+            return false;
+        }
         let mut is_notified = false;
         _ = self.word.fetch_update(AcqRel, Acquire, |word| {
             is_notified = round_of(word) != round || word & PERMIT != 0;
@@ -257,9 +275,7 @@ impl Future for Notified<'_> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        operation::poll(Kind::Notified, cx.waker(), || {
-            poll_notified(self.project().wait, Some(cx.waker()))
-        })
+        poll_notified(self.project().wait, Some(cx.waker()))
     }
 }
 
@@ -268,28 +284,36 @@ impl Future for OwnedNotified {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        operation::poll(Kind::Notified, cx.waker(), || {
-            poll_notified(self.project().wait, Some(cx.waker()))
-        })
+        poll_notified(self.project().wait, Some(cx.waker()))
     }
 }
 
-#[inline]
+#[inline(always)]
 fn poll_notified<H>(mut wait: Pin<&mut Wait<H>>, waker: Option<&Waker>) -> Poll<()>
+where
+    H: Handle<Protocol = Word>,
+{
+    if !wait.is_served() {
+        ready!(poll_unserved(wait.as_mut(), waker));
+    }
+    wait.as_mut().finish();
+    wait.with_idle_request(|request| *request = Request::Done);
+    Poll::Ready(())
+}
+
+#[inline(never)]
+fn poll_unserved<H>(mut wait: Pin<&mut Wait<H>>, waker: Option<&Waker>) -> Poll<()>
 where
     H: Handle<Protocol = Word>,
 {
     match wait.as_mut().with_idle_request(|request| *request) {
         Some(Request::Since(round)) if !wait.handle().queue().take_or_flag(round, 0) => {
             let waker = waker.unwrap_or(Waker::noop());
-            ready!((wait.as_mut()).poll(waker, |word, (), _| word.take_or_flag(round, WAITING)));
+            wait.poll(waker, |word, (), _| word.take_or_flag(round, WAITING))
         }
-        Some(_) => {}
-        None => ready!(wait.as_mut().poll_again(waker)),
+        Some(_) => Poll::Ready(()),
+        None => wait.poll_again(waker),
     }
-    wait.as_mut().finish();
-    wait.with_idle_request(|request| *request = Request::Done);
-    Poll::Ready(())
 }
 
 impl fmt::Debug for Notified<'_> {

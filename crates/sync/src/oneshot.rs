@@ -3,10 +3,8 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Waker, ready};
 use std::{fmt, mem};
-
-use filch_core::waits::Age;
 
 use self::error::{RecvError, TryRecvError};
 use crate::operation::{self, Call, Kind};
@@ -15,6 +13,7 @@ use crate::primitives::{Lock, LockGuard};
 use crate::wait::WakerSource;
 
 /// Makes a channel.
+#[inline]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
     let shared = Arc::new(Lock::new(State::Open(Wakers::default())));
     (Sender(Some(shared.clone())), Receiver(Some(shared)))
@@ -26,6 +25,17 @@ enum State<T> {
     Open(Wakers),
     /// Nothing can be sent any more, so nobody has anything to wait for.
     Over(Option<T>),
+}
+
+impl<T> State<T> {
+    /// `None` while the channel is open, and then the message if there is one.
+    #[inline]
+    fn take(&mut self) -> Option<Option<T>> {
+        match self {
+            Self::Open(_) => None,
+            Self::Over(message) => Some(message.take()),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -51,18 +61,33 @@ pub struct Sender<T>(
     Option<Shared<T>>,
 );
 
-/// Of a wait whose waker goes in `slot`.
-#[inline]
-fn age(slot: &Option<Waker>) -> Age {
-    if slot.is_some() {
-        Age::Continued
-    } else {
-        Age::New
+/// Has the caller woken, from the slot that `pick` chooses, when the channel ends. Ready if it has.
+#[inline(never)]
+fn poll_end<'a, T>(
+    shared: &'a Shared<T>,
+    mut state: LockGuard<'a, State<T>>,
+    call: Call,
+    waker: &Waker,
+    pick: impl Fn(&mut Wakers) -> &mut Option<Waker>,
+) -> Poll<()> {
+    let mut source = WakerSource::new(waker);
+    while let State::Open(wakers) = &mut *state {
+        let stored = source.store_in(pick(wakers));
+        drop(state);
+        if let Some(age) = stored {
+            call.note(&**shared, age, waker);
+            return Poll::Pending;
+        }
+        source.prepare();
+        state = shared.lock();
     }
+    drop(state);
+    Poll::Ready(())
 }
 
 impl<T> Sender<T> {
     /// Sends `t`, or gives it back if the receiver has been closed or dropped.
+    #[inline]
     pub fn send(mut self, t: T) -> Result<(), T> {
         let shared = self.0.take().expect("a sender sends once");
         match end(shared.lock(), Some(t)) {
@@ -81,7 +106,7 @@ impl<T> Sender<T> {
 
     /// Whether the receiver has been closed or dropped, so that `send` would fail.
     pub fn is_closed(&self) -> bool {
-        matches!(*self.lock(), State::Over(_))
+        matches!(*self.shared().lock(), State::Over(_))
     }
 
     /// Polls for [`closed`](Self::closed). Only the latest waker is woken.
@@ -91,24 +116,21 @@ impl<T> Sender<T> {
     }
 
     fn poll_closed_for(&mut self, call: Call, cx: &mut Context<'_>) -> Poll<()> {
-        operation::poll(call.kind, cx.waker(), || {
-            let mut source = WakerSource::new(cx.waker());
-            let mut state = self.lock();
-            let State::Open(wakers) = &mut *state else {
-                return Poll::Ready(());
-            };
-            call.note(wakers, age(&wakers.sender), cx.waker());
-            source.store_in(&mut wakers.sender);
-            Poll::Pending
+        let (shared, waker) = (self.shared(), cx.waker());
+        operation::poll(waker, || {
+            poll_end(shared, shared.lock(), call, waker, |wakers| {
+                &mut wakers.sender
+            })
         })
     }
 
-    fn lock(&self) -> LockGuard<'_, State<T>> {
-        self.0.as_ref().expect("a sender sends once").lock()
+    fn shared(&self) -> &Shared<T> {
+        self.0.as_ref().expect("a sender sends once")
     }
 }
 
 impl<T> Drop for Sender<T> {
+    #[inline]
     fn drop(&mut self) {
         if let Some(shared) = &self.0
             && let Ok(wakers) = end(shared.lock(), None)
@@ -146,13 +168,10 @@ impl<T> Receiver<T> {
 
     /// Takes the message if it is there.
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        if self.is_terminated() {
-            return Err(TryRecvError::Closed);
-        }
-        match self.take_or(|_| {}) {
-            Poll::Ready(message) => message.ok_or(TryRecvError::Closed),
-            Poll::Pending => Err(TryRecvError::Empty),
-        }
+        let shared = self.0.as_ref().ok_or(TryRecvError::Closed)?;
+        let message = shared.lock().take().ok_or(TryRecvError::Empty)?;
+        self.0 = None;
+        message.ok_or(TryRecvError::Closed)
     }
 
     /// Awaiting, for synchronous code. It waits, or panics, as `block_on` does.
@@ -160,41 +179,33 @@ impl<T> Receiver<T> {
     pub fn blocking_recv(self) -> Result<T, RecvError> {
         operation::block_on("blocking_recv", self)
     }
-
-    #[inline]
-    fn take_or(&mut self, wait: impl FnOnce(&mut Wakers)) -> Poll<Option<T>> {
-        let shared =
-            (self.0.as_ref()).expect("a oneshot receiver was polled after it gave its result");
-        let message = match &mut *shared.lock() {
-            State::Over(message) => message.take(),
-            State::Open(wakers) => {
-                wait(wakers);
-                return Poll::Pending;
-            }
-        };
-        self.0 = None;
-        Poll::Ready(message)
-    }
 }
 
 impl<T> Future for Receiver<T> {
     type Output = Result<T, RecvError>;
 
+    #[inline]
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let call = Call::here(Kind::OneshotRecv);
-        operation::poll(call.kind, cx.waker(), || {
-            let mut source = WakerSource::new(cx.waker());
-            let message = self.take_or(|wakers| {
-                call.note(wakers, age(&wakers.receiver), cx.waker());
-                source.store_in(&mut wakers.receiver);
-            });
-            message.map(|message| message.ok_or(RecvError(())))
+        let (call, waker) = (Call::here(Kind::OneshotRecv), cx.waker());
+        operation::poll(waker, || {
+            let shared =
+                (self.0.as_ref()).expect("a oneshot receiver was polled after it gave its result");
+            let message = loop {
+                let mut state = shared.lock();
+                if let Some(message) = state.take() {
+                    break message;
+                }
+                ready!(poll_end(shared, state, call, waker, |wakers| &mut wakers.receiver));
+            };
+            self.0 = None;
+            Poll::Ready(message.ok_or(RecvError(())))
         })
     }
 }
 
 impl<T> Drop for Receiver<T> {
+    #[inline]
     fn drop(&mut self) {
         let Some(shared) = &self.0 else { return };
         // An unread message is dropped here, and not by a sender that has yet to let go of the channel.

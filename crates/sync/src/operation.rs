@@ -1,6 +1,7 @@
 //! The entry point of every operation that can wait: it charges the budget, and names the wait.
 
-use std::pin::pin;
+use std::marker::PhantomPinned;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use filch_core::Site;
@@ -44,42 +45,41 @@ pub(crate) fn address<S>(subject: &S) -> usize {
     std::ptr::from_ref(subject).addr()
 }
 
-/// The same operations are free as in Tokio. Programs rely on it: they poll a `Notified` once to learn
-/// whether it has been notified.
-#[inline(always)]
-fn is_free(kind: Kind) -> bool {
-    matches!(
-        kind,
-        Kind::MpscClosed | Kind::BroadcastClosed | Kind::Notified | Kind::SetOnce
-    )
-}
-
 /// Makes `attempt` if the task has budget left, and otherwise has it yield. Only `Ready` costs a unit.
+///
+/// The same operations are free as in Tokio, and do not come here: `Notified`, `SetOnce`, and `closed` on
+/// `mpsc` and `broadcast`. Programs poll a `Notified` once to learn whether it has been notified.
 #[inline(always)]
-pub(crate) fn poll<T>(kind: Kind, waker: &Waker, attempt: impl FnOnce() -> Poll<T>) -> Poll<T> {
-    poll_in_order(
-        kind,
-        waker,
-        #[inline(always)]
-        |may_finish| if may_finish { attempt() } else { Poll::Pending },
-    )
-}
-
-/// For operations that are served in order of arrival. A task that has to yield must still take its
-/// place in the queue, so `attempt` is always made, and is told whether it may return `Ready`.
-#[inline(always)]
-pub(crate) fn poll_in_order<T>(
-    kind: Kind,
-    waker: &Waker,
-    attempt: impl FnOnce(bool) -> Poll<T>,
-) -> Poll<T> {
-    let charged = !is_free(kind) && budget::charge(waker).is_ready();
-    if !charged && !is_free(kind) && budget::refusal_is_switch() {
+pub(crate) fn poll<T>(waker: &Waker, attempt: impl FnOnce() -> Poll<T>) -> Poll<T> {
+    if !budget::has_remaining() {
+        budget::refuse(waker);
         return Poll::Pending;
     }
-    let result = attempt(charged || is_free(kind));
-    if charged && result.is_pending() {
-        budget::refund();
+    charge_if_ready(attempt())
+}
+
+/// For operations that are served in order of arrival. A task that has to yield must still `join` the queue.
+#[inline(always)]
+pub(crate) fn poll_in_order<W, T>(
+    wait: W,
+    waker: &Waker,
+    join: impl FnOnce(W, &Waker) -> Poll<()>,
+    attempt: impl FnOnce(W) -> Poll<T>,
+) -> Poll<T> {
+    if !budget::has_remaining() {
+        budget::refuse(waker);
+        if !budget::refusal_is_switch() {
+            _ = join(wait, waker);
+        }
+        return Poll::Pending;
+    }
+    charge_if_ready(attempt(wait))
+}
+
+#[inline(always)]
+fn charge_if_ready<T>(result: Poll<T>) -> Poll<T> {
+    if result.is_ready() {
+        budget::spend();
     }
     result
 }
@@ -87,13 +87,21 @@ pub(crate) fn poll_in_order<T>(
 /// `poll_fn`, but not `Unpin`, as the future of an `async fn` is not.
 #[inline]
 pub(crate) fn poll_pinned<T>(
-    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+    poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
 ) -> impl Future<Output = T> {
-    let pinned = std::marker::PhantomPinned;
-    std::future::poll_fn(move |cx| {
-        let _captured = &pinned;
-        poll(cx)
-    })
+    struct PollPinned<F>(F, PhantomPinned);
+
+    impl<T, F: FnMut(&mut Context<'_>) -> Poll<T>> Future for PollPinned<F> {
+        type Output = T;
+
+        #[inline(always)]
+        fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+            // SAFETY: the closure is called where it is.
+            (unsafe { &mut self.get_unchecked_mut().0 })(cx)
+        }
+    }
+
+    PollPinned(poll, PhantomPinned)
 }
 
 /// The body of the `blocking_*` method named `call`.

@@ -5,19 +5,20 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::task::Waker;
 
 use filch_core::unwind::discard;
+use filch_core::wake_task;
 
 /// Wakes one waker, if there is one. Its panic goes to the caller.
-#[inline]
+#[inline(always)]
 pub(crate) fn wake(waker: Option<Waker>) {
     #[inline(never)]
-    fn wake_one(waker: Waker) {
+    fn wake_foreign(waker: Waker) {
         let mut panic = FirstPanic::default();
-        panic.wake(waker);
+        panic.wake_foreign(waker);
         panic.resume();
     }
 
-    if let Some(waker) = waker {
-        wake_one(waker);
+    if let Some(Err(waker)) = waker.map(wake_task) {
+        wake_foreign(waker);
     }
 }
 
@@ -36,9 +37,16 @@ impl FirstPanic {
         }
     }
 
-    /// Waking by value would drop the waker while its panic unwinds, and a second one would abort.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn wake(&mut self, waker: Waker) {
+        if let Err(waker) = wake_task(waker) {
+            self.wake_foreign(waker);
+        }
+    }
+
+    /// Waking by value would drop the waker while its panic unwinds, and a second one would abort.
+    #[inline(never)]
+    fn wake_foreign(&mut self, waker: Waker) {
         self.catch(|| waker.wake_by_ref());
         self.catch(|| drop(waker));
     }

@@ -3,6 +3,10 @@
 #[cfg(not(filch_loom))]
 pub(crate) use std::sync::{RwLock, RwLockReadGuard, atomic};
 
+#[cfg(not(filch_loom))]
+pub(crate) use crate::lock::{Lock, LockGuard};
+// Ours has a model of its own. Under the others, its retries would multiply the orders to explore.
+#[cfg(filch_loom)]
 pub(crate) use filch_core::sync::{Mutex as Lock, MutexGuard as LockGuard};
 #[cfg(filch_loom)]
 pub(crate) use loom::{

@@ -52,6 +52,10 @@ pub mod sync {
     pub mod mpsc {
         pub use filch_sync::mpsc::*;
 
+        const _: () = assert!(
+            size_of::<crate::time::Sleep>() <= size_of::<filch_sync::internal::SleepRoom>()
+        );
+
         /// Makes a channel whose senders wait while it holds `buffer` messages.
         ///
         /// # Panics
@@ -61,7 +65,7 @@ pub mod sync {
         pub fn channel<T>(buffer: usize) -> (Sender<T>, Receiver<T>) {
             // `send_timeout` needs a timer, and that crate has none.
             filch_sync::internal::channel_with_timer(buffer, |duration| {
-                Box::pin(crate::time::sleep(duration))
+                filch_sync::internal::smallbox!(crate::time::sleep(duration))
             })
         }
     }

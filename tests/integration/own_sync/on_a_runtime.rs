@@ -154,8 +154,9 @@ fn a_blocking_call_on_a_local_runtime_panics() {
 fn send_timeout_waits_for_room_and_no_longer() {
     const LIMIT: Duration = Duration::from_secs(10);
     let run = filch::sim::run(0, async {
-        let (tx, mut rx) =
-            filch_sync::internal::channel_with_timer(1, |time| Box::pin(sleep(time)));
+        let (tx, mut rx) = filch_sync::internal::channel_with_timer(1, |time| {
+            filch_sync::internal::smallbox!(sleep(time))
+        });
         let start = Instant::now();
         assert_eq!(tx.send_timeout(1, Duration::ZERO).await, Ok(()));
         assert_eq!(

@@ -153,12 +153,8 @@ fn auto_traits_are_tokios() {
 }
 
 #[test]
-fn no_type_or_future_is_larger_than_tokios_but_read_guards() {
-    // A lock has any number of readers, so each keeps a word that says where dumps find it.
-    assert_each(|ours, tokios| match ours.name.contains("RwLockReadGuard") {
-        true => ours.size == tokios.size + size_of::<usize>(),
-        false => ours.size <= tokios.size,
-    });
+fn no_type_or_future_is_larger_than_tokios() {
+    assert_each(|ours, tokios| ours.size <= tokios.size);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Workloads that need only a bounded channel, and so run on kanal's too.
 
+use std::fmt::Debug;
+
 use super::share;
 use crate::meter::Sample;
 use crate::runtime::Runtime;
@@ -11,13 +13,33 @@ pub(super) trait Channel: 'static {
     type Receiver: Send;
 
     fn bounded(capacity: usize) -> (Self::Sender, Self::Receiver);
-    /// True if it was sent.
-    fn send(sender: &Self::Sender, message: usize) -> impl Future<Output = bool> + Send;
-    fn recv(receiver: &mut Self::Receiver) -> impl Future<Output = Option<usize>> + Send;
+    /// These two are the channel's own futures, with nothing round them that would be timed too.
+    fn send(
+        sender: &Self::Sender,
+        message: usize,
+    ) -> impl Future<Output = Result<(), impl Debug + Send>> + Send;
+    fn recv(receiver: &mut Self::Receiver) -> impl Future<Output = impl Received> + Send;
+}
+
+/// What a receiver gives: a message, unless the channel is closed.
+pub(super) trait Received: Send {
+    fn message(self) -> Option<usize>;
+}
+
+impl Received for Option<usize> {
+    fn message(self) -> Option<usize> {
+        self
+    }
+}
+
+impl<E: Send> Received for Result<usize, E> {
+    fn message(self) -> Option<usize> {
+        self.ok()
+    }
 }
 
 macro_rules! channel {
-    ($name:ident, $sender:ty, $receiver:ty, $bounded:path, $into_option:path) => {
+    ($name:ident, $sender:ty, $receiver:ty, $bounded:path) => {
         pub(super) struct $name;
 
         impl Channel for $name {
@@ -28,12 +50,15 @@ macro_rules! channel {
                 $bounded(capacity)
             }
 
-            async fn send(sender: &$sender, message: usize) -> bool {
-                sender.send(message).await.is_ok()
+            fn send(
+                sender: &$sender,
+                message: usize,
+            ) -> impl Future<Output = Result<(), impl Debug + Send>> {
+                sender.send(message)
             }
 
-            async fn recv(receiver: &mut $receiver) -> Option<usize> {
-                $into_option(receiver.recv().await)
+            fn recv(receiver: &mut $receiver) -> impl Future<Output = impl Received> {
+                receiver.recv()
             }
         }
     };
@@ -43,22 +68,19 @@ channel!(
     Ours,
     filch_sync::mpsc::Sender<usize>,
     filch_sync::mpsc::Receiver<usize>,
-    filch_sync::mpsc::channel,
-    Option::from
+    filch_sync::mpsc::channel
 );
 channel!(
     Tokios,
     tokio::sync::mpsc::Sender<usize>,
     tokio::sync::mpsc::Receiver<usize>,
-    tokio::sync::mpsc::channel,
-    Option::from
+    tokio::sync::mpsc::channel
 );
 channel!(
     Kanal,
     kanal::AsyncSender<usize>,
     kanal::AsyncReceiver<usize>,
-    kanal::bounded_async,
-    Result::ok
+    kanal::bounded_async
 );
 
 /// `size` pairs of tasks, each with one message in flight.
@@ -67,14 +89,14 @@ pub(super) fn pairs<R: Runtime, C: Channel>(setup: Setup) -> Sample {
     let pair = move |_| async move {
         let ((ping, mut pinged), (pong, mut ponged)) = (C::bounded(1), C::bounded(1));
         R::detach(async move {
-            while let Some(count) = C::recv(&mut pinged).await {
-                assert!(C::send(&pong, count + 1).await);
+            while let Some(count) = C::recv(&mut pinged).await.message() {
+                C::send(&pong, count + 1).await.unwrap();
             }
         });
         let mut count = 0;
         for _ in 0..trips {
-            assert!(C::send(&ping, count).await);
-            count = C::recv(&mut ponged).await.unwrap();
+            C::send(&ping, count).await.unwrap();
+            count = C::recv(&mut ponged).await.message().unwrap();
         }
         count
     };
@@ -104,8 +126,8 @@ pub(super) fn pipeline<R: Runtime, C: Channel>(setup: Setup) -> Sample {
             let (sender, next) = C::bounded(16);
             let mut receiver = std::mem::replace(&mut last, next);
             R::detach(async move {
-                while let Some(hops) = C::recv(&mut receiver).await {
-                    assert!(C::send(&sender, hops + 1).await);
+                while let Some(hops) = C::recv(&mut receiver).await.message() {
+                    C::send(&sender, hops + 1).await.unwrap();
                 }
             });
         }
@@ -115,13 +137,13 @@ pub(super) fn pipeline<R: Runtime, C: Channel>(setup: Setup) -> Sample {
 
 async fn produce<C: Channel>(sender: C::Sender, messages: usize) {
     for _ in 0..messages {
-        assert!(C::send(&sender, 1).await);
+        C::send(&sender, 1).await.unwrap();
     }
 }
 
 async fn add_up<C: Channel>(mut receiver: C::Receiver) -> usize {
     let mut sum = 0;
-    while let Some(message) = C::recv(&mut receiver).await {
+    while let Some(message) = C::recv(&mut receiver).await.message() {
         sum += message;
     }
     sum

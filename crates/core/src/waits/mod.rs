@@ -74,7 +74,6 @@ pub enum Kind {
     WatchChanged,
     WatchClosed,
     Barrier,
-    // These four charge no budget. They are together so that one comparison finds them.
     MpscClosed,
     BroadcastClosed,
     Notified,
@@ -144,7 +143,15 @@ pub fn expect_timer(millis: u128) {
 /// Takes back this poll's note of a wait, if there is one. Without a site, it may have any.
 #[inline(always)]
 pub fn withdraw(kind: Kind, site: Option<Site>, subject: u64) {
-    with_current(|mut waits| waits.withdraw(kind, site, subject));
+    #[cold]
+    #[inline(never)]
+    fn remove(kind: Kind, site: Option<Site>, subject: u64) {
+        with_current(|mut waits| waits.withdraw(kind, site, subject));
+    }
+
+    if with_current(|waits| waits.may_have_notes()) {
+        remove(kind, site, subject);
+    }
 }
 
 /// The same, and has the next such wait begin afresh even if it says that it is [`Age::Continued`].

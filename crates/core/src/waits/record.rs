@@ -95,10 +95,10 @@ impl Waits<'_> {
         now: Millis,
         age: Age,
     ) -> bool {
-        let record = &mut *self.1;
-        if self.0.is_some() || record.site == Site::RESERVED {
+        if self.may_have_notes() {
             return false;
         }
+        let record = &mut *self.1;
         if age == Age::New || (record.subject, record.site) != (subject, site) {
             (record.subject, record.site, record.since) = (subject, site, now);
         }
@@ -148,14 +148,11 @@ impl Waits<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn withdraw(&mut self, kind: Kind, site: Option<Site>, subject: u64) {
-        if self.0.is_some() || self.1.site == Site::RESERVED {
-            self.remove(kind, site, subject);
-        }
+    pub(super) fn may_have_notes(&self) -> bool {
+        self.0.is_some() || self.1.site == Site::RESERVED
     }
 
-    #[inline(never)]
-    fn remove(&mut self, kind: Kind, site: Option<Site>, subject: u64) {
+    pub(super) fn withdraw(&mut self, kind: Kind, site: Option<Site>, subject: u64) {
         let is_it = |note: &Note| {
             (note.kind, note.subject) == (kind, subject)
                 && site.is_none_or(|site| site == note.site)

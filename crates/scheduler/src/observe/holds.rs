@@ -2,14 +2,17 @@
 //!
 //! Each thread has a block of slots. Taking a lock fills a free one, and unlocking empties it, from
 //! whatever thread. Both are plain stores. A dump reads every block, and so never follows a pointer to a
-//! lock that may be gone. Blocks are reused but never freed: they take up to 200 bytes for each lock that
+//! lock that may be gone. Blocks are reused but never freed: they take up to 256 bytes for each lock that
 //! was held at once.
+//!
+//! No guard is larger for it. A lock with one holder keeps the slot in a [`HoldCell`], and a reader in the
+//! place of its pointer to the value: see [`SharedHold`]. Either owns the slot until it empties it.
 
 use std::cell::{Cell, RefCell};
 use std::num::NonZeroU64;
-use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::{mem, ptr};
 
 use filch_core::sync::{AtomicU64, AtomicUsize};
 use filch_core::{Id, Site, current};
@@ -39,10 +42,6 @@ pub struct Holder {
     pub mode: Mode,
 }
 
-/// Shows a lock as held until it is [ended](Self::end).
-#[derive(Clone, Copy, Debug)]
-pub struct Hold(Option<&'static Slot>);
-
 #[derive(Debug, Default)]
 struct Slot {
     /// Zero while it is free.
@@ -50,6 +49,8 @@ struct Slot {
     task: AtomicU64,
     /// The site, and above it the mode.
     how: AtomicU64,
+    /// The address of a reader's value. Ordering: none; only the slot's owner uses it.
+    value: AtomicUsize,
 }
 
 type Block = &'static [Slot];
@@ -76,75 +77,109 @@ struct Cursor {
 thread_local! {
     /// The slot that this thread filled last, which is usually free again.
     static LAST: Cell<Option<&'static Slot>> = const { Cell::new(None) };
-    static CURSOR: RefCell<Cursor> = const { RefCell::new(Cursor { block: &[], next: 0, found: 0 }) };
+    static CURSOR: RefCell<Cursor> = const { RefCell::new(Cursor::START) };
 }
 
-impl Hold {
-    /// Shows nothing.
-    pub const NONE: Self = Self(None);
-
-    /// The current task has just taken the lock at this address.
-    #[inline(always)]
-    pub fn begin(lock: usize, site: Site, mode: Mode) -> Self {
-        // A model's atomics must not outlive it.
-        if cfg!(filch_loom) {
-            return Self::NONE;
-        }
-        let slot = LAST.get().filter(|slot| slot.is_free()).or_else(find_free);
-        Self(slot.inspect(|slot| {
-            slot.fill(Holder {
-                lock,
-                task: current::id(),
-                site,
-                mode,
-            })
-        }))
-    }
-
-    /// To be called once, before the lock is released.
-    #[inline(always)]
-    pub fn end(self) {
-        if let Some(slot) = self.0 {
-            // Ordering: the release of the lock publishes it, so the next holder is never seen beside us.
-            slot.lock.store(0, Relaxed);
-        }
-    }
-
-    /// From now on, others may hold the lock too.
-    pub fn share(self) {
-        if let Some(slot) = self.0 {
-            // Ordering: as in `end`.
-            slot.how.store(slot.how.load(Relaxed) | SHARED, Relaxed);
-        }
-    }
-}
-
-/// Where a lock keeps the [`Hold`] of its one holder, so that the guard need not.
+/// Where a lock keeps the slot of its one holder.
 ///
 /// Ordering: none; only the holder uses it, and the lock orders those.
 #[derive(Debug, Default)]
 pub struct HoldCell(AtomicPtr<Slot>);
 
 impl HoldCell {
-    /// With [`Hold::NONE`].
+    /// Of a lock that is not held.
     pub const fn new() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
 
-    /// Replaces what it keeps.
+    /// The current task has just taken the lock at this address, alone.
     #[inline(always)]
-    pub fn set(&self, hold: Hold) {
-        self.0.store(
-            hold.0.map_or(ptr::null(), ptr::from_ref).cast_mut(),
-            Relaxed,
+    pub fn begin(&self, lock: usize, site: Site, is_owned: bool) {
+        let slot = Slot::occupy(
+            lock,
+            site,
+            Mode {
+                is_shared: false,
+                is_owned,
+            },
         );
+        self.0.store(ptr::from_ref(slot).cast_mut(), Relaxed);
     }
 
-    /// What it keeps.
+    /// For the holder to call before it releases the lock.
     #[inline(always)]
-    pub fn get(&self) -> Hold {
+    pub fn end(&self) {
+        self.take().map(Slot::vacate);
+    }
+
+    /// For the holder to call as it becomes a reader of `value`.
+    pub fn share<T: ?Sized>(&self, value: *const T) -> SharedHold<T> {
+        let slot = self.take().expect("only a holder shares its lock");
+        // Ordering: the release of the lock publishes it, so no other reader is seen beside a writer.
+        slot.how.store(slot.how.load(Relaxed) | SHARED, Relaxed);
+        SharedHold::in_slot(slot, value)
+    }
+
+    #[inline(always)]
+    fn take(&self) -> Option<&'static Slot> {
+        let slot = self.0.load(Relaxed);
+        self.0.store(ptr::null_mut(), Relaxed);
         // SAFETY: only null and `&'static Slot` are stored there.
-        Hold(unsafe { self.0.load(Relaxed).as_ref() })
+        unsafe { slot.as_ref() }
+    }
+}
+
+/// A reader's pointer to its value, which shows the lock as held until it is dropped.
+///
+/// The pointer keeps its provenance and metadata, but has the address of the slot. The slot has its own.
+#[derive(Debug)]
+pub struct SharedHold<T: ?Sized>(*const T);
+
+impl<T: ?Sized> SharedHold<T> {
+    /// The current task has just become a reader of the lock at this address.
+    #[inline(always)]
+    pub fn begin(lock: usize, site: Site, is_owned: bool, value: *const T) -> Self {
+        Self::in_slot(
+            Slot::occupy(
+                lock,
+                site,
+                Mode {
+                    is_shared: true,
+                    is_owned,
+                },
+            ),
+            value,
+        )
+    }
+
+    /// The pointer that it was given.
+    #[inline(always)]
+    pub fn value(&self) -> *const T {
+        self.0.with_addr(self.slot().value.load(Relaxed))
+    }
+
+    /// The same hold, with another pointer.
+    pub fn with_value<U: ?Sized>(self, value: *const U) -> SharedHold<U> {
+        SharedHold::in_slot(mem::ManuallyDrop::new(self).slot(), value)
+    }
+
+    #[inline(always)]
+    fn in_slot(slot: &'static Slot, value: *const T) -> Self {
+        slot.value.store(value.addr(), Relaxed);
+        Self(value.with_addr(ptr::from_ref(slot).expose_provenance()))
+    }
+
+    #[inline(always)]
+    fn slot(&self) -> &'static Slot {
+        // SAFETY: `in_slot` gave it the address of a `&'static Slot`, which it exposed.
+        unsafe { &*ptr::with_exposed_provenance(self.0.addr()) }
+    }
+}
+
+impl<T: ?Sized> Drop for SharedHold<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.slot().vacate();
     }
 }
 
@@ -158,10 +193,43 @@ const SHARED: u64 = 1 << 32;
 const OWNED: u64 = 1 << 33;
 
 impl Slot {
+    /// Fills a free slot for the current task. It is the caller's until it is [vacated](Self::vacate).
+    #[inline(always)]
+    fn occupy(lock: usize, site: Site, mode: Mode) -> &'static Self {
+        let task = current::id();
+        // A model's atomics must not be used by the next.
+        let slot = match cfg!(filch_loom) {
+            true => Some(&*Box::leak(Box::default())),
+            false => LAST.get(),
+        };
+        match slot.filter(|slot| slot.is_free()) {
+            Some(slot) => slot.fill(Holder {
+                lock,
+                task,
+                site,
+                mode,
+            }),
+            None => occupy_next(Holder {
+                lock,
+                task,
+                site,
+                mode,
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn vacate(&self) {
+        // Ordering: pairs with `is_free`. The release of the lock publishes it to dumps, so the next holder
+        // is never seen beside us.
+        self.lock.store(0, Release);
+    }
+
+    /// Only one thread at a time fills a block, so it stays free.
     #[inline(always)]
     fn is_free(&self) -> bool {
-        // Ordering: none; only one thread at a time fills a block.
-        self.lock.load(Relaxed) == 0
+        // Ordering: pairs with `vacate`, so that the last owner has read its value before that is replaced.
+        self.lock.load(Acquire) == 0
     }
 
     #[inline(always)]
@@ -173,13 +241,14 @@ impl Slot {
             site,
             mode,
         }: Holder,
-    ) {
+    ) -> &Self {
         let mode = (u64::from(mode.is_shared) * SHARED) | (u64::from(mode.is_owned) * OWNED);
         self.task.store(task.map_or(0, |id| id.0.get()), Relaxed);
         self.how
             .store(u64::from(site.to_bits().cast_unsigned()) | mode, Relaxed);
         // Ordering: pairs with `read`. Who sees this lock sees no earlier holder's task.
         self.lock.store(lock, Release);
+        self
     }
 
     fn read(&self) -> Option<Holder> {
@@ -198,15 +267,27 @@ impl Slot {
     }
 }
 
-/// `None` only while the thread is ending.
 #[inline(never)]
-fn find_free() -> Option<&'static Slot> {
-    let slot = CURSOR.try_with(|cursor| cursor.borrow_mut().advance()).ok();
-    LAST.set(slot);
-    slot
+fn occupy_next(holder: Holder) -> &'static Slot {
+    let own = CURSOR.try_with(|cursor| {
+        let slot = cursor.borrow_mut().advance();
+        LAST.set(Some(slot));
+        slot.fill(holder)
+    });
+    // A thread that is ending borrows a block for the moment.
+    own.unwrap_or_else(|_| {
+        let mut borrowed = Cursor::START;
+        borrowed.advance().fill(holder)
+    })
 }
 
 impl Cursor {
+    const START: Self = Self {
+        block: &[],
+        next: 0,
+        found: 0,
+    };
+
     fn advance(&mut self) -> &'static Slot {
         loop {
             while let Some(slot) = self.block.get(self.next) {
@@ -236,7 +317,7 @@ impl Cursor {
                 block
             }
         };
-        spare.extend(Some(std::mem::replace(&mut self.block, block)).filter(|old| !old.is_empty()));
+        spare.extend(Some(mem::replace(&mut self.block, block)).filter(|old| !old.is_empty()));
     }
 }
 
@@ -263,7 +344,7 @@ fn loom_a_new_lock_is_never_read_with_an_earlier_holder() {
         };
         slot.fill(holder(1));
         let threads = [
-            loom::thread::spawn(move || Hold(Some(slot)).end()),
+            loom::thread::spawn(move || slot.vacate()),
             loom::thread::spawn(move || _ = slot.is_free().then(|| slot.fill(holder(2)))),
         ];
         let seen = slot.read();
@@ -278,20 +359,81 @@ fn loom_a_new_lock_is_never_read_with_an_earlier_holder() {
 #[test]
 fn slots_are_reused_however_long_others_stay_filled() {
     let lock = usize::MAX;
-    let mode = Mode {
-        is_shared: true,
-        is_owned: false,
+    let begin = || {
+        Slot::occupy(
+            lock,
+            Site::NONE,
+            Mode {
+                is_shared: true,
+                is_owned: false,
+            },
+        )
     };
-    let begin = || Hold::begin(lock, Site::NONE, mode);
     let held = || holders().filter(|holder| holder.lock == lock).count();
     let kept = Vec::from_iter((0..1000).map(|_| begin()));
     for _ in 0..100_000 {
-        [begin(), begin()].into_iter().for_each(Hold::end);
+        [begin(), begin()].into_iter().for_each(Slot::vacate);
     }
     assert_eq!(held(), 1000);
     assert!(CURSOR.with_borrow(|cursor| cursor.block.len()) <= 4096);
-    std::thread::spawn(|| kept.into_iter().for_each(Hold::end))
+    std::thread::spawn(|| kept.into_iter().for_each(Slot::vacate))
         .join()
         .unwrap();
     assert_eq!(held(), 0);
+}
+
+#[cfg(all(test, not(filch_loom)))]
+#[test]
+fn readers_keep_their_values_even_on_a_thread_that_is_ending() {
+    struct ReadsWhenDropped;
+
+    impl Drop for ReadsWhenDropped {
+        fn drop(&mut self) {
+            read_many();
+        }
+    }
+
+    fn read_many() {
+        let bytes = [0_u8; 100];
+        let tail = |start: usize| ptr::from_ref(&bytes[start..]);
+        let begin =
+            |start| SharedHold::begin(1, Site::NONE, false, tail(0)).with_value(tail(start));
+        let holds = Vec::from_iter((0..100).map(begin));
+        assert!((0..100).all(|start| ptr::eq(holds[start].value(), tail(start))));
+    }
+
+    // Whichever way round destructors run, one of these comes after the cursor's.
+    thread_local!(static BEFORE: ReadsWhenDropped = const { ReadsWhenDropped });
+    thread_local!(static AFTER: ReadsWhenDropped = const { ReadsWhenDropped });
+    let thread = std::thread::spawn(|| BEFORE.with(|_| (read_many(), AFTER.with(|_| {}))));
+    thread.join().unwrap();
+    assert_eq!(holders().filter(|holder| holder.lock == 1).count(), 0);
+}
+
+#[cfg(all(test, filch_loom))]
+#[test]
+fn loom_a_reader_has_its_value_until_it_vacates() {
+    loom::model(|| {
+        let (slot, values): (&'static Slot, &'static [u8]) = (Box::leak(Box::default()), &[1, 2]);
+        let mode = Mode {
+            is_shared: true,
+            is_owned: false,
+        };
+        let holder = Holder {
+            lock: 1,
+            task: None,
+            site: Site::NONE,
+            mode,
+        };
+        let hold = SharedHold::in_slot(slot.fill(holder), &values[0]);
+        let next = loom::thread::spawn(move || {
+            if slot.is_free() {
+                let hold = SharedHold::in_slot(slot.fill(holder), &values[1]);
+                assert!(ptr::eq(hold.value(), &values[1]));
+            }
+        });
+        assert!(ptr::eq(hold.value(), &values[0]));
+        drop(hold);
+        next.join().unwrap();
+    });
 }

@@ -67,6 +67,7 @@ impl<T: Clone> Receiver<T> {
     ///
     /// It fails if messages were missed, and then goes on from the oldest that is kept. It also fails
     /// once the channel is closed and all have been read.
+    #[inline]
     #[track_caller]
     pub fn recv(&mut self) -> impl Future<Output = Result<T, RecvError>> {
         let this = &*self;

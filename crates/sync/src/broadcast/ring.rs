@@ -68,6 +68,7 @@ impl<T> Ring<T> {
         }
     }
 
+    #[inline]
     fn slot(&self, position: u64) -> LockGuard<'_, Slot<T>> {
         self.slots[position as usize & (self.slots.len() - 1)].lock()
     }
@@ -108,6 +109,7 @@ impl<T> Ring<T> {
     }
 
     /// Reads the message at `cursor`, and moves that on. `now` is a recent state of `sent`.
+    #[inline]
     pub(super) fn receive(&self, cursor: &AtomicU64, now: Snapshot) -> Result<T, TryRecvError>
     where
         T: Clone,

@@ -59,7 +59,7 @@ impl<T> Sender<T> {
     pub fn closed(&self) -> impl Future<Output = ()> {
         self.0
             .deserted
-            .until(Call::here(Kind::BroadcastClosed), move |_| {
+            .until_uncharged(Call::here(Kind::BroadcastClosed), move |_| {
                 (self.receiver_count() == 0).then_some(())
             })
     }

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
+
+use smallbox::SmallBox;
 
 use super::ends::{self, Tx, WeakTx};
 use super::error::{SendError, SendTimeoutError, TrySendError};
@@ -23,7 +25,13 @@ pub fn channel<T>(buffer: usize) -> (Sender<T>, Receiver<T>) {
 }
 
 /// Starts a sleep. This crate knows no runtime, so [`Sender::send_timeout`] is handed one.
-pub type Timer = fn(Duration) -> Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
+pub type Timer = fn(Duration) -> Sleep;
+
+/// The runtime's sleep, which takes no allocation if it fits in a [`SleepRoom`].
+pub type Sleep = SmallBox<dyn Future<Output = ()> + Send + Sync, SleepRoom>;
+
+/// See [`Sleep`].
+pub type SleepRoom = [u64; 6];
 
 /// A [`channel`] on which [`Sender::send_timeout`] can wait.
 #[track_caller]
@@ -72,15 +80,18 @@ impl<T> Sender<T> {
         let call = Call::here(Kind::MpscSend);
         async move {
             let mut reserve = pin!(self.0.reserve(call, 1, || Permit::new(&self.0)));
-            let mut sleep = None;
+            let mut sleep = pin!(None);
             let permit = poll_fn(|cx| {
                 if let Poll::Ready(result) = reserve.as_mut().poll(cx) {
                     return Poll::Ready(Some(result));
                 }
-                let timer =
-                    (self.0.timer).expect("`send_timeout` needs a channel that was given a timer");
-                let sleep = sleep.get_or_insert_with(|| timer(timeout));
-                sleep.as_mut().poll(cx).map(|()| None)
+                if sleep.is_none() {
+                    let timer = (self.0.timer)
+                        .expect("`send_timeout` needs a channel that was given a timer");
+                    sleep.set(Some(timer(timeout)));
+                }
+                let sleep = sleep.as_mut().as_pin_mut().expect("it has been started");
+                sleep.poll(cx).map(|()| None)
             });
             match permit.await {
                 Some(Ok(permit)) => permit.send(value),

@@ -12,7 +12,6 @@ use std::task::{Poll, Waker, ready};
 
 use super::bounded::Timer;
 use filch_core::Site;
-use filch_core::waits::Age;
 
 use super::buffer::Buffer;
 use super::error::{SendError, TryRecvError, TrySendError};
@@ -99,7 +98,7 @@ impl<T> Chan<T> {
     }
 
     pub(super) fn closed(&self, call: Call) -> impl Future<Output = ()> {
-        (self.closing).until(call, |now| now.is_closed().then_some(()))
+        (self.closing).until_uncharged(call, |now| now.is_closed().then_some(()))
     }
 
     pub(super) fn try_reserve(&self, wanted: usize) -> Result<(), TrySendError<()>> {
@@ -129,15 +128,23 @@ impl<T> Chan<T> {
     #[track_caller]
     pub(super) fn send(&self, message: T) -> impl Future<Output = Result<(), SendError<T>>> {
         let mut message = Some(message);
-        Wait::new(self, Call::here(Kind::MpscSend), Claim::new(1)).drive(move |wait, waker| {
-            let mut take = || {
-                message
-                    .take()
-                    .expect("`send` was polled after it was ready")
-            };
-            let result = ready!(Self::poll_room(wait, waker, 1, |state| state.push(take())));
-            Poll::Ready(result.map_err(|_| SendError(take())))
-        })
+        Wait::new(self, Call::here(Kind::MpscSend), Claim::new(1)).drive(
+            #[inline(always)]
+            move |wait, waker| {
+                let mut take = || {
+                    message
+                        .take()
+                        .expect("`send` was polled after it was ready")
+                };
+                let Some(mut state) = ready!(Self::poll_room(wait, waker, 1)) else {
+                    return Poll::Ready(Err(SendError(take())));
+                };
+                let receiver = state.push(take());
+                drop(state);
+                wake(receiver);
+                Poll::Ready(Ok(()))
+            },
+        )
     }
 
     /// Waits for `wanted` units of room, which `then` must put in a permit at once.
@@ -151,65 +158,58 @@ impl<T> Chan<T> {
             if wanted > wait.handle().capacity {
                 return Poll::Ready(Err(SendError(())));
             }
-            Self::poll_room(wait, waker, wanted, |_| None).map_ok(|()| then())
+            let is_reserved = ready!(Self::poll_room(wait, waker, wanted)).is_some();
+            Poll::Ready(is_reserved.then(&mut then).ok_or(SendError(())))
         })
     }
 
-    /// Once the room is there, calls `fill` under the lock, and wakes what that returns.
-    #[inline]
-    fn poll_room(
-        mut wait: Pin<&mut Wait<&Self>>,
+    /// Reserves room, and returns with the lock held. `None` if the channel is closed.
+    #[inline(always)]
+    fn poll_room<'a>(
+        wait: Pin<&mut Wait<&'a Self>>,
         waker: &Waker,
         wanted: usize,
-        fill: impl FnOnce(&mut State<T>) -> Option<Waker>,
-    ) -> Poll<Result<(), SendError<()>>> {
-        operation::poll_in_order(Kind::MpscSend, waker, |may_finish| {
-            let this = *wait.handle();
-            if may_finish && wait.is_idle() {
-                let mut state = this.lock();
-                if state.try_reserve(wanted).is_ok() {
-                    return Self::fill(state, fill);
+    ) -> Poll<Option<Guard<'a, Shared<T>>>> {
+        let join = |wait, waker: &Waker| Self::poll_claim(wait, waker, wanted);
+        operation::poll_in_order(
+            wait,
+            waker,
+            join,
+            #[inline(always)]
+            |mut wait| {
+                if wait.is_idle() {
+                    let mut state = wait.handle().lock();
+                    if state.try_reserve(wanted).is_ok() {
+                        return Poll::Ready(Some(state));
+                    }
                 }
-                ready!(Self::poll_claim(wait.as_mut(), Some(state), waker, wanted));
-            } else if !wait.is_served() {
-                ready!(Self::poll_claim(wait.as_mut(), None, waker, wanted));
-            }
-            if !may_finish {
-                return Poll::Pending;
-            }
-            let state = this.lock();
-            if state.is_closed {
-                drop(state);
-                wait.abandon();
-                return Poll::Ready(Err(SendError(())));
-            }
-            wait.finish();
-            Self::fill(state, fill)
-        })
-    }
-
-    #[inline(always)]
-    fn fill(
-        mut state: Guard<'_, Shared<T>>,
-        fill: impl FnOnce(&mut State<T>) -> Option<Waker>,
-    ) -> Poll<Result<(), SendError<()>>> {
-        let receiver = fill(&mut state);
-        drop(state);
-        wake(receiver);
-        Poll::Ready(Ok(()))
+                if !wait.is_served() {
+                    ready!(Self::poll_claim(wait.as_mut(), waker, wanted));
+                }
+                Poll::Ready(Self::take_claim(wait))
+            },
+        )
     }
 
     #[inline(never)]
-    fn poll_claim(
-        wait: Pin<&mut Wait<&Self>>,
-        held: Option<Guard<'_, Shared<T>>>,
-        waker: &Waker,
-        wanted: usize,
-    ) -> Poll<()> {
-        wait.poll_holding(held, waker, |_, state, claim| {
+    fn poll_claim(wait: Pin<&mut Wait<&Self>>, waker: &Waker, wanted: usize) -> Poll<()> {
+        wait.poll(waker, |_, state, claim| {
             *claim = Claim::new(wanted);
             state.is_closed || claim.fill(&mut state.free)
         })
+    }
+
+    /// For a wait that has been served.
+    #[inline(never)]
+    fn take_claim<'a>(wait: Pin<&mut Wait<&'a Self>>) -> Option<Guard<'a, Shared<T>>> {
+        let this = *wait.handle();
+        let claim = wait.finish();
+        let state = this.lock();
+        if state.is_closed {
+            this.release_locked(state, claim.held());
+            return None;
+        }
+        Some(state)
     }
 
     /// Gives back room that was reserved and not filled.
@@ -229,7 +229,14 @@ impl<T> Chan<T> {
     }
 
     #[inline(never)]
-    fn hand_over(&self, state: Guard<'_, Shared<T>>, mut room: usize) {
+    fn hand_over(&self, state: Guard<'_, Shared<T>>, room: usize) {
+        if let Err(state) = Claim::complete_oldest(state, room) {
+            self.share_out(state, room);
+        }
+    }
+
+    #[inline(never)]
+    fn share_out(&self, state: Guard<'_, Shared<T>>, mut room: usize) {
         state.wake_each(|state| {
             Claim::fill_oldest(state, &mut room).or_else(|| {
                 state.free += mem::take(&mut room);
@@ -275,9 +282,14 @@ impl<T> Chan<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll_recv(&self, site: Site, waker: &Waker) -> Poll<Option<T>> {
-        self.poll_messages(site, waker, |messages| (messages.pop(), 1))
+        self.poll_messages(
+            site,
+            waker,
+            #[inline(always)]
+            |messages| (messages.pop(), 1),
+        )
     }
 
     pub(super) fn poll_recv_many(
@@ -288,7 +300,7 @@ impl<T> Chan<T> {
         limit: usize,
     ) -> Poll<usize> {
         if limit == 0 {
-            return operation::poll(Kind::MpscRecv, waker, || Poll::Ready(0));
+            return operation::poll(waker, || Poll::Ready(0));
         }
         self.poll_messages(site, waker, |messages| {
             let count = messages.pop_many(out, limit);
@@ -298,39 +310,58 @@ impl<T> Chan<T> {
 
     /// Waits for a message. `take` then returns the result, and how many it took. At the end of the
     /// channel the result is the default.
-    #[inline]
+    #[inline(always)]
     fn poll_messages<R: Default>(
         &self,
         site: Site,
         waker: &Waker,
         take: impl FnOnce(&mut Buffer<T>) -> (R, usize),
     ) -> Poll<R> {
-        operation::poll(Kind::MpscRecv, waker, || {
-            let mut source = WakerSource::new(waker);
-            let mut state = self.lock();
-            if !state.messages.is_empty() {
+        operation::poll(
+            waker,
+            #[inline(always)]
+            || {
+                let mut state = self.lock();
+                if state.messages.is_empty() {
+                    match ready!(self.poll_empty(state, site, waker)) {
+                        Some(refilled) => state = refilled,
+                        None => return Poll::Ready(R::default()),
+                    }
+                }
                 let (result, count) = take(&mut state.messages);
                 self.release_locked(state, count);
                 Poll::Ready(result)
-            } else if self.is_over(&state) {
-                Poll::Ready(R::default())
-            } else {
-                // A message would have taken the waker.
-                let age = if state.receiver.is_some() {
-                    Age::Continued
-                } else {
-                    Age::New
-                };
-                source.store_in(&mut state.receiver);
-                drop(state);
-                Call {
-                    kind: Kind::MpscRecv,
-                    site,
-                }
-                .note(self, age, waker);
-                Poll::Pending
+            },
+        )
+    }
+
+    /// Has the receiver woken by the next message. `None` if none can come.
+    #[inline(never)]
+    fn poll_empty<'a>(
+        &'a self,
+        mut state: Guard<'a, Shared<T>>,
+        site: Site,
+        waker: &Waker,
+    ) -> Poll<Option<Guard<'a, Shared<T>>>> {
+        let mut source = WakerSource::new(waker);
+        while !self.is_over(&state) {
+            let stored = source.store_in(&mut state.receiver);
+            drop(state);
+            if let Some(age) = stored {
+                let kind = Kind::MpscRecv;
+                Call { kind, site }.note(self, age, waker);
+                return Poll::Pending;
             }
-        })
+            source.prepare();
+            state = self.lock();
+            if !state.messages.is_empty() {
+                // Only the receiver takes messages, so they stay while the clone is dropped.
+                drop((state, source));
+                return Poll::Ready(Some(self.lock()));
+            }
+        }
+        drop(state);
+        Poll::Ready(None)
     }
 
     pub(super) fn close(&self) {

@@ -38,7 +38,10 @@ macro_rules! receiver_methods {
             #[track_caller]
             pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
                 let site = Site::here();
-                poll_pinned(move |cx| self.0.poll_recv(site, cx.waker()))
+                poll_pinned(
+                    #[inline(always)]
+                    move |cx| self.0.poll_recv(site, cx.waker()),
+                )
             }
 
             /// Waits for a message, moves up to `limit` to the end of `buffer`, and returns how many.

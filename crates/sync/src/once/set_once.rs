@@ -71,7 +71,7 @@ impl<T> SetOnce<T> {
     #[track_caller]
     pub fn wait(&self) -> impl Future<Output = &T> {
         self.filled
-            .until(Call::here(Kind::SetOnce), move |_| self.get())
+            .until_uncharged(Call::here(Kind::SetOnce), move |_| self.get())
     }
 }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::{mem, ptr};
 
 use filch_core::Site;
-use filch_scheduler::holds::Hold;
+use filch_scheduler::holds::SharedHold;
 
 use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};
@@ -14,8 +14,9 @@ use crate::semaphore::RawSemaphore;
 #[clippy::has_significant_drop]
 #[must_use = "dropping the guard releases the lock"]
 pub struct RwLockReadGuard<'a, T: ?Sized> {
+    /// Dropped first.
+    value: SharedHold<T>,
     hold: ReadHold<'a>,
-    value: *const T,
     borrow: PhantomData<&'a T>,
 }
 
@@ -57,8 +58,9 @@ exclusive_access!(RwLockWriteGuard<'_, T>, T);
 exclusive_access!(RwLockMappedWriteGuard<'_, T>, T);
 
 impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
+    #[inline]
     pub(super) fn new(lock: &'a RwLock<T>, site: Site) -> Self {
-        ReadHold(&lock.semaphore, lock.semaphore.hold_shared(site, false)).guard(lock.value.get())
+        ReadHold(&lock.semaphore).guard(lock.semaphore.hold_shared(site, false, lock.value.get()))
     }
 
     /// Narrows the guard to the part that `f` picks.
@@ -67,7 +69,7 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
         F: FnOnce(&T) -> &U,
     {
         let value: *const U = f(&this);
-        this.hold.guard(value)
+        this.hold.guard(this.value.with_value(value))
     }
 
     /// Narrows the guard if `f` picks a part, and otherwise gives it back.
@@ -76,13 +78,14 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
         F: FnOnce(&T) -> Option<&U>,
     {
         match f(&this).map(ptr::from_ref) {
-            Some(value) => Ok(this.hold.guard(value)),
+            Some(value) => Ok(this.hold.guard(this.value.with_value(value))),
             None => Err(this),
         }
     }
 }
 
 impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
+    #[inline]
     pub(super) fn new(lock: &'a RwLock<T>, site: Site) -> Self {
         lock.semaphore.hold_alone(site, false);
         Self {
@@ -125,7 +128,7 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
 
     /// Turns exclusive access into shared access, with no writer in between.
     pub fn downgrade(self) -> RwLockReadGuard<'a, T> {
-        self.hold.downgrade().guard(self.value)
+        self.hold.downgrade(self.value)
     }
 
     /// [`downgrade`](Self::downgrade), to the part that `f` picks.
@@ -134,7 +137,7 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
         F: FnOnce(&T) -> &U,
     {
         let value: *const U = f(&this);
-        this.hold.downgrade().guard(value)
+        this.hold.downgrade(value)
     }
 
     /// Downgrades to a part if `f` picks one, and otherwise gives the guard back.
@@ -143,7 +146,7 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
         F: FnOnce(&T) -> Option<&U>,
     {
         match f(&this).map(ptr::from_ref) {
-            Some(value) => Ok(this.hold.downgrade().guard(value)),
+            Some(value) => Ok(this.hold.downgrade(value)),
             None => Err(this),
         }
     }
@@ -175,10 +178,10 @@ impl<'a, T: ?Sized> RwLockMappedWriteGuard<'a, T> {
 }
 
 /// One permit.
-struct ReadHold<'a>(&'a RawSemaphore, Hold);
+struct ReadHold<'a>(&'a RawSemaphore);
 
 impl<'a> ReadHold<'a> {
-    fn guard<T: ?Sized>(self, value: *const T) -> RwLockReadGuard<'a, T> {
+    fn guard<T: ?Sized>(self, value: SharedHold<T>) -> RwLockReadGuard<'a, T> {
         RwLockReadGuard {
             hold: self,
             value,
@@ -190,7 +193,6 @@ impl<'a> ReadHold<'a> {
 impl Drop for ReadHold<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.1.end();
         self.0.release(1);
     }
 }
@@ -210,14 +212,11 @@ impl<'a> WriteHold<'a> {
         }
     }
 
-    fn downgrade(self) -> ReadHold<'a> {
-        let (kept, others) = (
-            ReadHold(self.semaphore, self.semaphore.hold.get()),
-            self.permits - 1,
-        );
-        kept.1.share();
+    fn downgrade<T: ?Sized>(self, value: *const T) -> RwLockReadGuard<'a, T> {
+        let Self { semaphore, permits } = self;
         mem::forget(self);
-        kept.0.release(others as usize);
+        let kept = ReadHold(semaphore).guard(semaphore.hold.share(value));
+        semaphore.release(permits as usize - 1);
         kept
     }
 }

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use filch_core::Site;
-use filch_scheduler::holds::Hold;
+use filch_scheduler::holds::SharedHold;
 
 use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};
@@ -12,8 +12,9 @@ use crate::guard::{exclusive_access, shared_access};
 /// A [`RwLockReadGuard`](super::RwLockReadGuard) that keeps its lock alive.
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockReadGuard<T: ?Sized, U: ?Sized = T> {
+    /// Dropped first.
+    value: SharedHold<U>,
     hold: ReadHold<T>,
-    value: *const U,
 }
 
 /// A [`RwLockWriteGuard`](super::RwLockWriteGuard) that keeps its lock alive.
@@ -55,8 +56,8 @@ exclusive_access!(OwnedRwLockMappedWriteGuard<T, U>, U, T);
 
 impl<T: ?Sized> OwnedRwLockReadGuard<T> {
     pub(super) fn new(lock: Arc<RwLock<T>>, site: Site) -> Self {
-        let (value, hold) = (lock.value.get(), lock.semaphore.hold_shared(site, true));
-        ReadHold(lock, hold).guard(value)
+        let value = lock.semaphore.hold_shared(site, true, lock.value.get());
+        ReadHold(lock).guard(value)
     }
 }
 
@@ -67,7 +68,7 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
         F: FnOnce(&U) -> &V,
     {
         let value: *const V = f(&this);
-        this.hold.guard(value)
+        this.hold.guard(this.value.with_value(value))
     }
 
     /// Narrows the guard if `f` picks a part, and otherwise gives it back.
@@ -76,7 +77,7 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
         F: FnOnce(&U) -> Option<&V>,
     {
         match f(&this).map(ptr::from_ref) {
-            Some(value) => Ok(this.hold.guard(value)),
+            Some(value) => Ok(this.hold.guard(this.value.with_value(value))),
             None => Err(this),
         }
     }
@@ -129,7 +130,7 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
 
     /// Turns exclusive access into shared access, with no writer in between.
     pub fn downgrade(self) -> OwnedRwLockReadGuard<T> {
-        self.hold.downgrade().guard(self.value)
+        self.hold.downgrade(self.value)
     }
 
     /// [`downgrade`](Self::downgrade), to the part that `f` picks.
@@ -138,7 +139,7 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
         F: FnOnce(&T) -> &U,
     {
         let value: *const U = f(&this);
-        this.hold.downgrade().guard(value)
+        this.hold.downgrade(value)
     }
 
     /// Downgrades to a part if `f` picks one, and otherwise gives the guard back.
@@ -150,7 +151,7 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
         F: FnOnce(&T) -> Option<&U>,
     {
         match f(&this).map(ptr::from_ref) {
-            Some(value) => Ok(this.hold.downgrade().guard(value)),
+            Some(value) => Ok(this.hold.downgrade(value)),
             None => Err(this),
         }
     }
@@ -192,17 +193,16 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockMappedWriteGuard<T, U> {
 }
 
 /// One permit.
-struct ReadHold<T: ?Sized>(Arc<RwLock<T>>, Hold);
+struct ReadHold<T: ?Sized>(Arc<RwLock<T>>);
 
 impl<T: ?Sized> ReadHold<T> {
-    fn guard<U: ?Sized>(self, value: *const U) -> OwnedRwLockReadGuard<T, U> {
+    fn guard<U: ?Sized>(self, value: SharedHold<U>) -> OwnedRwLockReadGuard<T, U> {
         OwnedRwLockReadGuard { hold: self, value }
     }
 }
 
 impl<T: ?Sized> Drop for ReadHold<T> {
     fn drop(&mut self) {
-        self.1.end();
         self.0.semaphore.release(1);
     }
 }
@@ -218,10 +218,8 @@ impl<T: ?Sized> WriteHold<T> {
         OwnedRwLockMappedWriteGuard { hold: self, value }
     }
 
-    fn downgrade(mut self) -> ReadHold<T> {
-        let kept = ReadHold(self.lock.clone(), self.lock.semaphore.hold.get());
-        kept.1.share();
-        self.lock.semaphore.hold.set(Hold::NONE);
+    fn downgrade<U: ?Sized>(mut self, value: *const U) -> OwnedRwLockReadGuard<T, U> {
+        let kept = ReadHold(self.lock.clone()).guard(self.lock.semaphore.hold.share(value));
         self.permits -= 1;
         drop(self);
         kept

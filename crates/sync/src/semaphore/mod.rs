@@ -7,8 +7,6 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
-use filch_scheduler::holds::{Hold, Mode};
-
 pub use self::permit::{OwnedSemaphorePermit, SemaphorePermit};
 pub(crate) use self::raw::{Claim, RawSemaphore};
 use crate::operation::{Call, Kind, block_on};
@@ -96,13 +94,9 @@ impl Semaphore {
     }
 
     /// Has dumps show the current task as the one holder, until the guard is dropped.
-    pub(crate) fn show_holder(&self, call: Call) -> impl Drop + use<> {
-        let mode = Mode {
-            is_shared: false,
-            is_owned: false,
-        };
-        let hold = Hold::begin(crate::operation::address(&self.0), call.site, mode);
-        filch_core::unwind::defer(move || hold.end())
+    pub(crate) fn show_holder(&self, call: Call) -> impl Drop {
+        self.0.hold_alone(call.site, false);
+        filch_core::unwind::defer(|| self.0.hold.end())
     }
 
     /// Takes a permit if one is free.

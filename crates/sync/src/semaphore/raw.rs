@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Waker, ready};
 
 use filch_core::Site;
-use filch_scheduler::holds::{Hold, HoldCell, Mode};
+use filch_scheduler::holds::{HoldCell, SharedHold};
 
 use super::{AcquireError, TryAcquireError};
 use crate::operation::{self, Call, address};
@@ -22,7 +22,7 @@ use crate::wait::{End, Guard, Protocol, Queue, Wait};
 
 pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
 
-/// There may be waiters. A cancelled one leaves it set, for the next release to clear.
+/// There may be waiters. The last to go may leave it set, for the next release to clear.
 const QUEUED: usize = 1;
 const CLOSED: usize = 2;
 const PERMIT: usize = 4;
@@ -48,6 +48,9 @@ impl Permits {
     /// Under the lock: takes what there is, and says whether the claim need not wait.
     #[inline]
     fn arrive(&self, claim: &mut Claim) -> bool {
+        if self.word.load(Relaxed) == QUEUED && claim.wanted != 0 {
+            return false;
+        }
         let mut is_served = false;
         _ = self.word.fetch_update(Acquire, Acquire, |word| {
             claim.missing = claim.wanted;
@@ -93,6 +96,17 @@ impl Claim {
 
         self.missing -= taken;
         self.missing == 0
+    }
+
+    /// Wakes the oldest waiter if `permits` are just what it lacks, as they usually are.
+    #[inline(always)]
+    pub(crate) fn complete_oldest<P: Protocol<Request = Claim>>(
+        queue: Guard<'_, P>,
+        mut permits: usize,
+    ) -> Result<(), Guard<'_, P>> {
+        queue.wake_one(End::Oldest, |claim| {
+            claim.missing == permits && claim.fill(&mut permits)
+        })
     }
 
     /// Gives `permits` to the oldest waiter, and returns its waker if that satisfies it.
@@ -146,29 +160,41 @@ impl RawSemaphore {
         wanted: usize,
         mut then: impl FnMut(Result<(), AcquireError>) -> T,
     ) -> impl Future<Output = T> {
-        Wait::new(self, call, Claim::new(wanted)).drive(move |mut wait, waker| {
-            operation::poll_in_order(wait.kind(), waker, |may_finish| {
-                let this = *wait.handle();
-                let wanted = wait.as_mut().with_idle_request(|claim| claim.wanted);
-                if may_finish && wanted.is_some_and(|wanted| this.try_acquire(wanted).is_ok()) {
-                    return Poll::Ready(Ok(()));
-                }
-                if !wait.is_served() {
-                    ready!(Self::poll_claim(wait.as_mut(), waker));
-                }
-                if !may_finish {
-                    return Poll::Pending;
-                }
-                // Only closing serves a claim that is not full.
-                if this.is_closed() {
-                    wait.abandon();
-                    return Poll::Ready(Err(AcquireError(())));
-                }
-                wait.finish();
-                Poll::Ready(Ok(()))
-            })
-            .map(&mut then)
-        })
+        Wait::new(self, call, Claim::new(wanted)).drive(
+            #[inline(always)]
+            move |wait, waker| {
+                operation::poll_in_order(
+                    wait,
+                    waker,
+                    Self::poll_claim,
+                    #[inline(always)]
+                    |wait| Self::poll_acquire(wait, waker),
+                )
+                .map(&mut then)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn poll_acquire(
+        mut wait: Pin<&mut Wait<&Self>>,
+        waker: &Waker,
+    ) -> Poll<Result<(), AcquireError>> {
+        let this = *wait.handle();
+        let wanted = wait.as_mut().with_idle_request(|claim| claim.wanted);
+        if wanted.is_some_and(|wanted| this.try_acquire(wanted).is_ok()) {
+            return Poll::Ready(Ok(()));
+        }
+        if !wait.is_served() {
+            ready!(Self::poll_claim(wait.as_mut(), waker));
+        }
+        // Only closing serves a claim that is not full.
+        if this.is_closed() {
+            wait.abandon();
+            return Poll::Ready(Err(AcquireError(())));
+        }
+        wait.finish();
+        Poll::Ready(Ok(()))
     }
 
     fn poll_claim(mut wait: Pin<&mut Wait<&Self>>, waker: &Waker) -> Poll<()> {
@@ -193,9 +219,17 @@ impl RawSemaphore {
     }
 
     #[track_caller]
-    fn release_to_waiters(&self, mut permits: usize) {
+    fn release_to_waiters(&self, permits: usize) {
+        if let Err(queue) = Claim::complete_oldest(self.lock(), permits) {
+            self.share_out(queue, permits);
+        }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn share_out(&self, queue: Guard<'_, Permits>, mut permits: usize) {
         let mut total = 0;
-        self.lock().wake_each(|queue| {
+        queue.wake_each(|queue| {
             let waker = Claim::fill_oldest(queue, &mut permits);
             if waker.is_none() && !queue.has_waiters() {
                 _ = self.word.fetch_update(Release, Relaxed, |word| {
@@ -211,32 +245,23 @@ impl RawSemaphore {
     /// Has dumps show that the current task has taken this lock alone, until [`unlock`](Self::unlock).
     #[inline(always)]
     pub(crate) fn hold_alone(&self, site: Site, is_owned: bool) {
-        self.hold.set(Hold::begin(
-            address(self),
-            site,
-            Mode {
-                is_shared: false,
-                is_owned,
-            },
-        ));
+        self.hold.begin(address(self), site, is_owned);
     }
 
-    /// The same for one of several readers, who has to end the hold itself.
+    /// The same for one of several readers, who has to drop the result before it releases its permit.
     #[inline(always)]
-    pub(crate) fn hold_shared(&self, site: Site, is_owned: bool) -> Hold {
-        Hold::begin(
-            address(self),
-            site,
-            Mode {
-                is_shared: true,
-                is_owned,
-            },
-        )
+    pub(crate) fn hold_shared<T: ?Sized>(
+        &self,
+        site: Site,
+        is_owned: bool,
+        value: *const T,
+    ) -> SharedHold<T> {
+        SharedHold::begin(address(self), site, is_owned, value)
     }
 
     #[inline]
     pub(crate) fn unlock(&self, permits: usize) {
-        self.hold.get().end();
+        self.hold.end();
         self.release(permits);
     }
 

@@ -1,5 +1,6 @@
 //! The doubly linked list of waiters. The parent module says who may touch a node, and when.
 
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
@@ -26,26 +27,26 @@ pub(super) struct Node<R> {
     pub(super) site: Site,
     /// Padding would make the compiler copy a new future piecemeal, which stalls.
     _filler: u16,
-    previous: UnsafeCell<Link<R>>,
-    next: UnsafeCell<Link<R>>,
-    waker: UnsafeCell<Option<Waker>>,
+    /// Set exactly while it is queued.
+    entry: UnsafeCell<MaybeUninit<Entry<R>>>,
     request: UnsafeCell<R>,
+}
+
+struct Entry<R> {
+    previous: Link<R>,
+    next: Link<R>,
+    waker: Waker,
 }
 
 impl<R> Node<R> {
     #[inline]
     pub(super) fn new(Call { kind, site }: Call, request: R) -> Self {
-        // `push_back` sets the links. Zeros here would be merged into a `memset` on the stack, and copying
-        // the new future from there stalls for as long as an uncontended operation takes.
-        let unset = Some(NonNull::dangling());
         Self {
             kind,
             site,
             _filler: u16::MAX,
             status: AtomicU8::new(Status::Idle as u8),
-            previous: UnsafeCell::new(unset),
-            next: UnsafeCell::new(unset),
-            waker: UnsafeCell::new(None),
+            entry: UnsafeCell::new(MaybeUninit::uninit()),
             request: UnsafeCell::new(request),
         }
     }
@@ -77,11 +78,20 @@ impl<R> Node<R> {
 
     /// # Safety
     ///
-    /// The caller must be the one who may touch the node.
+    /// The node must be queued, and the caller must hold the lock.
     #[inline]
-    pub(super) unsafe fn with_waker<T>(&self, access: impl FnOnce(&mut Option<Waker>) -> T) -> T {
-        // SAFETY: the caller's access is exclusive.
-        self.waker.with_mut(|waker| access(unsafe { &mut *waker }))
+    pub(super) unsafe fn with_waker<T>(&self, access: impl FnOnce(&mut Waker) -> T) -> T {
+        // SAFETY: promised by the caller.
+        unsafe { self.with_entry(|entry| access(&mut entry.waker)) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`with_waker`](Self::with_waker).
+    #[inline]
+    unsafe fn with_entry<T>(&self, access: impl FnOnce(&mut Entry<R>) -> T) -> T {
+        // SAFETY: the entry of a queued node is set, and the lock makes the access exclusive.
+        (self.entry).with_mut(|entry| access(unsafe { (*entry).assume_init_mut() }))
     }
 }
 
@@ -116,14 +126,20 @@ impl<R> List<R> {
     ///
     /// The caller must own `node`, which must be idle, and stay where it is while it is queued.
     #[inline]
-    pub(super) unsafe fn push_back(&mut self, node: &Node<R>) {
+    pub(super) unsafe fn push_back(&mut self, node: &Node<R>, waker: Waker) {
         let link = Some(NonNull::from(node));
+        let (previous, next) = (self.newest, None);
         // SAFETY: `node` is the caller's, and `newest` is in this list.
         unsafe {
-            node.previous.with_mut(|previous| *previous = self.newest);
-            node.next.with_mut(|next| *next = None);
-            match self.newest {
-                Some(newest) => newest.as_ref().next.with_mut(|next| *next = link),
+            node.entry.with_mut(|entry| {
+                _ = (*entry).write(Entry {
+                    previous,
+                    next,
+                    waker,
+                })
+            });
+            match previous {
+                Some(newest) => newest.as_ref().with_entry(|entry| entry.next = link),
                 None => self.oldest = link,
             }
         }
@@ -133,21 +149,26 @@ impl<R> List<R> {
 
     /// # Safety
     ///
-    /// `node` must be in this list. The caller must change its status.
+    /// `node` must be in this list. The caller must change its status, and not drop the result under the lock.
     #[inline]
-    pub(super) unsafe fn remove(&mut self, node: &Node<R>) {
-        // SAFETY: `node` and its neighbours are in this list.
+    #[must_use]
+    pub(super) unsafe fn remove(&mut self, node: &Node<R>) -> Waker {
+        // SAFETY: `node` and its neighbours are in this list. Its entry is not used again.
         unsafe {
-            let previous = node.previous.with(|link| *link);
-            let next = node.next.with(|link| *link);
+            let Entry {
+                previous,
+                next,
+                waker,
+            } = node.entry.with(|entry| (*entry).assume_init_read());
             match previous {
-                Some(node) => node.as_ref().next.with_mut(|link| *link = next),
+                Some(node) => node.as_ref().with_entry(|entry| entry.next = next),
                 None => self.oldest = next,
             }
             match next {
-                Some(node) => node.as_ref().previous.with_mut(|link| *link = previous),
+                Some(node) => node.as_ref().with_entry(|entry| entry.previous = previous),
                 None => self.newest = previous,
             }
+            waker
         }
     }
 
@@ -166,12 +187,10 @@ impl<R> List<R> {
             if !node.as_ref().with_request(decide) {
                 return None;
             }
-            self.remove(node.as_ref());
-            let waker = node.as_ref().with_waker(Option::take);
+            let waker = self.remove(node.as_ref());
             // Ordering: pairs with the load in `Node::status`.
             (*node.as_ptr()).status.store(Status::Served as u8, Release);
-            debug_assert!(waker.is_some(), "a wait stores a waker before it joins");
-            waker
+            Some(waker)
         }
     }
 }

@@ -21,6 +21,7 @@ use std::marker::PhantomPinned;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
+use filch_core::clone_task_waker;
 use filch_core::waits::Age;
 use pin_project_lite::pin_project;
 
@@ -28,7 +29,7 @@ pub(crate) use self::list::End;
 use self::list::{Node, Status};
 pub(crate) use self::queue::{Guard, Queue};
 pub(crate) use self::waker::WakerSource;
-use crate::operation::{Call, Kind};
+use crate::operation::Call;
 
 /// The rules of one kind of queue. The value itself holds what is read without the lock.
 pub(crate) trait Protocol: Sized {
@@ -101,11 +102,6 @@ impl<H: Handle> Wait<H> {
     }
 
     #[inline]
-    pub(crate) fn kind(&self) -> Kind {
-        self.node.kind
-    }
-
-    #[inline]
     pub(crate) fn call(&self) -> Call {
         Call {
             kind: self.node.kind,
@@ -127,44 +123,26 @@ impl<H: Handle> Wait<H> {
     ///
     /// An idle wait calls `arrive` under the lock, which says whether it is served on the spot.
     /// Otherwise it joins the back of the queue.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(
         self: Pin<&mut Self>,
         waker: &Waker,
         arrive: impl FnOnce(&H::Protocol, &mut State<H>, &mut Request<H>) -> bool,
     ) -> Poll<()> {
-        self.poll_holding(None, waker, arrive)
-    }
-
-    /// [`poll`](Self::poll) for a caller that may hold the lock already, which saves taking it twice.
-    #[inline(always)]
-    pub(crate) fn poll_holding(
-        self: Pin<&mut Self>,
-        held: Option<Guard<'_, H::Protocol>>,
-        waker: &Waker,
-        arrive: impl FnOnce(&H::Protocol, &mut State<H>, &mut Request<H>) -> bool,
-    ) -> Poll<()> {
         if !self.is_idle() {
-            drop(held);
             return self.poll_again(Some(waker));
         }
-        let queue = self.handle.queue();
-        // Any other waker has to be cloned outside the lock.
-        let held =
-            held.filter(|guard| guard.is_of(queue) && filch_core::current::is_own_waker(waker));
-        let mut source = WakerSource::new(waker);
-        let mut guard = held.unwrap_or_else(|| queue.lock());
-        let node = &self.node;
+        let (queue, node) = (self.handle.queue(), &self.node);
+        // Made before the lock is taken, and if it is not needed, dropped after.
+        let clone = clone_task_waker(waker).unwrap_or_else(|| waker.clone());
+        let mut guard = queue.lock();
         // SAFETY: the node is idle, and we have its owner's exclusive reference.
         if unsafe { node.with_request(|request| arrive(queue, &mut guard, request)) } {
             node.set_status(Status::Served);
             return Poll::Ready(());
         }
         // SAFETY: as above. It is pinned, and `drop` takes it out of this same list.
-        unsafe {
-            node.with_waker(|slot| source.store_in(slot));
-            guard.list().push_back(node);
-        }
+        unsafe { guard.list().push_back(node, clone) };
         drop(guard);
         self.call().note(queue, Age::New, waker);
         Poll::Pending
@@ -179,25 +157,28 @@ impl<H: Handle> Wait<H> {
         self.poll_queued(waker)
     }
 
+    #[inline(never)]
     fn poll_queued(self: Pin<&mut Self>, waker: Option<&Waker>) -> Poll<()> {
         let (queue, node) = (self.handle.queue(), &self.node);
         let mut source = waker.map(WakerSource::new);
-        let mut guard = queue.lock();
-        if node.status() != Status::Queued {
-            return Poll::Ready(());
-        }
-        // SAFETY: the node is queued, it only ever joins this list, and we hold the lock.
-        unsafe {
-            if node.with_request(|request| queue.is_due(request)) {
-                guard.list().remove(node);
-                node.set_status(Status::Served);
+        loop {
+            let guard = queue.lock();
+            if node.status() != Status::Queued {
                 return Poll::Ready(());
             }
-            if let Some(source) = &mut source {
-                node.with_waker(|slot| source.store_in(slot));
+            // SAFETY: the node is queued, it only ever joins this list, and we hold the lock.
+            if unsafe { node.with_request(|request| queue.is_due(request)) } {
+                self.leave(guard);
+                return Poll::Ready(());
             }
+            let Some(source) = &mut source else { break };
+            // SAFETY: as above.
+            if unsafe { node.with_waker(|old| source.replace(old)) } {
+                break;
+            }
+            drop(guard);
+            source.prepare();
         }
-        drop(guard);
         if let Some(waker) = waker {
             self.call().note(queue, Age::Continued, waker);
         }
@@ -216,10 +197,10 @@ impl<H: Handle> Wait<H> {
 
     /// Makes the wait idle, whatever it was, and returns its request. Anything that it has been
     /// given is now the caller's to look after.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(self: Pin<&mut Self>) -> Request<H> {
         if self.node.status() == Status::Queued {
-            self.leave();
+            self.lock_and_leave();
         }
         self.call().withdraw(self.handle.queue());
         self.node.set_status(Status::Idle);
@@ -227,11 +208,20 @@ impl<H: Handle> Wait<H> {
         unsafe { self.node.with_request(|request| *request) }
     }
 
-    fn leave(&self) {
-        let mut guard = self.handle.queue().lock();
-        if !self.is_served() {
-            // SAFETY: it is still queued, and only ever joins this handle's list.
-            unsafe { guard.list().remove(&self.node) };
+    #[cold]
+    fn lock_and_leave(&self) {
+        self.leave(self.handle.queue().lock());
+    }
+
+    /// Counts as served from then on. `guard` is of the handle's queue.
+    fn leave(&self, mut guard: Guard<'_, H::Protocol>) {
+        if self.node.status() == Status::Queued {
+            // SAFETY: it is queued, and only ever joins this handle's list.
+            let waker = unsafe { guard.list().remove(&self.node) };
+            self.node.set_status(Status::Served);
+            drop(guard);
+            // The caller has yet to pass on what the wait was given.
+            filch_core::unwind::discard(waker);
         }
     }
 
@@ -277,7 +267,7 @@ where
 {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
         let this = self.project();
         (this.step)(this.wait, cx.waker())

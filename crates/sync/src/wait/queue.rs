@@ -66,11 +66,6 @@ impl<P: Protocol> Guard<'_, P> {
     }
 
     #[inline]
-    pub(super) fn is_of(&self, queue: &Queue<P>) -> bool {
-        std::ptr::eq(self.queue, queue)
-    }
-
-    #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
         !self.locked.list.is_empty()
     }
@@ -85,6 +80,21 @@ impl<P: Protocol> Guard<'_, P> {
         decide: impl FnOnce(&mut P::Request) -> bool,
     ) -> Option<Waker> {
         self.list().serve(end, decide)
+    }
+
+    /// [`serve`](Self::serve), then unlock and wake. If nobody was served, the guard comes back.
+    #[inline(always)]
+    pub(crate) fn wake_one(
+        mut self,
+        end: End,
+        decide: impl FnOnce(&mut P::Request) -> bool,
+    ) -> Result<(), Self> {
+        let Some(waker) = self.serve(end, decide) else {
+            return Err(self);
+        };
+        drop(self);
+        wake(Some(waker));
+        Ok(())
     }
 
     /// Calls `next` under the lock until it returns `None`, and wakes what it returns outside the lock.

@@ -1,8 +1,10 @@
 //! Storing a waker under a lock, without running its code there.
 
+use std::mem;
 use std::task::Waker;
 
-use filch_core::current;
+use filch_core::clone_task_waker;
+use filch_core::waits::Age;
 
 /// Make it before taking the lock, so that it is dropped after the lock is released.
 pub(crate) struct WakerSource<'a> {
@@ -12,19 +14,45 @@ pub(crate) struct WakerSource<'a> {
 }
 
 impl<'a> WakerSource<'a> {
-    /// Cloning a filch task's waker only counts a reference, so it can be left until it is needed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(waker: &'a Waker) -> Self {
-        let spare = (!current::is_own_waker(waker)).then(|| waker.clone());
-        Self { waker, spare }
+        Self { waker, spare: None }
     }
 
-    /// Has `slot` wake the caller. At most once for each source.
-    #[inline]
-    pub(crate) fn store_in(&mut self, slot: &mut Option<Waker>) {
-        if !slot.as_ref().is_some_and(|old| old.will_wake(self.waker)) {
-            let new = self.spare.take().unwrap_or_else(|| self.waker.clone());
-            self.spare = slot.replace(new);
+    /// Has `slot` wake the caller, and says whether somebody was waiting there before.
+    ///
+    /// `None` if that takes a clone of a waker that is not a task's. The caller must then unlock,
+    /// [`prepare`](Self::prepare), and start again.
+    #[inline(always)]
+    pub(crate) fn store_in(&mut self, slot: &mut Option<Waker>) -> Option<Age> {
+        match slot {
+            Some(old) => self.replace(old).then_some(Age::Continued),
+            None => {
+                slot.get_or_insert(self.take_clone()?);
+                Some(Age::New)
+            }
         }
+    }
+
+    /// The same for a slot that is full. At most once for each source.
+    #[inline(always)]
+    pub(crate) fn replace(&mut self, old: &mut Waker) -> bool {
+        if !old.will_wake(self.waker) {
+            let Some(new) = self.take_clone() else {
+                return false;
+            };
+            self.spare = Some(mem::replace(old, new));
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub(crate) fn prepare(&mut self) {
+        self.spare = Some(self.waker.clone());
+    }
+
+    #[inline(always)]
+    fn take_clone(&mut self) -> Option<Waker> {
+        clone_task_waker(self.waker).or_else(|| self.spare.take())
     }
 }

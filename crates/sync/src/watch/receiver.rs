@@ -1,5 +1,6 @@
 //! The receiving side of a `watch` channel.
 
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::{fmt, mem};
@@ -59,19 +60,16 @@ impl<T> Receiver<T> {
     /// closed. Cancel safe.
     #[track_caller]
     pub fn changed(&mut self) -> impl Future<Output = Result<(), RecvError>> {
-        let call = Call::here(Kind::WatchChanged);
-        async move {
-            let seen = &mut self.seen;
-            self.shared
-                .changes
-                .until(call, move |now| {
-                    if mem::replace(seen, now.version()) != now.version() {
-                        return Some(Ok(()));
-                    }
-                    now.is_closed().then_some(Err(RecvError(())))
-                })
-                .await
-        }
+        let seen = &mut self.seen;
+        // For the auto traits of an `async fn` that holds `self`.
+        let receiver = PhantomData::<&Shared<T>>;
+        (self.shared.changes).until(Call::here(Kind::WatchChanged), move |now| {
+            let _captured = &receiver;
+            if mem::replace(seen, now.version()) != now.version() {
+                return Some(Ok(()));
+            }
+            now.is_closed().then_some(Err(RecvError(())))
+        })
     }
 
     /// Waits for a value that `f` accepts, starting with the present one, seen or not.

@@ -1,10 +1,13 @@
 //! What is allocated, and what is given back.
 
 use std::collections::VecDeque;
+use std::future::pending;
 use std::pin::pin;
 use std::task::Waker;
+use std::time::Duration;
 
 use allocation_counter::measure;
+use filch_sync::internal::{channel_with_timer, smallbox};
 use filch_sync::{Barrier, Mutex, Notify, RwLock, Semaphore, broadcast, mpsc, watch};
 
 use crate::{now, poll_with};
@@ -52,6 +55,29 @@ fn messages_allocate_nothing() {
     assert_steady(|| wait_through(rx.recv(), || _ = tx.send(1)));
     let (tx, mut rx) = watch::channel(0);
     assert_steady(|| wait_through(rx.changed(), || _ = tx.send(1)));
+}
+
+#[test]
+fn waiting_with_a_time_out_allocates_nothing() {
+    let (tx, mut rx) = channel_with_timer(1, |_| smallbox!(pending()));
+    tx.try_send(0).unwrap();
+    assert_steady(|| wait_through(tx.send_timeout(1, Duration::MAX), || _ = rx.try_recv()));
+}
+
+#[test]
+fn blocking_allocates_nothing() {
+    let ((ping, mut pinged), (pong, mut ponged)) = (mpsc::channel(1), mpsc::channel(1));
+    let echo = std::thread::spawn(move || {
+        while let Some(()) = pinged.blocking_recv() {
+            pong.blocking_send(()).unwrap();
+        }
+    });
+    assert_steady(|| {
+        ping.blocking_send(()).unwrap();
+        ponged.blocking_recv().unwrap();
+    });
+    drop(ping);
+    echo.join().unwrap();
 }
 
 #[test]
