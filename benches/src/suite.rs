@@ -14,8 +14,8 @@ use crate::runtime::Kind;
 use crate::sampler::{Contender, Row};
 use crate::table::Column;
 use crate::workload::{
-    Workload, aftermath, children, delay, driver, files, footprint, scheduler, scope, service, sim,
-    sync,
+    Workload, aftermath, children, delay, driver, files, footprint, scheduler, scope, seeing,
+    service, sim, sync,
 };
 
 const FILCH: Contender = Contender::new("filch", Kind::Filch);
@@ -81,6 +81,8 @@ pub(crate) enum Suite {
     Aftermath,
     /// What filch's features cost a program that does not use them
     Overhead,
+    /// What dumps, stacks and the timeline cost
+    Seeing,
     /// Borrowing tasks, beside rayon
     Scope,
     /// The simulator
@@ -143,6 +145,7 @@ impl Suite {
             )],
             Suite::Aftermath => vec![part(aftermath::ALL, &[FILCH, TOKIO], compare::cost)],
             Suite::Overhead => vec![part(scheduler::ALL, BUILDS, compare::overhead)],
+            Suite::Seeing => vec![part(seeing::ALL, &[FILCH], figures::medians_and_worst)],
             Suite::Scope => vec![part(scope::ALL, &[FILCH, RAYON], compare::speed)],
             Suite::Sim => vec![part(sim::ALL, &[FILCH_SIM], figures::medians)],
             Suite::Scale => vec![

@@ -11,6 +11,7 @@ pub(crate) mod files;
 pub(crate) mod footprint;
 pub(crate) mod scheduler;
 pub(crate) mod scope;
+pub(crate) mod seeing;
 pub(crate) mod service;
 pub(crate) mod sim;
 pub(crate) mod sync;
@@ -67,6 +68,7 @@ impl Workload {
             service::LIGHT,
             aftermath::ALL,
             scope::ALL,
+            seeing::ALL,
             sim::ALL,
             sync::ALL,
         ];

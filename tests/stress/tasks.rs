@@ -249,9 +249,12 @@ pub(crate) async fn linger(program: &mut Program, fuel: usize) -> Option<()> {
     Some(())
 }
 
-/// Lists the tasks while they come and go.
+/// Lists the tasks while they come and go, and now and then wakes them all for their stacks.
 pub(crate) async fn dump(program: &mut Program, _fuel: usize) -> Option<()> {
-    let dump = program.round.handle.dump();
+    let dump = match program.rng.u8(..4) {
+        0 => (program.round.handle).dump_with_stacks(Duration::from_millis(1)),
+        _ => program.round.handle.dump(),
+    };
     dump.tasks().iter().for_each(check_label);
     assert!(
         dump.tasks().is_sorted_by(|a, b| a.id() < b.id()),

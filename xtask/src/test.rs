@@ -14,6 +14,7 @@ const LEFT_OUT: &[&str] = &[
     "--exclude=filch-conformance",
     "--exclude=filch-interop",
     "--exclude=filch-interop-drop-in",
+    "--exclude=filch-interop-planted",
     "--exclude=replicated-store",
 ];
 

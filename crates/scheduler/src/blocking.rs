@@ -135,7 +135,7 @@ impl BlockingPool {
     fn run_jobs(self: &Arc<Self>) {
         let (owner, stats) = (
             OwnedTasks::new(Arc::new(NeverSuspended)),
-            WorkerStats::unobserved(),
+            WorkerStats::for_jobs(),
         );
         let parker = Arc::new(Parker::default());
         let mut state = self.state.lock();

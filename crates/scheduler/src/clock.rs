@@ -79,7 +79,7 @@ impl RecentTime {
 }
 
 #[inline]
-fn cycle() -> Option<u64> {
+pub(crate) fn cycle() -> Option<u64> {
     cfg_select! {
         // SAFETY: every x86-64 has the instruction.
         all(target_arch = "x86_64", not(test)) => Some(unsafe { std::arch::x86_64::_rdtsc() }),

@@ -30,6 +30,10 @@ pub struct Config {
     pub park_hooks: ParkHooks,
     /// Who is told of long polls.
     pub stall_hooks: Vec<StallHook>,
+    /// Whether those reports have stacks.
+    pub stall_stacks: bool,
+    /// The timeline, if one is kept.
+    pub timeline: Option<crate::TimelineSettings>,
     /// A context that user code runs in, besides ours.
     pub ambient: Option<Box<dyn Ambient>>,
 }

@@ -106,6 +106,7 @@ impl Drop for DriverGuard<'_> {
 
 /// Wakes what a turn yielded. Wakers are user code, so the caller must not hold the lock.
 pub(crate) fn wake_all(woken: &mut Vec<Waker>) {
+    crate::observe::timeline::forget_last_task();
     woken.drain(..).for_each(unwind::wake);
     woken.shrink_to(KEPT_CAPACITY);
 }

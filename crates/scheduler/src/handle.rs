@@ -12,6 +12,7 @@ use filch_core::{Runnable, memory};
 use crate::blocking::{BlockingCounts, BlockingPool};
 use crate::driver::DriverLock;
 use crate::local::{Director, LocalExecutor};
+use crate::observe::timeline::Timeline;
 use crate::observe::{Census, Observers, WorkerCounts};
 use crate::pool::{Pool, WorkerQueues};
 use crate::threads::Threads;
@@ -86,7 +87,18 @@ impl Runtime {
         #[cfg(feature = "driver")]
         let driver_lock = driver_lock.or_else(|| Some(DriverLock::new(Arc::new(driver.clone()))));
         let driver_lock = driver_lock.unwrap_or_default();
-        let observers = Arc::new(Observers::new(&config));
+        let virtual_clock = cfg_select! {
+            feature = "sim" => (config.flavor == Flavor::Simulation).then(|| {
+                let driver = driver.clone();
+                Box::new(move || driver.now()) as _
+            }),
+            _ => None,
+        };
+        let timeline = config
+            .timeline
+            .take()
+            .map(|settings| Timeline::start(settings, virtual_clock));
+        let observers = Arc::new(Observers::new(&config, timeline.transpose()?));
         let mut worker_queues = Vec::new();
         let this = Arc::new_cyclic(|this| {
             let threads = Threads::new(this.clone(), config.threads.clone(), config.ambient.take());
@@ -143,6 +155,7 @@ impl Runtime {
     /// The part of spawning that runs no user code on a pool.
     #[inline(always)]
     fn try_spawn(&self, task: Runnable) -> Result<(), SpawnError> {
+        self.observers.record_spawn(&task);
         match &self.executor {
             Executor::Pool(pool) => pool.spawn(task),
             Executor::Local(local) => local.spawn(task).map_err(SpawnError::Refused),
@@ -160,6 +173,7 @@ impl Runtime {
 
     /// Queues a task made from a [`blocking_job`](crate::blocking_job). After shutdown has begun, cancels it.
     pub fn spawn_blocking(&self, job: Runnable) {
+        self.observers.record_spawn(&job);
         if let Err(job) = self.blocking.spawn(job) {
             self.cancel(SpawnError::Refused(job));
         }
@@ -216,6 +230,7 @@ impl Runtime {
         if !context::is_runner() && !self.threads.owns_this_thread() {
             self.threads.join_all(timeout);
         }
+        self.observers.save_timeline();
         memory::release_reserve();
     }
 
@@ -288,6 +303,11 @@ impl Runtime {
     #[must_use]
     pub fn dump_alone(&self) -> impl Sized {
         self.observers.dump_alone()
+    }
+
+    /// Its timeline, if it keeps one.
+    pub fn timeline(&self) -> Option<crate::Recorded> {
+        self.observers.timeline.clone().map(crate::Recorded)
     }
 
     /// Lists the tasks.

@@ -48,4 +48,8 @@ pub use default_runtime::default_runtime;
 pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
 pub use local::{Director, Fifo, LocalSet, Ready, Step, spawn_local};
-pub use observe::{Census, Seen, Stall, WorkerCounts, holds};
+#[cfg(unix)]
+pub use observe::DUMP_SIGNALS;
+pub use observe::{
+    Census, Recorded, Seen, Stack, Stall, TimelineSettings, WorkerCounts, check_trace_path, holds,
+};

@@ -26,7 +26,15 @@ pub(crate) fn poll_task_within(
     stats: &WorkerStats,
 ) -> Polled {
     begin(units, task.meta(), stats);
-    let polled = task.run(owner);
+    let polled = match &stats.timeline {
+        None => task.run(owner),
+        Some(timeline) => {
+            std::hint::cold_path();
+            timeline.poll_task(task, stats.index == WorkerStats::OF_JOBS, |task| {
+                task.run(owner)
+            })
+        }
+    };
     stats.end_poll();
     if let Polled::Finished(_) = polled {
         stats.finished.add(1);
@@ -69,6 +77,10 @@ impl<F: Future> MainFuture<'_, F> {
         stats: &WorkerStats,
     ) -> Poll<F::Output> {
         begin(units, meta, stats);
+        let _recorded = stats
+            .timeline
+            .as_ref()
+            .map(|timeline| timeline.poll_main(meta));
         let _ended = unwind::defer(|| stats.end_poll());
         self.future().poll(&mut Context::from_waker(waker))
     }

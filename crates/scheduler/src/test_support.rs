@@ -22,6 +22,8 @@ pub(crate) fn config(flavor: Flavor) -> Config {
         },
         park_hooks: ParkHooks::default(),
         stall_hooks: Vec::new(),
+        stall_stacks: false,
+        timeline: None,
         ambient: None,
     }
 }

@@ -1,6 +1,14 @@
 //! Seeing why a program hangs. The locks and channels are the drop-in's, from `filch_sync`.
 
 mod deadlocks;
+#[cfg(target_os = "linux")]
+mod stacks;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod stall_stacks;
+mod timeline;
 mod waits;
 
 use filch::runtime::{Dump, LocalRuntime, TaskInfo};

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use filch_scheduler::{Config, Flavor, ParkHooks, StallHook, ThreadSettings};
+use filch_scheduler::{Config, Flavor, ParkHooks, StallHook, ThreadSettings, TimelineSettings};
 
-use super::{Handle, LocalOptions, LocalRuntime, Runtime, Stall, stall};
+use super::{Handle, LocalOptions, LocalRuntime, Runtime, Stall, diagnostics, stall};
 use crate::{env, facade};
 
 /// Far above any machine's cores; each worker keeps a word for every other.
@@ -36,6 +36,8 @@ pub struct Builder {
     threads: ThreadSettings,
     park_hooks: ParkHooks,
     on_stall: Option<StallHook>,
+    stall_stacks: bool,
+    timeline_bytes: Option<usize>,
     #[cfg(feature = "sim")]
     start_paused: bool,
     #[cfg(feature = "tokio-context")]
@@ -62,6 +64,8 @@ impl Builder {
             },
             park_hooks: ParkHooks::default(),
             on_stall: None,
+            stall_stacks: false,
+            timeline_bytes: None,
             #[cfg(feature = "sim")]
             start_paused: false,
             #[cfg(feature = "tokio-context")]
@@ -257,6 +261,25 @@ impl Builder {
         self
     }
 
+    /// Gives stall reports the stack of the stuck thread, on Linux on x86-64 and AArch64. Off by default;
+    /// `FILCH_STALL_STACKS=1` turns it on too.
+    ///
+    /// The thread is sent `SIGURG`, and only copies its stack, so it may be anywhere: in the allocator or
+    /// the unwinder too. Most system calls go on afterwards, but a few, such as `poll` and a read with a
+    /// time-out, fail with [`Interrupted`](io::ErrorKind::Interrupted). A thread that does not answer in
+    /// half a second gives no stack.
+    pub fn stall_stacks(&mut self, enabled: bool) -> &mut Self {
+        self.stall_stacks = enabled;
+        self
+    }
+
+    /// Keeps the latest polls, wakes, parks, steals, stalls and blocking jobs in this much memory, for
+    /// [`Handle::write_timeline`]. A poll with its wake takes about 80 bytes. It must not be zero.
+    pub fn record_timeline(&mut self, bytes: usize) -> &mut Self {
+        self.timeline_bytes = Some(bytes);
+        self
+    }
+
     /// Lets up to `count` more threads run tasks, timers and sockets while every worker has been stuck
     /// in one poll for a few milliseconds. They retire when a worker is back. None by default.
     pub fn standby_threads(&mut self, count: usize) -> &mut Self {
@@ -363,17 +386,25 @@ impl Builder {
             self.on_stall.iter().all(|hook| !hook.threshold.is_zero()),
             "the threshold of on_stall must not be zero",
         )?;
+        require(
+            self.timeline_bytes != Some(0),
+            "record_timeline needs more than zero bytes",
+        )?;
 
         let mut config = self.config(flavor);
+        let listen = diagnostics::dump_signal()?;
+        diagnostics::configure(&mut config)?;
         config.stall_hooks.extend(stall::hook_from_env()?);
         if self.io_uring.is_none() {
             config.allows_ring = env::switch("FILCH_IO_URING")?.unwrap_or(true);
         }
-        #[cfg(feature = "tokio-context")]
-        if self.tokio_context {
-            return super::tokio_context::start_beside(config);
-        }
-        filch_scheduler::Runtime::start(config).map(Handle)
+        let handle = match () {
+            #[cfg(feature = "tokio-context")]
+            () if self.tokio_context => super::tokio_context::start_beside(config)?,
+            () => Handle(filch_scheduler::Runtime::start(config)?),
+        };
+        listen(&handle.0).inspect_err(|_| handle.0.shut_down(None))?;
+        Ok(handle)
     }
 
     /// The settings alone, with nothing from the environment.
@@ -389,6 +420,10 @@ impl Builder {
             threads: self.threads.clone(),
             park_hooks: self.park_hooks.clone(),
             stall_hooks: self.on_stall.iter().cloned().collect(),
+            stall_stacks: self.stall_stacks,
+            timeline: self
+                .timeline_bytes
+                .map(|bytes| TimelineSettings { bytes, path: None }),
             ambient: None,
         }
     }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::{error, fmt};
+use std::{error, fmt, io};
 
 use filch_core::Meta;
 use filch_scheduler::{Runtime, blocking_job, context};
@@ -129,6 +129,41 @@ impl Handle {
     /// Lists the tasks, what each waits for, and any deadlocks. It polls nothing, and answers even while every worker is stuck.
     pub fn dump(&self) -> Dump {
         Dump::of(&self.0)
+    }
+
+    /// A [dump](Self::dump) in which tasks have [stacks](super::TaskInfo::stack).
+    ///
+    /// It wakes each task once, which a correct future does not notice, and blocks for at most `limit` while
+    /// they are polled. A task has no stack if it is running, is not polled in time, or keeps no waker, as
+    /// `pending()` does not. On the thread that runs this runtime's tasks alone, none has: call it from another.
+    pub fn dump_with_stacks(&self, limit: std::time::Duration) -> Dump {
+        Dump::with_stacks(&self.0, limit)
+    }
+
+    /// Writes the [timeline](super::Builder::record_timeline) as Chrome's trace event JSON, which Perfetto
+    /// opens. Recording goes on.
+    ///
+    /// # Errors
+    ///
+    /// Those of `out`, and `InvalidInput` if the runtime records no timeline.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let runtime = filch::runtime::Builder::new().record_timeline(1 << 20).build()?;
+    /// runtime.spawn(async {}).join()?;
+    /// let mut json = Vec::new();
+    /// runtime.handle().write_timeline(&mut json)?;
+    /// assert!(String::from_utf8_lossy(&json).contains(r#""cat":"poll""#));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn write_timeline(&self, mut out: impl io::Write) -> io::Result<()> {
+        let Some(timeline) = self.0.timeline() else {
+            let message =
+                "this runtime records no timeline: see Builder::record_timeline and FILCH_TRACE";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        };
+        timeline.write(&mut out)
     }
 
     /// The runtime's counters and queue depths.

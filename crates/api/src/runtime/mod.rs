@@ -24,6 +24,7 @@ mod local;
 mod pool;
 mod scope;
 
+pub(crate) mod diagnostics;
 mod dump;
 mod metrics;
 mod stall;

@@ -115,6 +115,11 @@ impl Runtime {
         self.handle.dump()
     }
 
+    /// Lists the tasks with their stacks. See [`Handle::dump_with_stacks`].
+    pub fn dump_with_stacks(&self, limit: Duration) -> Dump {
+        self.handle.dump_with_stacks(limit)
+    }
+
     /// The runtime's counters and queue depths.
     pub fn metrics(&self) -> RuntimeMetrics {
         self.handle.metrics()

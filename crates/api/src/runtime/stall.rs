@@ -47,7 +47,9 @@ impl fmt::Display for Stall {
             "{}, spawned at {}, has held worker {worker} for {elapsed:.1?}",
             task.title(),
             task.location()
-        )
+        )?;
+        let mut frames = task.stack().into_iter().flat_map(str::lines);
+        frames.try_for_each(|frame| write!(f, "\n    {frame}"))
     }
 }
 
@@ -59,9 +61,10 @@ pub(super) fn hook(
                            task,
                            elapsed,
                            worker,
+                           stack,
                        }| {
         report(&Stall {
-            task: TaskInfo::new(task, TaskState::Running),
+            task: TaskInfo::new(task, TaskState::Running).with_stack(stack),
             elapsed,
             worker,
         });

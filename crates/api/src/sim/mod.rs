@@ -50,6 +50,7 @@ mod simulation;
 mod tasks;
 #[cfg(feature = "macros")]
 pub(crate) mod test_runner;
+mod timeline;
 pub(crate) mod timers;
 
 use std::cell::Cell;
@@ -106,7 +107,9 @@ thread_local! {
 pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
     // A debug build would copy a large future into every frame below.
     let future = Box::pin(future);
-    (simulate(seed, || future).outcome).map_err(|causes| Failure::new(seed, causes))
+    let run = simulate(seed, || future);
+    let saved = timeline::save(run.timeline);
+    (run.outcome).map_err(|causes| Failure::new(seed, causes + &saved))
 }
 
 /// Runs a new future from `make` under each of `seeds`, and stops at the first failure.
@@ -126,10 +129,15 @@ pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
 #[track_caller]
 pub fn explore<F: Future>(seeds: Range<u64>, mut make: impl FnMut() -> F) -> Result<(), Failure> {
     try_seeds(seeds, |seed| {
-        let Run { outcome, trace } = simulate(seed, &mut make);
+        let Run {
+            outcome,
+            trace,
+            timeline,
+        } = simulate(seed, &mut make);
         Run {
             outcome: outcome.map(drop),
             trace,
+            timeline,
         }
     })
 }
@@ -171,7 +179,8 @@ fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Run<F::Output> {
     let _restore = unwind::defer(|| RANDOM.set(outer));
 
     Id::counting_from_one(|| {
-        let config = Builder::new().config(Flavor::Simulation);
+        let mut config = Builder::new().config(Flavor::Simulation);
+        config.timeline = timeline::settings();
         let handle = Handle(Runtime::start(config).expect("a simulation starts no thread"));
         // Each use of chance has a generator of its own, so that one does not shift the others.
         let simulation = Rc::new(Simulation::new(handle.clone(), &mut rng));
@@ -184,6 +193,7 @@ fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Run<F::Output> {
         Run {
             outcome: simulation.verdict(ended, director.stopped),
             trace: director.trace,
+            timeline: handle.0.timeline(),
         }
     })
 }

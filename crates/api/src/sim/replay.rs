@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use filch_core::Id;
 
-use super::Failure;
+use filch_scheduler::Recorded;
+
+use super::{Failure, timeline};
 
 /// A failing seed is run this many times more, since a run that is not repeatable may well come out
 /// the same once. A long run is repeated only once.
@@ -47,6 +49,7 @@ impl Trace {
 pub(super) struct Run<T> {
     pub(super) outcome: Result<T, String>,
     pub(super) trace: Trace,
+    pub(super) timeline: Option<Recorded>,
 }
 
 /// Calls `run` with each of `seeds`, or with `FILCH_SEED` alone, until one fails.
@@ -55,12 +58,14 @@ pub(super) fn try_seeds(
     mut seeds: Range<u64>,
     mut run: impl FnMut(u64) -> Run<()>,
 ) -> Result<(), Failure> {
-    let mut try_seed = |seed| {
+    let mut try_seed = |seed, is_replay| {
         let Run {
-            outcome: Err(mut causes),
+            outcome,
             trace,
-        } = run(seed)
-        else {
+            timeline,
+        } = run(seed);
+        let saved = timeline::save(timeline.filter(|_| is_replay || outcome.is_err()));
+        let Err(mut causes) = outcome else {
             return Ok(());
         };
         let repeats = if trace.0.len() < LONG_RUN { REPEATS } else { 1 };
@@ -73,11 +78,11 @@ pub(super) fn try_seeds(
                  `sim-libc` takes care of the first three."
             );
         }
-        Err(Failure::new(seed, causes))
+        Err(Failure::new(seed, causes + &saved))
     };
     match crate::env::number("FILCH_SEED", 0..=u64::MAX) {
-        Ok(Some(seed)) => try_seed(seed),
-        Ok(None) => seeds.try_for_each(try_seed),
+        Ok(Some(seed)) => try_seed(seed, true),
+        Ok(None) => seeds.try_for_each(|seed| try_seed(seed, false)),
         Err(error) => panic!("{error}"),
     }
 }

@@ -109,7 +109,7 @@ impl LocalExecutor {
     pub(crate) fn new(config: &Config, driver: DriverLock, observers: Arc<Observers>) -> Self {
         let queue = Arc::new(LocalQueue::default());
         Self {
-            owner: OwnedTasks::new(queue.clone()),
+            owner: OwnedTasks::new(observers.recording(queue.clone())),
             queue,
             seat: Arc::default(),
             driver,

@@ -10,6 +10,7 @@ use filch_core::{JoinHandle, Meta, OwnedTasks, Polled, Schedule};
 
 use super::queue::{LocalQueue, Ready};
 use crate::context::{self, EnteredSet};
+use crate::observe::timeline::LateRecording;
 use crate::observe::{ObservedSet, WorkerStats};
 use crate::poll::poll_task;
 use crate::tuning::POLLS_PER_TICK;
@@ -22,6 +23,7 @@ pub struct LocalSet(Rc<SetState>);
 pub(crate) struct SetState {
     id: NonZeroU64,
     queue: Arc<LocalQueue>,
+    recording: Arc<LateRecording>,
     owner: Arc<OwnedTasks>,
     unfinished: Cell<usize>,
     /// The runtime that it was last polled in, and what that sees of it.
@@ -82,9 +84,11 @@ impl LocalSet {
 impl Default for LocalSet {
     fn default() -> Self {
         let queue = Arc::new(LocalQueue::default());
+        let recording = LateRecording::new(queue.clone());
         Self(Rc::new(SetState {
             id: Runtime::new_id(),
-            owner: OwnedTasks::new(queue.clone()),
+            owner: OwnedTasks::new(recording.clone()),
+            recording,
             queue,
             unfinished: Cell::new(0),
             observed: RefCell::new(None),
@@ -111,6 +115,7 @@ impl SetState {
         // SAFETY: only the `LocalSet` takes tasks from the queue, and like `self` it cannot leave this
         // thread. A closed queue hands the task back, to be dropped here.
         let (task, handle) = unsafe { filch_core::new_local_task(future, meta) };
+        self.recording.ready(&task, true);
         drop(
             self.queue
                 .spawn(task, || self.unfinished.update(|count| count + 1)),
@@ -127,6 +132,9 @@ impl SetState {
             let mut observed = self.observed.borrow_mut();
             observed.take_if(|(id, _)| *id != runtime.id());
             let observe = || {
+                if let Some(timeline) = &runtime.observers.timeline {
+                    self.recording.start(timeline);
+                }
                 (
                     runtime.id(),
                     runtime.observers.observe_set(self.owner.clone(), runner),

@@ -1,25 +1,34 @@
-//! Seeing a runtime from outside: statistics, lists of tasks, and reports of long polls.
+//! Seeing a runtime from outside: statistics, lists of tasks, stacks, a timeline, and reports of long polls.
 //!
-//! Runners only publish. Nothing here polls a task or waits for a runner.
+//! Runners only publish. Nothing here polls a task, and only `stack` waits for a runner, within a limit.
 
 mod census;
 pub mod holds;
 mod monitor;
+#[cfg(unix)]
+mod signal;
+mod stack;
 mod stats;
+pub(crate) mod timeline;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
-use filch_core::OwnedTasks;
 use filch_core::sync::Mutex;
+use filch_core::{OwnedTasks, Runnable, Schedule};
 
 pub use self::census::{Census, Seen};
 use self::monitor::Monitor;
 pub use self::monitor::Stall;
+#[cfg(unix)]
+pub use self::signal::DUMP_SIGNALS;
+pub use self::stack::Stack;
 pub use self::stats::WorkerCounts;
 pub(crate) use self::stats::WorkerStats;
+pub use self::timeline::{Recorded, TimelineSettings, check_trace_path};
+use self::timeline::{Recording, Timeline};
 use crate::Config;
 
 pub(crate) struct Observers {
@@ -35,6 +44,7 @@ pub(crate) struct Observers {
     cancelled_outside: AtomicU64,
     /// Present only if stall reports or standby threads were asked for.
     monitor: Option<Arc<Monitor>>,
+    pub(crate) timeline: Option<Arc<Timeline>>,
     /// Reentrant, since thawing a task may call a waker of the user's.
     dumping: parking_lot::ReentrantMutex<()>,
 }
@@ -46,9 +56,9 @@ pub(crate) struct ObservedSet {
 }
 
 impl Observers {
-    pub(crate) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: &Config, timeline: Option<Arc<Timeline>>) -> Self {
         let monitor = Monitor::new(config).map(Arc::new);
-        let stats = |index| WorkerStats::new(index, monitor.clone());
+        let stats = |index| WorkerStats::new(index, monitor.clone(), timeline.clone());
         Self {
             workers: (0..config.flavor.workers()).map(stats).collect(),
             stand_ins: Mutex::default(),
@@ -56,8 +66,29 @@ impl Observers {
             spawned_outside: CachePadded::default(),
             cancelled_outside: AtomicU64::new(0),
             monitor,
+            timeline,
             dumping: Default::default(),
         }
+    }
+
+    /// `scheduler`, with its wakes in the timeline if there is one.
+    pub(crate) fn recording(&self, scheduler: Arc<dyn Schedule>) -> Arc<dyn Schedule> {
+        match &self.timeline {
+            Some(timeline) => Arc::new(Recording(timeline.clone(), scheduler)),
+            None => scheduler,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_spawn(&self, task: &Runnable) {
+        if let Some(timeline) = &self.timeline {
+            std::hint::cold_path();
+            timeline.ready(task, true);
+        }
+    }
+
+    pub(crate) fn save_timeline(&self) {
+        self.timeline.iter().for_each(|timeline| timeline.save());
     }
 
     /// Lends `body` statistics that no other runner is using.
@@ -67,7 +98,11 @@ impl Observers {
         let place = free.unwrap_or_else(|| {
             let place = stand_ins.len();
             stand_ins.push((
-                WorkerStats::new(self.workers.len() + place, self.monitor.clone()),
+                WorkerStats::new(
+                    self.workers.len() + place,
+                    self.monitor.clone(),
+                    self.timeline.clone(),
+                ),
                 true,
             ));
             place
@@ -83,7 +118,7 @@ impl Observers {
     /// Shows a local set's tasks in dumps, and its polls as those of the runner `index`, for as long as
     /// the result is kept.
     pub(crate) fn observe_set(&self, owner: Arc<OwnedTasks>, index: usize) -> Arc<ObservedSet> {
-        let stats = WorkerStats::new(index, self.monitor.clone());
+        let stats = WorkerStats::new(index, self.monitor.clone(), self.timeline.clone());
         let set = Arc::new(ObservedSet { owner, stats });
         let mut sets = self.local_sets.lock();
         sets.retain(|set| set.strong_count() > 0);

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use filch_core::sync::{AtomicBool, fence};
 use filch_core::{Meta, unwind};
 
+use super::stack::{self, Stack};
 use super::{Observers, WorkerStats};
 use crate::parker::Parker;
 use crate::threads::Threads;
@@ -29,10 +30,13 @@ pub struct Stall {
     pub elapsed: Duration,
     /// The index of its runner.
     pub worker: usize,
+    /// Where its thread was, if that was asked for and could be had.
+    pub stack: Option<Arc<Stack>>,
 }
 
 pub(super) struct Monitor {
     hooks: Vec<StallHook>,
+    pub(super) takes_stacks: bool,
     standby_threads: usize,
     period: Duration,
     parker: Parker,
@@ -84,6 +88,7 @@ impl Monitor {
             period: (for_stalls.chain(for_standby).min()?)
                 .clamp(MIN_SAMPLE_PERIOD, MAX_SAMPLE_PERIOD),
             hooks: config.stall_hooks.clone(),
+            takes_stacks: config.stall_stacks,
             standby_threads: config.standby_threads,
             parker: Parker::default(),
             is_dormant: AtomicBool::new(false),
@@ -119,7 +124,7 @@ impl Monitor {
         let mut standby = Some(0);
         while !self.is_stopped.load(Relaxed) {
             self.is_dormant.store(false, Relaxed);
-            let (stuck, stalls) = sample(&watched(), &self.hooks, &mut sightings);
+            let (stuck, mut stalls) = sample(&watched(), &self.hooks, &mut sightings);
             // As many as it takes to have one runner that is not stuck.
             let wanted = (stuck + 1)
                 .saturating_sub(observers.workers.len())
@@ -128,6 +133,15 @@ impl Monitor {
                 // If a thread cannot be started, ask again next time.
                 standby = set_standby(wanted).is_ok().then_some(wanted);
             }
+            // Before any hook runs, since the first to print a stack waits for the debug information.
+            for (_, stall) in &mut stalls {
+                if let Some(timeline) = &observers.timeline {
+                    timeline.stall(stall.task.clone(), stall.worker);
+                }
+                if self.takes_stacks {
+                    stall.stack = stack_of(&watched(), stall.task.id).map(Arc::new);
+                }
+            }
             for (hook, stall) in stalls {
                 unwind::contain(|| (self.hooks[hook].report)(stall));
             }
@@ -135,6 +149,18 @@ impl Monitor {
             self.parker.park((!may_sleep).then_some(self.period));
         }
     }
+}
+
+/// The stack of the runner that is polling `task`, unless that poll ends first.
+fn stack_of(runners: &[Arc<WorkerStats>], task: filch_core::Id) -> Option<Stack> {
+    let (stats, poll) = runners.iter().find_map(|stats| {
+        Some((
+            stats,
+            stats.current_poll().filter(|poll| poll.task.id == task)?,
+        ))
+    })?;
+    let stack = stack::capture_thread(stats.thread.load(Relaxed))?;
+    (stats.current_poll()?.number == poll.number).then_some(stack)
 }
 
 /// Returns how many runners are stuck, and the reports that are due, each with the index of its hook.
@@ -181,6 +207,7 @@ fn sample(
                         task,
                         elapsed,
                         worker,
+                        stack: None,
                     },
                 ));
             }

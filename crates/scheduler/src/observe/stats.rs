@@ -10,6 +10,7 @@ use filch_core::sync::{AtomicBool, AtomicPtr, AtomicU64, Mutex};
 use filch_core::{Id, Meta, unwind};
 
 use super::Monitor;
+use super::timeline::Timeline;
 
 /// One runner's counters, and a copy of its current task's metadata. A reader never follows a pointer
 /// to the task, which may be freed at any moment, and never waits for a poll.
@@ -31,6 +32,11 @@ pub(crate) struct WorkerStats {
     /// Ordering: the monitor's fences; see [`Monitor::notify`].
     is_awake: AtomicBool,
     monitor: Option<Arc<Monitor>>,
+    pub(crate) timeline: Option<Arc<Timeline>>,
+    /// The system's id of the runner's thread, if stalls have stacks.
+    ///
+    /// Ordering: the count of its next poll publishes it.
+    pub(super) thread: std::sync::atomic::AtomicU32,
     pub(crate) spawned: Counter,
     pub(crate) finished: Counter,
     stolen: Counter,
@@ -69,10 +75,23 @@ pub(crate) struct CurrentPoll {
 impl WorkerStats {
     /// Statistics that nobody reads.
     pub(crate) fn unobserved() -> Arc<Self> {
-        Self::new(0, None)
+        Self::new(0, None, None)
     }
 
-    pub(super) fn new(index: usize, monitor: Option<Arc<Monitor>>) -> Arc<Self> {
+    /// For a blocking thread of the current runtime. Only the timeline sees its jobs.
+    pub(crate) fn for_jobs() -> Arc<Self> {
+        let timeline = crate::context::with_current(|runtime| runtime?.observers.timeline.clone());
+        Self::new(Self::OF_JOBS, None, timeline)
+    }
+
+    /// The index of every blocking thread.
+    pub(crate) const OF_JOBS: usize = usize::MAX;
+
+    pub(super) fn new(
+        index: usize,
+        monitor: Option<Arc<Monitor>>,
+        timeline: Option<Arc<Timeline>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             index,
             polls: AtomicU64::new(0),
@@ -82,6 +101,8 @@ impl WorkerStats {
             asides: AtomicU64::new(0),
             is_awake: AtomicBool::new(false),
             monitor,
+            timeline,
+            thread: Default::default(),
             spawned: Counter::default(),
             finished: Counter::default(),
             stolen: Counter::default(),
@@ -156,6 +177,13 @@ impl WorkerStats {
     /// The runner is at work until the guard is dropped, except while it is parked.
     #[must_use]
     pub(crate) fn start_work(&self) -> impl Drop {
+        if self
+            .monitor
+            .as_ref()
+            .is_some_and(|monitor| monitor.takes_stacks)
+        {
+            self.thread.store(super::stack::this_thread(), Relaxed);
+        }
         self.is_awake.store(true, Relaxed);
         self.notify_monitor();
         unwind::defer(|| self.is_awake.store(false, Relaxed))
@@ -166,7 +194,9 @@ impl WorkerStats {
     pub(crate) fn park(&self) -> impl Drop {
         self.parks.add(1);
         self.is_awake.store(false, Relaxed);
+        let recorded = self.timeline.as_ref().map(|timeline| timeline.park());
         unwind::defer(|| {
+            drop(recorded);
             self.unparks.add(1);
             self.is_awake.store(true, Relaxed);
             self.notify_monitor();
@@ -199,6 +229,9 @@ impl WorkerStats {
     pub(crate) fn count_steal(&self, tasks: usize) {
         self.steal_operations.add(1);
         self.stolen.add(tasks as u64);
+        self.timeline
+            .iter()
+            .for_each(|timeline| timeline.steal(tasks));
     }
 
     pub(crate) fn add_busy_time(&self, time: Duration) {

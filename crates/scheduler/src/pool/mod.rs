@@ -91,7 +91,7 @@ impl Pool {
             observers,
         });
         *this.owners.lock() = (0..=workers)
-            .map(|_| OwnedTasks::new(this.clone()))
+            .map(|_| OwnedTasks::new(this.observers.recording(this.clone())))
             .collect();
         (this, worker_queues)
     }

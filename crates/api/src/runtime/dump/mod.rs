@@ -7,6 +7,7 @@ mod wait;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use filch_core::Frozen;
 use filch_core::waits::Millis;
@@ -53,6 +54,15 @@ impl Dump {
         Self::with_census(runtime).0
     }
 
+    pub(crate) fn with_stacks(runtime: &Runtime, limit: Duration) -> Self {
+        let deadline = Instant::now().checked_add(limit);
+        let (mut dump, census) = Self::with_census(runtime);
+        for (task, stack) in dump.tasks.iter_mut().zip(runtime.stacks(&census, deadline)) {
+            task.stack = stack;
+        }
+        dump
+    }
+
     /// The two list the same tasks in the same order.
     fn with_census(runtime: &Runtime) -> (Self, Census) {
         let _alone = runtime.dump_alone();
@@ -63,8 +73,10 @@ impl Dump {
         name_holders(&mut tasks);
         if runtime.is_simulated() {
             // A seed must repeat its report.
-            let waits = tasks.iter_mut().flat_map(TaskInfo::waits_mut);
-            waits.for_each(|wait| wait.millis = 0);
+            tasks
+                .iter_mut()
+                .flat_map(TaskInfo::waits_mut)
+                .for_each(|wait| wait.millis = 0);
         }
 
         // Those tasks were seen at different moments. A cycle counts only if it is still there with all

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 
 use filch_core::waits::{Kind, Millis};
 use filch_core::{Frozen, Meta};
+use filch_scheduler::Stack;
 
 use super::Wait;
 use crate::task::{Id, Priority};
@@ -17,6 +19,7 @@ pub struct TaskInfo {
     waits: Waits,
     /// Whether a timer may wake it, listed or not.
     pub(super) has_timer: bool,
+    pub(super) stack: Option<Arc<Stack>>,
 }
 
 /// Most tasks have one, which then takes no allocation.
@@ -45,6 +48,7 @@ impl TaskInfo {
             state,
             waits: Waits::Other(Box::default()),
             has_timer: false,
+            stack: None,
         }
     }
 
@@ -58,6 +62,7 @@ impl TaskInfo {
             state: TaskState::Waiting,
             waits,
             has_timer: task.has_timer(now),
+            stack: None,
         }
     }
 
@@ -131,6 +136,20 @@ impl TaskInfo {
                 .find(|wait| wait.operation <= Kind::Initialize)
                 .unwrap_or(latest)
         })
+    }
+
+    pub(crate) fn with_stack(self, stack: Option<Arc<Stack>>) -> Self {
+        Self { stack, ..self }
+    }
+
+    /// The functions that it is in, a line each, innermost first and without the runtime's own. A task that
+    /// waits in several places has a chain for each, with the line `and` between them.
+    ///
+    /// Only [`dump_with_stacks`](crate::runtime::Handle::dump_with_stacks) and
+    /// [`stall_stacks`](crate::runtime::Builder::stall_stacks) take stacks. Files and lines need debug
+    /// information, of which line tables are enough. The first call reads that, which can take a second.
+    pub fn stack(&self) -> Option<&str> {
+        Some(self.stack.as_ref()?.text()).filter(|text| !text.is_empty())
     }
 
     /// `task 7 "name" (High)`, with control characters escaped.

@@ -28,7 +28,7 @@ impl fmt::Display for Dump {
     }
 }
 
-/// The tasks that were spawned on one line and wait for the same things.
+/// The tasks that were spawned on one line and wait for the same things, in the same functions.
 fn groups(tasks: &[TaskInfo]) -> Vec<Vec<&TaskInfo>> {
     let mut groups = HashMap::<_, Vec<_>>::new();
     for task in tasks {
@@ -36,7 +36,7 @@ fn groups(tasks: &[TaskInfo]) -> Vec<Vec<&TaskInfo>> {
         waits.sort_unstable();
         waits.dedup();
         groups
-            .entry((task.location(), waits))
+            .entry((task.location(), waits, task.stack()))
             .or_default()
             .push(task);
     }
@@ -95,6 +95,9 @@ fn write_group(f: &mut fmt::Formatter<'_>, tasks: &[&TaskInfo]) -> fmt::Result {
             alike[0].what()
         )?;
         write_particulars(f, alike)?;
+    }
+    for frame in tasks[0].stack().into_iter().flat_map(str::lines) {
+        write!(f, "\n      {frame}")?;
     }
     Ok(())
 }

@@ -1,0 +1,105 @@
+//! Saving a timeline to its file.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::{Arc, Once, Weak};
+
+use parking_lot::Mutex;
+
+use super::Timeline;
+
+/// How many files this process has made.
+static COUNT: Mutex<u64> = Mutex::new(0);
+static UNSAVED: Mutex<Vec<Weak<Timeline>>> = Mutex::new(Vec::new());
+
+unsafe extern "C" {
+    safe fn atexit(callback: extern "C" fn()) -> c_int;
+}
+
+pub(super) struct TraceFile {
+    /// Locked while the file is written.
+    path: Mutex<PathBuf>,
+    /// A forked child leaves the file alone.
+    process: u32,
+}
+
+impl TraceFile {
+    /// The first of a process is `path` itself, such as `trace.json`. The next is `trace.2.json`.
+    pub(super) fn create(mut path: PathBuf) -> io::Result<Self> {
+        let mut count = COUNT.lock();
+        if *count > 0 {
+            let mut extension = std::ffi::OsString::from((*count + 1).to_string());
+            extension.extend(
+                path.extension()
+                    .into_iter()
+                    .flat_map(|old| [".".as_ref(), old]),
+            );
+            path.set_extension(extension);
+        }
+        let created = File::create(&path).and_then(|_| std::path::absolute(&path));
+        let path = Mutex::new(created.map_err(|error| cannot_write(&path, &error))?);
+        *count += 1;
+        Ok(Self {
+            path,
+            process: process::id(),
+        })
+    }
+
+    pub(super) fn write(&self, timeline: &Timeline) -> io::Result<PathBuf> {
+        let path = self.path.lock();
+        let written = File::create(&*path).and_then(|mut out| timeline.write(&mut out));
+        written.map_err(|error| cannot_write(&path, &error))?;
+        Ok(path.clone())
+    }
+}
+
+/// Fails if a timeline could not be saved at `path`. It leaves no file behind, and changes none.
+pub fn check_trace_path(path: &Path) -> io::Result<()> {
+    let _no_other_is_made = COUNT.lock();
+    let checked = match File::create_new(path).map(drop) {
+        Ok(()) => std::fs::remove_file(path),
+        Err(_) if path.exists() => File::options().append(true).open(path).map(drop),
+        Err(error) => Err(error),
+    };
+    checked.map_err(|error| cannot_write(path, &error))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(
+        error.kind(),
+        format!("cannot write FILCH_TRACE's file {path:?}: {error}"),
+    )
+}
+
+impl Timeline {
+    /// Writes its file, if it has one. A failure goes to stderr, since nobody is there to take it.
+    pub(crate) fn save(&self) {
+        if let Some(file) = &self.file
+            && file.process == process::id()
+            && let Err(error) = file.write(self)
+        {
+            _ = writeln!(io::stderr(), "filch: {error}");
+        }
+    }
+}
+
+/// For a runtime that is never shut down.
+pub(super) fn save_at_exit(timeline: &Arc<Timeline>) {
+    extern "C" fn save_all() {
+        let unsaved = std::mem::take(&mut *UNSAVED.lock());
+        unsaved
+            .iter()
+            .filter_map(Weak::upgrade)
+            .for_each(|timeline| timeline.save());
+    }
+    static REGISTER: Once = Once::new();
+    if timeline.file.is_some() {
+        REGISTER.call_once(|| _ = atexit(save_all));
+        let mut unsaved = UNSAVED.lock();
+        unsaved.retain(|timeline| timeline.strong_count() > 0);
+        unsaved.push(Arc::downgrade(timeline));
+    }
+}

@@ -1,0 +1,313 @@
+//! A record of the latest polls, wakes, parks and steals.
+//!
+//! Each thread fills a chunk of its own, under a lock that only a reader ever contends for. The chunks of
+//! all threads form one ring: a new one pushes out the oldest.
+
+mod clock;
+mod file;
+mod json;
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+
+use filch_core::{Id, Meta, Polled, Runnable, Schedule, current};
+use parking_lot::Mutex;
+
+use self::clock::{Clock, Ticks, VirtualClock};
+use self::file::TraceFile;
+pub use self::file::check_trace_path;
+
+const CHUNK_EVENTS: usize = 64;
+
+/// How a timeline is kept.
+#[derive(Clone, Debug)]
+pub struct TimelineSettings {
+    /// The memory for its events.
+    pub bytes: usize,
+    /// Where it is saved at shutdown or exit.
+    pub path: Option<PathBuf>,
+}
+
+pub(crate) struct Timeline {
+    id: u64,
+    clock: Clock,
+    chunks: Mutex<VecDeque<Arc<Chunk>>>,
+    max_chunks: usize,
+    file: Option<TraceFile>,
+}
+
+struct Chunk {
+    timeline: u64,
+    track: Arc<Track>,
+    events: Mutex<Vec<Event>>,
+}
+
+/// A thread.
+struct Track {
+    id: u64,
+    name: String,
+}
+
+#[derive(Clone)]
+struct Event {
+    /// Its start, if it has a length.
+    time: Ticks,
+    what: What,
+}
+
+#[derive(Clone)]
+enum What {
+    Poll {
+        task: Meta,
+        end: Ticks,
+        is_job: bool,
+        is_woken: bool,
+    },
+    Ready {
+        task: Id,
+        by: Option<Id>,
+        is_spawn: bool,
+    },
+    Park {
+        end: Ticks,
+    },
+    Steal {
+        tasks: usize,
+    },
+    Stall {
+        task: Meta,
+        worker: usize,
+    },
+}
+
+thread_local! {
+    /// This thread's latest chunk of each timeline.
+    static CHUNKS: RefCell<Vec<Arc<Chunk>>> = const { RefCell::new(Vec::new()) };
+    /// The task that has just finished, and so is the one that wakes its joiner.
+    static FINISHED: Cell<Option<Id>> = const { Cell::new(None) };
+}
+
+/// The wakes that follow on this thread are not the doing of the task that it polled last.
+#[inline]
+pub(crate) fn forget_last_task() {
+    FINISHED.set(None);
+}
+
+fn unique() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    // Ordering: none; only uniqueness matters.
+    NEXT.fetch_add(1, Relaxed)
+}
+
+impl Timeline {
+    pub(crate) fn start(
+        settings: TimelineSettings,
+        virtual_clock: Option<VirtualClock>,
+    ) -> io::Result<Arc<Self>> {
+        let this = Arc::new(Self {
+            id: unique(),
+            clock: Clock::new(virtual_clock),
+            chunks: Mutex::default(),
+            max_chunks: (settings.bytes / (CHUNK_EVENTS * size_of::<Event>() + size_of::<Chunk>()))
+                .max(1),
+            file: settings.path.map(TraceFile::create).transpose()?,
+        });
+        file::save_at_exit(&this);
+        Ok(this)
+    }
+
+    /// Calls `poll`, which polls `task`.
+    #[inline(never)]
+    pub(crate) fn poll_task(
+        &self,
+        task: Runnable,
+        is_job: bool,
+        poll: impl FnOnce(Runnable) -> Polled,
+    ) -> Polled {
+        let meta = task.meta().clone();
+        let (id, start) = (meta.id, self.clock.now());
+        let polled = poll(task);
+        self.record_poll(meta, start, is_job, matches!(polled, Polled::Woken(_)));
+        FINISHED.set(matches!(polled, Polled::Finished(_)).then_some(id));
+        polled
+    }
+
+    /// A poll of a main future, which lasts until the guard is dropped.
+    pub(crate) fn poll_main(&self, meta: &Meta) -> impl Drop {
+        forget_last_task();
+        let start = self.clock.now();
+        filch_core::unwind::defer(move || self.record_poll(meta.clone(), start, false, false))
+    }
+
+    #[inline]
+    fn record_poll(&self, task: Meta, start: Ticks, is_job: bool, is_woken: bool) {
+        let end = self.clock.now();
+        self.record(
+            start,
+            What::Poll {
+                task,
+                end,
+                is_job,
+                is_woken,
+            },
+        );
+    }
+
+    /// A park, which lasts until the guard is dropped.
+    pub(crate) fn park(&self) -> impl Drop {
+        forget_last_task();
+        let start = self.clock.now();
+        filch_core::unwind::defer(move || {
+            self.record(
+                start,
+                What::Park {
+                    end: self.clock.now(),
+                },
+            )
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn ready(&self, task: &Runnable, is_spawn: bool) {
+        let (task, by) = (task.meta().id, current::id().or(FINISHED.take()));
+        self.record(self.clock.now(), What::Ready { task, by, is_spawn });
+    }
+
+    pub(crate) fn steal(&self, tasks: usize) {
+        self.record(self.clock.now(), What::Steal { tasks });
+    }
+
+    pub(crate) fn stall(&self, task: Meta, worker: usize) {
+        self.record(self.clock.now(), What::Stall { task, worker });
+    }
+
+    /// A thread that is ending records nothing.
+    #[inline]
+    fn record(&self, time: Ticks, what: What) {
+        _ = CHUNKS.try_with(|chunks| {
+            let (mut chunks, event) = (chunks.borrow_mut(), Event { time, what });
+            let own = chunks
+                .iter()
+                .find(|chunk| chunk.timeline == self.id && is_in_ring(chunk));
+            if let Some(mut events) = own.map(|own| own.events.lock())
+                && events.len() < CHUNK_EVENTS
+            {
+                return events.push(event);
+            }
+            self.add_chunk(&mut chunks, event);
+        });
+    }
+
+    #[cold]
+    fn add_chunk(&self, own: &mut Vec<Arc<Chunk>>, first: Event) {
+        let new_track = || {
+            let name = std::thread::current()
+                .name()
+                .unwrap_or("unnamed")
+                .to_owned();
+            Arc::new(Track { id: unique(), name })
+        };
+        let mut events = Vec::with_capacity(CHUNK_EVENTS);
+        events.push(first);
+        let chunk = Arc::new(Chunk {
+            timeline: self.id,
+            track: own
+                .first()
+                .map_or_else(new_track, |last| last.track.clone()),
+            events: Mutex::new(events),
+        });
+        own.retain(|chunk| chunk.timeline != self.id && is_in_ring(chunk));
+        own.push(chunk.clone());
+        let mut chunks = self.chunks.lock();
+        let oldest = (chunks.len() == self.max_chunks).then(|| chunks.pop_front());
+        chunks.push_back(chunk);
+        drop((chunks, oldest));
+    }
+
+    /// Writes it as Chrome's trace events. No lock is held while `out` is called.
+    pub(crate) fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        let chunks = self.chunks.lock().clone();
+        let mut events = Vec::new();
+        for chunk in &chunks {
+            events.extend(
+                chunk
+                    .events
+                    .lock()
+                    .iter()
+                    .map(|event| (&*chunk.track, event.clone())),
+            );
+        }
+        json::write(events, self.clock.micros(), out)
+    }
+}
+
+/// For a chunk of this thread's. One that only the thread has was pushed out, or its timeline is gone.
+#[inline]
+fn is_in_ring(chunk: &Arc<Chunk>) -> bool {
+    Arc::strong_count(chunk) > 1
+}
+
+/// A scheduler whose wakes are recorded. A runtime without a timeline has none, and so pays nothing.
+pub(super) struct Recording(pub(super) Arc<Timeline>, pub(super) Arc<dyn Schedule>);
+
+impl Schedule for Recording {
+    fn schedule(&self, task: Runnable) {
+        self.0.ready(&task, false);
+        self.1.schedule(task);
+    }
+}
+
+/// The same for a local set, which learns its runtime only when it is polled. It keeps to the first that
+/// has a timeline.
+pub(crate) struct LateRecording {
+    timeline: OnceLock<Weak<Timeline>>,
+    scheduler: Arc<dyn Schedule>,
+}
+
+impl LateRecording {
+    pub(crate) fn new(scheduler: Arc<dyn Schedule>) -> Arc<Self> {
+        let timeline = OnceLock::new();
+        Arc::new(Self {
+            timeline,
+            scheduler,
+        })
+    }
+
+    pub(crate) fn start(&self, timeline: &Arc<Timeline>) {
+        _ = self.timeline.set(Arc::downgrade(timeline));
+    }
+
+    #[inline]
+    pub(crate) fn ready(&self, task: &Runnable, is_spawn: bool) {
+        if let Some(timeline) = self.timeline.get().and_then(Weak::upgrade) {
+            timeline.ready(task, is_spawn);
+        }
+    }
+}
+
+impl Schedule for LateRecording {
+    fn schedule(&self, task: Runnable) {
+        self.ready(&task, false);
+        self.scheduler.schedule(task);
+    }
+}
+
+/// A runtime's timeline, which may outlive it.
+#[expect(missing_debug_implementations, reason = "internal")]
+pub struct Recorded(pub(crate) Arc<Timeline>);
+
+impl Recorded {
+    /// Writes it as Chrome's trace events.
+    pub fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        self.0.write(out)
+    }
+
+    /// Writes it to the process's next file after `path`, and returns which that is.
+    pub fn save_as(&self, path: &Path) -> io::Result<PathBuf> {
+        TraceFile::create(path.to_owned())?.write(&self.0)
+    }
+}
