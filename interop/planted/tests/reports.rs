@@ -160,6 +160,11 @@ fn a_backend_that_never_answers() {
     let handler = service.entry_with(&[&inner, &outer, "reqwest"]);
     assert!(handler.find(&inner) < handler.find(&outer), "{handler}");
     assert!(!handler.contains("/crates/"), "{handler}");
+    assert!(
+        handler.contains(" more in ") && handler.contains("... as above"),
+        "{handler}"
+    );
+    assert!(handler.lines().count() < 30, "{handler}");
 }
 
 #[test]

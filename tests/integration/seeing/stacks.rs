@@ -93,6 +93,7 @@ fn a_task_that_waits_in_two_places_has_two_chains_and_keeps_its_waits() {
     let stack = find(&dump, task.id()).stack().unwrap();
     let chains = Vec::from_iter(stack.split("\nand\n").map(|chain| chain.lines().count()));
     assert!(matches!(chains[..], [query, 1] if query >= 3), "{stack}");
+    assert_has(&format!("{dump:#}"), &stack.replace('\n', "\n      "));
     eventually(|| waits() == 1);
 }
 

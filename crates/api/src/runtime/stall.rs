@@ -48,7 +48,7 @@ impl fmt::Display for Stall {
             task.title(),
             task.location()
         )?;
-        let mut frames = task.stack().into_iter().flat_map(str::lines);
+        let mut frames = task.frames(f);
         frames.try_for_each(|frame| write!(f, "\n    {frame}"))
     }
 }

@@ -22,7 +22,8 @@ use crate::task::Id;
 /// A runtime's tasks at about one moment, from [`Handle::dump`](super::Handle::dump).
 ///
 /// Its text starts with any deadlocks. Then it groups the tasks that were spawned on one line and wait for
-/// the same things, longest first. Blocking jobs and the future given to `block_on` are not listed.
+/// the same things, longest first. Long runs of libraries' functions in a stack are folded, except with `{:#}`.
+/// Blocking jobs and the future given to `block_on` are not listed.
 ///
 /// # Examples
 ///

@@ -152,6 +152,20 @@ impl TaskInfo {
         Some(self.stack.as_ref()?.text()).filter(|text| !text.is_empty())
     }
 
+    /// The lines of its stack that a report prints: all of them if `f` has the flag `#`.
+    pub(crate) fn frames(&self, f: &fmt::Formatter<'_>) -> impl Iterator<Item = &str> + use<'_> {
+        let text = if f.alternate() {
+            Stack::text
+        } else {
+            Stack::summary
+        };
+        self.stack
+            .as_deref()
+            .map(text)
+            .into_iter()
+            .flat_map(str::lines)
+    }
+
     /// `task 7 "name" (High)`, with control characters escaped.
     pub(crate) fn title(&self) -> impl fmt::Display {
         fmt::from_fn(|f| {

@@ -96,7 +96,7 @@ fn write_group(f: &mut fmt::Formatter<'_>, tasks: &[&TaskInfo]) -> fmt::Result {
         )?;
         write_particulars(f, alike)?;
     }
-    for frame in tasks[0].stack().into_iter().flat_map(str::lines) {
+    for frame in tasks[0].frames(f) {
         write!(f, "\n      {frame}")?;
     }
     Ok(())

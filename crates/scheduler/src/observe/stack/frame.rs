@@ -15,6 +15,7 @@ const OURS: [(&str, &str); 7] = [
 ];
 
 /// With line tables alone a name may have no path, and without them a function has no place.
+#[derive(Debug, PartialEq)]
 pub(super) struct Frame {
     name: String,
     /// The file, with `/` on every system, and the line.
@@ -28,7 +29,7 @@ impl Frame {
         backtrace::resolve(std::ptr::without_provenance_mut(address), |symbol| {
             let file = (symbol.filename()).map(|file| file.to_string_lossy().replace('\\', "/"));
             frames.extend(symbol.name().map(|name| Self {
-                name: format!("{name:#}"),
+                name: without_generics(&format!("{name:#}")),
                 place: file.zip(symbol.lineno()),
             }));
         });
@@ -54,6 +55,11 @@ impl Frame {
                 Some(file) => file.contains(&format!("library/{name}/src/")),
                 None => self.crate_name() == Some(name),
             })
+    }
+
+    /// The folder of its crate, such as `hyper-1.9.0`, if that is from a registry.
+    pub(super) fn library(&self) -> Option<&str> {
+        Some(in_registry(self.file()?)?.split_once('/')?.0)
     }
 
     /// Whether it is the runtime's, or the unwinder's.
@@ -95,7 +101,41 @@ impl fmt::Display for Frame {
 
 /// A file of std's or of a registry's, from its crate's folder on.
 fn shortened(file: &str) -> &str {
-    let in_registry = || Some(file.split_once("/registry/src/")?.1.split_once('/')?.1);
     let in_std = || Some(file.strip_prefix("/rustc/")?.split_once("/library/")?.1);
-    in_registry().or_else(in_std).unwrap_or(file)
+    in_registry(file).or_else(in_std).unwrap_or(file)
+}
+
+fn in_registry(file: &str) -> Option<&str> {
+    Some(file.split_once("/registry/src/")?.1.split_once('/')?.1)
+}
+
+/// Those of a server's functions run to thousands of characters.
+fn without_generics(name: &str) -> String {
+    let (mut kept, mut depth, mut last) = (String::new(), 0, ' ');
+    for next in name.chars() {
+        match next {
+            // The `<` of `<T as Trait>` follows no name.
+            '<' if depth > 0 || last.is_alphanumeric() || "_}:".contains(last) => {
+                kept.truncate(kept.trim_end_matches("::").len());
+                depth += 1;
+            }
+            '>' if depth > 0 && last != '-' => depth -= 1,
+            _ if depth == 0 => kept.push(next),
+            _ => {}
+        }
+        last = next;
+    }
+    kept
+}
+
+#[cfg(all(test, not(filch_loom)))]
+#[test]
+fn names_lose_their_generic_arguments_alone() {
+    for (name, short) in [
+        ("{async_fn#0}<fn(a::B<c>) -> d, E>", "{async_fn#0}"),
+        ("<a::B<C> as d::E<F>>::poll", "<a::B as d::E>::poll"),
+        ("a::b::<C>::{closure#0}", "a::b::{closure#0}"),
+    ] {
+        assert_eq!(without_generics(name), short);
+    }
 }
