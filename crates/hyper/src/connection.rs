@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use filch::io::{AsyncRead, AsyncWrite};
+use filch::net::__relay::stand_in;
 use filch::sync::watch;
 use filch::time::{sleep, timeout};
 use hyper::Request;
@@ -107,7 +108,11 @@ impl Shared {
         };
         let Ok(handler) = making.await;
         let link = Link::new(io, L::undelivered);
-        let outcome = self.exchange(&link, handler, peer).await;
+        // hyper is given the stream's own type where that can be done, for a handler that downcasts.
+        let outcome = match stand_in::<L::Io>(link.clone()) {
+            Some(io) => self.exchange(io, &link, handler, peer).await,
+            None => self.exchange(link.clone(), &link, handler, peer).await,
+        };
 
         // After any other error the client is gone, has stopped, or has a broken response anyway.
         let error = outcome.as_ref().err();
@@ -121,9 +126,10 @@ impl Shared {
         outcome
     }
 
-    /// Serves requests until hyper is done with the connection.
-    async fn exchange<Io: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
+    /// Serves requests until hyper is done with `io`, whose traffic passes through `link`.
+    async fn exchange<Io: AsyncRead + Unpin + Send + 'static>(
         &self,
+        io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         link: &Link<Io>,
         handler: impl Handler,
         peer: impl Clone + Send + Sync + 'static,
@@ -153,7 +159,7 @@ impl Shared {
             handler.call(request)
         });
 
-        let io = TokioIo::new(link.clone());
+        let io = TokioIo::new(io);
         let mut connection = pin!(http.serve_connection_with_upgrades(io, service));
         let alarm = pin!(sleep(limit));
         let mut watchdog = Watchdog::new(link, limit, alarm);

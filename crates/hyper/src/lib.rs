@@ -33,6 +33,7 @@ mod link;
 mod listener;
 mod serve;
 mod timer;
+mod upgrade;
 mod watchdog;
 
 pub use client::{Connector, client};
@@ -40,6 +41,7 @@ pub use executor::Executor;
 pub use listener::Listener;
 pub use serve::{Serve, serve};
 pub use timer::Timer;
+pub use upgrade::downcast;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 type BoxFuture<T> = std::pin::Pin<Box<dyn Future<Output = T> + Send>>;

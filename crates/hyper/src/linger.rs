@@ -31,11 +31,11 @@ pub(crate) async fn linger<Io: AsyncRead + Unpin>(
 ) {
     let began = Instant::now();
     let draining_ends = began + limit.clamp(SHORTEST, LONGEST);
-    let mut expects_input = was_refused || link.may_be_in_body || link.read_ahead.is_some();
+    let mut expects_input = was_refused || link.may_be_in_body || link.has_unread_input;
     let (mut last_input, mut drained, mut step) = (began, 0, Duration::ZERO);
     let mut buf = vec![0; 16 << 10];
     loop {
-        match timeout(step, link.io.read(&mut buf)).await {
+        match timeout(step, link.io().read(&mut buf)).await {
             Ok(Ok(0) | Err(_)) => return,
             Ok(Ok(count)) => {
                 drained = count.saturating_add(drained);

@@ -3,21 +3,26 @@
 //! hyper reads and writes through a [`Link`], which notes when bytes last moved and what hyper is
 //! waiting for. All users are in the connection's task, so the lock is never contended.
 
+use std::any::Any;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, ready};
 
 use filch::io::{AsyncRead, AsyncWrite, ReadBuf};
+use filch::net::__relay::{Relay, poll_has_input};
 use filch::time::Instant;
 
 /// What an HTTP/2 client sends first.
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 
+const IN_USE: &str = "the stream is taken only once hyper is done with it";
+
 pub(crate) struct Link<Io>(Arc<Mutex<State<Io>>>);
 
 pub(crate) struct State<Io> {
-    pub(crate) io: Io,
+    /// `None` once the handler of an upgrade has taken it.
+    io: Option<Io>,
     /// [`Listener::undelivered`](crate::Listener::undelivered).
     undelivered: fn(&Io) -> Option<usize>,
     /// Its last answer, or 0 if there has been a write since.
@@ -33,7 +38,9 @@ pub(crate) struct State<Io> {
     pub(crate) may_be_in_body: bool,
     /// What is still to come of [`PREFACE`]. `None` once the client has sent something else.
     preface: Option<&'static [u8]>,
-    /// Taken by [`poll_hang_up`](Self::poll_hang_up), and owed to hyper.
+    /// [`poll_hang_up`](Self::poll_hang_up) has met input, and hyper has not read since.
+    pub(crate) has_unread_input: bool,
+    /// The byte that it took, where it could not peek. It is owed to hyper.
     pub(crate) read_ahead: Option<u8>,
 }
 
@@ -41,7 +48,7 @@ impl<Io> Link<Io> {
     pub(crate) fn new(io: Io, undelivered: fn(&Io) -> Option<usize>) -> Link<Io> {
         let now = Instant::now();
         Link(Arc::new(Mutex::new(State {
-            io,
+            io: Some(io),
             undelivered,
             queued: 0,
             last_input: now,
@@ -51,6 +58,7 @@ impl<Io> Link<Io> {
             input_timed_out: false,
             may_be_in_body: false,
             preface: Some(PREFACE),
+            has_unread_input: false,
             read_ahead: None,
         })))
     }
@@ -61,7 +69,8 @@ impl<Io> Link<Io> {
 
     /// The stream, unless an upgrade has given it to a handler.
     pub(crate) fn into_state(self) -> Option<State<Io>> {
-        Arc::into_inner(self.0)?.into_inner().ok()
+        let state = Arc::into_inner(self.0)?.into_inner().ok();
+        state.filter(|state| state.io.is_some())
     }
 }
 
@@ -72,6 +81,14 @@ impl<Io> Clone for Link<Io> {
 }
 
 impl<Io> State<Io> {
+    pub(crate) fn io(&mut self) -> &mut Io {
+        self.io.as_mut().expect(IN_USE)
+    }
+
+    pub(crate) fn surrender(&mut self) -> Io {
+        self.io.take().expect(IN_USE)
+    }
+
     pub(crate) fn is_http2(&self) -> bool {
         self.preface.is_some_and(<[u8]>::is_empty)
     }
@@ -82,7 +99,7 @@ impl<Io> State<Io> {
     /// then nothing until a good part of them has gone. The first look after a write has nothing
     /// to compare with, so it gives the client the benefit of the doubt.
     pub(crate) fn check_delivery(&mut self) -> usize {
-        let queued = (self.undelivered)(&self.io).unwrap_or(0);
+        let queued = (self.undelivered)(self.io()).unwrap_or(0);
         if std::mem::replace(&mut self.queued, queued) != queued {
             self.last_output = Instant::now();
         }
@@ -95,8 +112,44 @@ impl<Io> State<Io> {
         self.preface = (self.preface)
             .and_then(|rest| rest.strip_prefix(&bytes[..bytes.len().min(rest.len())]));
     }
+}
 
-    fn wrote(&mut self, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+impl<Io: AsyncRead + Unpin> State<Io> {
+    fn read(&mut self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let before = buf.filled().len();
+        let outcome = match self.read_ahead.take_if(|_| buf.remaining() > 0) {
+            Some(byte) => {
+                buf.put_slice(&[byte]);
+                // An error that comes with the rest would lose the byte. It ends the stream anyway.
+                match buf.remaining() {
+                    0 => Poll::Ready(Ok(())),
+                    _ => match Pin::new(self.io()).poll_read(cx, buf) {
+                        Poll::Pending => Poll::Ready(Ok(())),
+                        outcome => outcome,
+                    },
+                }
+            }
+            None => Pin::new(self.io()).poll_read(cx, buf),
+        };
+        self.awaits_input = outcome.is_pending();
+        if buf.filled().len() > before {
+            self.has_unread_input = false;
+            self.received(&buf.filled()[before..]);
+        } else if self.awaits_input && self.input_timed_out {
+            self.awaits_input = false;
+            let cause = "the client has stopped sending";
+            return Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, cause)));
+        }
+        outcome
+    }
+}
+
+impl<Io: Unpin> State<Io> {
+    fn write(
+        &mut self,
+        write: impl FnOnce(Pin<&mut Io>) -> Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
+        let outcome = write(Pin::new(self.io()));
         self.awaits_room = outcome.is_pending();
         if let Poll::Ready(Ok(1..)) = outcome {
             self.last_output = Instant::now();
@@ -104,24 +157,65 @@ impl<Io> State<Io> {
         }
         outcome
     }
+
+    fn flush<T>(&mut self, flush: impl FnOnce(Pin<&mut Io>) -> Poll<T>) -> Poll<T> {
+        let outcome = flush(Pin::new(self.io()));
+        self.awaits_room |= outcome.is_pending();
+        outcome
+    }
 }
 
-impl<Io: AsyncRead + Unpin> State<Io> {
+impl<Io: AsyncRead + Unpin + 'static> State<Io> {
     /// Ready if the client has ended its stream or is gone. For use while hyper does not read.
     pub(crate) fn poll_hang_up(&mut self, cx: &mut Context<'_>) -> Poll<io::Error> {
-        if self.read_ahead.is_none() {
-            let mut byte = [0];
-            let mut buf = ReadBuf::new(&mut byte);
-            if let Err(error) = ready!(Pin::new(&mut self.io).poll_read(cx, &mut buf)) {
-                return Poll::Ready(error);
+        if !self.has_unread_input {
+            // A stream that has a stand-in must keep the byte, since a handler may take it at any time.
+            let peeked = poll_has_input(self.io(), cx);
+            match ready!(peeked.unwrap_or_else(|| self.poll_read_ahead(cx))) {
+                Ok(true) => self.has_unread_input = true,
+                Ok(false) => {
+                    let cause = "the client closed the connection before its response was complete";
+                    return Poll::Ready(io::Error::new(io::ErrorKind::UnexpectedEof, cause));
+                }
+                Err(error) => return Poll::Ready(error),
             }
-            if buf.filled().is_empty() {
-                let cause = "the client closed the connection before its response was complete";
-                return Poll::Ready(io::Error::new(io::ErrorKind::UnexpectedEof, cause));
-            }
-            self.read_ahead = Some(byte[0]);
         }
         Poll::Pending
+    }
+
+    fn poll_read_ahead(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<bool>> {
+        let mut byte = [0];
+        let mut buf = ReadBuf::new(&mut byte);
+        ready!(Pin::new(self.io()).poll_read(cx, &mut buf))?;
+        self.read_ahead = buf.filled().first().copied();
+        Poll::Ready(Ok(self.read_ahead.is_some()))
+    }
+}
+
+/// For the stand-in that hyper holds in the place of one of filch's streams.
+impl<Io: AsyncRead + AsyncWrite + Unpin + Send + 'static> Relay for Link<Io> {
+    fn poll_read(&self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.lock().read(cx, buf)
+    }
+
+    fn poll_write(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        self.lock().write(|io| io.poll_write(cx, buf))
+    }
+
+    fn poll_write_vectored(
+        &self,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.lock().write(|io| io.poll_write_vectored(cx, bufs))
+    }
+
+    fn poll_shutdown(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.lock().flush(|io| io.poll_shutdown(cx))
+    }
+
+    fn surrender(&self) -> Box<dyn Any> {
+        Box::new(self.lock().surrender())
     }
 }
 
@@ -131,31 +225,7 @@ impl<Io: AsyncRead + Unpin> AsyncRead for Link<Io> {
         cx: &mut Context<'_>,
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let mut state = self.lock();
-        let before = buf.filled().len();
-        let outcome = match state.read_ahead.take_if(|_| buf.remaining() > 0) {
-            Some(byte) => {
-                buf.put_slice(&[byte]);
-                // An error that comes with the rest would lose the byte. It ends the stream anyway.
-                match buf.remaining() {
-                    0 => Poll::Ready(Ok(())),
-                    _ => match Pin::new(&mut state.io).poll_read(cx, buf) {
-                        Poll::Pending => Poll::Ready(Ok(())),
-                        outcome => outcome,
-                    },
-                }
-            }
-            None => Pin::new(&mut state.io).poll_read(cx, buf),
-        };
-        state.awaits_input = outcome.is_pending();
-        if buf.filled().len() > before {
-            state.received(&buf.filled()[before..]);
-        } else if state.awaits_input && state.input_timed_out {
-            state.awaits_input = false;
-            let cause = "the client has stopped sending";
-            return Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, cause)));
-        }
-        outcome
+        self.lock().read(cx, buf)
     }
 }
 
@@ -165,9 +235,7 @@ impl<Io: AsyncWrite + Unpin> AsyncWrite for Link<Io> {
         cx: &mut Context<'_>,
         buf: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let mut state = self.lock();
-        let outcome = Pin::new(&mut state.io).poll_write(cx, buf);
-        state.wrote(outcome)
+        self.lock().write(|io| io.poll_write(cx, buf))
     }
 
     fn poll_write_vectored(
@@ -175,26 +243,18 @@ impl<Io: AsyncWrite + Unpin> AsyncWrite for Link<Io> {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let mut state = self.lock();
-        let outcome = Pin::new(&mut state.io).poll_write_vectored(cx, bufs);
-        state.wrote(outcome)
+        self.lock().write(|io| io.poll_write_vectored(cx, bufs))
     }
 
     fn is_write_vectored(&self) -> bool {
-        self.lock().io.is_write_vectored()
+        self.lock().io().is_write_vectored()
     }
 
     fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let mut state = self.lock();
-        let outcome = Pin::new(&mut state.io).poll_flush(cx);
-        state.awaits_room |= outcome.is_pending();
-        outcome
+        self.lock().flush(|io| io.poll_flush(cx))
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let mut state = self.lock();
-        let outcome = Pin::new(&mut state.io).poll_shutdown(cx);
-        state.awaits_room |= outcome.is_pending();
-        outcome
+        self.lock().flush(|io| io.poll_shutdown(cx))
     }
 }

@@ -33,6 +33,9 @@
 //! One name goes the other way. Where `futures::AsyncReadExt` is imported, `stream.split()` is
 //! that trait's, which consumes the stream; write `TcpStream::split(&mut stream)` for ours.
 
+#[doc(hidden)]
+#[path = "relay.rs"]
+pub mod __relay;
 mod addr;
 mod backoff;
 mod evented;

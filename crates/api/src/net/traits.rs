@@ -62,14 +62,14 @@ pub(super) use borrow_handle;
 
 /// `AsyncRead`, for a stream or half whose `Evented` is at `self.$path`.
 macro_rules! async_read {
-    ($stream:ty, $($path:ident).+) => {
+    ($stream:ty, $($path:tt)+) => {
         impl $crate::io::AsyncRead for $stream {
             fn poll_read(
                 self: std::pin::Pin<&mut Self>,
                 cx: &mut std::task::Context<'_>,
                 buf: &mut $crate::io::ReadBuf<'_>,
             ) -> std::task::Poll<std::io::Result<()>> {
-                self.$($path).+.poll_read(cx, buf)
+                self.$($path)+.poll_read(cx, buf)
             }
         }
 
@@ -81,14 +81,14 @@ pub(super) use async_read;
 
 /// `AsyncWrite`, for a stream or half whose `Evented` is at `self.$path`.
 macro_rules! async_write {
-    ($stream:ty, $($path:ident).+) => {
+    ($stream:ty, $($path:tt)+) => {
         impl $crate::io::AsyncWrite for $stream {
             fn poll_write(
                 self: std::pin::Pin<&mut Self>,
                 cx: &mut std::task::Context<'_>,
                 buf: &[u8],
             ) -> std::task::Poll<std::io::Result<usize>> {
-                self.$($path).+.poll_write(cx, buf)
+                self.$($path)+.poll_write(cx, buf)
             }
 
             fn poll_write_vectored(
@@ -96,7 +96,7 @@ macro_rules! async_write {
                 cx: &mut std::task::Context<'_>,
                 bufs: &[std::io::IoSlice<'_>],
             ) -> std::task::Poll<std::io::Result<usize>> {
-                self.$($path).+.poll_write_vectored(cx, bufs)
+                self.$($path)+.poll_write_vectored(cx, bufs)
             }
 
             fn is_write_vectored(&self) -> bool {
@@ -114,7 +114,7 @@ macro_rules! async_write {
                 self: std::pin::Pin<&mut Self>,
                 cx: &mut std::task::Context<'_>,
             ) -> std::task::Poll<std::io::Result<()>> {
-                self.$($path).+.poll_shutdown(cx)
+                self.$($path)+.poll_shutdown(cx)
             }
         }
 

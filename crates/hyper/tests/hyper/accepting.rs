@@ -14,9 +14,9 @@ use crate::support::{GET, closed, exchange, hello, run, start};
 type Handshake = BoxFuture<'static, io::Result<DuplexStream>>;
 
 /// Accepts whatever its [`Script`] is given.
-struct Scripted(mpsc::UnboundedReceiver<io::Result<Handshake>>);
+pub(crate) struct Scripted(mpsc::UnboundedReceiver<io::Result<Handshake>>);
 
-struct Script(mpsc::UnboundedSender<io::Result<Handshake>>);
+pub(crate) struct Script(mpsc::UnboundedSender<io::Result<Handshake>>);
 
 impl Listener for Scripted {
     type Io = DuplexStream;
@@ -33,7 +33,7 @@ impl Listener for Scripted {
 }
 
 impl Script {
-    fn new() -> (Script, Scripted) {
+    pub(crate) fn new() -> (Script, Scripted) {
         let (sender, receiver) = mpsc::unbounded_channel();
         (Script(sender), Scripted(receiver))
     }
@@ -42,7 +42,7 @@ impl Script {
         self.0.send(Err(error.into())).unwrap();
     }
 
-    fn connect(
+    pub(crate) fn connect(
         &self,
         handshake: impl Future<Output = io::Result<()>> + Send + 'static,
     ) -> DuplexStream {

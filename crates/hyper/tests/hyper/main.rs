@@ -6,3 +6,4 @@ mod serving;
 mod shutdown;
 mod support;
 mod timeouts;
+mod upgrades;

@@ -115,7 +115,7 @@ fn accepted(outcome: io::Result<(Socket, SockAddr)>) -> io::Result<(TcpStream, S
         return Err(io::Error::new(io::ErrorKind::ConnectionAborted, cause));
     }
     let io = Evented::new(socket, Kind::Tcp)?.assuming(Ready::READABLE | Ready::WRITABLE);
-    Ok((TcpStream { io }, ip_addr(peer)?))
+    Ok((TcpStream { io: io.into() }, ip_addr(peer)?))
 }
 
 #[cfg(test)]

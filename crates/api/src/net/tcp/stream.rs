@@ -10,6 +10,7 @@ use socket2::{Domain, Type};
 
 use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
 use crate::io::{Interest, ReadBuf, Ready};
+use crate::net::__relay::StreamIo;
 use crate::net::addr::{ToSocketAddrs, ip_addr, try_each};
 use crate::net::evented::{Evented, Kind, READ, WRITE};
 use crate::net::socket::Receive::{Peek, Take};
@@ -41,7 +42,7 @@ use crate::net::traits::{async_read, async_write, socket_traits};
 /// # io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct TcpStream {
-    pub(super) io: Evented,
+    pub(in crate::net) io: StreamIo,
 }
 
 impl TcpStream {
@@ -61,12 +62,12 @@ impl TcpStream {
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
     pub fn from_std(socket: net::TcpStream) -> io::Result<TcpStream> {
-        Evented::from_std(socket, Kind::Tcp).map(|io| TcpStream { io })
+        Evented::from_std(socket, Kind::Tcp).map(|io| TcpStream { io: io.into() })
     }
 
     /// Hands the socket over to the standard library, still in non-blocking mode.
     pub fn into_std(self) -> io::Result<net::TcpStream> {
-        self.io.into_std()
+        self.io.into_own().into_std()
     }
 
     /// The address of this end.
@@ -261,7 +262,7 @@ impl TcpStream {
 
     pub(super) async fn connect_socket(socket: Socket, addr: SocketAddr) -> io::Result<TcpStream> {
         let io = Evented::connect(socket, addr.into(), Kind::Tcp).await?;
-        Ok(TcpStream { io })
+        Ok(TcpStream { io: io.into() })
     }
 }
 

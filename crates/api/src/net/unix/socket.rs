@@ -83,7 +83,7 @@ impl UnixSocket {
         wait::charge().await;
         let socket = self.unless(Type::DGRAM, "a datagram socket cannot become a stream")?;
         let io = Evented::connect(socket, addr?, Kind::UnixStream).await?;
-        Ok(UnixStream { io })
+        Ok(UnixStream { io: io.into() })
     }
 
     /// Turns a socket from [`new_datagram`](Self::new_datagram) into one that sends and receives.

@@ -11,6 +11,7 @@ use socket2::{Domain, SockAddr, Type};
 use super::addr::{self, SocketAddr};
 use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, UCred, WriteHalf};
 use crate::io::{Interest, Ready, wait};
+use crate::net::__relay::StreamIo;
 use crate::net::evented::{Evented, Kind, READ, WRITE};
 use crate::net::socket::{Receive::Take, Socket};
 use crate::net::traits::{async_read, async_write, socket_traits};
@@ -31,7 +32,7 @@ use crate::net::traits::{async_read, async_write, socket_traits};
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct UnixStream {
-    pub(super) io: Evented,
+    pub(in crate::net) io: StreamIo,
 }
 
 impl UnixStream {
@@ -59,19 +60,19 @@ impl UnixStream {
         let (one, other) = Socket::pair(Type::STREAM)?;
         let new = |socket| -> io::Result<UnixStream> {
             let io = Evented::new(socket, Kind::UnixStream)?.assuming(Ready::WRITABLE);
-            Ok(UnixStream { io })
+            Ok(UnixStream { io: io.into() })
         };
         Ok((new(one)?, new(other)?))
     }
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
     pub fn from_std(socket: net::UnixStream) -> io::Result<UnixStream> {
-        Evented::from_std(socket, Kind::UnixStream).map(|io| UnixStream { io })
+        Evented::from_std(socket, Kind::UnixStream).map(|io| UnixStream { io: io.into() })
     }
 
     /// Hands the socket over to the standard library, still in non-blocking mode.
     pub fn into_std(self) -> io::Result<net::UnixStream> {
-        self.io.into_std()
+        self.io.into_own().into_std()
     }
 
     /// The address of this end.
@@ -200,7 +201,7 @@ impl UnixStream {
         wait::charge().await;
         let socket = Socket::open(Domain::UNIX, Type::STREAM)?;
         let io = Evented::connect(socket, addr, Kind::UnixStream).await?;
-        Ok(UnixStream { io })
+        Ok(UnixStream { io: io.into() })
     }
 }
 
