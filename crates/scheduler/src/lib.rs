@@ -30,6 +30,7 @@ mod default_runtime;
 mod driver;
 mod pace;
 mod parker;
+mod per_process;
 mod threads;
 mod trim;
 mod tuning;
@@ -53,3 +54,4 @@ pub use observe::DUMP_SIGNALS;
 pub use observe::{
     Census, Recorded, Seen, Stack, Stall, TimelineSettings, WorkerCounts, check_trace_path, holds,
 };
+pub use per_process::PerProcess;
