@@ -39,14 +39,36 @@ fn open(child: &Child) -> Option<OwnedFd> {
     }
     // SAFETY: the descriptor is open, and nobody else has it.
     let pidfd = unsafe { OwnedFd::from_raw_fd(number as RawFd) };
+    leaves_room(number as usize).then_some(pidfd)
+}
+
+/// Whether `number` is in the first three quarters of what the process may open. Every lower one is
+/// in use, and waiting can do without a descriptor, so it leaves the last to the program.
+#[cfg(target_os = "linux")]
+fn leaves_room(number: usize) -> bool {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    /// The limit is asked for once for so many neighbouring numbers. So if the program lowers it,
+    /// at most these are taken in spite of that.
+    const GROUP: usize = 16;
+    /// The latest group that was found to be wholly within bounds. Ordering: it publishes nothing.
+    static CLEARED: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+    let group = number / GROUP;
+    if CLEARED.load(Relaxed) == group {
+        return true;
+    }
     let mut limit = libc::rlimit {
         rlim_cur: libc::RLIM_INFINITY,
         rlim_max: libc::RLIM_INFINITY,
     };
     // SAFETY: the pointer is to a live `rlimit`.
     unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    // Every lower number is in use. Waiting can do without, so it leaves the last to the program.
-    ((number as libc::rlim_t) < limit.rlim_cur / 4 * 3).then_some(pidfd)
+    let bound = usize::try_from(limit.rlim_cur / 4 * 3).unwrap_or(usize::MAX);
+    if group < bound / GROUP {
+        CLEARED.store(group, Relaxed);
+    }
+    number < bound
 }
 
 #[cfg(not(target_os = "linux"))]
