@@ -117,6 +117,23 @@ fn a_transfer_waits_for_an_accepted_write_and_for_a_dropped_one() {
 }
 
 #[test]
+fn a_dropped_write_does_not_land_after_the_file_is_dropped() {
+    finishes(|| {
+        let (runtime, release) = runtime_with_a_busy_pool();
+        let temporary = file_with(b"old");
+        runtime.block_on(async {
+            let file = open(&temporary);
+            assert!(file.write_at(b"late", 0).now_or_never().is_none());
+            drop(file);
+            std::fs::write(&temporary, "newer").unwrap();
+            drop(release);
+            // The pool has one thread, so this comes after the write's job.
+            assert_eq!(filch::fs::read(&temporary).await.unwrap(), b"newer");
+        });
+    });
+}
+
+#[test]
 fn a_file_with_a_forgotten_transfer_can_be_given_up() {
     finishes(|| {
         let (runtime, release) = runtime_with_a_busy_pool();

@@ -241,6 +241,23 @@ fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() 
 }
 
 #[test]
+fn dropped_direct_writes_do_not_land_after_the_file_is_dropped() {
+    finishes(|| {
+        let (runtime, temporary) = (runtime(1), file_with(b""));
+        runtime.block_on(filch::task::coop::unconstrained(async {
+            let file = direct(&temporary);
+            for number in 0..BLOCKS {
+                let offset = (number * BLOCK) as u64;
+                let _maybe_done = file.write_at(&block(number), offset).now_or_never();
+            }
+        }));
+        temporary.as_file().set_len(0).unwrap();
+        drop(runtime);
+        assert_eq!(temporary.as_file().metadata().unwrap().len(), 0);
+    });
+}
+
+#[test]
 fn reads_outlive_the_thread_that_started_them() {
     finishes(|| {
         let runtime = runtime(1);

@@ -5,6 +5,7 @@
 mod peers;
 
 use std::fs::File;
+use std::hint::black_box;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -68,6 +69,9 @@ fn random_reads<F: Files>(setup: Setup) -> Sample {
 fn large_copy<F: Files>(setup: Setup) -> Sample {
     let (folder, from) = uncached_file((setup.size << 20) / BLOCK);
     let (runtime, to) = (F::start_for_files(setup), folder.path().join("copy"));
+    // A virtual machine may have given its free memory back to its host. Getting that again for the
+    // cache costs more than the copy, and falls on some samples and not on others.
+    drop(black_box(vec![1_u8; (3 * setup.size) << 20]));
     let sample = Sample::time(setup.size, || runtime.copy(&from, &to, 256 << 10));
     assert!(fs::read(from).unwrap() == fs::read(to).unwrap());
     sample

@@ -16,6 +16,12 @@ pub(super) struct Completion {
     pub(super) was_immediate: bool,
 }
 
+impl Operation {
+    pub(super) fn end_now(&mut self) {
+        match *self {}
+    }
+}
+
 impl Future for Operation {
     type Output = Completion;
 

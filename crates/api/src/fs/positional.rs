@@ -75,8 +75,9 @@ impl File {
     ///
     /// # Cancel safety
     ///
-    /// If the future is dropped the bytes may still be written, before any later operation on this
-    /// handle. Neither clones nor drop wait for that, so `flush` first if it matters.
+    /// If the future is dropped the bytes may still be written, but before any later operation on this
+    /// handle, and never after the handle's drop has returned. Clones do not wait for that, so `flush`
+    /// first if it matters.
     pub async fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<usize> {
         self.prepare(offset, true).await?;
         charge().await;

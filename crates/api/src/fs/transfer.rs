@@ -4,7 +4,10 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+
+use parking_lot::Mutex;
 
 use super::descriptor::Descriptor;
 use super::{job_outcome, ring};
@@ -28,10 +31,20 @@ pub(super) struct Plan {
     asked: usize,
 }
 
+impl Plan {
+    /// Whether later operations must wait for it. On Windows even a read borrows the position.
+    fn holds_up_others(self) -> bool {
+        self.is_write || cfg!(windows)
+    }
+}
+
 enum Route {
     Ring(ring::Operation),
-    Pool(JoinHandle<io::Result<(usize, Vec<u8>)>>),
+    Pool(JoinHandle<io::Result<(usize, Vec<u8>)>>, Option<Gate>),
 }
+
+/// Whether a job that holds up others has been called off. It is locked while the job is at work.
+type Gate = Arc<Mutex<bool>>;
 
 /// The bytes that were read or written.
 pub(super) struct Moved {
@@ -77,16 +90,15 @@ impl Transfer {
         Self::start(file, plan, buffer, file.writes_on_ring())
     }
 
-    /// Whether later operations must wait for it. On Windows even a read borrows the position.
     pub(super) fn holds_up_others(&self) -> bool {
-        self.plan.is_write || cfg!(windows)
+        self.plan.holds_up_others()
     }
 
     /// Waits until it is over, for a caller who has no use for the outcome.
     pub(super) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         match &mut self.route {
             Route::Ring(operation) => Pin::new(operation).poll(cx).map(drop),
-            Route::Pool(job) => Pin::new(job).poll(cx).map(drop),
+            Route::Pool(job, _) => Pin::new(job).poll(cx).map(drop),
         }
     }
 
@@ -97,7 +109,7 @@ impl Transfer {
     ) -> Poll<io::Result<Moved>> {
         let (count, buffer) = loop {
             match &mut self.route {
-                Route::Pool(job) => break job_outcome(ready!(Pin::new(job).poll(cx)))?,
+                Route::Pool(job, _) => break job_outcome(ready!(Pin::new(job).poll(cx)))?,
                 Route::Ring(operation) => {
                     let completion = ready!(Pin::new(operation).poll(cx));
                     if let Ok(count) = completion.result {
@@ -132,14 +144,32 @@ impl Transfer {
     }
 }
 
+/// A write must not land after its file has been dropped, when the program may have opened it again.
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        match &mut self.route {
+            Route::Ring(operation) if self.plan.holds_up_others() => operation.end_now(),
+            Route::Pool(_, Some(gate)) => *gate.lock() = true,
+            _ => {}
+        }
+    }
+}
+
 fn on_pool(file: &Descriptor, plan: Plan, mut buffer: Vec<u8>) -> Route {
     // Only the ring could tell when the file is warm again.
     file.assume_warm();
     let file = file.std.clone();
-    Route::Pool(spawn_blocking(move || {
+    let gate = plan.holds_up_others().then(Gate::default);
+    let jobs_gate = gate.clone();
+    let job = spawn_blocking(move || {
+        let is_called_off = jobs_gate.as_ref().map(|gate| gate.lock());
+        if is_called_off.as_deref() == Some(&true) {
+            return Ok((0, buffer));
+        }
         buffer.resize(plan.padding + plan.length, 0);
         transfer(&file, plan, &mut buffer[plan.padding..]).map(|count| (count, buffer))
-    }))
+    });
+    Route::Pool(job, gate)
 }
 
 #[cfg(unix)]

@@ -126,15 +126,12 @@ impl Ring {
 
     /// Returns whether the ring was closed within `limit`.
     fn drain(&self, limit: Duration, woken: &mut Vec<Waker>) -> bool {
-        /// A thread that is submitting takes this long at most, as a rule, and does not tell us.
-        const RECHECK_MS: libc::c_int = 1;
-
         // Declared before the guard, so that it is dropped after it.
         let mut reaped = Reaped::default();
         let mut state = self.state.lock();
         state.close(&mut reaped);
         let start = Instant::now();
-        while let Some(uring) = state.uring.clone() {
+        while state.uring.is_some() {
             state.reap(&mut reaped, &[]);
             if state.table.in_flight() == 0 && !state.is_submitting {
                 state.uring = None;
@@ -143,15 +140,7 @@ impl Ring {
             if start.elapsed() > limit {
                 break;
             }
-            let mut request = libc::pollfd {
-                fd: uring.as_raw_fd(),
-                events: libc::POLLIN,
-                revents: 0,
-            };
-            // SAFETY: the pointer is to one live `pollfd`.
-            MutexGuard::unlocked(&mut state, || unsafe {
-                libc::poll(&mut request, 1, RECHECK_MS)
-            });
+            pause_for_completions(&mut state);
         }
         self.is_busy.store(false, Relaxed);
         woken.append(&mut reaped.wakers);
@@ -198,6 +187,23 @@ impl Ring {
         }
         self.is_busy.store(!state.table.is_idle(), Relaxed);
     }
+}
+
+/// Releases the lock until there is a completion to reap, or for a moment.
+fn pause_for_completions(state: &mut MutexGuard<'_, State>) {
+    /// Another thread that submits or reaps takes this long at most, as a rule, and does not tell us.
+    const RECHECK_MS: libc::c_int = 1;
+
+    let Some(uring) = state.uring.clone() else {
+        return;
+    };
+    let mut request = libc::pollfd {
+        fd: uring.as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: the pointer is to one live `pollfd`.
+    MutexGuard::unlocked(state, || unsafe { libc::poll(&mut request, 1, RECHECK_MS) });
 }
 
 /// Submits `count` entries, and returns how many the kernel took before it refused.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::{io, mem, panic};
 
-use super::Ring;
 use super::table::Reaped;
+use super::{Ring, pause_for_completions};
 
 /// What to do with a file and a buffer. An offset must be below 2⁶³.
 #[derive(Clone, Copy, Debug)]
@@ -77,10 +77,31 @@ impl Ring {
         Operation {
             ring: self.clone(),
             key: Some(key),
-            // The completion of one in flight submits this, should its future never be polled again.
-            waits_for_company: state.expected > 0 && state.table.in_flight() > 0,
+            // Should its future never be polled again, nobody misses a read. A write is then submitted
+            // at the completion of one in flight.
+            waits_for_company: state.expected > 0
+                && (matches!(request, Request::Read { .. }) || state.table.in_flight() > 0),
             has_waited: false,
         }
+    }
+}
+
+impl Operation {
+    /// Calls the operation off if the kernel has not seen it, and else blocks until it is over.
+    pub fn end_now(&mut self) {
+        let Some(key) = self.key.take() else { return };
+        let mut reaped = Reaped::default();
+        let mut state = self.ring.state.lock();
+        state.reap(&mut reaped, &[]);
+        while state.table.is_in_flight(key) {
+            pause_for_completions(&mut state);
+            state.reap(&mut reaped, &[]);
+        }
+        let released = state.table.abandon(key);
+        // The driver will not hear of the completions that have made room.
+        self.ring.submit(&mut state, &mut reaped);
+        drop((state, released));
+        reaped.wakers.drain(..).for_each(wake);
     }
 }
 

@@ -81,6 +81,10 @@ impl Table {
         self.slots[key].stage == Stage::Queued
     }
 
+    pub(super) fn is_in_flight(&self, key: usize) -> bool {
+        self.slots[key].stage == Stage::InFlight
+    }
+
     /// Returns the waker that it replaces.
     pub(super) fn set_waker(&mut self, key: usize, waker: Waker) -> Option<Waker> {
         self.slots[key].waker.replace(waker)
