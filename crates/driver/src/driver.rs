@@ -224,12 +224,11 @@ impl Driver {
     /// Moves the clock to the earliest deadline, unless it is there already. Returns `false` if no
     /// timer can ever fire.
     pub fn advance_to_next_timer(&self) -> bool {
-        self.advance_to_timer_or(None)
+        self.advance_to_timer_or(NEVER)
     }
 
     /// The same, but if `limit` comes before every timer, it moves only that far and returns `false`.
-    pub fn advance_to_timer_or(&self, limit: Option<Instant>) -> bool {
-        let limit = limit.map_or(NEVER, |limit| self.0.clock.to_nanos(limit));
+    pub(crate) fn advance_to_timer_or(&self, limit: Nanos) -> bool {
         let timer = (self.0.timers).refresh_next_due(limit.saturating_add(1), usize::MAX);
         let next = timer.min(limit);
         if next != NEVER {
@@ -238,6 +237,17 @@ impl Driver {
             ));
         }
         timer != NEVER && timer <= limit
+    }
+
+    /// Whether a turn may have a timer to fire.
+    #[inline]
+    pub fn has_due_timer_now(&self) -> bool {
+        self.0.timers.next_due() <= self.reading()
+    }
+
+    #[inline]
+    pub(crate) fn reading(&self) -> Nanos {
+        self.0.clock.now()
     }
 }
 

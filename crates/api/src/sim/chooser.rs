@@ -4,7 +4,9 @@
 //! other half use PCT (Burckhardt, Kothari, Musuvathi and Nagarakatte, ASPLOS 2010): each task has a
 //! random rank, the best one that is ready runs, and at a few random steps that task is ranked last.
 
-use std::collections::BTreeMap;
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BTreeMap, BinaryHeap};
+use std::mem;
 
 use fastrand::Rng;
 use filch_core::Id;
@@ -29,9 +31,12 @@ pub(super) struct Chooser {
 struct Ranking {
     /// Lower runs first. A demotion is numbered by its step, above every first rank.
     ranks: BTreeMap<Id, u64>,
-    ready: BTreeMap<(u64, Id), Ready>,
+    ready: BinaryHeap<Ranked>,
     demotion_steps: Vec<u64>,
 }
+
+/// The one to run first is the greatest.
+struct Ranked(Reverse<(u64, Id)>, Ready);
 
 impl Chooser {
     pub(super) fn new(mut rng: Rng) -> Self {
@@ -43,7 +48,7 @@ impl Chooser {
                 .collect();
             Ranking {
                 ranks: BTreeMap::new(),
-                ready: BTreeMap::new(),
+                ready: BinaryHeap::new(),
                 demotion_steps,
             }
         });
@@ -60,31 +65,57 @@ impl Chooser {
         };
         let id = task.id();
         let rank = (ranking.ranks.entry(id)).or_insert_with(|| self.rng.u32(..).into());
-        ranking.ready.insert((*rank, id), task);
+        ranking.ready.push(Ranked(Reverse((*rank, id)), task));
     }
 
     /// Takes out the tasks that are `wanted`.
     pub(super) fn remove(&mut self, wanted: impl Fn(Id) -> bool) -> Vec<Ready> {
         match &mut self.ranking {
             None => self.pool.extract_if(.., |task| wanted(task.id())).collect(),
-            Some(ranking) => (ranking.ready.extract_if(.., |(_, id), _| wanted(*id)))
-                .map(|(_, task)| task)
-                .collect(),
+            Some(ranking) => {
+                let mut ready = mem::take(&mut ranking.ready).into_sorted_vec();
+                ready.reverse();
+                let taken = ready.extract_if(.., |Ranked(_, task)| wanted(task.id()));
+                let taken = taken.map(|Ranked(_, task)| task).collect();
+                ranking.ready = ready.into();
+                taken
+            }
         }
     }
 
     pub(super) fn choose(&mut self, step: u64) -> Option<Ready> {
-        if let Some(ranking) = self.ranking.take_if(|_| step >= RANKED_STEPS) {
-            self.pool.extend(ranking.ready.into_values());
+        if step >= RANKED_STEPS && self.ranking.is_some() {
+            self.pool = self.remove(|_| true);
+            self.ranking = None;
         }
         let Some(ranking) = &mut self.ranking else {
             let len = self.pool.len() as u64;
             return (len > 0).then(|| self.pool.swap_remove(self.rng.u64(..len) as usize));
         };
-        let ((_, id), task) = ranking.ready.pop_first()?;
+        let Ranked(Reverse((_, id)), task) = ranking.ready.pop()?;
         if ranking.demotion_steps.contains(&step) {
             ranking.ranks.insert(id, (1 << u32::BITS) + step);
         }
         Some(task)
     }
 }
+
+impl Ord for Ranked {
+    fn cmp(&self, other: &Ranked) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Ranked {
+    fn partial_cmp(&self, other: &Ranked) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Ranked {
+    fn eq(&self, other: &Ranked) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Ranked {}

@@ -42,7 +42,7 @@ impl<'a> Seeded<'a> {
             steps: 0,
             last_end: 0,
             has_checked_timers: false,
-            trace: Trace::default(),
+            trace: Trace::new(),
             stopped: None,
         }
     }
@@ -52,18 +52,6 @@ impl<'a> Seeded<'a> {
         let polls = self.steps + 1 - self.last_end;
         let alive = || self.simulation.runtime.0.alive_tasks() as u64;
         (polls >= STEP_LIMIT && polls >= STEPS_PER_TASK * alive()).then_some(polls)
-    }
-
-    /// Moves the clock to the next timer or packet, and delivers the packet. Returns false if there
-    /// is neither.
-    fn pass_time(&mut self) -> bool {
-        let (driver, network) = (self.simulation.driver(), &self.simulation.network);
-        let arrival = network.next_arrival();
-        self.has_checked_timers = false;
-        if driver.advance_to_timer_or(arrival) {
-            return true;
-        }
-        arrival.inspect(|_| network.deliver()).is_some()
     }
 
     /// Takes the dump now, since dropping the main future may wake tasks.
@@ -81,8 +69,7 @@ unsafe impl Director for Seeded<'_> {
         let driver = simulation.driver();
         loop {
             // Left to the executor, a due timer would fire at a step that depends on the real clock.
-            if !std::mem::replace(&mut self.has_checked_timers, true)
-                && driver.has_due_timer(driver.now())
+            if !std::mem::replace(&mut self.has_checked_timers, true) && driver.has_due_timer_now()
             {
                 return Step::PollDriver;
             }
@@ -105,7 +92,7 @@ unsafe impl Director for Seeded<'_> {
             let chosen = tasks.choose(self.steps);
             drop(tasks);
             if let Some((task, host)) = chosen {
-                let now = simulation.elapsed();
+                let now = simulation.network.elapsed();
                 #[cfg(all(feature = "sim-libc", target_os = "linux", target_env = "gnu"))]
                 super::c_library::set_elapsed(now);
                 simulation.host.set(host);
@@ -114,7 +101,8 @@ unsafe impl Director for Seeded<'_> {
                 self.has_checked_timers = false;
                 return Step::Poll(task);
             }
-            if !self.pass_time() {
+            self.has_checked_timers = false;
+            if !simulation.network.pass_time() {
                 return self.stop("deadlock: everything is waiting, and no timer is left");
             }
         }

@@ -18,10 +18,15 @@ const LONG_RUN: usize = 100_000;
 const LONGEST_TRACE: usize = 1 << 20;
 
 /// The polls of a run: of what, and at what virtual time in nanoseconds.
-#[derive(Default)]
 pub(super) struct Trace(Vec<(Id, u64)>);
 
 impl Trace {
+    pub(super) fn new() -> Trace {
+        // A short run never grows it.
+        Trace(Vec::with_capacity(256))
+    }
+
+    #[inline]
     pub(super) fn push(&mut self, task: Id, time: Duration) {
         if self.0.len() < LONGEST_TRACE {
             self.0.push((task, time.as_nanos() as u64));

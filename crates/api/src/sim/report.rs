@@ -60,7 +60,7 @@ impl Simulation {
             _ = write!(
                 text,
                 "\nThe last events, up to {:.6} s:",
-                self.elapsed().as_secs_f64()
+                self.network.elapsed().as_secs_f64()
             );
         }
         for event in events {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use filch_core::{Finished, Meta, TaskFailure, TaskRef, unwind};
@@ -40,7 +39,6 @@ pub(crate) struct Simulation {
     pub(super) panicked: RefCell<Vec<(TaskRef, HostId, String)>>,
     /// From now on tasks are left to the runtime, which drops them all.
     is_ending: Cell<bool>,
-    start: Instant,
 }
 
 impl Simulation {
@@ -54,7 +52,6 @@ impl Simulation {
         Simulation {
             serial,
             runtime,
-            start: driver.now(),
             network: Network::new(driver, rng.u64(..)),
             tasks: RefCell::new(Tasks::new(rng.fork())),
             timers: RefCell::new(Timers::new(rng.fork())),
@@ -96,11 +93,6 @@ impl Simulation {
 
     pub(super) fn driver(&self) -> &Driver {
         self.runtime.0.driver()
-    }
-
-    /// The virtual time since the run began.
-    pub(super) fn elapsed(&self) -> Duration {
-        self.driver().now() - self.start
     }
 
     pub(super) fn record(&self, host: HostId, what: impl Into<String>) {

@@ -42,21 +42,28 @@ impl Tasks {
     }
 
     /// Takes in what has become ready while `current` was the current host.
-    pub(super) fn arrive(&mut self, ready: impl Iterator<Item = Ready>, current: HostId) {
+    pub(super) fn arrive(&mut self, mut ready: impl Iterator<Item = Ready>, current: HostId) {
+        // Most steps wake one task or none.
+        let Some(first) = ready.next() else { return };
+        let Some(second) = ready.next() else {
+            return self.admit(first, current);
+        };
         let mut arrivals = mem::take(&mut self.arrivals);
-        arrivals.extend(ready);
+        arrivals.extend([first, second].into_iter().chain(ready));
         // The order of wakes within a step can be random: that of Tokio's `watch` channel is.
         arrivals.sort_unstable_by_key(Ready::id);
-        for ready in arrivals.drain(..) {
-            if let Ready::Task(task) = &ready
-                && Some(ready.id()) > self.newest
-            {
-                self.newest = Some(ready.id());
-                self.adopt(task, current);
-            }
-            self.chooser.add(ready);
-        }
+        (arrivals.drain(..)).for_each(|ready| self.admit(ready, current));
         self.arrivals = arrivals;
+    }
+
+    fn admit(&mut self, ready: Ready, current: HostId) {
+        if let Ready::Task(task) = &ready
+            && Some(ready.id()) > self.newest
+        {
+            self.newest = Some(ready.id());
+            self.adopt(task, current);
+        }
+        self.chooser.add(ready);
     }
 
     fn adopt(&mut self, task: &Runnable, host: HostId) {

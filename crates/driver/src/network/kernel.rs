@@ -65,7 +65,7 @@ impl Kernel {
             wire: Wire::new(seed),
             sockets: Sockets::default(),
             hosts: vec![Host::default()],
-            events: VecDeque::new(),
+            events: VecDeque::with_capacity(RECENT_EVENTS),
             woken: Vec::new(),
         }
     }

@@ -2,8 +2,7 @@
 //!
 //! A [`SimSocket`] has the calls of a non-blocking socket, and reports readiness as the OS would.
 //! What it sends becomes packets on the wire, each due after a latency that the seed decides.
-//! Nothing moves by itself: whoever runs the simulation moves the clock to
-//! [`next_arrival`](Network::next_arrival) and calls [`deliver`](Network::deliver).
+//! Nothing moves by itself: whoever runs the simulation calls [`pass_time`](Network::pass_time).
 //!
 //! Where systems differ, the model follows Linux. It has no retransmission, keep-alive or time-out:
 //! a stream's packets are never lost, only held.
@@ -22,7 +21,7 @@ use std::net::IpAddr;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, mem};
 
 use parking_lot::Mutex;
@@ -32,7 +31,7 @@ pub use self::event::{Event, Happening};
 use self::kernel::Kernel;
 pub use self::socket::SimSocket;
 use crate::Driver;
-use crate::time::nanos;
+use crate::time::{NEVER, Nanos, nanos};
 
 /// The network of one simulation. Clones refer to the same one.
 #[derive(Clone)]
@@ -40,7 +39,7 @@ pub struct Network(Arc<Shared>);
 
 struct Shared {
     clock: Driver,
-    start: Instant,
+    start: Nanos,
     kernel: Mutex<Kernel>,
 }
 
@@ -48,7 +47,7 @@ impl Network {
     /// Makes a network with only [`HostId::MAIN`], whose time is that of `clock`.
     pub fn new(clock: Driver, seed: u64) -> Network {
         Network(Arc::new(Shared {
-            start: clock.now(),
+            start: clock.reading(),
             clock,
             kernel: Mutex::new(Kernel::new(seed)),
         }))
@@ -95,16 +94,24 @@ impl Network {
         self.0.kernel.lock().wire.loss = share;
     }
 
-    /// When the next packet is due, if any is under way.
-    pub fn next_arrival(&self) -> Option<Instant> {
-        let due = self.0.kernel.lock().wire.next_arrival()?;
-        Some(self.0.start + Duration::from_nanos(due))
+    /// The time since the network was made.
+    #[inline]
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.now())
     }
 
-    /// Delivers the next packet if it is due. Of those that are due as well, the seed decides how
-    /// many follow at once, so that a reader finds them together or one by one.
-    pub fn deliver(&self) {
-        self.with(Kernel::deliver);
+    /// Moves the clock to the next timer, or else to the next packet, which it delivers. Returns false
+    /// if there is neither.
+    ///
+    /// Of the packets that are due as well, the seed decides how many follow at once, so that a reader
+    /// finds them together or one by one.
+    pub fn pass_time(&self) -> bool {
+        let arrival = self.0.kernel.lock().wire.next_arrival();
+        let limit = arrival.map_or(NEVER, |due| due.saturating_add(self.0.start));
+        if self.0.clock.advance_to_timer_or(limit) {
+            return true;
+        }
+        arrival.inspect(|_| self.with(Kernel::deliver)).is_some()
     }
 
     /// Adds something that happened outside the network to its record.
@@ -124,14 +131,25 @@ impl Network {
 
     /// Runs `call` at the present time, and then wakes, outside the lock, those whom it concerned.
     fn with<R>(&self, call: impl FnOnce(&mut Kernel) -> R) -> R {
-        let now = nanos(self.0.clock.now() - self.0.start);
+        let now = self.now();
         let mut kernel = self.0.kernel.lock();
         kernel.wire.now = now;
         let outcome = call(&mut kernel);
-        let woken = mem::take(&mut kernel.woken);
-        drop(kernel);
-        woken.into_iter().for_each(Waker::wake);
+        // A lone waker leaves the list its allocation.
+        if kernel.woken.len() > 1 {
+            let woken = mem::take(&mut kernel.woken);
+            drop(kernel);
+            woken.into_iter().for_each(Waker::wake);
+        } else if let Some(waker) = kernel.woken.pop() {
+            drop(kernel);
+            waker.wake();
+        }
         outcome
+    }
+
+    #[inline]
+    fn now(&self) -> Nanos {
+        self.0.clock.reading() - self.0.start
     }
 }
 

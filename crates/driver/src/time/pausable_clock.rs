@@ -1,6 +1,7 @@
 //! The clock of feature `sim`, which follows the system's until it is paused or advanced.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -11,6 +12,10 @@ pub(crate) struct Clock {
     origin: Instant,
     /// Whether `setting` has ever changed. Until then, reading the clock takes no lock.
     altered: AtomicBool,
+    /// The reading while the clock is paused, and else [`NEVER`]. It saves a simulation the lock.
+    ///
+    /// Ordering: the store in `alter` pairs with the load in `paused_at`, as the lock would.
+    paused_at: AtomicU64,
     setting: Mutex<Setting>,
 }
 
@@ -27,6 +32,7 @@ impl Clock {
         Clock {
             origin,
             altered: AtomicBool::new(false),
+            paused_at: AtomicU64::new(NEVER),
             setting: Mutex::new(Setting {
                 reading: 0,
                 running_since: Some(origin),
@@ -34,6 +40,7 @@ impl Clock {
         }
     }
 
+    #[inline]
     pub(crate) fn now(&self) -> Nanos {
         match self.altered() {
             Some(setting) => setting.reading(Instant::now),
@@ -65,8 +72,7 @@ impl Clock {
 
     #[inline]
     pub(crate) fn paused_at(&self) -> Option<Nanos> {
-        let setting = self.altered()?;
-        setting.running_since.is_none().then_some(setting.reading)
+        Some(self.paused_at.load(Acquire)).filter(|reading| *reading != NEVER)
     }
 
     pub(crate) fn pause(&self) {
@@ -87,24 +93,35 @@ impl Clock {
     }
 
     fn alter(&self, change: impl FnOnce(&mut Setting)) {
-        change(&mut self.setting.lock());
+        let mut setting = self.setting.lock();
+        change(&mut setting);
+        let paused_at = setting.running_since.map_or(setting.reading, |_| NEVER);
+        self.paused_at.store(paused_at, Release);
         // Ordering: the lock publishes the setting; this only says whether to look.
         self.altered.store(true, Relaxed);
     }
 
     #[inline]
     fn altered(&self) -> Option<Setting> {
-        self.altered.load(Relaxed).then(|| *self.setting.lock())
+        self.altered.load(Relaxed).then(|| match self.paused_at() {
+            Some(reading) => Setting {
+                reading,
+                running_since: None,
+            },
+            None => *self.setting.lock(),
+        })
     }
 }
 
 impl Setting {
+    #[inline]
     fn reading(self, system: impl FnOnce() -> Instant) -> Nanos {
         let run = |since| nanos(system().saturating_duration_since(since));
         later(self.reading, self.running_since.map_or(0, run))
     }
 }
 
+#[inline]
 fn later(time: Nanos, by: Nanos) -> Nanos {
     time.saturating_add(by).min(NEVER - 1)
 }
