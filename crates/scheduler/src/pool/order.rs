@@ -24,8 +24,10 @@ use crate::tuning::{
 pub(super) struct Order {
     shares: Shares,
     lanes: LaneShare,
-    /// Tasks in a row that came from the next slot or, for a stand-in, from the event lane.
-    streak: u32,
+    /// Tasks in a row that came from the next slot.
+    slot_streak: u32,
+    /// Tasks in a row that a stand-in took from the event lane.
+    event_streak: u32,
     injector_is_due: bool,
     served_guest: bool,
     /// How far back in the backlog the last injected task is, at most.
@@ -52,7 +54,7 @@ impl Order {
     pub(super) fn tick(&mut self, cx: &WorkerContext, tick: Tick) {
         let Some(own) = &cx.own else { return };
         self.injector_is_due = true;
-        self.streak = MAX_SLOT_STREAK;
+        self.slot_streak = MAX_SLOT_STREAK;
         if tick.is_timed
             && std::mem::replace(&mut self.request_is_long, true)
             && !own.events.is_empty()
@@ -145,13 +147,13 @@ impl Order {
     #[inline(always)]
     fn next_of_backlog(&mut self, cx: &WorkerContext, own: &WorkerQueues) -> Option<Runnable> {
         if let Some(task) = own.shared.slot.take() {
-            if self.streak < MAX_SLOT_STREAK || own.backlog.is_empty() {
-                self.streak = self.streak.saturating_add(1);
+            if self.slot_streak < MAX_SLOT_STREAK || own.backlog.is_empty() {
+                self.slot_streak = self.slot_streak.saturating_add(1);
                 return Some(task);
             }
             cx.push_back(own, task, None);
         }
-        self.streak = 0;
+        self.slot_streak = 0;
         self.injected_depth = self.injected_depth.saturating_sub(1);
         own.backlog.pop()
     }
@@ -162,21 +164,16 @@ impl Order {
             return None;
         }
         let rescued = stuck.rescue_is_due().then(|| rescue(cx, stuck)).flatten();
-        let guest = rescued.or_else(|| {
-            let own = cx
-                .own
-                .as_ref()
-                .filter(|_| std::mem::take(&mut self.injector_is_due))?;
-            self.take_injected(cx, own)
-        });
-        // A rescue must not keep the injector waiting: its tasks move to the backlog meanwhile.
-        if let Some(own) = cx
-            .own
-            .as_ref()
-            .filter(|_| std::mem::take(&mut self.injector_is_due))
-        {
-            self.move_injected(cx, own);
-        }
+        let injector_is_due = std::mem::take(&mut self.injector_is_due);
+        let guest = match (&cx.own, rescued) {
+            (Some(own), None) if injector_is_due => self.take_injected(cx, own),
+            // A rescue must not keep the injector waiting: its tasks move to the backlog meanwhile.
+            (Some(own), rescued) if injector_is_due => {
+                self.move_injected(cx, own);
+                rescued
+            }
+            (_, rescued) => rescued,
+        };
         self.served_guest = guest.is_some();
         guest
     }
@@ -227,13 +224,13 @@ impl Order {
     /// wait for, and each task of the backlog may block one more thread.
     fn next_for_stand_in(&mut self, cx: &WorkerContext) -> Option<Runnable> {
         let queues = &cx.pool.queues;
-        self.streak += 1;
-        if self.streak <= MAX_STAND_IN_STREAK
+        self.event_streak += 1;
+        if self.event_streak <= MAX_STAND_IN_STREAK
             && let Some(event) = queues.pop_injected_event()
         {
             return Some(cx.start(event));
         }
-        self.streak = 0;
+        self.event_streak = 0;
         let task = queues.pop_injected(Priority::Normal, None)?;
         Some(start_taken(cx, Taken { task, credit: None }))
     }
