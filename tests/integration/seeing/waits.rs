@@ -9,7 +9,7 @@ use filch::io::AsyncReadExt;
 use filch::net::{TcpListener, TcpStream};
 use filch::runtime::{Wait, WaitKind};
 use filch::task::{JoinSet, spawn_local, yield_now};
-use filch::time::{interval, sleep, timeout};
+use filch::time::{interval, interval_at, sleep, timeout};
 use filch::{select, spawn};
 use filch_sync::{Barrier, Mutex, Notify, OnceCell, RwLock, Semaphore, SetOnce};
 use filch_sync::{broadcast, mpsc, oneshot, watch};
@@ -124,6 +124,9 @@ fn a_wait_that_was_given_up_in_the_same_poll_is_not_shown() {
             assert!(mutex.lock().now_or_never().is_none());
             assert!(sleep(HOUR).now_or_never().is_none());
             assert!(endless.now_or_never().is_none());
+            let mut moved = interval_at(filch::time::Instant::now() + HOUR, HOUR);
+            assert!(moved.tick().now_or_never().is_none());
+            drop(Box::new(moved));
             Notify::new().notified().await;
         })
     });

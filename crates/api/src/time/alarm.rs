@@ -95,17 +95,13 @@ impl Alarm {
         }
     }
 
-    /// What tells it from the task's other timers.
-    #[inline]
-    fn subject(&self) -> u64 {
-        std::ptr::from_ref(self).addr() as u64
-    }
-
     /// A task that waits for the old deadline is woken at the new one, with no poll in between.
     pub(super) fn reset(&mut self, deadline: Instant) {
         self.deadline = deadline;
         let (phase, site) = (Phase::Unchecked, self.site());
-        waits::end(Kind::Timer, self.subject());
+        if let State::Armed(timer) = &self.state {
+            waits::end(Kind::Timer, timer.fingerprint());
+        }
         if let State::Armed(timer) = mem::replace(&mut self.state, State::Unarmed { phase, site })
             && let deadline = firing_time(deadline, is_simulated)
             && let Some(timer) = timer.reset(with_slack(deadline, deadline - Instant::now()))
@@ -133,19 +129,22 @@ impl Alarm {
             State::Armed(timer) => match timer.poll(waker) {
                 TimerState::Armed => age = Age::Continued,
                 TimerState::Elapsed => {
-                    waits::withdraw(Kind::Timer, None, self.subject());
+                    withdraw_note(timer);
                     self.state = State::Unarmed {
                         phase: Phase::Elapsed,
                         site,
                     };
                 }
-                TimerState::ShutDown => self.bind(waker),
+                TimerState::ShutDown => {
+                    withdraw_note(timer);
+                    self.bind(waker);
+                }
             },
         }
-        if let State::Unarmed { .. } = self.state {
+        let State::Armed(timer) = &self.state else {
             return Poll::Ready(());
-        }
-        if waits::note(Kind::Timer, site, self.subject(), age, waker) {
+        };
+        if waits::note(Kind::Timer, site, timer.fingerprint(), age, waker) {
             waits::expect_timer((self.deadline - Instant::now()).as_millis());
         }
         Poll::Pending
@@ -213,10 +212,15 @@ impl State {
 impl Drop for Alarm {
     #[inline]
     fn drop(&mut self) {
-        if let State::Armed(_) = self.state {
-            waits::withdraw(Kind::Timer, None, self.subject());
+        if let State::Armed(timer) = &self.state {
+            withdraw_note(timer);
         }
     }
+}
+
+#[inline]
+fn withdraw_note(timer: &Timer) {
+    waits::withdraw(Kind::Timer, None, timer.fingerprint());
 }
 
 /// A deadline that may be put off by a share of `length`, unless the current task is High.

@@ -229,6 +229,13 @@ impl Timer {
         TimerState::Armed
     }
 
+    /// A number that stays the same when the timer is moved, and that others are unlikely to have.
+    #[inline]
+    pub fn fingerprint(&self) -> u64 {
+        let shard = Arc::as_ptr(&self.shard).addr() as u64;
+        self.deadline ^ shard.rotate_left(16) ^ u64::from(self.key).reverse_bits()
+    }
+
     /// Whether the timer has fired, or a paused clock has been moved past it.
     #[inline]
     pub fn is_elapsed(&self) -> bool {
