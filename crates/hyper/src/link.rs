@@ -1,7 +1,7 @@
 //! A connection's stream, shared between hyper and those who watch the client's progress.
 //!
 //! hyper reads and writes through a [`Link`], which notes when bytes last moved and what hyper is
-//! waiting for. All users are in the connection's task, so the lock is never contended.
+//! waiting for. Until an upgrade all users are in the connection's task, so the lock is not contended.
 
 use std::any::Any;
 use std::io::{self, IoSlice};

@@ -172,6 +172,9 @@ pub(crate) const SAMPLES_PER_STALL_THRESHOLD: u32 = 8;
 pub(crate) const MIN_SAMPLE_PERIOD: Duration = micros(250);
 pub(crate) const MAX_SAMPLE_PERIOD: Duration = millis(10);
 
+/// The monitor waits once the reports of this many samples are queued for their stacks. A guess.
+pub(crate) const MAX_QUEUED_REPORTS: usize = 1024;
+
 // Shutdown.
 
 /// How long one runner stays to turn the driver for polls that have not returned. A guess.

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::hint::black_box;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{panic, ptr};
@@ -98,6 +98,69 @@ fn a_thread_that_holds_the_loaders_lock_goes_on_and_gives_its_stack() {
         std::thread::sleep(Duration::from_micros(200));
     };
     assert!(finishes(move || stacks_of(step, 20)) > 10);
+}
+
+#[test]
+#[cfg_attr(filch_sanitize, ignore = "a sanitizer keeps locals elsewhere")]
+fn a_thread_with_little_stack_left_goes_on_and_gives_its_stack() {
+    static IS_REPORTED: AtomicBool = AtomicBool::new(false);
+    /// Spins with less room than any signal frame needs.
+    fn descend(limit: usize) {
+        let padding = black_box([0u8; 64]);
+        if ptr::from_ref(&padding).addr() > limit + 600 {
+            descend(limit);
+        }
+        while !IS_REPORTED.load(SeqCst) {
+            std::hint::spin_loop();
+        }
+        black_box(padding);
+    }
+    in_child_process(&[], || {
+        let mut builder = Builder::new();
+        let (report, reports) = mpsc::channel();
+        builder.on_stall(Duration::from_millis(500), move |stall| {
+            IS_REPORTED.store(true, SeqCst);
+            _ = report.send(stall.to_string());
+        });
+        let runtime = builder.stall_stacks(true).build().unwrap();
+        let task = runtime.spawn(async { descend(lowest_stack_address()) });
+        task.join().unwrap();
+        assert_has(&reports.recv().unwrap(), "descend");
+    });
+}
+
+fn lowest_stack_address() -> usize {
+    // SAFETY: the attributes are filled in before they are read, and the pointers are to locals.
+    unsafe {
+        let (mut attributes, mut lowest, mut size) = (std::mem::zeroed(), ptr::null_mut(), 0);
+        libc::pthread_getattr_np(libc::pthread_self(), &mut attributes);
+        libc::pthread_attr_getstack(&attributes, &mut lowest, &mut size);
+        libc::pthread_attr_destroy(&mut attributes);
+        lowest.addr()
+    }
+}
+
+#[test]
+fn a_slow_report_does_not_hold_up_standby_threads() {
+    let (release, held) = mpsc::channel::<()>();
+    let (held, (enter, entered)) = (std::sync::Mutex::new(held), mpsc::channel());
+    let mut builder = Builder::new();
+    builder.on_stall(Duration::from_millis(1), move |_| {
+        _ = enter.send(());
+        _ = held.lock().unwrap().recv();
+    });
+    builder.worker_threads(1).standby_threads(2);
+    let runtime = builder.stall_stacks(true).build().unwrap();
+    let block = || {
+        let (release, held) = mpsc::channel::<()>();
+        drop(runtime.spawn(async move { held.recv() }));
+        release
+    };
+    let first = block();
+    entered.recv().unwrap();
+    let (second, last) = (block(), runtime.spawn(async {}));
+    eventually(|| last.is_finished());
+    drop((release, first, second));
 }
 
 #[test]

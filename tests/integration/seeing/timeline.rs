@@ -121,6 +121,22 @@ fn filch_trace_numbers_its_files_and_follows_a_simulations_clock() {
 }
 
 #[test]
+fn an_earlier_runs_trace_stays_until_the_next_is_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("trace.json");
+    in_child_process(&[("FILCH_TRACE", path.to_str().unwrap())], || {
+        std::fs::remove_dir(folder.path()).unwrap();
+        let path = std::env::var("FILCH_TRACE").unwrap();
+        std::fs::write(&path, "earlier").unwrap();
+        let runtime = Runtime::new().unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"earlier");
+        runtime.spawn(async {}).join().unwrap();
+        drop(runtime);
+        assert!(!parse(&std::fs::read(&path).unwrap()).is_empty());
+    });
+}
+
+#[test]
 fn a_trace_that_cannot_be_written_fails_the_start() {
     in_child_process(&[("FILCH_TRACE", "no/such/folder/trace.json")], || {
         let error = Runtime::new().unwrap_err().to_string();

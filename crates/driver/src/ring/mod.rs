@@ -104,7 +104,7 @@ impl Ring {
     }
 
     /// Fails the queued operations, and closes the ring once those in flight are over. If they are slow,
-    /// a thread of its own waits for them, so that a device which hangs cannot hold up a shutdown.
+    /// a thread of its own waits for them, so that a read which hangs cannot hold up a shutdown.
     fn shut_down(self: &Arc<Self>, woken: &mut Vec<Waker>) {
         /// Time enough for a full ring on a working disk.
         const PATIENCE: Duration = Duration::from_millis(100);

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::{io, mem, panic};
 
+use parking_lot::MutexGuard;
+
 use super::table::Reaped;
 use super::{Ring, pause_for_completions};
 
@@ -94,11 +96,15 @@ impl Operation {
         let mut state = self.ring.state.lock();
         state.reap(&mut reaped, &[]);
         while state.table.is_in_flight(key) {
-            pause_for_completions(&mut state);
-            state.reap(&mut reaped, &[]);
+            // The driver will not hear of what is reaped here, and this device may be the slowest.
+            self.ring.submit(&mut state, &mut reaped);
+            MutexGuard::unlocked(&mut state, || reaped.wakers.drain(..).for_each(wake));
+            if state.table.is_in_flight(key) {
+                pause_for_completions(&mut state);
+                state.reap(&mut reaped, &[]);
+            }
         }
         let released = state.table.abandon(key);
-        // The driver will not hear of the completions that have made room.
         self.ring.submit(&mut state, &mut reaped);
         drop((state, released));
         reaped.wakers.drain(..).for_each(wake);

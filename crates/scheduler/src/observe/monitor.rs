@@ -1,12 +1,14 @@
 //! The thread that watches for long polls: it reports stalls and calls up standby threads.
 //!
 //! It samples what each runner publishes anyway. It exists only if one of its two jobs was asked for,
-//! sleeps while every runner does, and stays until shutdown has dropped the last task.
+//! sleeps while every runner does, and stays until shutdown has dropped the last task. Taking and
+//! printing a stack can last for seconds, so reports with stacks are left to a second thread.
 
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use filch_core::sync::{AtomicBool, fence};
@@ -17,7 +19,8 @@ use super::{Observers, WorkerStats};
 use crate::parker::Parker;
 use crate::threads::Threads;
 use crate::tuning::{
-    MAX_SAMPLE_PERIOD, MIN_SAMPLE_PERIOD, SAMPLES_PER_STALL_THRESHOLD, STANDBY_AFTER,
+    MAX_QUEUED_REPORTS, MAX_SAMPLE_PERIOD, MIN_SAMPLE_PERIOD, SAMPLES_PER_STALL_THRESHOLD,
+    STANDBY_AFTER,
 };
 use crate::{Config, StallHook, clock};
 
@@ -55,6 +58,14 @@ struct Sighting {
     reported: Option<Duration>,
 }
 
+/// A report that is due to the hook with this index.
+struct Report {
+    hook: usize,
+    runner: Arc<WorkerStats>,
+    poll: u64,
+    stall: Stall,
+}
+
 impl Observers {
     /// Starts the monitor, if there is one. It asks `set_standby` for as many threads as it wants.
     pub(crate) fn start_monitor(
@@ -65,8 +76,21 @@ impl Observers {
         let (observers, Some(monitor)) = (self.clone(), self.monitor.clone()) else {
             return Ok(());
         };
+        let reporter = if monitor.takes_stacks && !monitor.hooks.is_empty() {
+            let (monitor, (reporter, queue)) =
+                (monitor.clone(), mpsc::sync_channel(MAX_QUEUED_REPORTS));
+            threads.start_service("filch-stacks", move || {
+                (queue.iter()).for_each(|reports| monitor.deliver(with_stacks(reports)));
+            })?;
+            Some(reporter)
+        } else {
+            None
+        };
         threads.start_service("filch-monitor", move || {
-            monitor.run(&observers, set_standby)
+            monitor.run(&observers, set_standby, |reports| match &reporter {
+                Some(reporter) => _ = reporter.send(reports),
+                None => monitor.deliver(reports),
+            });
         })
     }
 
@@ -115,7 +139,12 @@ impl Monitor {
         may_sleep
     }
 
-    fn run(&self, observers: &Observers, set_standby: impl Fn(usize) -> io::Result<()>) {
+    fn run(
+        &self,
+        observers: &Observers,
+        set_standby: impl Fn(usize) -> io::Result<()>,
+        report: impl Fn(Vec<Report>),
+    ) {
         let watched = || {
             let sets = observers.sets().into_iter().map(|set| set.stats.clone());
             Vec::from_iter(observers.runners().into_iter().chain(sets))
@@ -124,7 +153,7 @@ impl Monitor {
         let mut standby = Some(0);
         while !self.is_stopped.load(Relaxed) {
             self.is_dormant.store(false, Relaxed);
-            let (stuck, mut stalls) = sample(&watched(), &self.hooks, &mut sightings);
+            let (stuck, reports) = sample(&watched(), &self.hooks, &mut sightings);
             // As many as it takes to have one runner that is not stuck.
             let wanted = (stuck + 1)
                 .saturating_sub(observers.workers.len())
@@ -133,45 +162,49 @@ impl Monitor {
                 // If a thread cannot be started, ask again next time.
                 standby = set_standby(wanted).is_ok().then_some(wanted);
             }
-            // Before any hook runs, since the first to print a stack waits for the debug information.
-            for (_, stall) in &mut stalls {
-                if let Some(timeline) = &observers.timeline {
+            if let Some(timeline) = &observers.timeline {
+                for Report { stall, .. } in &reports {
                     timeline.stall(stall.task.clone(), stall.worker);
                 }
-                if self.takes_stacks {
-                    stall.stack = stack_of(&watched(), stall.task.id).map(Arc::new);
-                }
             }
-            for (hook, stall) in stalls {
-                unwind::contain(|| (self.hooks[hook].report)(stall));
+            if !reports.is_empty() {
+                report(reports);
             }
             let may_sleep = self.may_sleep(|| watched().iter().any(|stats| stats.is_active()));
             self.parker.park((!may_sleep).then_some(self.period));
         }
     }
+
+    fn deliver(&self, reports: Vec<Report>) {
+        for Report { hook, stall, .. } in reports {
+            unwind::contain(|| (self.hooks[hook].report)(stall));
+        }
+    }
 }
 
-/// The stack of the runner that is polling `task`, unless that poll ends first.
-fn stack_of(runners: &[Arc<WorkerStats>], task: filch_core::Id) -> Option<Stack> {
-    let (stats, poll) = runners.iter().find_map(|stats| {
-        Some((
-            stats,
-            stats.current_poll().filter(|poll| poll.task.id == task)?,
-        ))
-    })?;
-    let stack = stack::capture_thread(stats.thread.load(Relaxed))?;
-    (stats.current_poll()?.number == poll.number).then_some(stack)
+/// Gives each report of one sample its runner's stack, unless the poll ends first.
+fn with_stacks(mut reports: Vec<Report>) -> Vec<Report> {
+    for of_one_poll in reports.chunk_by_mut(|a, b| Arc::ptr_eq(&a.runner, &b.runner)) {
+        let Report { runner, poll, .. } = &of_one_poll[0];
+        let goes_on = || runner.current_poll().is_some_and(|it| it.number == *poll);
+        let stack = goes_on().then(|| stack::capture_thread(runner.thread.load(Relaxed)));
+        let stack = stack.flatten().filter(|_| goes_on()).map(Arc::new);
+        for report in of_one_poll {
+            report.stall.stack = stack.clone();
+        }
+    }
+    reports
 }
 
-/// Returns how many runners are stuck, and the reports that are due, each with the index of its hook.
-/// `sightings` is keyed by the address of each runner's statistics.
+/// Returns how many runners are stuck, and the reports that are due. `sightings` is keyed by the address
+/// of each runner's statistics.
 fn sample(
     runners: &[Arc<WorkerStats>],
     hooks: &[StallHook],
     sightings: &mut HashMap<usize, Sighting>,
-) -> (usize, Vec<(usize, Stall)>) {
+) -> (usize, Vec<Report>) {
     let mut earlier = std::mem::take(sightings);
-    let (mut stuck, mut stalls) = (0, Vec::new());
+    let (mut stuck, mut reports) = (0, Vec::new());
     for stats in runners {
         // Read before the poll is seen again, and `since` after, so that no time is overstated.
         let now = clock::now();
@@ -201,19 +234,21 @@ fn sample(
             if elapsed >= hook.threshold && reported < Some(hook.threshold) {
                 sighting.reported = sighting.reported.max(Some(hook.threshold));
                 let (task, worker) = (poll.task.clone(), stats.index);
-                stalls.push((
-                    index,
-                    Stall {
+                reports.push(Report {
+                    hook: index,
+                    runner: stats.clone(),
+                    poll: poll.number,
+                    stall: Stall {
                         task,
                         elapsed,
                         worker,
                         stack: None,
                     },
-                ));
+                });
             }
         }
     }
-    (stuck, stalls)
+    (stuck, reports)
 }
 
 #[cfg(all(test, not(filch_loom)))]
@@ -230,8 +265,8 @@ mod tests {
         let (runners, mut sightings) = ([WorkerStats::unobserved()], HashMap::new());
         let mut reports_after = |time| {
             clock::advance(time);
-            let (_, stalls) = sample(&runners, &hooks, &mut sightings);
-            Vec::from_iter(stalls.iter().map(|(_, stall)| stall.elapsed))
+            let (_, reports) = sample(&runners, &hooks, &mut sightings);
+            Vec::from_iter(reports.iter().map(|report| report.stall.elapsed))
         };
         runners[0].begin_poll(&Meta::plain());
         assert_eq!(reports_after(Duration::ZERO), []);

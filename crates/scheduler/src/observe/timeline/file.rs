@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::Timeline;
 
-/// How many files this process has made.
+/// How many names this process has reserved.
 static COUNT: Mutex<u64> = Mutex::new(0);
 static UNSAVED: Mutex<Vec<Weak<Timeline>>> = Mutex::new(Vec::new());
 
@@ -28,7 +28,7 @@ pub(super) struct TraceFile {
 
 impl TraceFile {
     /// The first of a process is `path` itself, such as `trace.json`. The next is `trace.2.json`.
-    pub(super) fn create(mut path: PathBuf) -> io::Result<Self> {
+    pub(super) fn reserve(mut path: PathBuf) -> io::Result<Self> {
         let mut count = COUNT.lock();
         if *count > 0 {
             let mut extension = std::ffi::OsString::from((*count + 1).to_string());
@@ -39,8 +39,8 @@ impl TraceFile {
             );
             path.set_extension(extension);
         }
-        let created = File::create(&path).and_then(|_| std::path::absolute(&path));
-        let path = Mutex::new(created.map_err(|error| cannot_write(&path, &error))?);
+        // An earlier run's file stays until there is something to put in its place.
+        let path = Mutex::new(writable(&path)?);
         *count += 1;
         Ok(Self {
             path,
@@ -59,12 +59,17 @@ impl TraceFile {
 /// Fails if a timeline could not be saved at `path`. It leaves no file behind, and changes none.
 pub fn check_trace_path(path: &Path) -> io::Result<()> {
     let _no_other_is_made = COUNT.lock();
+    writable(path).map(drop)
+}
+
+/// `path` made absolute, if a file can be written there.
+fn writable(path: &Path) -> io::Result<PathBuf> {
     let checked = match File::create_new(path).map(drop) {
         Ok(()) => std::fs::remove_file(path),
         Err(_) if path.exists() => File::options().append(true).open(path).map(drop),
         Err(error) => Err(error),
     };
-    checked.map_err(|error| cannot_write(path, &error))
+    (checked.and_then(|()| std::path::absolute(path))).map_err(|error| cannot_write(path, &error))
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> io::Error {

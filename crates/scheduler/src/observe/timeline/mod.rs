@@ -114,7 +114,7 @@ impl Timeline {
             chunks: Mutex::default(),
             max_chunks: (settings.bytes / (CHUNK_EVENTS * size_of::<Event>() + size_of::<Chunk>()))
                 .max(1),
-            file: settings.path.map(TraceFile::create).transpose()?,
+            file: settings.path.map(TraceFile::reserve).transpose()?,
         });
         file::save_at_exit(&this);
         Ok(this)
@@ -308,6 +308,6 @@ impl Recorded {
 
     /// Writes it to the process's next file after `path`, and returns which that is.
     pub fn save_as(&self, path: &Path) -> io::Result<PathBuf> {
-        TraceFile::create(path.to_owned())?.write(&self.0)
+        TraceFile::reserve(path.to_owned())?.write(&self.0)
     }
 }

@@ -120,8 +120,13 @@ fn install() -> bool {
             previous,
         });
         ours.sa_sigaction = handle as Action as usize;
-        ours.sa_flags =
-            libc::SA_SIGINFO | libc::SA_RESTART | (previous.sa_flags & libc::SA_ONSTACK);
+        // A coroutine's stack may have no room for the signal's frame, and std gives each thread a spare
+        // one. But that is small, so a handler of the program's runs on the stack that it asked for.
+        let stack = match previous.sa_sigaction {
+            libc::SIG_DFL | libc::SIG_IGN => libc::SA_ONSTACK,
+            _ => previous.sa_flags & libc::SA_ONSTACK,
+        };
+        ours.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | stack;
         ours.sa_mask = previous.sa_mask;
         libc::sigaction(SIGNAL, &ours, ptr::null_mut()) == 0
     }
@@ -165,12 +170,12 @@ fn write_copy(pipe: RawFd, registers: Registers) {
         libc::syscall(libc::SYS_write, pipe, address, len) as u64 == len
     };
     let own = ptr::from_ref(&registers.0).expose_provenance();
-    let (mut goes_on, mut address) = (
-        write(own as u64, size_of_val(&registers.0) as u64),
-        registers.stack_start(),
-    );
+    let mut address = registers.stack_start();
+    // The first piece may be a guard page, with only an unused red zone in it. The next then fills its place.
+    let mut goes_on = write(own as u64, size_of_val(&registers.0) as u64)
+        && (write(address, PIECE) || write(address.wrapping_add(PIECE), PIECE));
     while goes_on {
-        goes_on = write(address, PIECE);
         address = address.wrapping_add(PIECE);
+        goes_on = write(address, PIECE);
     }
 }
