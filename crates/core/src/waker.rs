@@ -60,7 +60,8 @@ pub fn clone_task_waker(waker: &Waker) -> Option<Waker> {
     (std::ptr::eq(waker.vtable(), &VTABLE)).then(|| unsafe { Waker::from_raw(clone(waker.data())) })
 }
 
-/// Wakes `waker` if it is a task's, which runs no user code. Any other is given back.
+/// Wakes `waker` if it is a task's, which never unwinds. Any other is given back. No lock may be held, since
+/// a local set passes the wake on to its own waker.
 #[inline(always)]
 pub fn wake_task(waker: Waker) -> Result<(), Waker> {
     if !std::ptr::eq(waker.vtable(), &VTABLE) {

@@ -7,6 +7,8 @@
 //!   and delays the sleeper only: who holds the lock is decided by the locking side's atomic updates alone.
 //! - A thread that finds it taken stays away for a while before it looks again. The other core then makes a
 //!   run of operations in its own cache, where taking turns would cost a miss for each.
+//!
+//! It is not fair. The order that a channel or lock promises is that of its queue, which is under this lock.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};

@@ -267,7 +267,8 @@ impl Builder {
     /// The thread is sent `SIGURG`, and only copies its stack, so it may be anywhere: in the allocator or
     /// the unwinder too. Most system calls go on afterwards, but a few, such as `poll` and a read with a
     /// time-out, fail with [`Interrupted`](io::ErrorKind::Interrupted). A thread that does not answer in
-    /// half a second gives no stack.
+    /// half a second gives no stack. Reports are then made on a thread of their own, and hold up no
+    /// standby thread.
     pub fn stall_stacks(&mut self, enabled: bool) -> &mut Self {
         self.stall_stacks = enabled;
         self

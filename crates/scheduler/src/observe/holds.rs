@@ -106,7 +106,8 @@ impl HoldCell {
         self.0.store(ptr::from_ref(slot).cast_mut(), Relaxed);
     }
 
-    /// For the holder to call before it releases the lock.
+    /// For the holder alone to call, before it releases the lock. A slot that is vacated twice may by then
+    /// be a reader's, whose [`SharedHold::value`] would go wrong.
     #[inline(always)]
     pub fn end(&self) {
         self.take().map(Slot::vacate);
@@ -196,6 +197,7 @@ impl Slot {
     /// Fills a free slot for the current task. It is the caller's until it is [vacated](Self::vacate).
     #[inline(always)]
     fn occupy(lock: usize, site: Site, mode: Mode) -> &'static Self {
+        debug_assert_ne!(lock, 0, "the slot would stay free, and lose its value");
         let task = current::id();
         // A model's atomics must not be used by the next.
         let slot = match cfg!(filch_loom) {

@@ -131,11 +131,9 @@ impl<T> Chan<T> {
         Wait::new(self, Call::here(Kind::MpscSend), Claim::new(1)).drive(
             #[inline(always)]
             move |wait, waker| {
-                let mut take = || {
-                    message
-                        .take()
-                        .expect("`send` was polled after it was ready")
-                };
+                // Before any room is reserved, which a panic would lose.
+                assert!(message.is_some(), "`send` was polled after it was ready");
+                let mut take = || message.take().expect("it was just there");
                 let Some(mut state) = ready!(Self::poll_room(wait, waker, 1)) else {
                     return Poll::Ready(Err(SendError(take())));
                 };

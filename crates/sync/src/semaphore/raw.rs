@@ -48,6 +48,8 @@ impl Permits {
     /// Under the lock: takes what there is, and says whether the claim need not wait.
     #[inline]
     fn arrive(&self, claim: &mut Claim) -> bool {
+        // A future that is polled after it was ready starts over, and has given its permits to a guard.
+        claim.missing = claim.wanted;
         if self.word.load(Relaxed) == QUEUED && claim.wanted != 0 {
             return false;
         }
@@ -93,7 +95,6 @@ impl Claim {
     pub(crate) fn fill(&mut self, permits: &mut usize) -> bool {
         let taken = self.missing.min(*permits);
         *permits -= taken;
-
         self.missing -= taken;
         self.missing == 0
     }

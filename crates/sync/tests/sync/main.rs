@@ -5,6 +5,7 @@
 mod limits;
 mod memory;
 mod misuse;
+mod polled_again;
 
 use std::pin::Pin;
 use std::sync::Arc;
