@@ -8,14 +8,12 @@ use std::time::{Duration, Instant};
 use crate::clock::{self, RecentTime};
 use crate::tuning::{POLLS_PER_CLOCK_READ, POLLS_PER_TICK, TICK_PERIOD};
 
-/// When and why a tick is due. Both reasons may hold.
+/// A tick is due after [`TICK_PERIOD`], and after [`POLLS_PER_TICK`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Tick {
     pub(crate) now: Instant,
     /// [`TICK_PERIOD`] has passed since the last that was timed.
     pub(crate) is_timed: bool,
-    /// [`POLLS_PER_TICK`] have been made since the last that was counted.
-    pub(crate) is_counted: bool,
 }
 
 pub(crate) struct Pace {
@@ -72,11 +70,7 @@ impl Pace {
             self.polls_since_counted = 0;
         }
         self.polls_to_check = self.polls_per_check;
-        (is_timed || is_counted).then_some(Tick {
-            now,
-            is_timed,
-            is_counted,
-        })
+        (is_timed || is_counted).then_some(Tick { now, is_timed })
     }
 
     /// The time since the last call.

@@ -22,10 +22,11 @@ pub(crate) const USES_TIMEOUTS: bool = cfg!(not(filch_no_sentinel));
 pub(crate) const TICK_PERIOD: Duration = micros(100);
 
 /// Quick polls get a tick after this many, however little time has passed. From the promise of 64.
-///
-/// While a worker has events to serve, only these ticks ask the OS for more. Measured: asking at every tick
-/// makes a fifth more system calls in `echo_many` under strace, and it takes 6% longer.
 pub(crate) const POLLS_PER_TICK: u32 = 56;
+
+/// While a worker has events to serve, it asks the OS for more only this often. Measured on `services`: asking
+/// at every tick costs 3% of the throughput, and at every 56 polls 4% of the p99. The number is a guess.
+pub(crate) const MAX_TIME_WITHOUT_SOCKETS: Duration = millis(2);
 
 /// The most polls between two looks at the time. From the promise that a busy worker notices a
 /// stuck one within 8 polls. Measured: reading it after every poll costs a quarter of the mean.
@@ -58,11 +59,11 @@ pub(crate) const EVENT_CREDIT: u8 = 80;
 /// The credit that a task of a request takes along to another thread. The promise's own number.
 pub(crate) const HANDED_CREDIT: u8 = 16;
 
-/// A task that a request wakes waits behind the request's other tasks, or else behind up to this many other
+/// A task that a request spawns or wakes waits behind the request's other tasks, or else behind up to this many other
 /// requests, which bounds what each step adds to its latency. Measured on `services`, against the next slot:
 /// the first gains 22% on `grpc` and 7% on `http2`; the second 11% on `http1` and 6% on `gateway`, and makes
 /// the p99 of `store` half as long again. The number is a guess.
-pub(crate) const MAX_EVENT_BATCH: usize = 64;
+pub(crate) const MAX_EVENT_BATCH: usize = 256;
 
 /// How long events may run ahead of a backlog that has had its half. A few requests' worth; a guess.
 pub(crate) const EVENT_BURST: Duration = micros(500);
@@ -85,6 +86,10 @@ pub(crate) const LONGEST_CHARGED_POLL: Duration = millis(100);
 /// The most tasks in one steal. Measured: with crossbeam's default of 32, a thief of tiny tasks is back
 /// so often that its victim spawns half as fast.
 pub(crate) const MAX_STEAL: usize = 1024;
+
+/// A thief asks the driver for events before it splits a batch of up to this many. Measured on `services`:
+/// it gains about 6% on `gateway` and 2% on `http1`. With 128, the p99 of `chat` is a third longer.
+pub(crate) const MAX_UNSPLIT_BATCH: usize = 64;
 
 /// The work that a steal must bring to make up for the cache lines that it takes from its victim.
 /// Measured: much less lets a chatty group be split, and more gains little.

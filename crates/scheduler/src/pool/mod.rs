@@ -46,7 +46,6 @@ pub(crate) use self::queues::WorkerQueues;
 use self::shutdown::Shutdown;
 use self::stand_in::{Demand, Hire, StandIns};
 use self::worker::{Exit, Worker};
-use self::worker_context::Cause;
 pub(crate) use self::worker_context::WorkerContext;
 use crate::context::{self, Role};
 use crate::driver::DriverLock;
@@ -133,7 +132,7 @@ impl Pool {
                 // Should shutdown have just begun, this runner's own sweep will find the task.
                 Some(worker) => {
                     worker.stats.spawned.add(1);
-                    worker.push(task, Cause::Spawn);
+                    worker.push(task);
                     Ok(())
                 }
                 None => self.spawn_from_outside(task),
@@ -253,7 +252,7 @@ impl Schedule for Pool {
         self.with_own_worker(
             #[inline(always)]
             |worker| match worker {
-                Some(worker) => worker.push(task, Cause::Wake),
+                Some(worker) => worker.push(task),
                 // Shutdown waits for every task that has an owner, so this one is not too late.
                 None => drop(self.inject(task, context::spend_credit())),
             },

@@ -4,7 +4,7 @@
 //! 2. A *guest* may go ahead of the runner's own tasks, every other poll at most: one from the injector
 //!    after a tick, or one of a stuck worker's.
 //! 3. If the event lane has tasks, `lanes` picks the lane. In that lane the current request's tasks go
-//!    before the next request, but a task that it wakes may be put behind a short batch of others.
+//!    before the next request, but a task that it spawns or wakes may be put behind a short batch of others.
 //! 4. Of the backlog, the next slot goes first, for a limited streak. Then the deque, then the injector.
 
 use filch_core::{Priority, Runnable};

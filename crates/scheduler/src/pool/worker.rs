@@ -19,7 +19,8 @@ use crate::pace::{Pace, Tick};
 use crate::poll::poll_task;
 use crate::trim::Trimmer;
 use crate::tuning::{
-    PARK_WORTH_A_SPIN, PARK_WORTH_STAYING_ARMED, POLLS_OF_A_LIGHT_LOAD, SPIN, USES_TIMEOUTS,
+    MAX_TIME_WITHOUT_SOCKETS, MAX_UNSPLIT_BATCH, PARK_WORTH_A_SPIN, PARK_WORTH_STAYING_ARMED,
+    POLLS_OF_A_LIGHT_LOAD, SPIN, USES_TIMEOUTS,
 };
 use crate::{Hook, budget, clock};
 
@@ -39,6 +40,8 @@ pub(super) struct Worker {
     last_steal: Option<(usize, Instant)>,
     /// Whose backlog it last compared with its own.
     last_compared: usize,
+    /// When it last had a look at the sockets, or slept, or found none to look at.
+    wanted_sockets_at: Instant,
     last_park: Duration,
     polls_at_last_park: u64,
 }
@@ -66,6 +69,7 @@ impl Worker {
             woken: Vec::new(),
             last_steal: None,
             last_compared: stats.index,
+            wanted_sockets_at: now,
             last_park: Duration::ZERO,
             polls_at_last_park: 0,
             cx: Rc::new(WorkerContext::new(pool, own, stats)),
@@ -147,12 +151,14 @@ impl Worker {
         }
         let (cx, pool) = (&*self.cx, &*self.cx.pool);
         // More events would only queue behind those that we have, unless they outrank them.
-        let has_events = cx.own.as_ref().is_some_and(|own| !own.events.is_empty());
+        let wants_sockets = cx.own.as_ref().is_none_or(|own| own.events.is_empty())
+            || pool.queues.has_ranks()
+            || now - self.wanted_sockets_at >= MAX_TIME_WITHOUT_SOCKETS;
+        if wants_sockets {
+            self.wanted_sockets_at = now;
+        }
         self.order.tick(cx, tick);
-        if pool.driver.may_have_events(
-            tick.is_counted || !has_events || pool.queues.has_ranks(),
-            now,
-        ) {
+        if pool.driver.may_have_events(wants_sockets, now) {
             self.poll_driver();
         }
     }
@@ -210,10 +216,33 @@ impl Worker {
 
     fn search_once(&mut self, now: Instant) -> Option<Runnable> {
         (self.order.next_injected(&self.cx))
+            .or_else(|| self.fetch_batch(now))
             .or_else(|| self.steal(now))
             .or_else(|| order::rescue(&self.cx, &mut self.stuck))
             .or_else(|| order::next_ranked(&self.cx, Priority::High))
             .or_else(|| order::next_ranked(&self.cx, Priority::Low))
+    }
+
+    /// Gets events of our own, if the alternative is to split a batch that its worker will soon be through.
+    fn fetch_batch(&mut self, now: Instant) -> Option<Runnable> {
+        let pool = &self.cx.pool;
+        if self.cx.own.is_none() || !pool.driver.has_sources() || self.stuck.has_any() {
+            return None;
+        }
+        let batch = pool.queues.longest_batch();
+        let batch = batch.filter(|batch| (1..=MAX_UNSPLIT_BATCH).contains(batch))?;
+        pool.driver.poll(&mut self.woken);
+        self.wanted_sockets_at = now;
+        if self.woken.is_empty() {
+            return None;
+        }
+        // Otherwise one busy socket could keep this core while the other worker has a queue.
+        let is_meagre = self.woken.len() < batch / 2;
+        let stolen = is_meagre.then(|| self.steal(now)).flatten();
+        // A waker may block.
+        self.stop_searching();
+        self.cx.wake_events(&mut self.woken);
+        stolen.or_else(|| self.order.next(&self.cx, &mut self.stuck))
     }
 
     fn steal(&mut self, now: Instant) -> Option<Runnable> {
@@ -275,7 +304,7 @@ impl Worker {
             cx.stats.add_busy_time(self.pace.lap(start));
             let now = self.sleep(&cx, start);
             (self.last_park, self.polls_at_last_park) = (now - start, cx.stats.polls());
-            self.pace = Pace::new(now);
+            (self.pace, self.wanted_sockets_at) = (Pace::new(now), now);
             self.order.restart();
         }
         if !self.woken.is_empty() {

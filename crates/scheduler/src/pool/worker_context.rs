@@ -30,20 +30,13 @@ pub(crate) struct WorkerContext {
     slot_credit: Cell<Option<u8>>,
 }
 
-/// Why a task is ready.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cause {
-    Spawn,
-    Wake,
-}
-
 /// Where Normal tasks go.
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
     /// To the next slot, since the task probably wants what the current one has just written. The one that
     /// was there goes to the backlog. The worker's event lane is empty.
     Backlog,
-    /// The same, but each task goes on to its own lane, and a woken one may join a batch.
+    /// The same, but each task goes on to its own lane, and one of a request may join a batch.
     BothLanes,
     /// To `events`, in the driver's order. Nobody is notified until the whole batch is there.
     Events,
@@ -70,19 +63,19 @@ impl WorkerContext {
 
     /// Queues a task that was spawned or woken on this thread.
     #[inline(always)]
-    pub(super) fn push(&self, task: Runnable, cause: Cause) {
+    pub(super) fn push(&self, task: Runnable) {
         match self.own_queues_for(&task) {
             Some(own) if self.route.get() == Route::Backlog => {
                 if let Some(displaced) = own.shared.slot.put(task) {
                     self.push_back(own, displaced, None);
                 }
             }
-            _ => self.push_by_lane(task, cause),
+            _ => self.push_by_lane(task),
         }
     }
 
     #[inline(never)]
-    fn push_by_lane(&self, task: Runnable, cause: Cause) {
+    fn push_by_lane(&self, task: Runnable) {
         let credit = self.spend_credit();
         match (self.own_queues_for(&task), self.route.get()) {
             (Some(own), Route::Events) => own.events.push(EventTask {
@@ -90,7 +83,7 @@ impl WorkerContext {
                 credit: EVENT_CREDIT,
             }),
             (Some(own), Route::BothLanes) => {
-                if let (Some(credit), Cause::Wake) = (credit, cause)
+                if let Some(credit) = credit
                     && let Some(batch) = own.batch_to_join(MAX_EVENT_BATCH)
                 {
                     batch.push(EventTask { task, credit });

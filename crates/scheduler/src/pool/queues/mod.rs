@@ -134,6 +134,15 @@ impl Queues {
                 .any(|peer| peer.is_worth_a_look() && peer.has_stealable())
     }
 
+    /// The most tasks that a thief would find on one worker, unless any has a backlog.
+    pub(super) fn longest_batch(&self) -> Option<usize> {
+        let mut victims = self.peers.iter().filter(|peer| peer.is_worth_a_look());
+        victims.try_fold(0, |longest, peer| {
+            let batch = peer.events.len() + peer.followers.len();
+            peer.backlog.is_empty().then_some(batch.max(longest))
+        })
+    }
+
     pub(super) fn injected_len(&self) -> usize {
         self.events.len() + self.by_priority.iter().map(Injector::len).sum::<usize>()
     }
@@ -196,7 +205,7 @@ impl WorkerQueues {
         self.followers.len() + self.events.len() + self.backlog.len()
     }
 
-    /// The deque in which a task that a request wakes should wait, if others are waiting already.
+    /// The deque in which a task that a request spawns or wakes should wait, if others are waiting already.
     ///
     /// They are likely to wake it too: an HTTP/2 connection that runs after all its handlers writes their
     /// answers at once. And requests that advance in step run the same code in a row. More than `limit`

@@ -91,7 +91,7 @@ fn a_request_does_not_wait_for_a_crowd_that_another_request_woke() {
 #[test]
 fn a_task_that_a_batch_wakes_runs_once_after_it_unless_the_batch_is_long() {
     // The tasks that wake the hub are spawned by one request, or are a request each.
-    for (requests, spawns, ahead_of_hub) in [(1, 20, 20), (20, 0, 20), (1, 0, 1), (200, 0, 1)] {
+    for (requests, spawns, ahead_of_hub) in [(1, 20, 20), (20, 0, 20), (1, 0, 1), (300, 0, 1)] {
         let events = Arc::new(Events::default());
         let (rig, [mut worker]) = Rig::new(Some(events.clone()));
         let (hub, wakes, seen) = (
@@ -171,4 +171,21 @@ fn an_injected_task_waits_for_64_polls_at_most_however_long_the_backlog() {
         rig.runtime.within(|| spawn_job(0, &done));
         assert!(rig.run(&mut worker, || done.get() == injected) <= 65);
     }
+}
+
+#[test]
+fn a_worker_with_a_long_batch_asks_for_more_within_2_ms() {
+    let events = Arc::new(Events::default());
+    let (rig, [mut worker]) = Rig::new(Some(events.clone()));
+    rig.runtime.within(|| {
+        for events in vec![events.clone(); 1000] {
+            spawn(async move { _ = (events.wait().await, work(10)) });
+        }
+    });
+    rig.run_dry(&mut worker);
+    events.fire();
+    rig.on(&mut worker, Worker::poll_driver);
+    events.ready.lock().unwrap().push(Waker::noop().clone());
+    let polls = rig.run(&mut worker, || events.ready.lock().unwrap().is_empty());
+    assert!((100..=210).contains(&polls), "{polls}");
 }

@@ -131,3 +131,23 @@ fn workers_that_block_now_and_then_do_not_pass_their_queues_back_and_forth() {
     assert_eq!(counts[0].polls + counts[1].polls, 200_000);
     assert!(counts[0].stolen + counts[1].stolen < 200_000, "{counts:?}");
 }
+
+#[test]
+fn a_thief_leaves_a_short_batch_whole_if_the_driver_has_enough_for_it() {
+    for (batch, fresh, steals) in [(20, 20, 0), (20, 1, 1), (20, 0, 1), (200, 200, 1)] {
+        let [events, later] = [(); 2].map(|()| Arc::new(Events::default()));
+        let (rig, [mut victim, mut thief]) = Rig::new(Some(events.clone()));
+        rig.runtime.within(|| {
+            for events in [vec![events.clone(); batch], vec![later.clone(); fresh]].concat() {
+                spawn(async move { events.wait().await });
+            }
+        });
+        rig.run_dry(&mut victim);
+        events.fire();
+        rig.on(&mut victim, Worker::poll_driver);
+        (events.ready.lock().unwrap()).append(&mut later.waiting.lock().unwrap());
+        assert!(rig.on(&mut thief, Worker::step));
+        let stats = &thief.cx.stats;
+        assert_eq!(stats.steal_operations.get(), steals, "{batch}, {fresh}");
+    }
+}
