@@ -8,30 +8,34 @@ use std::time::{Duration, Instant};
 use comfy_table::{CellAlignment, Table, presets::ASCII_MARKDOWN};
 
 use crate::program::Protocol::{Echo, Http};
-use crate::simulators::Scenario;
+use crate::simulators::{ONE_STEP, Scenario, VARIED};
 
 /// The simulators take turns this often, and the median counts.
 const SAMPLES: usize = 5;
 const SAMPLE: Duration = Duration::from_millis(200);
 
+const NONE: Duration = Duration::ZERO;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 fn main() {
     let rows = [
-        ("echo, 3 hosts", Echo, 3, Duration::ZERO),
-        ("HTTP, 3 hosts", Http, 3, Duration::ZERO),
-        ("echo, 10 hosts", Echo, 10, Duration::ZERO),
-        ("echo, 100 hosts", Echo, 100, Duration::ZERO),
-        ("echo, 3 hosts, then an idle day", Echo, 3, DAY),
+        ("echo, 3 hosts, varied latency", Echo, 3, VARIED, NONE),
+        ("HTTP, 3 hosts, varied latency", Http, 3, VARIED, NONE),
+        ("echo, 3 hosts", Echo, 3, ONE_STEP, NONE),
+        ("HTTP, 3 hosts", Http, 3, ONE_STEP, NONE),
+        ("echo, 10 hosts", Echo, 10, ONE_STEP, NONE),
+        ("echo, 100 hosts", Echo, 100, ONE_STEP, NONE),
+        ("echo, 3 hosts, then an idle day", Echo, 3, ONE_STEP, DAY),
     ];
     let mut table = Table::new();
     table
         .load_style(ASCII_MARKDOWN)
         .set_header(["seeds a second", "filch", "turmoil", "ratio"]);
-    for (name, protocol, hosts, idle) in rows {
+    for (name, protocol, hosts, max_latency, idle) in rows {
         let scenario = Scenario {
             protocol,
             hosts,
+            max_latency,
             idle,
         };
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::program::Protocol;
 
 /// turmoil steps every host once a millisecond, so it is quickest when a packet takes just that.
-const LATENCY: Duration = Duration::from_millis(1);
+pub(crate) const ONE_STEP: Duration = Duration::from_millis(1);
+/// The longest that a packet takes on turmoil by default.
+pub(crate) const VARIED: Duration = Duration::from_millis(100);
 const PORT: u16 = 80;
 
 /// One client asks each of the other hosts in turn, and then all wait for `idle`.
@@ -13,6 +15,7 @@ const PORT: u16 = 80;
 pub(crate) struct Scenario {
     pub(crate) protocol: Protocol,
     pub(crate) hosts: usize,
+    pub(crate) max_latency: Duration,
     pub(crate) idle: Duration,
 }
 
@@ -26,7 +29,7 @@ impl Scenario {
         use filch::sim;
 
         let run = sim::run(seed, async {
-            sim::net::set_latency(LATENCY..LATENCY);
+            sim::net::set_latency(ONE_STEP..self.max_latency);
             for name in self.servers() {
                 sim::Host::start(&name, move || async move {
                     let listener = TcpListener::bind(("0.0.0.0", PORT)).await.unwrap();
@@ -52,8 +55,8 @@ impl Scenario {
 
         let mut sim = turmoil::Builder::new()
             .rng_seed(seed)
-            .min_message_latency(LATENCY)
-            .max_message_latency(LATENCY)
+            .min_message_latency(ONE_STEP)
+            .max_message_latency(self.max_latency)
             .simulation_duration(self.idle + Duration::from_secs(60))
             .build();
         for name in self.servers() {

@@ -1,5 +1,9 @@
 //! What dumps, stacks and the timeline cost.
 
+use std::future::poll_fn;
+use std::hint::black_box;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use filch::runtime::{Builder, Dump, Runtime, TaskState};
@@ -113,8 +117,14 @@ fn time_dump(setup: Setup, take: impl FnOnce(&Runtime) -> Dump) -> Sample {
     }
 }
 
-async fn wait_for(future: impl Future) {
-    future.await;
+async fn wait_for(mut future: impl Future + Unpin) {
+    poll_fn(|cx| poll_in_a_frame(&mut future, cx)).await;
+}
+
+/// Without debug information, a stack has only the functions that were not inlined.
+#[inline(never)]
+fn poll_in_a_frame(future: &mut (impl Future + Unpin), cx: &mut Context<'_>) -> Poll<()> {
+    black_box(Pin::new(future).poll(cx).map(drop))
 }
 
 fn start(builder: &mut Builder, setup: Setup) -> Runtime {

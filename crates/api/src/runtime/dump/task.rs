@@ -147,7 +147,8 @@ impl TaskInfo {
     ///
     /// Only [`dump_with_stacks`](crate::runtime::Handle::dump_with_stacks) and
     /// [`stall_stacks`](crate::runtime::Builder::stall_stacks) take stacks. Files and lines need debug
-    /// information, of which line tables are enough. The first call reads that, which can take a second.
+    /// information, of which line tables are enough, and so do functions that were inlined. The first call
+    /// reads that, which can take a second.
     pub fn stack(&self) -> Option<&str> {
         Some(self.stack.as_ref()?.text()).filter(|text| !text.is_empty())
     }
