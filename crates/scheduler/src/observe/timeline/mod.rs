@@ -87,8 +87,15 @@ enum What {
 thread_local! {
     /// This thread's latest chunk of each timeline.
     static CHUNKS: RefCell<Vec<Arc<Chunk>>> = const { RefCell::new(Vec::new()) };
-    /// The task that has just finished, and so is the one that wakes its joiner.
-    static FINISHED: Cell<Option<Id>> = const { Cell::new(None) };
+    static FINISHED: Cell<Option<Finished>> = const { Cell::new(None) };
+}
+
+/// The task that has just finished, and so is the one that wakes its joiner.
+#[derive(Clone, Copy)]
+struct Finished {
+    task: Id,
+    timeline: u64,
+    end: Ticks,
 }
 
 /// The wakes that follow on this thread are not the doing of the task that it polled last.
@@ -131,8 +138,12 @@ impl Timeline {
         let meta = task.meta().clone();
         let (id, start) = (meta.id, self.clock.now());
         let polled = poll(task);
-        self.record_poll(meta, start, is_job, matches!(polled, Polled::Woken(_)));
-        FINISHED.set(matches!(polled, Polled::Finished(_)).then_some(id));
+        let end = self.record_poll(meta, start, is_job, matches!(polled, Polled::Woken(_)));
+        FINISHED.set(matches!(polled, Polled::Finished(_)).then_some(Finished {
+            task: id,
+            timeline: self.id,
+            end,
+        }));
         polled
     }
 
@@ -140,11 +151,12 @@ impl Timeline {
     pub(crate) fn poll_main(&self, meta: &Meta) -> impl Drop {
         forget_last_task();
         let start = self.clock.now();
-        filch_core::unwind::defer(move || self.record_poll(meta.clone(), start, false, false))
+        filch_core::unwind::defer(move || _ = self.record_poll(meta.clone(), start, false, false))
     }
 
+    /// Returns its end.
     #[inline]
-    fn record_poll(&self, task: Meta, start: Ticks, is_job: bool, is_woken: bool) {
+    fn record_poll(&self, task: Meta, start: Ticks, is_job: bool, is_woken: bool) -> Ticks {
         let end = self.clock.now();
         self.record(
             start,
@@ -155,6 +167,7 @@ impl Timeline {
                 is_woken,
             },
         );
+        end
     }
 
     /// A park, which lasts until the guard is dropped.
@@ -173,8 +186,13 @@ impl Timeline {
 
     #[inline(never)]
     pub(crate) fn ready(&self, task: &Runnable, is_spawn: bool) {
-        let (task, by) = (task.meta().id, current::id().or(FINISHED.take()));
-        self.record(self.clock.now(), What::Ready { task, by, is_spawn });
+        let (by, time) = match (current::id(), FINISHED.take()) {
+            // That spares a reading of the clock.
+            (None, Some(last)) if last.timeline == self.id => (Some(last.task), last.end),
+            (current, last) => (current.or(last.map(|last| last.task)), self.clock.now()),
+        };
+        let task = task.meta().id;
+        self.record(time, What::Ready { task, by, is_spawn });
     }
 
     pub(crate) fn steal(&self, tasks: usize) {
@@ -186,20 +204,23 @@ impl Timeline {
     }
 
     /// A thread that is ending records nothing.
-    #[inline]
+    #[inline(always)]
     fn record(&self, time: Ticks, what: What) {
-        _ = CHUNKS.try_with(|chunks| {
-            let (mut chunks, event) = (chunks.borrow_mut(), Event { time, what });
-            let own = chunks
-                .iter()
-                .find(|chunk| chunk.timeline == self.id && is_in_ring(chunk));
-            if let Some(mut events) = own.map(|own| own.events.lock())
-                && events.len() < CHUNK_EVENTS
-            {
-                return events.push(event);
-            }
-            self.add_chunk(&mut chunks, event);
-        });
+        _ = CHUNKS.try_with(
+            #[inline(always)]
+            |chunks| {
+                let (mut chunks, event) = (chunks.borrow_mut(), Event { time, what });
+                let own = chunks
+                    .iter()
+                    .find(|chunk| chunk.timeline == self.id && is_in_ring(chunk));
+                if let Some(mut events) = own.map(|own| own.events.lock())
+                    && events.len() < CHUNK_EVENTS
+                {
+                    return events.push(event);
+                }
+                self.add_chunk(&mut chunks, event);
+            },
+        );
     }
 
     #[cold]
