@@ -51,10 +51,8 @@ impl Service {
 
     fn dump(&self) -> String {
         // SAFETY: it takes no pointers. The process is our child, and has not been waited for.
-        assert_eq!(
-            unsafe { libc::kill(self.process.id() as _, libc::SIGUSR1) },
-            0
-        );
+        let sent = unsafe { libc::kill(self.process.id() as _, libc::SIGUSR1) };
+        assert_eq!(sent, 0);
         while !self.next_line().starts_with("filch: dump") {}
         let lines = std::iter::repeat_with(|| self.next_line() + "\n");
         lines.take_while(|line| line != "\n").collect()
