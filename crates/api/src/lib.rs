@@ -36,6 +36,10 @@
 //! |---|---|
 //! | `FILCH_WORKER_THREADS` | the number of workers, unless the program sets it |
 //! | `FILCH_STALL_MS` | prints each poll that lasts longer than this to stderr |
+//! | `FILCH_STALL_STACKS` | `1` gives those reports the stuck thread's stack, on Linux |
+//! | `FILCH_DUMP_SIGNAL` | has this signal, such as `USR1`, print a dump with stacks to stderr |
+//! | `FILCH_TRACE` | records a timeline, and writes it to this file at shutdown and at that signal |
+//! | `FILCH_IO_URING` | `0` keeps files off io_uring |
 //! | `FILCH_SEEDS` | runs every `#[test]` of ours in the simulator, under this many seeds |
 //! | `FILCH_SEED` | has those tests and `sim::explore` run this seed alone |
 

@@ -5,7 +5,8 @@
 //! ready still yields. The `blocking_*` methods act in a task as `block_on` does.
 //!
 //! Start with `wait/`, the queue of waiting futures, and `operation.rs`, through which every poll
-//! passes. `lock.rs` is the short lock under both. Four protocols are built on the queue, and the other types on those:
+//! passes. `lock.rs` is the short lock under both. Four protocols are built on the queue, and the other
+//! types on those:
 //!
 //! | Protocol | Under |
 //! |---|---|
