@@ -9,6 +9,7 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
 
@@ -20,10 +21,14 @@ use walkdir::{DirEntry, WalkDir};
 
 const TASKS: u64 = 1_000_000;
 
+/// How many paths were left out. Only the first few are named.
+static LEFT_OUT: AtomicUsize = AtomicUsize::new(0);
+const NAMED: usize = 6;
+
 /// Counts the files of a folder in parallel, then runs a million tasks.
 #[derive(Parser)]
 struct Args {
-    /// The folder. Links, `.git` and caches such as cargo's `target` are left out, and named.
+    /// The folder. Links, `.git` and caches such as cargo's `target` are left out.
     #[arg(default_value = ".")]
     folder: PathBuf,
 }
@@ -59,6 +64,9 @@ async fn survey(folder: PathBuf) -> Result<(), JoinError> {
         lines,
         bytes,
     } = totals.await??;
+    if let more @ 1.. = LEFT_OUT.load(Relaxed).saturating_sub(NAMED) {
+        eprintln!("left out {more} more");
+    }
     println!(
         "counted {files} files, {lines} lines and {bytes} bytes in {:.1?}",
         start.elapsed()
@@ -147,7 +155,9 @@ fn reason_to_leave_out(entry: &DirEntry) -> Option<&'static str> {
 }
 
 fn leave_out(path: &Path, reason: impl Display) {
-    eprintln!("left out {path:?}: {reason}");
+    if LEFT_OUT.fetch_add(1, Relaxed) < NAMED {
+        eprintln!("left out {path:?}: {reason}");
+    }
 }
 
 /// A file's line feeds and bytes.

@@ -50,6 +50,20 @@ fn tour_counts_what_it_can_read_and_names_the_rest() {
         .for_each(|name| assert_contains(&stderr, name));
 }
 
+#[cfg(unix)]
+#[test]
+fn tour_only_counts_most_of_what_it_leaves_out() {
+    let folder = tempfile::tempdir().unwrap();
+    for number in 0..100 {
+        std::os::unix::fs::symlink("nowhere", folder.path().join(number.to_string())).unwrap();
+    }
+    let mut tour = example("tour");
+    tour.arg(folder.path());
+    let (_, stderr) = run(tour, true);
+    assert_eq!(stderr.lines().count(), 7, "{stderr}");
+    assert_contains(stderr, "left out 94 more");
+}
+
 #[test]
 fn tour_names_a_folder_that_it_cannot_list() {
     for not_a_folder in ["no such folder", "Cargo.toml"] {
