@@ -115,3 +115,19 @@ fn polls_count_as_busy_time_and_sleep_does_not() {
     eventually(|| metrics.worker_park_count(0) > parks);
     assert!(metrics.worker_total_busy_duration(0) < start.elapsed() - SPELL / 2);
 }
+
+#[test]
+fn a_worker_that_starts_after_shutdown_began_has_been_busy_and_parked() {
+    let (release, held) = std::sync::mpsc::channel::<()>();
+    let held = std::sync::Mutex::new(held);
+    let mut builder = filch::runtime::Builder::new();
+    builder.on_thread_start(move || _ = held.lock().unwrap().recv());
+    let runtime = builder.worker_threads(1).build().unwrap();
+    let metrics = runtime.metrics();
+    runtime.shutdown_background();
+    drop(release);
+    eventually(|| metrics.worker_park_unpark_count(0) == 2);
+    // Other systems may have too coarse a clock.
+    #[cfg(target_os = "linux")]
+    assert!(!metrics.worker_total_busy_duration(0).is_zero());
+}

@@ -92,7 +92,7 @@ impl RuntimeMetrics {
         self.worker(worker).steal_operations
     }
 
-    /// Times that the worker has gone to sleep.
+    /// Times that the worker has gone to sleep. On a pool, stopping for shutdown counts as one.
     #[track_caller]
     pub fn worker_park_count(&self, worker: usize) -> u64 {
         self.worker(worker).parks

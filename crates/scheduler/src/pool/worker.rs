@@ -101,6 +101,9 @@ impl Worker {
             }
         }
         self.stop_searching();
+        // So the statistics of a worker do not depend on whether its thread ran before shutdown began.
+        cx.stats.add_busy_time(self.pace.lap(clock::now()));
+        drop(cx.stats.park());
         shutdown::clean_up(&cx);
         Exit::ShutDown
     }
