@@ -252,7 +252,10 @@ pub(crate) async fn linger(program: &mut Program, fuel: usize) -> Option<()> {
 /// Lists the tasks while they come and go, and now and then wakes them all for their stacks.
 pub(crate) async fn dump(program: &mut Program, _fuel: usize) -> Option<()> {
     let dump = match program.rng.u8(..4) {
-        0 => (program.round.handle).dump_with_stacks(Duration::from_millis(1)),
+        0 => {
+            let _permit = program.round.stand_ins.try_acquire().ok()?;
+            (program.round.handle).dump_with_stacks(Duration::from_millis(1))
+        }
         _ => program.round.handle.dump(),
     };
     dump.tasks().iter().for_each(check_label);

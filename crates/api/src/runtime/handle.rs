@@ -136,6 +136,7 @@ impl Handle {
     /// It wakes each task once, which a correct future does not notice, and blocks for at most `limit` while
     /// they are polled. A task has no stack if it is running, is not polled in time, or keeps no waker, as
     /// `pending()` does not. On the thread that runs this runtime's tasks alone, none has: call it from another.
+    /// On a worker of a pool it waits as in [`block_in_place`](crate::task::block_in_place).
     pub fn dump_with_stacks(&self, limit: std::time::Duration) -> Dump {
         Dump::with_stacks(&self.0, limit)
     }
