@@ -19,14 +19,17 @@ const PACKAGES: [&str; 7] = [
 /// These tests run cargo, and what that builds has no sanitizer.
 const SKIPPED: [&str; 2] = ["--skip=compile_fail::", "--skip=examples::"];
 
-const SKIPPED_FOR_RACES: [&str; 4] = [
+const SKIPPED_FOR_RACES: [&str; 6] = [
     // ThreadSanitizer holds a signal back for as long as its thread waits on a futex, so these
     // might never hear of one. Nor does it allow threads after a fork.
     "--skip=inheritance::",
     "--skip=child_is_",
     "--skip=interruptions::",
-    // It slows this one past the tests' time limit.
+    // By the time that it runs a handler, the thread's stack is no longer that of the signal's registers.
+    "--skip=stall_stacks::",
+    // It slows these past the tests' time limit.
     "--skip=burst_of_a_million_tasks",
+    "--skip=a_ring_of_100_000_tasks",
 ];
 
 #[derive(Args)]
