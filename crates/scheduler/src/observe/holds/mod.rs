@@ -8,6 +8,11 @@
 //! No guard is larger for it. A lock with one holder keeps the slot in a [`HoldCell`], and a reader in the
 //! place of its pointer to the value: see [`SharedHold`]. Either owns the slot until it empties it.
 
+#[cfg(all(test, filch_loom))]
+mod loom_models;
+#[cfg(all(test, not(filch_loom)))]
+mod tests;
+
 use std::cell::{Cell, RefCell};
 use std::num::NonZeroU64;
 use std::sync::atomic::AtomicPtr;
@@ -328,114 +333,4 @@ impl Drop for Cursor {
         LAST.set(None);
         BLOCKS.lock().spare.push(self.block);
     }
-}
-
-#[cfg(all(test, filch_loom))]
-#[test]
-fn loom_a_new_lock_is_never_read_with_an_earlier_holder() {
-    loom::model(|| {
-        let slot: &'static Slot = Box::leak(Box::default());
-        let holder = |lock: usize| Holder {
-            lock,
-            task: NonZeroU64::new(lock as u64).map(Id),
-            site: Site::NONE,
-            mode: Mode {
-                is_shared: false,
-                is_owned: false,
-            },
-        };
-        slot.fill(holder(1));
-        let threads = [
-            loom::thread::spawn(move || slot.vacate()),
-            loom::thread::spawn(move || _ = slot.is_free().then(|| slot.fill(holder(2)))),
-        ];
-        let seen = slot.read();
-        assert!(seen.is_none_or(|seen| seen.lock == 1 || seen == holder(2)));
-        threads
-            .into_iter()
-            .for_each(|thread| thread.join().unwrap());
-    });
-}
-
-#[cfg(all(test, not(filch_loom)))]
-#[test]
-fn slots_are_reused_however_long_others_stay_filled() {
-    let lock = usize::MAX;
-    let begin = || {
-        Slot::occupy(
-            lock,
-            Site::NONE,
-            Mode {
-                is_shared: true,
-                is_owned: false,
-            },
-        )
-    };
-    let held = || holders().filter(|holder| holder.lock == lock).count();
-    let kept = Vec::from_iter((0..1000).map(|_| begin()));
-    for _ in 0..100_000 {
-        [begin(), begin()].into_iter().for_each(Slot::vacate);
-    }
-    assert_eq!(held(), 1000);
-    assert!(CURSOR.with_borrow(|cursor| cursor.block.len()) <= 4096);
-    std::thread::spawn(|| kept.into_iter().for_each(Slot::vacate))
-        .join()
-        .unwrap();
-    assert_eq!(held(), 0);
-}
-
-#[cfg(all(test, not(filch_loom)))]
-#[test]
-fn readers_keep_their_values_even_on_a_thread_that_is_ending() {
-    struct ReadsWhenDropped;
-
-    impl Drop for ReadsWhenDropped {
-        fn drop(&mut self) {
-            read_many();
-        }
-    }
-
-    fn read_many() {
-        let bytes = [0_u8; 100];
-        let tail = |start: usize| ptr::from_ref(&bytes[start..]);
-        let begin =
-            |start| SharedHold::begin(1, Site::NONE, false, tail(0)).with_value(tail(start));
-        let holds = Vec::from_iter((0..100).map(begin));
-        assert!((0..100).all(|start| ptr::eq(holds[start].value(), tail(start))));
-    }
-
-    // Whichever way round destructors run, one of these comes after the cursor's.
-    thread_local!(static BEFORE: ReadsWhenDropped = const { ReadsWhenDropped });
-    thread_local!(static AFTER: ReadsWhenDropped = const { ReadsWhenDropped });
-    let thread = std::thread::spawn(|| BEFORE.with(|_| (read_many(), AFTER.with(|_| {}))));
-    thread.join().unwrap();
-    assert_eq!(holders().filter(|holder| holder.lock == 1).count(), 0);
-}
-
-#[cfg(all(test, filch_loom))]
-#[test]
-fn loom_a_reader_has_its_value_until_it_vacates() {
-    loom::model(|| {
-        let (slot, values): (&'static Slot, &'static [u8]) = (Box::leak(Box::default()), &[1, 2]);
-        let mode = Mode {
-            is_shared: true,
-            is_owned: false,
-        };
-        let holder = Holder {
-            lock: 1,
-            task: None,
-            site: Site::NONE,
-            mode,
-        };
-        let hold = SharedHold::in_slot(slot.fill(holder), &values[0]);
-        let next = loom::thread::spawn(move || {
-            if slot.is_free() {
-                let hold = SharedHold::in_slot(slot.fill(holder), &values[1]);
-                assert!(ptr::eq(hold.value(), &values[1]));
-            }
-        });
-        assert!(ptr::eq(hold.value(), &values[0]));
-        drop(hold);
-        next.join().unwrap();
-    });
 }
