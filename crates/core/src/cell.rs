@@ -5,7 +5,8 @@
 //! 1. Any reference keeps the allocation alive, and may read `vtable` and `meta`, which never change.
 //! 2. Until the task is complete, `stage` belongs to the holder of the `Runnable` or the `Finished`.
 //!    It holds the future until the `Runnable` becomes a `Finished`, and the outcome from then on.
-//! 3. Once it is complete with a handle, `stage` belongs to that handle, and is empty if `joined`.
+//! 3. Once it is complete with a handle, `stage` belongs to that handle, and is empty if the handle is the
+//!    `last_holder`.
 //! 4. `joiner` belongs to the handle while `JOINER` is clear. While it is set, it belongs to the
 //!    thread that sets `COMPLETE`.
 //! 5. `owner` is written once, by the holder of the `Runnable`, before the task first suspends. It is
@@ -21,10 +22,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::task::{Context, Poll, Waker};
 
 use crate::current::Visit;
+use crate::last_holder::LastHolder;
 use crate::memory::{Origin, Supply};
 use crate::state::{AfterRelease, AfterWake, State};
 use crate::sync::UnsafeCell;
@@ -46,7 +47,7 @@ pub(crate) struct Header {
     waits: UnsafeCell<Record>,
     wait_count: UnsafeCell<Count>,
     pub(crate) key: UnsafeCell<u32>,
-    pub(crate) joined: AtomicBool,
+    pub(crate) last_holder: LastHolder,
     origin: Origin,
 }
 
@@ -102,7 +103,7 @@ pub unsafe fn new_local_task<F: Future + 'static>(
         waits: UnsafeCell::new(Record::default()),
         wait_count: UnsafeCell::new(None),
         key: UnsafeCell::new(0),
-        joined: AtomicBool::new(false),
+        last_holder: LastHolder::nobody(),
         origin,
     };
     let task = TaskPtr(block.cast());

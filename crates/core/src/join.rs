@@ -2,7 +2,6 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker, ready};
 
 use crate::cell::{Header, TaskPtr};
@@ -31,12 +30,11 @@ impl<T> JoinHandle<T> {
     pub fn poll_outcome(&mut self, waker: &Waker) -> Poll<Result<T, TaskFailure>> {
         ready!(self.poll_finished(waker));
         let header = self.header();
-        // Ordering: none; only this handle writes the flag or relies on it.
         assert!(
-            !header.joined.load(Relaxed),
+            !header.last_holder.is_joiner(),
             "a JoinHandle was polled after it had given its result"
         );
-        header.joined.store(true, Relaxed);
+        header.last_holder.set_joiner();
         let mut outcome = MaybeUninit::<Result<T, TaskFailure>>::uninit();
         // SAFETY: the task is complete and was not joined, so the stage is ours and holds an
         // outcome of this type (rule 3).
@@ -122,8 +120,7 @@ impl<T> Drop for JoinHandle<T> {
                 // SAFETY: `detach` cleared `JOINER`.
                 joiner = unsafe { self.replace_joiner(None) };
             }
-            // Ordering: as in `poll_outcome`.
-            AfterDetach::DropOutcome if self.header().joined.load(Relaxed) => {}
+            AfterDetach::DropOutcome if self.header().last_holder.is_joiner() => {}
             // SAFETY: the task is complete and was not joined (rule 3).
             AfterDetach::DropOutcome => unsafe { (self.header().vtable.drop_outcome)(self.task) },
         }

@@ -21,6 +21,7 @@ mod cell;
 mod state;
 
 mod join;
+mod last_holder;
 mod runnable;
 mod task_ref;
 mod waker;

@@ -96,6 +96,24 @@ impl Runnable {
         &self.header().meta
     }
 
+    /// Whether it has yet to be suspended for the first time.
+    #[inline]
+    pub fn is_new(&self) -> bool {
+        self.owner().is_none()
+    }
+
+    /// The index that was last [set](Self::set_last_worker), if it was under 254.
+    #[inline]
+    pub fn last_worker(&self) -> Option<usize> {
+        self.header().last_holder.worker()
+    }
+
+    /// Remembers who is about to poll it.
+    #[inline]
+    pub fn set_last_worker(&self, index: usize) {
+        self.header().last_holder.set_worker(index);
+    }
+
     #[inline]
     fn header(&self) -> &Header {
         // SAFETY: we own the run reference (rule 1).

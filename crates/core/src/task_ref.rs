@@ -1,7 +1,5 @@
 //! A plain reference to a task.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use crate::Meta;
 use crate::cell::{Header, TaskPtr};
 
@@ -21,10 +19,9 @@ impl TaskRef {
         self.header().state.is_complete()
     }
 
-    /// Whether the `JoinHandle` has taken the outcome.
+    /// Whether the `JoinHandle` has taken the outcome. Exact only for a join that happened before.
     pub fn was_joined(&self) -> bool {
-        // Ordering: none; exact only for a join that happened before.
-        self.header().joined.load(Relaxed)
+        self.header().last_holder.is_joiner()
     }
 
     /// Whether the task is waiting for a wake.

@@ -4,6 +4,9 @@
 //! tasks that it spawns or wakes, and theirs, for as long as the request's [`Credit`] lasts. All other
 //! tasks are the *backlog*. A request that starts a burst therefore puts only the first few ahead.
 //!
+//! Spawned tasks share their request's credit. A woken task has again what was left when it was woken, so
+//! the many requests of one HTTP/2 connection do not use up each other's. Each step still leaves less.
+//!
 //! Events go first, but while the backlog has work they get a little under half of the time.
 
 use std::cell::Cell;
@@ -27,6 +30,10 @@ impl Credit {
 
     pub(crate) fn replace(&self, credit: u8) -> u8 {
         self.0.replace(credit)
+    }
+
+    pub(super) fn left(&self) -> u8 {
+        self.0.get()
     }
 
     /// Pays for one task, and returns the credit that it has if another thread runs it. That is always

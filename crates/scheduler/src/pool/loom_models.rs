@@ -148,6 +148,56 @@ fn batch_of_events_against_parking() {
     });
 }
 
+/// Spawns a task when woken, as one that the first worker has polled.
+struct EventForFirst;
+
+impl Wake for EventForFirst {
+    fn wake(self: Arc<Self>) {
+        let (task, _) = new_task(async {}, Meta::plain());
+        task.set_last_worker(0);
+        crate::spawn_on_current(task).unwrap();
+    }
+}
+
+/// Has `turner` keep one event, which is then taken away, and forward the others if it will.
+fn forward(rig: &Rig, turner: &mut Worker, count: usize) {
+    let mut events = vec![Arc::new(EventForFirst).into(); 1 + count];
+    rig.on(turner, |turner| turner.cx.wake_events(&mut events));
+    drop(turner.cx.own.as_ref().unwrap().events.pop());
+}
+
+#[test]
+fn forwarding_against_parking_of_the_receiver() {
+    model(3, || {
+        let (rig, [receiver, mut turner]) = Rig::new(None);
+        // So that the event which the turner keeps does not hide one that was missed.
+        let backoff = &turner.cx.own.as_ref().unwrap().shared.backoff;
+        (0..3).for_each(|_| backoff.record_steal(Duration::ZERO));
+        let sleeper = thread::spawn(move || {
+            receiver.cx.own.as_ref().unwrap().shared.heartbeat.park();
+            try_to_sleep(&receiver.cx.pool)
+        });
+        forward(&rig, &mut turner, 1);
+        let sleeper = sleeper.join().unwrap();
+        if rig.pool.queued_on(0) > 0 {
+            assert_roused(&rig, sleeper);
+        }
+    });
+}
+
+#[test]
+fn inbox_in_transit_against_parking() {
+    model(3, || {
+        let (rig, [mut receiver, mut turner]) = Rig::new(None);
+        forward(&rig, &mut turner, 2);
+        assert_eq!(rig.pool.queued_on(0), 2);
+        let pool = rig.pool.clone();
+        let sleeper = thread::spawn(move || try_to_sleep(&pool));
+        assert!(rig.on(&mut receiver, Worker::step));
+        assert_roused(&rig, sleeper.join().unwrap());
+    });
+}
+
 #[test]
 fn injected_batch_in_transit_against_parking() {
     model(3, || {

@@ -129,13 +129,10 @@ impl Order {
                 }
                 self.next_of_backlog(cx, own)
             } else {
-                let follower = in_slot.then(|| own.shared.slot.take()).flatten();
-                follower
-                    .or_else(|| Some(own.followers.pop()?.task))
-                    .or_else(|| {
-                        self.request_is_long = false;
-                        Some(cx.start(own.events.pop()?.into()))
-                    })
+                cx.next_follower(own).or_else(|| {
+                    self.request_is_long = false;
+                    Some(cx.start(own.events.pop()?.into()))
+                })
             };
             // Otherwise a thief was quicker.
             if task.is_some() {
@@ -207,7 +204,15 @@ impl Order {
         let Some(own) = &cx.own else {
             return self.next_for_stand_in(cx);
         };
-        if let Some(event) = queues.pop_injected_event() {
+        let forwarded = own.empty_inbox().then(|| own.events.pop()).flatten();
+        if forwarded.is_some() && !own.events.is_empty() {
+            // A runner that looked while they were on their way may have gone to sleep.
+            cx.notify(own);
+        }
+        if let Some(event) = forwarded
+            .map(Taken::from)
+            .or_else(|| queues.pop_injected_event())
+        {
             self.request_is_long = false;
             return Some(cx.start(event));
         }

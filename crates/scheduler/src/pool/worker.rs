@@ -44,6 +44,7 @@ pub(super) struct Worker {
     wanted_sockets_at: Instant,
     last_park: Duration,
     polls_at_last_park: u64,
+    polls_at_last_fetch: u64,
 }
 
 /// Why a runner's loop ended.
@@ -72,6 +73,7 @@ impl Worker {
             wanted_sockets_at: now,
             last_park: Duration::ZERO,
             polls_at_last_park: 0,
+            polls_at_last_fetch: 0,
             cx: Rc::new(WorkerContext::new(pool, own, stats)),
         }
     }
@@ -125,6 +127,7 @@ impl Worker {
             return false;
         };
         self.stop_searching();
+        task.set_last_worker(self.cx.stats.index);
         match poll_task(task, &self.owner, &self.cx.stats) {
             Polled::Suspended => {}
             Polled::Woken(task) => self.cx.requeue(task),
@@ -239,8 +242,11 @@ impl Worker {
         if self.woken.is_empty() {
             return None;
         }
-        // Otherwise one busy socket could keep this core while the other worker has a queue.
-        let is_meagre = self.woken.len() < batch / 2;
+        // Otherwise one busy socket could keep this core while the other worker has a queue. One event may
+        // stand for many tasks, which the polls since the last fetch show.
+        let polls = self.cx.stats.polls();
+        let last_yield = polls - std::mem::replace(&mut self.polls_at_last_fetch, polls);
+        let is_meagre = self.woken.len().max(last_yield as usize) < batch / 2;
         let stolen = is_meagre.then(|| self.steal(now)).flatten();
         // A waker may block.
         self.stop_searching();
@@ -257,9 +263,11 @@ impl Worker {
         let first = (cx.stats.index + cx.stats.steal_operations.get() as usize) % peers.len();
         let mut victims = (first..peers.len()).chain(0..first);
         let (victim, taken) = victims.find_map(|index| {
-            let peer =
-                Some(&peers[index]).filter(|peer| ignores_backoff || peer.is_worth_a_look())?;
-            Some((index, peer.steal(own)?))
+            let peer = &peers[index];
+            let from_deques =
+                || (ignores_backoff || peer.is_worth_a_look()).then(|| peer.steal(own))?;
+            // What it has not begun is the cheapest to move.
+            Some((index, peer.steal_from_inbox(own).or_else(from_deques)?))
         })?;
         cx.stats
             .count_steal(1 + own.map_or(0, WorkerQueues::stealable));

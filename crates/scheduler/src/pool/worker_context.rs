@@ -38,7 +38,8 @@ enum Route {
     Backlog,
     /// The same, but each task goes on to its own lane, and one of a request may join a batch.
     BothLanes,
-    /// To `events`, in the driver's order. Nobody is notified until the whole batch is there.
+    /// To `events`, in the driver's order, of which nobody is notified until the whole batch is there. Or to
+    /// another worker's inbox.
     Events,
     /// To the injector: the worker has stopped taking tasks.
     Injector,
@@ -78,11 +79,19 @@ impl WorkerContext {
     fn push_by_lane(&self, task: Runnable) {
         let credit = self.spend_credit();
         match (self.own_queues_for(&task), self.route.get()) {
-            (Some(own), Route::Events) => own.events.push(EventTask {
-                task,
-                credit: EVENT_CREDIT,
-            }),
+            (Some(own), Route::Events) => {
+                let credit = EVENT_CREDIT;
+                match self.pool.queues.forward(EventTask { task, credit }, own) {
+                    // That worker may be stuck, or falling asleep.
+                    Ok(()) => self.pool.notify(),
+                    Err(event) => own.events.push(event),
+                }
+            }
             (Some(own), Route::BothLanes) => {
+                let credit = credit.map(|handed| match task.is_new() {
+                    true => handed,
+                    false => self.credit.left(),
+                });
                 if let Some(credit) = credit
                     && let Some(batch) = own.batch_to_join(MAX_EVENT_BATCH)
                 {
@@ -213,15 +222,34 @@ impl WorkerContext {
         self.slot_credit.get().is_some() && !own.shared.slot.is_empty()
     }
 
+    /// The next poll is of the current request's next task, if it has any.
+    pub(super) fn next_follower(&self, own: &WorkerQueues) -> Option<Runnable> {
+        let next = self
+            .take_follower_in_slot(own)
+            .or_else(|| own.followers.pop())?;
+        self.credit.replace(next.credit_within(self.credit.left()));
+        Some(next.task)
+    }
+
+    fn take_follower_in_slot(&self, own: &WorkerQueues) -> Option<EventTask> {
+        let credit = self.slot_credit.take()?;
+        Some(EventTask {
+            task: own.shared.slot.take()?,
+            credit,
+        })
+    }
+
     /// Puts the current request's waiting tasks behind the other requests, and splits its credit among them.
     pub(super) fn suspend_request(&self) {
         let Some(own) = &self.own else { return };
-        let in_slot = self.slot_credit.take().and_then(|_| own.shared.slot.take());
+        let in_slot = self.take_follower_in_slot(own);
         let count = own.followers.len() + usize::from(in_slot.is_some());
         if count > 0 {
-            let credit = self.credit.replace(0) / u8::try_from(count).unwrap_or(u8::MAX);
-            let followers = std::iter::from_fn(|| Some(own.followers.pop()?.task));
-            (followers.chain(in_slot)).for_each(|task| own.events.push(EventTask { task, credit }));
+            let share = self.credit.replace(0) / u8::try_from(count).unwrap_or(u8::MAX);
+            for mut follower in std::iter::from_fn(|| own.followers.pop()).chain(in_slot) {
+                follower.credit = follower.credit_within(share);
+                own.events.push(follower);
+            }
             self.notify(own);
         }
     }

@@ -5,6 +5,7 @@
 //! | next slot | a worker's | the task that it spawned or woke last |
 //! | `followers` | a worker's | the other tasks of the request that it is serving |
 //! | `events` | a worker's | the next task of each waiting request |
+//! | `inbox` | a worker's | events for its tasks that other workers had from the driver, on their way to `events` |
 //! | `backlog` | a worker's | all its other tasks |
 //! | injectors | shared | what other threads queue: one for the event lane, and one for each priority |
 //!
@@ -27,7 +28,7 @@ use model::{Injector, Stealer, Worker as Deque};
 
 use super::backoff::StealBackoff;
 use super::stuck::Heartbeat;
-use crate::tuning::{HANDED_CREDIT, MAX_STEAL};
+use crate::tuning::{HANDED_CREDIT, MAX_FORWARDED_LEAD, MAX_STEAL};
 
 /// The queues as every thread sees them.
 pub(super) struct Queues {
@@ -41,7 +42,7 @@ pub(super) struct Queues {
 /// A task in the event lane.
 pub(super) struct EventTask {
     pub(super) task: Runnable,
-    /// What it starts with, unless it goes on with the request that its own worker is serving.
+    /// What it starts with, unless it [goes on](Self::credit_within) with its request.
     pub(super) credit: u8,
 }
 
@@ -69,11 +70,12 @@ pub(super) struct Peer {
 }
 
 /// What both sides see in the same way. The worker writes the slot all the time, and the rest seldom.
-#[derive(Default)]
 pub(super) struct Shared {
     pub(super) slot: CachePadded<NextSlot>,
     pub(super) heartbeat: Heartbeat,
     pub(super) backoff: StealBackoff,
+    /// It can be filled as its worker parks, so searchers look in it whatever that is doing.
+    inbox: Injector<EventTask>,
 }
 
 impl Queues {
@@ -83,7 +85,12 @@ impl Queues {
             followers: Deque::new_fifo(),
             events: Deque::new_fifo(),
             backlog: Deque::new_fifo(),
-            shared: Arc::default(),
+            shared: Arc::new(Shared {
+                slot: CachePadded::default(),
+                heartbeat: Heartbeat::default(),
+                backoff: StealBackoff::default(),
+                inbox: Injector::new(),
+            }),
         }));
         let peers = own.iter().map(|own| Peer {
             followers: own.followers.stealer(),
@@ -128,17 +135,16 @@ impl Queues {
     /// Whether a searcher would find a task. Next slots do not count: only a rescue takes from those.
     pub(super) fn has_work(&self) -> bool {
         !(self.events.is_empty() && self.by_priority.iter().all(Injector::is_empty))
-            || self
-                .peers
-                .iter()
-                .any(|peer| peer.is_worth_a_look() && peer.has_stealable())
+            || self.peers.iter().any(|peer| {
+                !peer.shared.inbox.is_empty() || (peer.is_worth_a_look() && peer.has_stealable())
+            })
     }
 
     /// The most tasks that a thief would find on one worker, unless any has a backlog.
     pub(super) fn longest_batch(&self) -> Option<usize> {
         let mut victims = self.peers.iter().filter(|peer| peer.is_worth_a_look());
         victims.try_fold(0, |longest, peer| {
-            let batch = peer.events.len() + peer.followers.len();
+            let batch = peer.events.len() + peer.followers.len() + peer.shared.inbox.len();
             peer.backlog.is_empty().then_some(batch.max(longest))
         })
     }
@@ -173,9 +179,31 @@ impl Queues {
         !injector.is_empty() && settle(|| injector.steal_batch(&own.backlog)).is_some()
     }
 
-    /// The same for the event lane.
+    /// The same for the event lane, and for `own`'s inbox.
     pub(super) fn move_injected_events(&self, own: &WorkerQueues) -> bool {
-        !self.events.is_empty() && settle(|| self.events.steal_batch(&own.events)).is_some()
+        own.empty_inbox() | move_events(&self.events, own)
+    }
+
+    /// Leaves `event` with the worker that polled its task last, whose cache and allocator have the task's
+    /// memory. It is given back if that worker is `own`, is asleep or is far behind, or if `own` would
+    /// run it next.
+    pub(super) fn forward(&self, event: EventTask, own: &WorkerQueues) -> Result<(), EventTask> {
+        let last = (event.task.last_worker())
+            .filter(|&index| {
+                index != own.index && !(own.events.is_empty() && own.followers.is_empty())
+            })
+            .and_then(|index| self.peers.get(index))
+            .filter(|peer| {
+                !peer.shared.heartbeat.is_parked()
+                    && peer.len() <= own.events.len() + MAX_FORWARDED_LEAD
+            });
+        match last {
+            Some(peer) => {
+                peer.shared.inbox.push(event);
+                Ok(())
+            }
+            None => Err(event),
+        }
     }
 
     /// Takes a task from anywhere.
@@ -205,6 +233,16 @@ impl WorkerQueues {
         self.followers.len() + self.events.len() + self.backlog.len()
     }
 
+    /// Moves the inbox to `events`. False if it was empty.
+    pub(super) fn empty_inbox(&self) -> bool {
+        // What comes meanwhile may have to wait, so that this ends.
+        let most = self.shared.inbox.len();
+        (0..most)
+            .take_while(|_| move_events(&self.shared.inbox, self))
+            .count()
+            > 0
+    }
+
     /// The deque in which a task that a request spawns or wakes should wait, if others are waiting already.
     ///
     /// They are likely to wake it too: an HTTP/2 connection that runs after all its handlers writes their
@@ -225,13 +263,28 @@ impl WorkerQueues {
 }
 
 impl Peer {
-    /// A worker that is parked has no tasks, and one that thieves back off from has none for them.
+    /// A worker that is parked has no tasks in its deques, and one that thieves back off from has none for them.
     pub(super) fn is_worth_a_look(&self) -> bool {
         !(self.shared.heartbeat.is_parked() || self.shared.backoff.is_on())
     }
 
     pub(super) fn has_stealable(&self) -> bool {
-        !(self.backlog.is_empty() && self.events.is_empty() && self.followers.is_empty())
+        !(self.backlog.is_empty()
+            && self.events.is_empty()
+            && self.followers.is_empty()
+            && self.shared.inbox.is_empty())
+    }
+
+    /// Takes the oldest task of the inbox, and moves a batch of the rest to `own`.
+    pub(super) fn steal_from_inbox(&self, own: Option<&WorkerQueues>) -> Option<Taken> {
+        let inbox = Some(&self.shared.inbox).filter(|inbox| !inbox.is_empty())?;
+        let steal = || {
+            own.map_or_else(
+                || inbox.steal(),
+                |own| inbox.steal_batch_and_pop(&own.events),
+            )
+        };
+        settle(steal).map(Taken::from)
     }
 
     /// Takes the oldest task of the first deque that has any, events before the backlog, and moves up to
@@ -249,7 +302,9 @@ impl Peer {
     /// Takes one task, starting with the next slot. That one's lane is not known, so it counts as an event.
     pub(super) fn steal_including_slot(&self) -> Option<Taken> {
         let credit = Some(HANDED_CREDIT);
-        (self.shared.slot.take().map(|task| Taken { task, credit })).or_else(|| self.steal(None))
+        (self.shared.slot.take().map(|task| Taken { task, credit }))
+            .or_else(|| self.steal(None))
+            .or_else(|| self.steal_from_inbox(None))
     }
 
     /// Evens out the backlogs, if this one is at least twice as long as `own`, which has `own_len` tasks.
@@ -268,7 +323,18 @@ impl Peer {
         self.followers.len()
             + self.events.len()
             + self.backlog.len()
+            + self.shared.inbox.len()
             + usize::from(!self.shared.slot.is_empty())
+    }
+}
+
+impl EventTask {
+    /// Its credit, if its request has `shared` for it.
+    pub(super) fn credit_within(&self, shared: u8) -> u8 {
+        match self.task.is_new() {
+            true => shared,
+            false => shared.max(self.credit),
+        }
     }
 }
 
@@ -279,6 +345,11 @@ impl From<EventTask> for Taken {
             credit: Some(credit),
         }
     }
+}
+
+/// Moves a batch. False if there was none.
+fn move_events(from: &Injector<EventTask>, own: &WorkerQueues) -> bool {
+    !from.is_empty() && settle(|| from.steal_batch(&own.events)).is_some()
 }
 
 fn steal_from<T>(victim: &Stealer<T>, own: Option<&Deque<T>>) -> Option<T> {

@@ -131,6 +131,55 @@ fn a_task_that_a_batch_wakes_runs_once_after_it_unless_the_batch_is_long() {
 }
 
 #[test]
+fn a_hub_and_its_tasks_advance_in_step_for_many_rounds_and_then_leave_the_event_lane() {
+    const TASKS: u64 = 16;
+    fn wake(waiters: &Events) {
+        waiters
+            .waiting
+            .lock()
+            .unwrap()
+            .drain(..)
+            .for_each(Waker::wake);
+    }
+    // Slow polls have the request suspended again and again.
+    for micros in [0, 50] {
+        let [events, hub, tasks] = [(); 3].map(|()| Arc::new(Events::default()));
+        let (rig, [mut worker]) = Rig::new(Some(events.clone()));
+        let (steps, rounds) = (Count::default(), Count::default());
+        rig.runtime.within(|| {
+            for (hub, tasks, steps) in
+                vec![(hub.clone(), tasks.clone(), steps.clone()); TASKS as usize]
+            {
+                spawn(async move {
+                    loop {
+                        tasks.wait().await;
+                        work(micros);
+                        steps.add(1);
+                        wake(&hub);
+                    }
+                });
+            }
+            let (events, steps, rounds) = (events.clone(), steps.clone(), rounds.clone());
+            spawn(async move {
+                events.wait().await;
+                // It runs once after all its tasks only while they are in the event lane.
+                while steps.get() == rounds.get() * TASKS && rounds.get() < 1000 {
+                    rounds.add(1);
+                    wake(&tasks);
+                    hub.wait().await;
+                }
+            });
+        });
+        rig.run_dry(&mut worker);
+        events.fire();
+        rig.on(&mut worker, Worker::poll_driver);
+        rig.run_dry(&mut worker);
+        // With one credit for all there would be five. Each round uses at least a unit of each task's own.
+        assert!((16..=80).contains(&rounds.get()), "{} rounds", rounds.get());
+    }
+}
+
+#[test]
 fn the_backlog_keeps_half_of_the_time_under_a_flood_of_events() {
     for (event_micros, job_micros) in [(5, 5), (5, 900), (900, 5), (40, 30)] {
         let events = Arc::new(Events::default());

@@ -1,5 +1,6 @@
 //! The pool's promises, by counts, with workers that are stepped by hand on a clock that only polls move.
 
+mod forwarding;
 mod lanes;
 mod priorities;
 mod sharing;

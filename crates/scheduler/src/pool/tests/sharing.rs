@@ -151,3 +151,24 @@ fn a_thief_leaves_a_short_batch_whole_if_the_driver_has_enough_for_it() {
         assert_eq!(stats.steal_operations.get(), steals, "{batch}, {fresh}");
     }
 }
+
+#[test]
+fn a_thief_that_has_had_many_polls_since_it_last_asked_the_driver_leaves_a_short_batch_whole() {
+    for (spawns, steals) in [(20, 0), (2, 1)] {
+        let [events, later] = [(); 2].map(|()| Arc::new(Events::default()));
+        let (rig, [mut victim, mut thief]) = Rig::new(Some(events.clone()));
+        rig.runtime.within(|| {
+            for events in [vec![events.clone(); 20], vec![later.clone()]].concat() {
+                spawn(async move { events.wait().await });
+            }
+        });
+        rig.run_dry(&mut victim);
+        rig.on(&mut thief, |_| (0..spawns).for_each(|_| spawn(async {})));
+        rig.run_dry(&mut thief);
+        events.fire();
+        rig.on(&mut victim, Worker::poll_driver);
+        (events.ready.lock().unwrap()).append(&mut later.waiting.lock().unwrap());
+        assert!(rig.on(&mut thief, Worker::step));
+        assert_eq!(thief.cx.stats.steal_operations.get(), steals, "{spawns}");
+    }
+}
