@@ -59,6 +59,14 @@ pub(crate) const EVENT_CREDIT: u8 = 80;
 /// The credit that a task of a request takes along to another thread. The promise's own number.
 pub(crate) const HANDED_CREDIT: u8 = 16;
 
+/// A request that has no credit left still puts tasks in the event lane while that has fewer than
+/// [`SHORT_EVENT_LANE`], down to this many generations from its event. Measured on `services`: the calls on
+/// one connection then stay in step, which gains a quarter on `grpc`. The number is a guess.
+pub(crate) const EVENT_GENERATIONS: u8 = 24;
+
+/// No more than a request can put there by its credit.
+pub(crate) const SHORT_EVENT_LANE: usize = EVENT_CREDIT as usize;
+
 /// A task that a request spawns or wakes waits behind the request's other tasks, or else behind up to this many other
 /// requests, which bounds what each step adds to its latency. Measured on `services`, against the next slot:
 /// the first gains 22% on `grpc` and 7% on `http2`; the second 11% on `http1` and 6% on `gateway`, and makes
@@ -66,7 +74,7 @@ pub(crate) const HANDED_CREDIT: u8 = 16;
 pub(crate) const MAX_EVENT_BATCH: usize = 256;
 
 /// An event is forwarded to its task's last worker unless that has this many more tasks than we have
-/// events. Measured on `services`: forwarding gains about 8% on `gateway` and a third on `grpc`. With no
+/// events. Measured on `services`: forwarding gains about 8% on `gateway` and 15% or more on `grpc`. With no
 /// limit, the actor of `store` draws every connection to one worker, which costs 7%. The number is a guess.
 pub(crate) const MAX_FORWARDED_LEAD: usize = 16;
 

@@ -1,8 +1,8 @@
 //! Noticing when stealing from a worker does not pay.
 //!
 //! Tiny tasks, or a group that wake each other all the time, run faster on one core than on two. So when
-//! thieves keep running dry at once, they leave that worker alone, and its pushes wake nobody. Other
-//! workers are not affected. The worker ends this itself once it has been busy for a few ticks; if it
+//! thieves keep running dry at once, they leave that worker's deques alone, and pushes to those wake nobody.
+//! Other workers are not affected. The worker ends this itself once it has been busy for a few ticks; if it
 //! gets stuck first, its tasks are rescued as any stuck worker's are.
 
 use std::sync::atomic::AtomicU32;

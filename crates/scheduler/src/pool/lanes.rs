@@ -4,20 +4,46 @@
 //! tasks that it spawns or wakes, and theirs, for as long as the request's [`Credit`] lasts. All other
 //! tasks are the *backlog*. A request that starts a burst therefore puts only the first few ahead.
 //!
-//! Spawned tasks share their request's credit. A woken task has again what was left when it was woken, so
-//! the many requests of one HTTP/2 connection do not use up each other's. Each step still leaves less.
+//! One event can stand for many calls, as on an HTTP/2 connection. So a request with no credit goes on in the
+//! lane while that is short, for a limited number of generations.
 //!
 //! Events go first, but while the backlog has work they get a little under half of the time.
 
 use std::cell::Cell;
 use std::time::Instant;
 
-use crate::tuning::{EVENT_BURST, HANDED_CREDIT, LONGEST_CHARGED_POLL};
+use crate::tuning::{
+    EVENT_BURST, EVENT_CREDIT, EVENT_GENERATIONS, HANDED_CREDIT, LONGEST_CHARGED_POLL,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Lane {
     Events,
     Backlog,
+}
+
+/// What a task in the event lane can pass on.
+#[derive(Clone, Copy)]
+pub(super) struct Allowance {
+    /// What it starts with, unless it goes on with the request that its own worker is serving.
+    pub(super) credit: u8,
+    /// How many generations after it may stay in a short lane without credit.
+    pub(super) generations: u8,
+}
+
+impl Allowance {
+    /// Of a task that the driver wakes.
+    pub(super) const EVENT: Self = Self {
+        credit: EVENT_CREDIT,
+        generations: EVENT_GENERATIONS,
+    };
+
+    pub(super) fn of_credit(credit: u8) -> Self {
+        Self {
+            credit,
+            generations: 0,
+        }
+    }
 }
 
 /// How many more tasks a request may put in the event lane.
@@ -30,10 +56,6 @@ impl Credit {
 
     pub(crate) fn replace(&self, credit: u8) -> u8 {
         self.0.replace(credit)
-    }
-
-    pub(super) fn left(&self) -> u8 {
-        self.0.get()
     }
 
     /// Pays for one task, and returns the credit that it has if another thread runs it. That is always

@@ -10,7 +10,7 @@
 use filch_core::{Priority, Runnable};
 
 use super::WorkerContext;
-use super::lanes::{Lane, LaneShare};
+use super::lanes::{Allowance, Lane, LaneShare};
 use super::queues::{Taken, WorkerQueues};
 use super::shares::Shares;
 use super::stuck::StuckDetector;
@@ -182,7 +182,7 @@ impl Order {
         self.move_injected(cx, own);
         Some(cx.start(Taken {
             task: first??,
-            credit: None,
+            allowance: None,
         }))
     }
 
@@ -222,7 +222,10 @@ impl Order {
             // A runner that looked while the batch was on its way may have gone to sleep.
             cx.notify(own);
         }
-        Some(cx.start(Taken { task, credit: None }))
+        Some(cx.start(Taken {
+            task,
+            allowance: None,
+        }))
     }
 
     /// A stand-in shares by count, not by time: the tasks of its event lane are those that blocked workers
@@ -237,15 +240,24 @@ impl Order {
         }
         self.event_streak = 0;
         let task = queues.pop_injected(Priority::Normal, None)?;
-        Some(start_taken(cx, Taken { task, credit: None }))
+        Some(start_taken(
+            cx,
+            Taken {
+                task,
+                allowance: None,
+            },
+        ))
     }
 }
 
 /// Starts a task that came from an injector or another worker. On a stand-in any task starts a request,
 /// so that what it spawns and then waits for is not queued behind all the others like it.
-pub(super) fn start_taken(cx: &WorkerContext, Taken { task, credit }: Taken) -> Runnable {
-    let credit = credit.or(cx.own.is_none().then_some(EVENT_CREDIT));
-    cx.start(Taken { task, credit })
+pub(super) fn start_taken(cx: &WorkerContext, Taken { task, allowance }: Taken) -> Runnable {
+    let allowance = allowance.or(cx
+        .own
+        .is_none()
+        .then_some(Allowance::of_credit(EVENT_CREDIT)));
+    cx.start(Taken { task, allowance })
 }
 
 pub(super) fn rescue(cx: &WorkerContext, stuck: &mut StuckDetector) -> Option<Runnable> {
@@ -257,6 +269,6 @@ pub(super) fn rescue(cx: &WorkerContext, stuck: &mut StuckDetector) -> Option<Ru
 /// A High or Low task. What a High one spawns or wakes does not wait behind the backlog.
 pub(super) fn next_ranked(cx: &WorkerContext, class: Priority) -> Option<Runnable> {
     let task = cx.pool.queues.pop_injected(class, None)?;
-    let credit = (class == Priority::High).then_some(EVENT_CREDIT);
-    Some(start_taken(cx, Taken { task, credit }))
+    let allowance = (class == Priority::High).then_some(Allowance::of_credit(EVENT_CREDIT));
+    Some(start_taken(cx, Taken { task, allowance }))
 }

@@ -26,7 +26,7 @@ impl Heartbeat {
         self.0.store(nanos(now), Relaxed);
     }
 
-    /// The worker's queues are empty, and stay so until its next beat.
+    /// The worker's slot and deques are empty, and stay so until its next beat.
     pub(super) fn park(&self) {
         self.0.store(PARKED, Relaxed);
     }

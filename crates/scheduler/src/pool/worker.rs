@@ -242,11 +242,11 @@ impl Worker {
         if self.woken.is_empty() {
             return None;
         }
-        // Otherwise one busy socket could keep this core while the other worker has a queue. One event may
-        // stand for many tasks, which the polls since the last fetch show.
+        // Otherwise one busy socket could keep this core while the other worker has a queue. But one event
+        // may stand for many tasks, so a worker that has made many polls since its last fetch waits and sees.
         let polls = self.cx.stats.polls();
-        let last_yield = polls - std::mem::replace(&mut self.polls_at_last_fetch, polls);
-        let is_meagre = self.woken.len().max(last_yield as usize) < batch / 2;
+        let recent_polls = polls - std::mem::replace(&mut self.polls_at_last_fetch, polls);
+        let is_meagre = self.woken.len().max(recent_polls as usize) < batch / 2;
         let stolen = is_meagre.then(|| self.steal(now)).flatten();
         // A waker may block.
         self.stop_searching();
@@ -264,14 +264,16 @@ impl Worker {
         let mut victims = (first..peers.len()).chain(0..first);
         let (victim, taken) = victims.find_map(|index| {
             let peer = &peers[index];
-            let from_deques =
-                || (ignores_backoff || peer.is_worth_a_look()).then(|| peer.steal(own))?;
-            // What it has not begun is the cheapest to move.
-            Some((index, peer.steal_from_inbox(own).or_else(from_deques)?))
+            // What it has not begun is the cheapest to move, and no reason to back off.
+            if let Some(taken) = peer.steal_from_inbox(own) {
+                return Some((None, taken));
+            }
+            let peer = Some(peer).filter(|peer| ignores_backoff || peer.is_worth_a_look())?;
+            Some((Some(index), peer.steal(own)?))
         })?;
         cx.stats
             .count_steal(1 + own.map_or(0, WorkerQueues::stealable));
-        self.last_steal = own.map(|_| (victim, now));
+        self.last_steal = own.and(victim).map(|victim| (victim, now));
         Some(order::start_taken(cx, taken))
     }
 

@@ -9,12 +9,12 @@ use std::task::Waker;
 use filch_core::{Priority, Runnable, unwind};
 
 use super::Pool;
-use super::lanes::{Credit, Lane};
+use super::lanes::{Allowance, Credit, Lane};
 use super::queues::{EventTask, Taken, WorkerQueues};
 use crate::clock;
 use crate::driver::wake_all;
 use crate::observe::WorkerStats;
-use crate::tuning::{EVENT_CREDIT, HANDED_CREDIT, MAX_EVENT_BATCH};
+use crate::tuning::{EVENT_CREDIT, HANDED_CREDIT, MAX_EVENT_BATCH, SHORT_EVENT_LANE};
 
 pub(crate) struct WorkerContext {
     pub(super) pool: Arc<Pool>,
@@ -26,8 +26,10 @@ pub(crate) struct WorkerContext {
     lane: Cell<Lane>,
     /// That of the request that is being served. It is kept while the backlog has a poll in between.
     credit: Credit,
+    /// From the allowance of the event lane's task that was polled last.
+    generations: Cell<u8>,
     /// Present if the task in the next slot belongs to that request.
-    slot_credit: Cell<Option<u8>>,
+    slot_allowance: Cell<Option<Allowance>>,
 }
 
 /// Where Normal tasks go.
@@ -54,7 +56,8 @@ impl WorkerContext {
             route: Cell::new(Route::Backlog),
             lane: Cell::new(Lane::Backlog),
             credit: Credit::none(),
-            slot_credit: Cell::new(None),
+            generations: Cell::new(0),
+            slot_allowance: Cell::new(None),
         }
     }
 
@@ -80,31 +83,42 @@ impl WorkerContext {
         let credit = self.spend_credit();
         match (self.own_queues_for(&task), self.route.get()) {
             (Some(own), Route::Events) => {
-                let credit = EVENT_CREDIT;
-                match self.pool.queues.forward(EventTask { task, credit }, own) {
+                let allowance = Allowance::EVENT;
+                match self.pool.queues.forward(EventTask { task, allowance }, own) {
                     // That worker may be stuck, or falling asleep.
                     Ok(()) => self.pool.notify(),
                     Err(event) => own.events.push(event),
                 }
             }
             (Some(own), Route::BothLanes) => {
-                let credit = credit.map(|handed| match task.is_new() {
-                    true => handed,
-                    false => self.credit.left(),
-                });
-                if let Some(credit) = credit
+                let allowance = self.pass_on(credit, own);
+                if let Some(allowance) = allowance
                     && let Some(batch) = own.batch_to_join(MAX_EVENT_BATCH)
                 {
-                    batch.push(EventTask { task, credit });
+                    batch.push(EventTask { task, allowance });
                     return self.notify(own);
                 }
-                let displaced_credit = self.slot_credit.replace(credit);
+                let displaced_allowance = self.slot_allowance.replace(allowance);
                 if let Some(displaced) = own.shared.slot.put(task) {
-                    self.push_back(own, displaced, displaced_credit);
+                    self.push_back(own, displaced, displaced_allowance);
                 }
             }
             _ => self.inject(task, credit),
         }
+    }
+
+    /// The allowance of a task that the current one spawns or wakes, if that belongs in the event lane.
+    fn pass_on(&self, credit: Option<u8>, own: &WorkerQueues) -> Option<Allowance> {
+        let generations = self.generations.get().checked_sub(1);
+        let stays_for_free = || {
+            self.lane.get() == Lane::Events
+                && generations.is_some()
+                && own.followers.len() + own.events.len() < SHORT_EVENT_LANE
+        };
+        Some(Allowance {
+            credit: credit.or_else(|| stays_for_free().then_some(0))?,
+            generations: generations.unwrap_or(0),
+        })
     }
 
     /// Queues the task that was just polled, behind the others of its lane.
@@ -121,7 +135,10 @@ impl WorkerContext {
         self.share_slot();
         let has_company = !own.backlog.is_empty();
         match credit {
-            Some(credit) => own.events.push(EventTask { task, credit }),
+            Some(credit) => own.events.push(EventTask {
+                task,
+                allowance: Allowance::of_credit(credit),
+            }),
             None => own.backlog.push(task),
         }
         if (has_company || credit.is_some() && own.stealable() > 1) && !own.shared.backoff.is_on() {
@@ -131,9 +148,14 @@ impl WorkerContext {
 
     /// Puts a task at the back of its lane, where others may take it.
     #[inline(never)]
-    pub(super) fn push_back(&self, own: &WorkerQueues, task: Runnable, credit: Option<u8>) {
-        match credit {
-            Some(credit) => own.followers.push(EventTask { task, credit }),
+    pub(super) fn push_back(
+        &self,
+        own: &WorkerQueues,
+        task: Runnable,
+        allowance: Option<Allowance>,
+    ) {
+        match allowance {
+            Some(allowance) => own.followers.push(EventTask { task, allowance }),
             None => own.backlog.push(task),
         }
         self.notify(own);
@@ -145,7 +167,7 @@ impl WorkerContext {
         if let Some(own) = &self.own
             && let Some(task) = own.shared.slot.take()
         {
-            self.push_back(own, task, self.slot_credit.take());
+            self.push_back(own, task, self.slot_allowance.take());
         }
     }
 
@@ -198,7 +220,7 @@ impl WorkerContext {
     pub(super) fn close_event_lane(&self) {
         self.route.set(Route::Backlog);
         self.lane.set(Lane::Backlog);
-        self.slot_credit.set(None);
+        self.slot_allowance.set(None);
     }
 
     /// The next poll is of this lane. In the event lane, it goes on with the current request.
@@ -207,11 +229,12 @@ impl WorkerContext {
     }
 
     /// The next poll is of `taken`, which starts a request if it is in the event lane.
-    pub(super) fn start(&self, Taken { task, credit }: Taken) -> Runnable {
+    pub(super) fn start(&self, Taken { task, allowance }: Taken) -> Runnable {
         self.lane.set(Lane::Backlog);
-        if let Some(credit) = credit {
+        if let Some(allowance) = allowance {
             self.suspend_request();
-            self.credit.replace(credit);
+            self.credit.replace(allowance.credit);
+            self.generations.set(allowance.generations);
             self.route.set(Route::BothLanes);
             self.lane.set(Lane::Events);
         }
@@ -219,7 +242,7 @@ impl WorkerContext {
     }
 
     pub(super) fn slot_has_follower(&self, own: &WorkerQueues) -> bool {
-        self.slot_credit.get().is_some() && !own.shared.slot.is_empty()
+        self.slot_allowance.get().is_some() && !own.shared.slot.is_empty()
     }
 
     /// The next poll is of the current request's next task, if it has any.
@@ -227,15 +250,15 @@ impl WorkerContext {
         let next = self
             .take_follower_in_slot(own)
             .or_else(|| own.followers.pop())?;
-        self.credit.replace(next.credit_within(self.credit.left()));
+        self.generations.set(next.allowance.generations);
         Some(next.task)
     }
 
     fn take_follower_in_slot(&self, own: &WorkerQueues) -> Option<EventTask> {
-        let credit = self.slot_credit.take()?;
+        let allowance = self.slot_allowance.take()?;
         Some(EventTask {
             task: own.shared.slot.take()?,
-            credit,
+            allowance,
         })
     }
 
@@ -247,7 +270,7 @@ impl WorkerContext {
         if count > 0 {
             let share = self.credit.replace(0) / u8::try_from(count).unwrap_or(u8::MAX);
             for mut follower in std::iter::from_fn(|| own.followers.pop()).chain(in_slot) {
-                follower.credit = follower.credit_within(share);
+                follower.allowance.credit = share;
                 own.events.push(follower);
             }
             self.notify(own);

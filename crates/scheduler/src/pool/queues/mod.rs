@@ -27,6 +27,7 @@ use filch_core::{NextSlot, Priority, Runnable};
 use model::{Injector, Stealer, Worker as Deque};
 
 use super::backoff::StealBackoff;
+use super::lanes::Allowance;
 use super::stuck::Heartbeat;
 use crate::tuning::{HANDED_CREDIT, MAX_FORWARDED_LEAD, MAX_STEAL};
 
@@ -42,14 +43,13 @@ pub(super) struct Queues {
 /// A task in the event lane.
 pub(super) struct EventTask {
     pub(super) task: Runnable,
-    /// What it starts with, unless it [goes on](Self::credit_within) with its request.
-    pub(super) credit: u8,
+    pub(super) allowance: Allowance,
 }
 
-/// A task taken from somewhere else, with its credit if it is in the event lane.
+/// A task taken from somewhere else, with its allowance if it is in the event lane.
 pub(super) struct Taken {
     pub(super) task: Runnable,
-    pub(super) credit: Option<u8>,
+    pub(super) allowance: Option<Allowance>,
 }
 
 /// One worker's queues, as it sees them itself.
@@ -69,7 +69,7 @@ pub(super) struct Peer {
     pub(super) shared: Arc<Shared>,
 }
 
-/// What both sides see in the same way. The worker writes the slot all the time, and the rest seldom.
+/// What both sides see in the same way. What is written often has cache lines of its own.
 pub(super) struct Shared {
     pub(super) slot: CachePadded<NextSlot>,
     pub(super) heartbeat: Heartbeat,
@@ -110,7 +110,10 @@ impl Queues {
     #[inline]
     pub(super) fn inject(&self, task: Runnable, credit: Option<u8>) {
         match (task.meta().priority(), credit) {
-            (Priority::Normal, Some(credit)) => self.events.push(EventTask { task, credit }),
+            (Priority::Normal, Some(credit)) => self.events.push(EventTask {
+                task,
+                allowance: Allowance::of_credit(credit),
+            }),
             (priority, _) => {
                 if priority != Priority::Normal && !self.has_ranks() {
                     // Ordering: none. A search looks in every injector, whatever this says.
@@ -140,7 +143,7 @@ impl Queues {
             })
     }
 
-    /// The most tasks that a thief would find on one worker, unless any has a backlog.
+    /// The most tasks that one worker has, of those that are worth a look, unless any has a backlog.
     pub(super) fn longest_batch(&self) -> Option<usize> {
         let mut victims = self.peers.iter().filter(|peer| peer.is_worth_a_look());
         victims.try_fold(0, |longest, peer| {
@@ -290,21 +293,35 @@ impl Peer {
     /// Takes the oldest task of the first deque that has any, events before the backlog, and moves up to
     /// half of the rest of that deque to `own`.
     pub(super) fn steal(&self, own: Option<&WorkerQueues>) -> Option<Taken> {
-        let own_events = own.map(|own| &own.events);
-        let event = steal_from(&self.events, own_events)
-            .or_else(|| steal_from(&self.followers, own_events));
-        event.map(Taken::from).or_else(|| {
-            let task = steal_from(&self.backlog, own.map(|own| &own.backlog))?;
-            Some(Taken { task, credit: None })
-        })
+        self.steal_event(own)
+            .or_else(|| self.steal_from_backlog(own))
     }
 
     /// Takes one task, starting with the next slot. That one's lane is not known, so it counts as an event.
     pub(super) fn steal_including_slot(&self) -> Option<Taken> {
-        let credit = Some(HANDED_CREDIT);
-        (self.shared.slot.take().map(|task| Taken { task, credit }))
-            .or_else(|| self.steal(None))
-            .or_else(|| self.steal_from_inbox(None))
+        let allowance = Some(Allowance::of_credit(HANDED_CREDIT));
+        (self
+            .shared
+            .slot
+            .take()
+            .map(|task| Taken { task, allowance }))
+        .or_else(|| self.steal_event(None))
+        .or_else(|| self.steal_from_inbox(None))
+        .or_else(|| self.steal_from_backlog(None))
+    }
+
+    fn steal_event(&self, own: Option<&WorkerQueues>) -> Option<Taken> {
+        let own = own.map(|own| &own.events);
+        let event = steal_from(&self.events, own).or_else(|| steal_from(&self.followers, own));
+        event.map(Taken::from)
+    }
+
+    fn steal_from_backlog(&self, own: Option<&WorkerQueues>) -> Option<Taken> {
+        let task = steal_from(&self.backlog, own.map(|own| &own.backlog))?;
+        Some(Taken {
+            task,
+            allowance: None,
+        })
     }
 
     /// Evens out the backlogs, if this one is at least twice as long as `own`, which has `own_len` tasks.
@@ -328,21 +345,11 @@ impl Peer {
     }
 }
 
-impl EventTask {
-    /// Its credit, if its request has `shared` for it.
-    pub(super) fn credit_within(&self, shared: u8) -> u8 {
-        match self.task.is_new() {
-            true => shared,
-            false => shared.max(self.credit),
-        }
-    }
-}
-
 impl From<EventTask> for Taken {
-    fn from(EventTask { task, credit }: EventTask) -> Self {
+    fn from(EventTask { task, allowance }: EventTask) -> Self {
         Self {
             task,
-            credit: Some(credit),
+            allowance: Some(allowance),
         }
     }
 }

@@ -55,12 +55,13 @@ fn a_busy_worker_serves_its_inbox_at_its_next_tick() {
 }
 
 #[test]
-fn a_stuck_workers_inbox_is_served_within_2_ms() {
+fn a_stuck_workers_inbox_is_served_within_2_ms_whatever_its_backlog() {
     let events = Arc::new(Events::default());
     let (rig, [mut stuck, mut busy]) = Rig::new(Some(events.clone()));
     let (done, spent) = (settle_on(&rig, &mut stuck, &events, 10), Count::default());
     rig.on(&mut busy, |_| spawn(hog(std::iter::repeat(10), &spent)));
     deliver(&rig, &mut busy, &events);
+    rig.on(&mut stuck, |_| (0..1000).for_each(|_| spawn_job(1, &spent)));
     rig.run(&mut busy, || done.get() == 10);
     assert!((100..2000).contains(&spent.get()), "{} µs", spent.get());
 }

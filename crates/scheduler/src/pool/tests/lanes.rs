@@ -174,8 +174,35 @@ fn a_hub_and_its_tasks_advance_in_step_for_many_rounds_and_then_leave_the_event_
         events.fire();
         rig.on(&mut worker, Worker::poll_driver);
         rig.run_dry(&mut worker);
-        // With one credit for all there would be five. Each round uses at least a unit of each task's own.
-        assert!((16..=80).contains(&rounds.get()), "{} rounds", rounds.get());
+        // The credit alone lasts for five rounds. Each is two generations.
+        let rounds = rounds.get();
+        assert!((12..=14).contains(&rounds), "{micros} µs: {rounds} rounds");
+    }
+}
+
+#[test]
+fn a_cascade_of_spawns_keeps_the_event_lane_short() {
+    fn cascade(fan_out: u32, depth: u32) {
+        work(1);
+        for _ in 0..if depth > 0 { fan_out } else { 0 } {
+            spawn(async move { cascade(fan_out, depth - 1) });
+        }
+    }
+    for (fan_out, depth) in [(2, 13), (8, 4), (100, 2)] {
+        let events = Arc::new(Events::default());
+        let (rig, [mut worker]) = Rig::new(Some(events.clone()));
+        let theirs = events.clone();
+        rig.runtime
+            .within(|| spawn(async move { _ = (theirs.wait().await, cascade(fan_out, depth)) }));
+        rig.run_dry(&mut worker);
+        events.fire();
+        rig.on(&mut worker, Worker::poll_driver);
+        while rig.on(&mut worker, Worker::step) {
+            let own = worker.cx.own.as_ref().unwrap();
+            let ahead = own.followers.len() + own.events.len();
+            // The credit, and one that was in the next slot when the lane was measured.
+            assert!(ahead <= 81, "{fan_out} by {depth}: {ahead} tasks");
+        }
     }
 }
 

@@ -153,7 +153,7 @@ fn a_thief_leaves_a_short_batch_whole_if_the_driver_has_enough_for_it() {
 }
 
 #[test]
-fn a_thief_that_has_had_many_polls_since_it_last_asked_the_driver_leaves_a_short_batch_whole() {
+fn a_thief_that_has_made_many_polls_since_its_last_fetch_leaves_a_short_batch_whole() {
     for (spawns, steals) in [(20, 0), (2, 1)] {
         let [events, later] = [(); 2].map(|()| Arc::new(Events::default()));
         let (rig, [mut victim, mut thief]) = Rig::new(Some(events.clone()));
