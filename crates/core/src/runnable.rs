@@ -96,6 +96,12 @@ impl Runnable {
         &self.header().meta
     }
 
+    /// Whether it has yet to be suspended for the first time.
+    #[inline]
+    pub fn is_new(&self) -> bool {
+        self.owner().is_none()
+    }
+
     /// The index that was last [set](Self::set_last_worker), if it was under 254.
     #[inline]
     pub fn last_worker(&self) -> Option<usize> {

@@ -59,12 +59,12 @@ pub(crate) const EVENT_CREDIT: u8 = 80;
 /// The credit that a task of a request takes along to another thread. The promise's own number.
 pub(crate) const HANDED_CREDIT: u8 = 16;
 
-/// A request that has no credit left still puts tasks in the event lane while that has fewer than
+/// The tasks of a request with no credit still join the event lane while that has fewer than
 /// [`SHORT_EVENT_LANE`], down to this many generations from its event. Measured on `services`: the calls on
 /// one connection then stay in step, which gains a quarter on `grpc`. The number is a guess.
-pub(crate) const EVENT_GENERATIONS: u8 = 24;
+pub(crate) const EVENT_GENERATIONS: u8 = 16;
 
-/// No more than a request can put there by its credit.
+/// As many as one request can put there by its credit.
 pub(crate) const SHORT_EVENT_LANE: usize = EVENT_CREDIT as usize;
 
 /// A task that a request spawns or wakes waits behind the request's other tasks, or else behind up to this many other

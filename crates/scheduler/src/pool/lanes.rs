@@ -4,8 +4,9 @@
 //! tasks that it spawns or wakes, and theirs, for as long as the request's [`Credit`] lasts. All other
 //! tasks are the *backlog*. A request that starts a burst therefore puts only the first few ahead.
 //!
-//! One event can stand for many calls, as on an HTTP/2 connection. So a request with no credit goes on in the
-//! lane while that is short, for a limited number of generations.
+//! One event can stand for many calls, as on an HTTP/2 connection. So the tasks of a request with no credit stay
+//! in the lane while that is short, for a few generations. Those that a new task spawns do not: that is how a
+//! burst spreads or renews itself.
 //!
 //! Events go first, but while the backlog has work they get a little under half of the time.
 
@@ -27,7 +28,8 @@ pub(super) enum Lane {
 pub(super) struct Allowance {
     /// What it starts with, unless it goes on with the request that its own worker is serving.
     pub(super) credit: u8,
-    /// How many generations after it may stay in a short lane without credit.
+    /// How many generations after it may stay in a short lane without credit. Only a driver's event
+    /// gives any, and a yield or the way through an injector ends them.
     pub(super) generations: u8,
 }
 

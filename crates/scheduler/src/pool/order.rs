@@ -61,7 +61,8 @@ impl Order {
         {
             cx.suspend_request();
         }
-        if cx.pool.queues.move_injected_events(own) {
+        let had_inbox = own.collect_inbox();
+        if cx.pool.queues.move_injected_events(own) || had_inbox {
             cx.open_event_lane();
             cx.notify(own);
         }
@@ -204,7 +205,7 @@ impl Order {
         let Some(own) = &cx.own else {
             return self.next_for_stand_in(cx);
         };
-        let forwarded = own.empty_inbox().then(|| own.events.pop()).flatten();
+        let forwarded = own.collect_inbox().then(|| own.events.pop()).flatten();
         if forwarded.is_some() && !own.events.is_empty() {
             // A runner that looked while they were on their way may have gone to sleep.
             cx.notify(own);

@@ -28,7 +28,9 @@ pub(crate) struct WorkerContext {
     credit: Credit,
     /// From the allowance of the event lane's task that was polled last.
     generations: Cell<u8>,
-    /// Present if the task in the next slot belongs to that request.
+    /// Whether that task had never been suspended.
+    is_first_poll: Cell<bool>,
+    /// Present if the task in the next slot belongs to the request that is being served.
     slot_allowance: Cell<Option<Allowance>>,
 }
 
@@ -57,6 +59,7 @@ impl WorkerContext {
             lane: Cell::new(Lane::Backlog),
             credit: Credit::none(),
             generations: Cell::new(0),
+            is_first_poll: Cell::new(false),
             slot_allowance: Cell::new(None),
         }
     }
@@ -91,7 +94,7 @@ impl WorkerContext {
                 }
             }
             (Some(own), Route::BothLanes) => {
-                let allowance = self.pass_on(credit, own);
+                let allowance = self.pass_on(&task, credit, own);
                 if let Some(allowance) = allowance
                     && let Some(batch) = own.batch_to_join(MAX_EVENT_BATCH)
                 {
@@ -108,16 +111,22 @@ impl WorkerContext {
     }
 
     /// The allowance of a task that the current one spawns or wakes, if that belongs in the event lane.
-    fn pass_on(&self, credit: Option<u8>, own: &WorkerQueues) -> Option<Allowance> {
-        let generations = self.generations.get().checked_sub(1);
+    fn pass_on(
+        &self,
+        task: &Runnable,
+        credit: Option<u8>,
+        own: &WorkerQueues,
+    ) -> Option<Allowance> {
+        let generations = self.generations.get();
         let stays_for_free = || {
             self.lane.get() == Lane::Events
-                && generations.is_some()
+                && generations > 0
+                && !(task.is_new() && self.is_first_poll.get())
                 && own.followers.len() + own.events.len() < SHORT_EVENT_LANE
         };
-        Some(Allowance {
-            credit: credit.or_else(|| stays_for_free().then_some(0))?,
-            generations: generations.unwrap_or(0),
+        (credit.is_some() || stays_for_free()).then(|| Allowance {
+            credit: credit.unwrap_or(0),
+            generations: generations.saturating_sub(1),
         })
     }
 
@@ -234,7 +243,7 @@ impl WorkerContext {
         if let Some(allowance) = allowance {
             self.suspend_request();
             self.credit.replace(allowance.credit);
-            self.generations.set(allowance.generations);
+            self.begin_generation(&task, allowance);
             self.route.set(Route::BothLanes);
             self.lane.set(Lane::Events);
         }
@@ -250,8 +259,14 @@ impl WorkerContext {
         let next = self
             .take_follower_in_slot(own)
             .or_else(|| own.followers.pop())?;
-        self.generations.set(next.allowance.generations);
+        // Its credit is the request's.
+        self.begin_generation(&next.task, next.allowance);
         Some(next.task)
+    }
+
+    fn begin_generation(&self, task: &Runnable, allowance: Allowance) {
+        self.generations.set(allowance.generations);
+        self.is_first_poll.set(task.is_new());
     }
 
     fn take_follower_in_slot(&self, own: &WorkerQueues) -> Option<EventTask> {

@@ -182,31 +182,30 @@ impl Queues {
         !injector.is_empty() && settle(|| injector.steal_batch(&own.backlog)).is_some()
     }
 
-    /// The same for the event lane, and for `own`'s inbox.
+    /// The same for the event lane.
     pub(super) fn move_injected_events(&self, own: &WorkerQueues) -> bool {
-        own.empty_inbox() | move_events(&self.events, own)
+        move_events(&self.events, own)
     }
 
     /// Leaves `event` with the worker that polled its task last, whose cache and allocator have the task's
     /// memory. It is given back if that worker is `own`, is asleep or is far behind, or if `own` would
     /// run it next.
     pub(super) fn forward(&self, event: EventTask, own: &WorkerQueues) -> Result<(), EventTask> {
-        let last = (event.task.last_worker())
-            .filter(|&index| {
-                index != own.index && !(own.events.is_empty() && own.followers.is_empty())
-            })
+        let Some(peer) = (event.task.last_worker())
+            .filter(|&index| index != own.index)
             .and_then(|index| self.peers.get(index))
-            .filter(|peer| {
-                !peer.shared.heartbeat.is_parked()
-                    && peer.len() <= own.events.len() + MAX_FORWARDED_LEAD
-            });
-        match last {
-            Some(peer) => {
-                peer.shared.inbox.push(event);
-                Ok(())
-            }
-            None => Err(event),
+        else {
+            return Err(event);
+        };
+        let would_run_next = own.events.is_empty() && own.followers.is_empty();
+        if would_run_next
+            || peer.shared.heartbeat.is_parked()
+            || peer.len() > own.events.len() + MAX_FORWARDED_LEAD
+        {
+            return Err(event);
         }
+        peer.shared.inbox.push(event);
+        Ok(())
     }
 
     /// Takes a task from anywhere.
@@ -231,19 +230,17 @@ impl Queues {
 }
 
 impl WorkerQueues {
-    /// The tasks that others may steal.
+    /// The tasks in its deques, which others may steal.
     pub(super) fn stealable(&self) -> usize {
         self.followers.len() + self.events.len() + self.backlog.len()
     }
 
-    /// Moves the inbox to `events`. False if it was empty.
-    pub(super) fn empty_inbox(&self) -> bool {
-        // What comes meanwhile may have to wait, so that this ends.
-        let most = self.shared.inbox.len();
-        (0..most)
-            .take_while(|_| move_events(&self.shared.inbox, self))
-            .count()
-            > 0
+    /// Moves the inbox to `events`. False if there was nothing in it.
+    pub(super) fn collect_inbox(&self) -> bool {
+        // A batch has at least one task. With no limit, a busy sender could keep us here.
+        let most_batches = self.shared.inbox.len();
+        let moved = (0..most_batches).take_while(|_| move_events(&self.shared.inbox, self));
+        moved.count() > 0
     }
 
     /// The deque in which a task that a request spawns or wakes should wait, if others are waiting already.
@@ -259,7 +256,7 @@ impl WorkerQueues {
         }
     }
 
-    /// The stealable tasks, and the one in the next slot.
+    /// The tasks in its deques, and the one in the next slot.
     pub(super) fn len(&self) -> usize {
         self.stealable() + usize::from(!self.shared.slot.is_empty())
     }

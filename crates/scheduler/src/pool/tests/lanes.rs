@@ -142,7 +142,7 @@ fn a_hub_and_its_tasks_advance_in_step_for_many_rounds_and_then_leave_the_event_
             .for_each(Waker::wake);
     }
     // Slow polls have the request suspended again and again.
-    for micros in [0, 50] {
+    for (micros, hub_spawns) in [(0, false), (50, false), (0, true), (50, true)] {
         let [events, hub, tasks] = [(); 3].map(|()| Arc::new(Events::default()));
         let (rig, [mut worker]) = Rig::new(Some(events.clone()));
         let (steps, rounds) = (Count::default(), Count::default());
@@ -165,7 +165,12 @@ fn a_hub_and_its_tasks_advance_in_step_for_many_rounds_and_then_leave_the_event_
                 // It runs once after all its tasks only while they are in the event lane.
                 while steps.get() == rounds.get() * TASKS && rounds.get() < 1000 {
                     rounds.add(1);
-                    wake(&tasks);
+                    for (hub, steps) in vec![(hub.clone(), steps.clone()); TASKS as usize] {
+                        hub_spawns.then(|| {
+                            spawn(async move { _ = (work(micros), steps.add(1), wake(&hub)) })
+                        });
+                    }
+                    (!hub_spawns).then(|| wake(&tasks));
                     hub.wait().await;
                 }
             });
@@ -176,33 +181,68 @@ fn a_hub_and_its_tasks_advance_in_step_for_many_rounds_and_then_leave_the_event_
         rig.run_dry(&mut worker);
         // The credit alone lasts for five rounds. Each is two generations.
         let rounds = rounds.get();
-        assert!((12..=14).contains(&rounds), "{micros} µs: {rounds} rounds");
+        assert!(
+            (8..=10).contains(&rounds),
+            "{micros} µs, {hub_spawns}: {rounds} rounds"
+        );
     }
 }
 
 #[test]
-fn a_cascade_of_spawns_keeps_the_event_lane_short() {
-    fn cascade(fan_out: u32, depth: u32) {
-        work(1);
-        for _ in 0..if depth > 0 { fan_out } else { 0 } {
-            spawn(async move { cascade(fan_out, depth - 1) });
-        }
+fn a_request_waits_only_once_for_a_burst_that_renews_itself() {
+    fn chain(left: u32, micros: u64, done: Count) {
+        spawn(async move {
+            (work(micros), done.add(1));
+            (left > 1).then(|| chain(left - 1, micros, done));
+        });
     }
-    for (fan_out, depth) in [(2, 13), (8, 4), (100, 2)] {
-        let events = Arc::new(Events::default());
+    let events = Arc::new(Events::default());
+    let (rig, [mut worker]) = Rig::new(Some(events.clone()));
+    let (jobs, done) = (Count::default(), Count::default());
+    let (theirs, their_jobs, their_done) = (events.clone(), jobs.clone(), done.clone());
+    rig.runtime.within(|| {
+        spawn(async move {
+            theirs.wait().await;
+            (0..79).for_each(|_| chain(100, 100, their_jobs.clone()));
+            theirs.wait().await;
+            chain(16, 1, their_done);
+        })
+    });
+    rig.run_dry(&mut worker);
+    events.fire();
+    rig.on(&mut worker, Worker::poll_driver);
+    rig.run(&mut worker, || jobs.get() == 1);
+    events.fire();
+    rig.run(&mut worker, || done.get() == 16);
+    // Those in the event lane, and as many of the backlog, which has half of the time.
+    assert!(jobs.get() < 200, "it waited for {} jobs", jobs.get());
+}
+
+#[test]
+fn a_cascade_of_wakes_keeps_the_event_lane_short() {
+    fn wake(crowd: &Events, count: usize) {
+        let mut waiting = crowd.waiting.lock().unwrap();
+        let rest = waiting.len().saturating_sub(count);
+        waiting.drain(rest..).for_each(Waker::wake);
+    }
+    for fan_out in [2, 8, 100] {
+        let [events, crowd] = [(); 2].map(|()| Arc::new(Events::default()));
         let (rig, [mut worker]) = Rig::new(Some(events.clone()));
-        let theirs = events.clone();
-        rig.runtime
-            .within(|| spawn(async move { _ = (theirs.wait().await, cascade(fan_out, depth)) }));
+        rig.runtime.within(|| {
+            for awaited in [vec![crowd.clone(); 5000], vec![events.clone()]].concat() {
+                let crowd = crowd.clone();
+                spawn(async move { _ = (awaited.wait().await, work(1), wake(&crowd, fan_out)) });
+            }
+        });
         rig.run_dry(&mut worker);
         events.fire();
         rig.on(&mut worker, Worker::poll_driver);
         while rig.on(&mut worker, Worker::step) {
             let own = worker.cx.own.as_ref().unwrap();
             let ahead = own.followers.len() + own.events.len();
-            // The credit, and one that was in the next slot when the lane was measured.
-            assert!(ahead <= 81, "{fan_out} by {depth}: {ahead} tasks");
+            assert!(ahead <= 2 * 80, "{fan_out} each: {ahead} tasks");
         }
+        assert!(crowd.waiting.lock().unwrap().is_empty());
     }
 }
 
