@@ -192,8 +192,11 @@ fn a_hub_and_its_tasks_advance_in_step_for_many_rounds_and_then_leave_the_event_
 fn a_request_waits_only_once_for_a_burst_that_renews_itself() {
     fn chain(left: u32, micros: u64, done: Count) {
         spawn(async move {
-            (work(micros), done.add(1));
-            (left > 1).then(|| chain(left - 1, micros, done));
+            work(micros);
+            done.add(1);
+            if left > 1 {
+                chain(left - 1, micros, done);
+            }
         });
     }
     let events = Arc::new(Events::default());
