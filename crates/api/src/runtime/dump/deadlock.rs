@@ -36,8 +36,10 @@ struct Link {
 pub(super) fn find(tasks: &[TaskInfo]) -> Vec<Cycle> {
     let graph = Graph::new(tasks);
     let mut in_cycle = vec![false; graph.len()];
-    let mut cycles = graph.search(false, &mut in_cycle);
-    cycles.extend(graph.search(true, &mut in_cycle));
+    let (mut cycles, met_doubt) = graph.search(false, &mut in_cycle);
+    if met_doubt {
+        cycles.extend(graph.search(true, &mut in_cycle).0);
+    }
     cycles
 }
 
@@ -113,7 +115,7 @@ impl<'a> Graph<'a> {
         };
         let wait = &task.waits()[edge];
         let Some(address) = wait.lock() else {
-            return place_of(self.tasks, wait.joined()?);
+            return self.place_near(node, wait.joined()?);
         };
         let place = self.lock_places[&address];
         let lock = &self.locks[place];
@@ -121,6 +123,15 @@ impl<'a> Graph<'a> {
             return lock.first_writer.map(|(writer, _)| writer);
         }
         Some(self.tasks.len() + place)
+    }
+
+    /// The place of the task `id`. Two tasks are no further apart than their ids, and a joiner's is usually close.
+    fn place_near(&self, node: usize, id: Id) -> Option<usize> {
+        let number = |Id(id): Id| id.0.get();
+        let gap = number(self.tasks[node].id()).abs_diff(number(id));
+        let gap = gap.min(self.tasks.len() as u64) as usize;
+        let near = node.saturating_sub(gap)..self.tasks.len().min(node + gap + 1);
+        Some(near.start + place_of(&self.tasks[near], id)?)
     }
 
     fn holder(&self, node: usize, edge: usize) -> Holder {
@@ -153,14 +164,14 @@ impl<'a> Graph<'a> {
     }
 
     /// A depth-first search that keeps out of the nodes `in_cycle`, and adds the tasks of the cycles that
-    /// it finds.
-    fn search(&self, with_doubts: bool, in_cycle: &mut [bool]) -> Vec<Cycle> {
+    /// it finds. It also says whether it passed over an edge that may not last.
+    fn search(&self, with_doubts: bool, in_cycle: &mut [bool]) -> (Vec<Cycle>, bool) {
         let mut marks = Vec::from_iter(
             in_cycle
                 .iter()
                 .map(|&taken| if taken { Mark::Done } else { Mark::New }),
         );
-        let (mut path, mut cycles) = (Vec::new(), Vec::new());
+        let (mut path, mut cycles, mut met_doubt) = (Vec::new(), Vec::new(), false);
         for start in 0..self.tasks.len() {
             if marks[start] != Mark::New {
                 continue;
@@ -178,12 +189,13 @@ impl<'a> Graph<'a> {
                     continue;
                 }
                 step.followed += 1;
-                let next = self.follow(node, edge);
-                let Some(next) =
-                    next.filter(|&next| with_doubts || self.doubt(node, edge, next).is_none())
-                else {
+                let Some(next) = self.follow(node, edge) else {
                     continue;
                 };
+                if !with_doubts && self.doubt(node, edge, next).is_some() {
+                    met_doubt = true;
+                    continue;
+                }
                 match marks[next] {
                     Mark::Done => {}
                     Mark::New => {
@@ -204,7 +216,7 @@ impl<'a> Graph<'a> {
                 }
             }
         }
-        cycles
+        (cycles, met_doubt)
     }
 
     fn cycle(&self, steps: &[Step]) -> Cycle {
