@@ -10,7 +10,7 @@
 //! 4. `joiner` belongs to the handle while `JOINER` is clear. While it is set, it belongs to the
 //!    thread that sets `COMPLETE`.
 //! 5. `owner` is written once, by the holder of the `Runnable`, before the task first suspends. It is
-//!    read by whoever holds or makes a `Runnable`.
+//!    read by whoever holds or makes a `Runnable`, and by the thread on which the task is current.
 //! 6. `key` is guarded by the lock of `owner`.
 //! 7. `wait_count` and `waits` belong to the thread on which the task is current, or to whoever has
 //!    frozen it. Either has the right to `stage`.
@@ -27,10 +27,10 @@ use std::task::{Context, Poll, Waker};
 use crate::current::Visit;
 use crate::last_holder::LastHolder;
 use crate::memory::{Origin, Supply};
-use crate::state::{AfterRelease, AfterWake, State};
+use crate::state::{AfterRelease, AfterWake, AfterWakeAndRelease, State};
 use crate::sync::UnsafeCell;
 use crate::waits::{Count, Record, Waits};
-use crate::{JoinHandle, Meta, OwnedTasks, Runnable, unwind};
+use crate::{JoinHandle, Meta, OwnedTasks, Runnable, TaskRef, unwind};
 
 #[repr(C)]
 struct Cell<F: Future> {
@@ -201,16 +201,49 @@ impl TaskPtr {
         if let AfterWake::Schedule = duty {
             // SAFETY: the task was suspended and we made it active, so the run reference is ours to
             // wrap, and its owner is set and may be read (rule 5).
-            let (owner, runnable) = unsafe {
-                (
-                    self.header().owner.with(|owner| (*owner).as_deref()),
-                    Runnable::from_raw(self),
-                )
-            };
+            let (owner, runnable) = unsafe { (self.owner(), Runnable::from_raw(self)) };
             owner
                 .expect("a suspended task has an owner")
                 .schedule(runnable);
         }
+    }
+
+    /// Wakes the task and gives up a reference, in one atomic step if it has the scheduler of `home`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`release`](Self::release).
+    #[inline(always)]
+    pub(crate) unsafe fn wake_and_release(self, home: &OwnedTasks) {
+        // SAFETY: the reference is held until the count goes down. After `Schedule` the run reference is
+        // ours, as in `after_wake`. Once that is queued, the task may end and take its owner along, so the
+        // scheduler is reached through `home`, or else kept by a new reference.
+        unsafe {
+            match self.header().state.wake_and_release() {
+                AfterWakeAndRelease::Released(duty) => self.after_release(duty),
+                AfterWakeAndRelease::Schedule
+                    if self
+                        .owner()
+                        .is_some_and(|owner| owner.has_scheduler_of(home)) =>
+                {
+                    home.schedule(Runnable::from_raw(self));
+                }
+                AfterWakeAndRelease::Schedule => {
+                    std::hint::cold_path();
+                    let _alive = TaskRef::acquire(self);
+                    self.after_wake(AfterWake::Schedule);
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller must be one who may read it (rule 5), and the task must outlive the result.
+    #[inline]
+    pub(crate) unsafe fn owner<'a>(self) -> Option<&'a OwnedTasks> {
+        // SAFETY: promised by the caller.
+        unsafe { self.header().owner.with(|owner| (*owner).as_deref()) }
     }
 }
 

@@ -8,8 +8,14 @@ use crate::{Id, Meta, Priority, waker};
 
 crate::thread_local! {
     static TASK: Cell<Option<TaskPtr>> = Cell::new(None);
-    static WOKE_ITSELF: Cell<bool> = Cell::new(false);
+    /// Of that task's visit.
+    static FLAGS: Cell<u8> = Cell::new(0);
 }
+
+const WOKE_ITSELF: u8 = 1 << 0;
+/// The next clone of its waker may go uncounted until the visit ends.
+const MAY_OWE: u8 = 1 << 1;
+const OWES: u8 = 1 << 2;
 
 /// The current task's id.
 #[inline]
@@ -47,9 +53,21 @@ pub fn is_own_waker(waker: &Waker) -> bool {
 pub(crate) fn absorb_self_wake(task: TaskPtr) -> bool {
     let is_current = TASK.with(Cell::get) == Some(task);
     if is_current {
-        WOKE_ITSELF.with(|flag| flag.set(true));
+        FLAGS.with(|flags| flags.set(flags.get() | WOKE_ITSELF));
     }
     is_current
+}
+
+/// Leaves a new reference to the current task for the end of its poll to count. False for any other task,
+/// and for all but the first in a poll.
+#[inline(always)]
+pub(crate) fn owe_reference(task: TaskPtr) -> bool {
+    let flags = FLAGS.with(Cell::get);
+    let may_owe = flags & MAY_OWE != 0 && TASK.with(Cell::get) == Some(task);
+    if may_owe {
+        FLAGS.with(|cell| cell.set(flags ^ (MAY_OWE | OWES)));
+    }
+    may_owe
 }
 
 /// Makes a task current. Visits nest, so this remembers the outer one. Nothing between `begin` and
@@ -58,7 +76,13 @@ pub(crate) fn absorb_self_wake(task: TaskPtr) -> bool {
 pub(crate) struct Visit {
     task: TaskPtr,
     outer: Option<TaskPtr>,
-    outer_woke_itself: bool,
+    outer_flags: u8,
+}
+
+/// What a task did to itself during a visit.
+pub(crate) struct Visited {
+    pub(crate) woke_itself: bool,
+    pub(crate) owes_reference: bool,
 }
 
 impl Visit {
@@ -67,24 +91,43 @@ impl Visit {
     /// The caller must hold a reference to `task` until it has called [`end`](Self::end).
     #[inline]
     pub(crate) unsafe fn begin(task: TaskPtr) -> Self {
+        Self::with_flags(task, 0)
+    }
+
+    /// # Safety
+    ///
+    /// The caller must hold the `Runnable` until it has called [`end`](Self::end), and counted the
+    /// reference that the task then owes.
+    #[inline]
+    pub(crate) unsafe fn begin_poll(task: TaskPtr) -> Self {
+        Self::with_flags(task, MAY_OWE)
+    }
+
+    #[inline]
+    fn with_flags(task: TaskPtr, flags: u8) -> Self {
         Self {
             task,
             outer: TASK.with(|current| current.replace(Some(task))),
-            outer_woke_itself: WOKE_ITSELF.with(|flag| flag.replace(false)),
+            outer_flags: FLAGS.with(|current| current.replace(flags)),
         }
     }
 
-    /// Returns whether the task woke itself.
     #[inline]
-    pub(crate) fn end(self) -> bool {
+    pub(crate) fn end(self) -> Visited {
         // A stackful coroutine can make visits end out of order. The outer task may then be gone, so
-        // none is current afterwards, and the task is polled again in case its wake was lost.
-        if TASK.with(Cell::get) != Some(self.task) {
+        // none is current afterwards. This one's flags are lost, so it is taken to have done both: at
+        // worst it is polled once more, and its block is never freed.
+        let flags = if TASK.with(Cell::get) == Some(self.task) {
+            TASK.with(|current| current.set(self.outer));
+            FLAGS.with(|current| current.replace(self.outer_flags))
+        } else {
             std::hint::cold_path();
             TASK.with(|current| current.set(None));
-            return true;
+            WOKE_ITSELF | OWES
+        };
+        Visited {
+            woke_itself: flags & WOKE_ITSELF != 0,
+            owes_reference: flags & OWES != 0,
         }
-        TASK.with(|current| current.set(self.outer));
-        WOKE_ITSELF.with(|flag| flag.replace(self.outer_woke_itself))
     }
 }

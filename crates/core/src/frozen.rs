@@ -37,7 +37,7 @@ impl Frozen<'_> {
 impl Drop for Frozen<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let AfterSuspend::Requeue = self.0.header().state.suspend() {
+        if let AfterSuspend::Requeue = self.0.header().state.suspend(false) {
             // SAFETY: we made it active, as a wake does, and hold a reference throughout.
             unsafe { self.0.0.after_wake(AfterWake::Schedule) };
         }

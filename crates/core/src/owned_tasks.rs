@@ -71,6 +71,11 @@ impl OwnedTasks {
     }
 
     #[inline]
+    pub(crate) fn has_scheduler_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.scheduler, &other.scheduler)
+    }
+
+    #[inline]
     pub(crate) fn schedule(&self, task: Runnable) {
         self.scheduler.schedule(task);
     }

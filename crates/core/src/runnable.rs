@@ -41,8 +41,8 @@ impl Runnable {
             return Polled::Finished(self.fail(TaskFailure::Cancelled));
         }
         let task = self.0;
-        // SAFETY: the run reference outlives the visit and the waker.
-        let (visit, waker) = unsafe { (current::Visit::begin(task), waker::borrowed(task)) };
+        // SAFETY: the run reference outlives the visit and the waker. What is owed is counted below.
+        let (visit, waker) = unsafe { (current::Visit::begin_poll(task), waker::borrowed(task)) };
         // SAFETY: we hold the `Runnable` (rules 2 and 7).
         let poll = unsafe {
             if let AfterStart::Probe = start {
@@ -52,23 +52,25 @@ impl Runnable {
                 (self.header().vtable.poll)(task, &mut Context::from_waker(&waker))
             }
         };
-        let woke_itself = visit.end();
+        let visited = visit.end();
 
-        if poll.is_ready() {
-            return Polled::Finished(self.into_finished());
+        let goes_on = poll.is_pending() && (self.owner().is_some() || self.adopt(owner));
+        if goes_on
+            && !visited.woke_itself
+            && let AfterSuspend::Forget = self.header().state.suspend(visited.owes_reference)
+        {
+            std::mem::forget(self);
+            return Polled::Suspended;
         }
-        if self.owner().is_none() && !self.adopt(owner) {
-            return Polled::Finished(self.fail(TaskFailure::Cancelled));
+        if visited.owes_reference {
+            self.header().state.acquire();
         }
-        if woke_itself {
-            return Polled::Woken(self);
-        }
-        match self.header().state.suspend() {
-            AfterSuspend::Requeue => Polled::Woken(self),
-            AfterSuspend::Forget => {
-                std::mem::forget(self);
-                Polled::Suspended
-            }
+        if goes_on {
+            Polled::Woken(self)
+        } else if poll.is_ready() {
+            Polled::Finished(self.into_finished())
+        } else {
+            Polled::Finished(self.fail(TaskFailure::Cancelled))
         }
     }
 
@@ -123,9 +125,7 @@ impl Runnable {
     #[inline]
     fn owner(&self) -> Option<&OwnedTasks> {
         // SAFETY: we hold the `Runnable` (rule 5).
-        self.header()
-            .owner
-            .with(|owner| unsafe { (*owner).as_deref() })
+        unsafe { self.0.owner() }
     }
 
     fn adopt(&self, owner: &Arc<OwnedTasks>) -> bool {

@@ -17,9 +17,10 @@
 //! |---|---|---|---|
 //! | [`wake`](State::wake), [`abort`](State::abort), [`probe`](State::probe) | suspended | active | schedule a new `Runnable` |
 //! | | active | active, notified | |
+//! | [`wake_and_release`](State::wake_and_release) | | as `wake`, one reference less | the same, or free the task |
 //! | [`freeze`](State::freeze) | suspended | active | `suspend` it, and schedule it if that fails |
 //! | [`start`](State::start) | active | active, not notified | poll, or cancel if `ABORTED` |
-//! | [`suspend`](State::suspend) | active | suspended | forget the `Runnable` |
+//! | [`suspend`](State::suspend) | active | suspended, with any owed reference | forget the `Runnable` |
 //! | | active, notified | the same | queue the `Runnable` again |
 //! | [`complete`](State::complete) | `HANDLE` | complete, one reference less | |
 //! | | `HANDLE`, `JOINER` | complete | take the waker, release, wake it |
@@ -31,6 +32,10 @@
 //! | | complete | the same | drop the outcome unless taken, release |
 //!
 //! A task that wakes itself during its own poll stays active and touches none of this.
+//!
+//! A poll's first clone of the task's own waker is *owed*: it is counted when the poll ends, in the step that
+//! suspends the task. Until then the count is one short, and reaches zero if only the run reference is left.
+//! So a task is freed only once it is complete, by when nothing is owed.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -51,6 +56,12 @@ pub(crate) struct State(AtomicUsize);
 pub(crate) enum AfterWake {
     Schedule,
     Nothing,
+}
+
+#[must_use]
+pub(crate) enum AfterWakeAndRelease {
+    Schedule,
+    Released(AfterRelease),
 }
 
 #[must_use]
@@ -101,6 +112,19 @@ impl State {
         self.activate(0)
     }
 
+    /// After `Schedule`, only the run reference keeps the task alive for the caller.
+    #[inline]
+    pub(crate) fn wake_and_release(&self) -> AfterWakeAndRelease {
+        // Ordering: as in both `activate` and `release_setting`.
+        let (Ok(before) | Err(before)) =
+            (self.0).fetch_update(AcqRel, Relaxed, |state| Some(woken(state) - REFERENCE));
+        if before & ACTIVE == 0 {
+            AfterWakeAndRelease::Schedule
+        } else {
+            AfterWakeAndRelease::Released(AfterRelease::of(before))
+        }
+    }
+
     pub(crate) fn abort(&self) -> AfterWake {
         self.activate(ABORTED)
     }
@@ -122,17 +146,8 @@ impl State {
         // Ordering: Release pairs with `start`, which shows the waker's writes to the next poll.
         // That is why a merged wake still writes. Acquire pairs with `suspend`, which shows the
         // future and its owner to whoever makes the new `Runnable`.
-        let (Ok(before) | Err(before)) = self.0.fetch_update(AcqRel, Relaxed, |state| {
-            Some(
-                state
-                    | also
-                    | if state & ACTIVE == 0 {
-                        ACTIVE
-                    } else {
-                        NOTIFIED
-                    },
-            )
-        });
+        let (Ok(before) | Err(before)) =
+            (self.0).fetch_update(AcqRel, Relaxed, |state| Some(woken(state) | also));
         if before & ACTIVE == 0 {
             AfterWake::Schedule
         } else {
@@ -160,11 +175,14 @@ impl State {
         }
     }
 
+    /// The reference is counted only if the task is suspended.
     #[inline]
-    pub(crate) fn suspend(&self) -> AfterSuspend {
+    pub(crate) fn suspend(&self, owes_reference: bool) -> AfterSuspend {
+        let owed = usize::from(owes_reference) * REFERENCE;
         // Ordering: Release pairs with `activate`, and hands over the future as this poll left it.
         let suspended = self.0.fetch_update(Release, Relaxed, |state| {
-            (state & NOTIFIED == 0).then_some(state & !ACTIVE)
+            check_count(state);
+            (state & NOTIFIED == 0).then_some((state & !ACTIVE) + owed)
         });
         if suspended.is_ok() {
             AfterSuspend::Forget
@@ -194,7 +212,7 @@ impl State {
     /// Completes a task that has no handle, and releases the run reference.
     #[inline]
     pub(crate) fn complete_detached(&self) -> AfterRelease {
-        self.subtract(REFERENCE - COMPLETE)
+        self.release_setting(COMPLETE)
     }
 
     /// Takes the joiner's slot back for the handle.
@@ -225,7 +243,7 @@ impl State {
 
     #[inline]
     pub(crate) fn detach(&self) -> AfterDetach {
-        // Ordering: Release as in `subtract`. Acquire pairs with `complete`, and shows the outcome.
+        // Ordering: Release as in `release_setting`. Acquire pairs with `complete`, and shows the outcome.
         let detached = self.0.fetch_update(Release, Acquire, |state| {
             match state & (COMPLETE | JOINER) {
                 // Never the last reference: the run reference outlives it.
@@ -254,27 +272,54 @@ impl State {
     #[inline]
     pub(crate) fn acquire(&self) {
         // Ordering: none; the reference that the caller holds keeps the task alive.
-        if self.0.fetch_add(REFERENCE, Relaxed) > isize::MAX as usize {
-            // Only leaked wakers get here. Wrapping round would free a task that is in use.
-            std::process::abort();
-        }
+        check_count(self.0.fetch_add(REFERENCE, Relaxed));
     }
 
     #[inline]
     pub(crate) fn release(&self) -> AfterRelease {
-        self.subtract(REFERENCE)
+        self.release_setting(0)
     }
 
-    /// Gives up one reference by subtracting `amount`. The only reference needs no write.
+    /// Gives up one reference and sets `flag`, which is clear. The only reference needs no write.
     #[inline]
-    fn subtract(&self, amount: usize) -> AfterRelease {
-        let is_last = |state| state < 2 * REFERENCE;
-        // Ordering: each Release here, in `complete` and in `detach` pairs with the last holder's
-        // Acquire, so that every use of the task happens before it is freed.
-        if is_last(self.0.load(Acquire)) || is_last(self.0.fetch_sub(amount, AcqRel)) {
-            AfterRelease::Free
-        } else {
-            AfterRelease::Nothing
+    fn release_setting(&self, flag: usize) -> AfterRelease {
+        // Ordering: each Release here, in `wake_and_release`, `complete` and `detach` pairs with the last
+        // holder's Acquire, so that every use of the task happens before it is freed.
+        match AfterRelease::of(self.0.load(Acquire) | flag) {
+            AfterRelease::Free => AfterRelease::Free,
+            AfterRelease::Nothing => {
+                AfterRelease::of(self.0.fetch_sub(REFERENCE - flag, AcqRel) | flag)
+            }
         }
+    }
+}
+
+impl AfterRelease {
+    /// For a reference that is given up in `state`.
+    #[inline]
+    fn of(state: usize) -> Self {
+        if state < 2 * REFERENCE && state & COMPLETE != 0 {
+            Self::Free
+        } else {
+            Self::Nothing
+        }
+    }
+}
+
+#[inline]
+fn woken(state: usize) -> usize {
+    state
+        | if state & ACTIVE == 0 {
+            ACTIVE
+        } else {
+            NOTIFIED
+        }
+}
+
+#[inline]
+fn check_count(state: usize) {
+    if state > isize::MAX as usize {
+        // Only leaked wakers get here. Wrapping round would free a task that is in use.
+        std::process::abort();
     }
 }

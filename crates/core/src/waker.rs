@@ -75,16 +75,28 @@ pub fn wake_task(waker: Waker) -> Result<(), Waker> {
 #[inline]
 unsafe fn clone(data: *const ()) -> RawWaker {
     // SAFETY: the waker being cloned holds a reference.
-    unsafe { task(data).header() }.state.acquire();
+    let task = unsafe { task(data) };
+    if !current::owe_reference(task) {
+        // SAFETY: as above.
+        unsafe { task.header() }.state.acquire();
+    }
     RawWaker::new(data, &VTABLE)
 }
 
 #[inline(never)]
 unsafe fn wake(data: *const ()) {
-    // SAFETY: the waker's reference is ours, and is given up last.
+    // SAFETY: the waker's reference is ours, and is given up last. The current task is alive, and
+    // this thread may read its owner (rule 5).
     unsafe {
-        wake_by_ref(data);
-        release(data);
+        let task = task(data);
+        let other = current::task().filter(|&current| current != task);
+        match other.and_then(|current| current.owner()) {
+            Some(home) => task.wake_and_release(home),
+            None => {
+                wake_by_ref(data);
+                release(data);
+            }
+        }
     }
 }
 

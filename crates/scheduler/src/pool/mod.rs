@@ -89,8 +89,9 @@ impl Pool {
             threads,
             observers,
         });
+        let scheduler = this.observers.recording(this.clone());
         *this.owners.lock() = (0..=workers)
-            .map(|_| OwnedTasks::new(this.observers.recording(this.clone())))
+            .map(|_| OwnedTasks::new(scheduler.clone()))
             .collect();
         (this, worker_queues)
     }

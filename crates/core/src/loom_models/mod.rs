@@ -1,6 +1,8 @@
 //! Loom models of the task, one race each. Loom itself reports a racing access to a cell, a leaked
 //! task and one that is freed twice.
 
+mod references;
+
 use std::future::poll_fn;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool as PlainFlag, AtomicUsize as PlainCount};
@@ -11,7 +13,8 @@ use loom::{model, thread};
 
 use crate::sync::{AtomicBool, UnsafeCell};
 use crate::{
-    JoinHandle, Meta, NextSlot, OwnedTasks, Polled, Runnable, Schedule, TaskFailure, new_task,
+    JoinHandle, Meta, NextSlot, OwnedTasks, Polled, Runnable, Schedule, TaskFailure, TaskRef,
+    new_task,
 };
 
 /// A scheduler for one task.
