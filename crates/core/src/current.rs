@@ -70,8 +70,23 @@ pub(crate) fn owe_reference(task: TaskPtr) -> bool {
     may_owe
 }
 
+/// Before another task becomes current, or none. So only the current task owes anything, and a visit that
+/// ends out of order has no debt to forget.
+#[inline(always)]
+fn count_owed_reference() {
+    let flags = FLAGS.with(Cell::get);
+    if flags & OWES != 0
+        && let Some(task) = task()
+    {
+        std::hint::cold_path();
+        // SAFETY: a task is current only during a `Visit`, whose maker holds a reference to it.
+        unsafe { task.header() }.state.acquire();
+        FLAGS.with(|cell| cell.set(flags & !OWES));
+    }
+}
+
 /// Makes a task current. Visits nest, so this remembers the outer one. Nothing between `begin` and
-/// `end` can unwind: the task's own panics are caught further in.
+/// `end` can unwind: the task's own panics are caught further in. Both are called on the same thread.
 #[must_use]
 pub(crate) struct Visit {
     task: TaskPtr,
@@ -96,7 +111,7 @@ impl Visit {
 
     /// # Safety
     ///
-    /// The caller must hold the `Runnable` until it has called [`end`](Self::end), and counted the
+    /// The caller must hold the `Runnable` until it has called [`end`](Self::end), and has counted any
     /// reference that the task then owes.
     #[inline]
     pub(crate) unsafe fn begin_poll(task: TaskPtr) -> Self {
@@ -105,6 +120,7 @@ impl Visit {
 
     #[inline]
     fn with_flags(task: TaskPtr, flags: u8) -> Self {
+        count_owed_reference();
         Self {
             task,
             outer: TASK.with(|current| current.replace(Some(task))),
@@ -115,15 +131,15 @@ impl Visit {
     #[inline]
     pub(crate) fn end(self) -> Visited {
         // A stackful coroutine can make visits end out of order. The outer task may then be gone, so
-        // none is current afterwards. This one's flags are lost, so it is taken to have done both: at
-        // worst it is polled once more, and its block is never freed.
+        // none is current afterwards, and the task is polled again in case its wake was lost.
         let flags = if TASK.with(Cell::get) == Some(self.task) {
             TASK.with(|current| current.set(self.outer));
             FLAGS.with(|current| current.replace(self.outer_flags))
         } else {
             std::hint::cold_path();
+            count_owed_reference();
             TASK.with(|current| current.set(None));
-            WOKE_ITSELF | OWES
+            WOKE_ITSELF
         };
         Visited {
             woke_itself: flags & WOKE_ITSELF != 0,

@@ -16,7 +16,8 @@ const SMALL_LIST: usize = 1024;
 
 /// The one thing that a task knows of its scheduler.
 pub trait Schedule: Send + Sync {
-    /// Queues a woken task. Called on any thread; must not run or drop it there, nor panic.
+    /// Queues a woken task. Called on any thread; must not run or drop it there, nor panic. If it calls
+    /// user code, it must not use `self` afterwards: that code may outlast the caller's hold on it.
     fn schedule(&self, task: Runnable);
 }
 

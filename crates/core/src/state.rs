@@ -33,9 +33,9 @@
 //!
 //! A task that wakes itself during its own poll stays active and touches none of this.
 //!
-//! A poll's first clone of the task's own waker is *owed*: it is counted when the poll ends, in the step that
-//! suspends the task. Until then the count is one short, and reaches zero if only the run reference is left.
-//! So a task is freed only once it is complete, by when nothing is owed.
+//! A poll's first clone of the task's own waker is *owed*: it is counted by the end of the poll, as a rule in the
+//! step that suspends the task. Until then the count is one short, and reaches zero if only the run reference is
+//! left. So a task is freed only once it is complete, by when nothing is owed.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 

@@ -1,6 +1,8 @@
 //! The references of wakers, which are counted in the same steps that suspend and wake a task.
 
 use super::*;
+use crate::current::Visit;
+use crate::waker;
 
 /// A task with no handle gives its only waker away, and the other thread is done with that at any moment.
 #[test]
@@ -67,6 +69,31 @@ fn owed_waker_keeps_its_task_however_the_poll_ends() {
             assert_eq!(Arc::strong_count(&bench.owner), 1, "{ending}: leaked");
         });
     }
+}
+
+/// As when a coroutine is suspended inside a nested poll. Each of the two tasks clones its waker.
+#[test]
+fn visits_that_end_out_of_order_leave_no_reference_uncounted() {
+    model(|| {
+        let owner = OwnedTasks::new(Arc::new(Queue::default()));
+        let tasks = [(); 2].map(|()| owned_task(&owner, || {}));
+        // SAFETY: we hold both `Runnable`s throughout, and check that nothing is owed.
+        let visits = tasks.each_ref().map(|task| unsafe {
+            let task = task.task().0;
+            (
+                Visit::begin_poll(task),
+                Waker::clone(&waker::borrowed(task)),
+            )
+        });
+        let wakers = visits.map(|(visit, waker)| {
+            assert!(!visit.end().owes_reference);
+            waker
+        });
+        drop(tasks);
+        assert_eq!(Arc::strong_count(&owner), 3, "freed early");
+        drop(wakers);
+        assert_eq!(Arc::strong_count(&owner), 1, "leaked");
+    });
 }
 
 /// One task uses up the last waker of another, which may be suspended, running or over.

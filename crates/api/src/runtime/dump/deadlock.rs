@@ -32,7 +32,7 @@ struct Link {
     holder: Option<Holder>,
 }
 
-/// Cycles that share no task, with as many certain ones as there are. `tasks` is sorted by id.
+/// Cycles that share no task, with as many certain ones as there are. `tasks` is sorted by id, without repeats.
 pub(super) fn find(tasks: &[TaskInfo]) -> Vec<Cycle> {
     let graph = Graph::new(tasks);
     let mut in_cycle = vec![false; graph.len()];
