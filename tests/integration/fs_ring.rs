@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::os::fd::AsFd;
 use std::sync::mpsc;
 use std::task::Poll;
+use std::time::Duration;
 use std::{fs, io, thread};
 
 use filch::fs::File;
@@ -236,6 +237,31 @@ fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() 
                 drop(runtime);
                 eventually(|| descriptors() == before);
             }
+        }
+    });
+}
+
+/// After several completions at once, the next read waits to be submitted with the others' next reads.
+#[test]
+fn a_read_that_is_forgotten_before_it_is_submitted_keeps_no_file_open() {
+    in_child_process(&[], || {
+        let (temporary, runtime) = (uncached(), runtime(1));
+        for _ in 0..20 {
+            let file = direct(&temporary);
+            let task = runtime.spawn(async move {
+                let reads =
+                    futures::future::join_all((0..16).map(|number| check_block(&file, number)));
+                // Keeps the only worker from reaping them one by one.
+                let hold_worker = async { thread::sleep(Duration::from_millis(5)) };
+                futures::join!(reads, hold_worker);
+                let mut last = Box::pin(check_block(&file, 0));
+                _ = futures::poll!(&mut last);
+                forget(last);
+                file
+            });
+            let (file, with_file) = (task.join().unwrap(), descriptors());
+            drop(file);
+            eventually(|| descriptors() == with_file - 1);
         }
     });
 }

@@ -46,5 +46,5 @@ pub(super) fn start(file: &Arc<File>, plan: Plan, buffer: Vec<u8>) -> Result<Ope
         true => Request::Write { offset, length },
         false => Request::Read { offset, length },
     };
-    Ok(ring.start(file.clone(), request, buffer))
+    Ok(ring.start(file, request, buffer))
 }

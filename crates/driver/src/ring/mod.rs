@@ -1,8 +1,8 @@
 //! Operations on regular files through io_uring, since epoll cannot wait for those.
 //!
-//! An operation's slot in the `Table` owns its file and buffer, so it does not matter what becomes
-//! of its future. The slot is *queued*, then *in flight*, then *done*. One in flight is left alone
-//! until its completion has been seen, even after shutdown.
+//! An operation's slot in the `Table` owns its buffer, and its file while it is in flight, so it does
+//! not matter what becomes of its future. The slot is *queued*, then *in flight*, then *done*. One in
+//! flight is left alone until its completion has been seen, even after shutdown.
 //!
 //! Any thread may submit, and any may reap. Epoll watches the ring, so completions are reaped by
 //! whichever thread turns the driver. The ring uses none of the modes in which they wait for the

@@ -54,13 +54,13 @@ pub struct Operation {
 }
 
 impl Ring {
-    /// Queues an operation.
+    /// Queues an operation. It fails if `file` is closed before it is submitted.
     ///
     /// # Panics
     /// If the buffer does not fit the request.
     pub fn start(
         self: &Arc<Self>,
-        file: Arc<File>,
+        file: &Arc<File>,
         request: Request,
         buffer: Vec<u8>,
     ) -> Operation {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 
 use io_uring::types::Fd;
@@ -27,7 +27,9 @@ pub(super) struct Slot {
     request: Request,
     /// Its heap memory stays where it is when the slab grows.
     buffer: Vec<u8>,
-    /// `None` once it is done. Until then the kernel may still look the descriptor up.
+    /// Weak, since nobody may come to submit an operation whose future has been forgotten.
+    target: Weak<File>,
+    /// Held while it is in flight, when the kernel may still look the descriptor up.
     file: Option<Arc<File>>,
     waker: Option<Waker>,
 }
@@ -53,12 +55,13 @@ pub(super) struct Reaped {
 }
 
 impl Table {
-    pub(super) fn queue(&mut self, file: Arc<File>, request: Request, buffer: Vec<u8>) -> usize {
+    pub(super) fn queue(&mut self, file: &Arc<File>, request: Request, buffer: Vec<u8>) -> usize {
         let key = self.slots.insert(Slot {
             stage: Stage::Queued,
             request,
             buffer,
-            file: Some(file),
+            target: Arc::downgrade(file),
+            file: None,
             waker: None,
         });
         self.queued.push_back(key);
@@ -96,7 +99,9 @@ impl Table {
         self.in_flight += 1;
         let slot = &mut self.slots[key];
         slot.stage = Stage::InFlight;
-        let file = Fd(slot.file.as_ref().expect("it is not done").as_raw_fd());
+        slot.file = slot.target.upgrade();
+        // If the file has been closed meanwhile, the kernel fails the operation.
+        let file = Fd(slot.file.as_ref().map_or(-1, AsRawFd::as_raw_fd));
         let entry = match slot.request {
             Request::Read { offset, length } => {
                 let room = &mut slot.buffer.spare_capacity_mut()[..length as usize];
