@@ -57,9 +57,10 @@ impl Shares {
         CLASSES[winner]
     }
 
-    /// The runner slept, so the time since the last choice was nobody's.
+    /// The runner slept, so the time since the last choice was nobody's, and no class has been waiting.
     pub(super) fn interrupt(&mut self) {
         self.contest = None;
+        self.credit = self.credit.map(|credit| credit.min(0));
     }
 
     fn settle(
@@ -101,6 +102,19 @@ mod tests {
         };
         high_polls_until_normal(Duration::from_secs(3600));
         assert!(high_polls_until_normal(Duration::ZERO) <= 1600);
+    }
+
+    #[test]
+    fn credit_does_not_outlast_a_sleep() {
+        let (mut shares, start) = (Shares::default(), Instant::now());
+        let later = start + Duration::from_millis(50);
+        assert_eq!(shares.choose([true, true, false], || start), Priority::High);
+        assert_eq!(
+            shares.choose([false, true, false], || later),
+            Priority::Normal
+        );
+        shares.interrupt();
+        assert_eq!(shares.choose([true, true, false], || later), Priority::High);
     }
 
     #[test]
