@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, panic, thread};
 
-use filch::runtime::{Builder, Runtime};
+use filch::runtime::{Builder, Runtime, RuntimeMetrics};
 
 /// How long a test waits for something that must happen. Only a hang should ever reach it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -44,6 +44,13 @@ pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
         );
         thread::sleep(Duration::from_millis(1));
     }
+}
+
+/// Waits until every worker sleeps.
+#[track_caller]
+pub(crate) fn await_parked_workers(metrics: &RuntimeMetrics) {
+    let is_parked = |worker| metrics.worker_park_unpark_count(worker) % 2 == 1;
+    eventually(|| (0..metrics.num_workers()).all(is_parked));
 }
 
 /// Runs `body` in a child process, for a test that changes process-wide state or must exit.

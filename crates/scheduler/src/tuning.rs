@@ -81,7 +81,7 @@ pub(crate) const MAX_FORWARDED_LEAD: usize = 16;
 /// How long events may run ahead of a backlog that has had its half. A few requests' worth; a guess.
 pub(crate) const EVENT_BURST: Duration = micros(500);
 
-/// A stand-in takes one task of the backlog after this many of the event lane. A guess.
+/// A stand-in takes one other task, injected or rescued, after this many of the event lane. A guess.
 pub(crate) const MAX_STAND_IN_STREAK: u32 = 64;
 
 /// A class that is passed over earns one nanosecond in this many: the documented share of 6%.

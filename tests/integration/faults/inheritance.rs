@@ -256,8 +256,7 @@ fn the_default_runtime_starts_afresh_after_a_fork() {
         use_it();
         let metrics = filch::runtime::Handle::current().metrics();
         // A fork is safe only while no other thread holds a lock.
-        let is_parked = |worker| metrics.worker_park_unpark_count(worker) % 2 == 1;
-        crate::support::eventually(|| (0..metrics.num_workers()).all(is_parked));
+        crate::support::await_parked_workers(&metrics);
         in_fork(use_it);
         use_it();
     });

@@ -48,10 +48,8 @@ fn first_to_run(source: &str, wakes: bool) -> Priority {
     if wakes {
         spawn_all.take().unwrap()();
         eventually(|| runtime.dump().tasks().len() == 3 * TASKS);
-        // Their first polls can earn a lower class turns, which a worker owes it until it sleeps.
-        let metrics = runtime.metrics();
-        let is_parked = |worker| metrics.worker_park_unpark_count(worker) % 2 == 1;
-        eventually(|| (0..metrics.num_workers()).all(is_parked));
+        // Their first polls can earn a lower class turns, which a worker owes it until it runs dry.
+        crate::support::await_parked_workers(&runtime.metrics());
     }
     let make_ready = move || (gate.close(), spawn_all.map(|spawn_all| spawn_all()));
 

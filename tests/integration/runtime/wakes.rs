@@ -143,8 +143,7 @@ fn the_threads_of_an_idle_runtime_are_never_woken() {
         let naps = [Duration::from_secs(3600), Duration::from_millis(1)];
         let [_far, near] = naps.map(|nap| runtime.spawn(filch::time::sleep(nap)));
         near.join().unwrap();
-        let metrics = runtime.metrics();
-        eventually(|| (0..3).all(|worker| metrics.worker_park_unpark_count(worker) % 2 == 1));
+        crate::support::await_parked_workers(&runtime.metrics());
         // Each thread may still be on its way to sleep, or see one last tick. One that kept ticking would
         // go to sleep hundreds of times.
         let sleeps = super::sleeps_during(Duration::from_secs(1), &["idler", "filch-monitor"]);

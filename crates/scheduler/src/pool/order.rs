@@ -2,7 +2,7 @@
 //!
 //! 1. If High or Low tasks are waiting, `shares` picks the class.
 //! 2. A *guest* may go ahead of the runner's own tasks, every other poll at most: one from the injector
-//!    after a tick, or one of a stuck worker's.
+//!    after a tick, or one of a stuck worker's. On a stand-in it waits for a streak of events to end.
 //! 3. If the event lane has tasks, `lanes` picks the lane. In that lane the current request's tasks go
 //!    before the next request, but a task that it spawns or wakes may be put behind a short batch of others.
 //! 4. Of the backlog, the next slot goes first, for a limited streak. Then the deque, then the injector.
@@ -82,8 +82,7 @@ impl Order {
     ) -> Option<Runnable> {
         let queues = &cx.pool.queues;
         let [high, low] = [Priority::High, Priority::Low].map(|class| queues.has_injected(class));
-        let normal = !(high || low)
-            || cx.own.as_ref().is_some_and(|own| own.len() > 0)
+        let normal = cx.own.as_ref().is_some_and(|own| own.len() > 0)
             || stuck.has_any()
             || queues.has_injected(Priority::Normal)
             || (queues.peers().iter())
@@ -158,7 +157,7 @@ impl Order {
 
     #[inline(never)]
     fn next_guest(&mut self, cx: &WorkerContext, stuck: &mut StuckDetector) -> Option<Runnable> {
-        if std::mem::take(&mut self.served_guest) {
+        if self.is_in_stand_in_streak(cx) || std::mem::take(&mut self.served_guest) {
             return None;
         }
         let rescued = stuck.rescue_is_due().then(|| rescue(cx, stuck)).flatten();
@@ -169,6 +168,10 @@ impl Order {
             (Some(own), rescued) if injector_is_due => {
                 self.move_injected(cx, own);
                 rescued
+            }
+            (None, Some(rescued)) => {
+                self.event_streak = 0;
+                Some(rescued)
             }
             (_, rescued) => rescued,
         };
@@ -230,13 +233,19 @@ impl Order {
     }
 
     /// A stand-in shares by count, not by time: the tasks of its event lane are those that blocked workers
-    /// wait for, and each task of the backlog may block one more thread.
+    /// wait for, and each other task, injected or rescued, may block one more thread.
+    fn is_in_stand_in_streak(&self, cx: &WorkerContext) -> bool {
+        cx.own.is_none()
+            && self.event_streak < MAX_STAND_IN_STREAK
+            && cx.pool.queues.has_injected_event()
+    }
+
     fn next_for_stand_in(&mut self, cx: &WorkerContext) -> Option<Runnable> {
         let queues = &cx.pool.queues;
-        self.event_streak += 1;
-        if self.event_streak <= MAX_STAND_IN_STREAK
+        if self.is_in_stand_in_streak(cx)
             && let Some(event) = queues.pop_injected_event()
         {
+            self.event_streak += 1;
             return Some(cx.start(event));
         }
         self.event_streak = 0;

@@ -26,7 +26,7 @@ struct Contest {
 }
 
 impl Shares {
-    /// The class to poll next, given which of High, Normal and Low are waiting (one at least).
+    /// The class to poll next, given which of High, Normal and Low are waiting. If none is, Normal.
     pub(super) fn choose(&mut self, waiting: [bool; 3], clock: impl Fn() -> Instant) -> Priority {
         let mut now = None;
         if let Some(contest) = self.contest.take() {
@@ -42,7 +42,7 @@ impl Shares {
             *credit = (*credit).min(0);
         }
         let mut classes = (0..CLASSES.len()).filter(|&class| waiting[class]);
-        let highest = classes.next().expect("a class is waiting");
+        let highest = classes.next().unwrap_or(Priority::Normal as usize);
         if classes.clone().next().is_none() {
             return CLASSES[highest];
         }

@@ -132,7 +132,11 @@ impl Queues {
 
     pub(super) fn has_injected(&self, priority: Priority) -> bool {
         !self.injector(priority).is_empty()
-            || (priority == Priority::Normal && !self.events.is_empty())
+            || (priority == Priority::Normal && self.has_injected_event())
+    }
+
+    pub(super) fn has_injected_event(&self) -> bool {
+        !self.events.is_empty()
     }
 
     /// Whether a searcher would find a task. Next slots do not count: only a rescue takes from those.

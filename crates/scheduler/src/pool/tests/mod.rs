@@ -4,6 +4,7 @@ mod forwarding;
 mod lanes;
 mod priorities;
 mod sharing;
+mod stand_ins;
 
 use std::future::poll_fn;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

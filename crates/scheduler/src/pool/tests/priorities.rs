@@ -72,3 +72,21 @@ fn the_classes_hold_wherever_a_task_became_ready() {
         );
     }
 }
+
+#[test]
+fn normal_keeps_no_credit_once_it_has_run_dry_though_its_worker_never_slept() {
+    let (rig, [mut worker]) = Rig::new(None);
+    let order = Arc::new(Mutex::new(Vec::new()));
+    for _ in 0..2 {
+        for class in [Priority::Normal, Priority::High] {
+            let order = order.clone();
+            let job = async move {
+                work(if class == Priority::High { 50_000 } else { 1 });
+                order.lock().unwrap().push(class as usize);
+            };
+            rig.runtime.within(|| spawn_as(class, job));
+        }
+        rig.run_dry(&mut worker);
+    }
+    assert_eq!(*order.lock().unwrap(), [0, 1, 0, 1]);
+}
