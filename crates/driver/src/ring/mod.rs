@@ -33,6 +33,12 @@ use crate::io::Sources;
 /// The most operations in flight. It is what Linux queues for a typical device; more wait in line.
 const DEPTH: u32 = 256;
 
+/// The device hears of a batch only once the kernel has prepared all of it, so it would be idle half the
+/// time if tasks that were woken together went in one. A batch therefore has this many operations, or as many
+/// as are in flight. Measured with 32 random reads: a quarter less wall time, for an eighth more CPU. With 4
+/// the CPU rises as much again, and with 16 half of the gain is lost.
+const FIRST_BATCH: usize = 8;
+
 /// One runtime's io_uring.
 pub struct Ring {
     state: Mutex<State>,
@@ -158,7 +164,8 @@ impl Ring {
             // SAFETY: nobody else is submitting, and nobody starts to while we hold the lock.
             let mut queue = unsafe { uring.submission_shared() };
             let mut batch = mem::take(&mut state.table.spare_keys);
-            while state.table.in_flight() < DEPTH as usize
+            let most_in_flight = state.table.in_flight() + state.table.in_flight().max(FIRST_BATCH);
+            while state.table.in_flight() < most_in_flight.min(DEPTH as usize)
                 && let Some((key, entry)) = state.table.launch_next()
             {
                 // SAFETY: the slot keeps the entry's file and buffer until its completion is seen.
