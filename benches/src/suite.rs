@@ -144,7 +144,14 @@ impl Suite {
                 compare::cost,
             )],
             Suite::Aftermath => vec![part(aftermath::ALL, &[FILCH, TOKIO], compare::cost)],
-            Suite::Overhead => vec![part(scheduler::ALL, BUILDS, compare::overhead)],
+            Suite::Overhead => vec![
+                part(scheduler::ALL, BUILDS, compare::overhead),
+                part(
+                    driver::ALL,
+                    &[FILCH, FILCH_SIM, FILCH_AGAIN],
+                    compare::overhead,
+                ),
+            ],
             Suite::Seeing => vec![part(seeing::ALL, &[FILCH], figures::medians_and_worst)],
             Suite::Scope => vec![part(scope::ALL, &[FILCH, RAYON], compare::speed)],
             Suite::Sim => vec![part(sim::ALL, &[FILCH_SIM], figures::medians)],
