@@ -11,6 +11,8 @@ mod entry_macros;
 mod examples;
 #[cfg(target_os = "linux")]
 mod faults;
+#[cfg(target_os = "linux")]
+mod fs_cached_paths;
 mod fs_file;
 #[cfg(unix)]
 mod fs_paths;

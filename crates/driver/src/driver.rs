@@ -171,6 +171,12 @@ impl Driver {
         self.0.ring.forbid();
     }
 
+    /// Whether it may make a ring, whatever the system would say. Not in a simulation, nor after shutdown.
+    #[cfg(target_os = "linux")]
+    pub fn allows_ring(&self) -> bool {
+        !self.0.ring.is_forbidden()
+    }
+
     /// Whether a ring has been made, and still works.
     pub fn has_ring(&self) -> bool {
         cfg_select! {

@@ -20,7 +20,7 @@ const SLOW: &str = "takes minutes under emulation";
 const SKIPPED: &[Skip] = &[
     ("faults::refusals::", SECCOMP),
     ("without_pidfds_", SECCOMP),
-    ("fs_ring::when_refused_", SECCOMP),
+    ("::when_refused_", SECCOMP),
     ("a_lack_of_buffers_is_waited_out", SECCOMP),
     (
         "_after_a_fork",

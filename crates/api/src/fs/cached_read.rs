@@ -2,8 +2,15 @@
 
 use std::fs::File;
 use std::io;
+use std::task::{Context, Poll};
 
 use tokio::io::ReadBuf;
+
+use crate::task::coop;
+
+/// A cached read costs one more unit of budget for each so many bytes, which take a few microseconds
+/// to copy. Otherwise a loop of large reads would keep its worker for tens of milliseconds.
+const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
 
 /// Reads up to `limit` bytes at `offset` or else the file's position, and returns how many.
 ///
@@ -76,5 +83,14 @@ pub(super) fn end_is_reliable() -> bool {
             *IS_RELIABLE
         }
         _ => false,
+    }
+}
+
+/// Charges for having copied so many `bytes`, as far as there is budget left.
+pub(super) fn spend_budget(cx: &mut Context<'_>, bytes: usize) {
+    for _ in (0..bytes / BYTES_PER_BUDGET_UNIT).take_while(|_| coop::has_budget_remaining()) {
+        if let Poll::Ready(unit) = coop::poll_proceed(cx) {
+            unit.made_progress();
+        }
     }
 }

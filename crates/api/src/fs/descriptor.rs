@@ -5,20 +5,15 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8};
-use std::task::{Context, Poll};
+use std::task::Context;
 
 use parking_lot::Mutex;
 
-use super::cached_read::{end_is_reliable, read_cached};
+use super::cached_read::{end_is_reliable, read_cached, spend_budget};
 use super::stream::is_stream;
 use super::transfer::Transfer;
 use crate::io::ReadBuf;
 use crate::runtime::context::is_simulated;
-use crate::task::coop;
-
-/// A cached read costs one more unit of budget for each so many bytes, which take a few microseconds
-/// to copy. Otherwise a loop of large reads would keep its worker for tens of milliseconds.
-const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
 
 /// After a miss, so many reads in a row must be over at once before the cache is tried first again. One
 /// would not do: a fast device can finish a read before its submission returns.
@@ -117,7 +112,7 @@ impl Descriptor {
         }
         match read_cached(&self.std, buffer, wanted, offset) {
             Ok(count) => {
-                spend_budget(cx, count / BYTES_PER_BUDGET_UNIT);
+                spend_budget(cx, count);
                 count > 0 || end_is_reliable()
             }
             Err(error) => {
@@ -161,12 +156,4 @@ impl Descriptor {
 
 fn is_passing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
-}
-
-fn spend_budget(cx: &mut Context<'_>, units: usize) {
-    for _ in (0..units).take_while(|_| coop::has_budget_remaining()) {
-        if let Poll::Ready(unit) = coop::poll_proceed(cx) {
-            unit.made_progress();
-        }
-    }
 }

@@ -17,7 +17,7 @@ use tokio::sync::{Mutex, oneshot};
 use super::descriptor::Descriptor;
 use super::file_state::FileState;
 use super::halves::{Half, Halves};
-use super::{FileTimes, OpenOptions};
+use super::{FileTimes, OpenOptions, cached_path};
 use crate::io::loss::{LossLog, means_loss};
 use crate::io::os_handle::borrow_os_handle;
 use crate::io::write_behind::DEFAULT_MAX_BUF_SIZE;
@@ -84,7 +84,11 @@ pub struct File {
 impl File {
     /// Opens a file for reading. Dropping the future loses nothing.
     pub async fn open(path: impl AsRef<Path>) -> io::Result<File> {
-        Self::options().read(true).open(path).await
+        let path = path.as_ref().to_owned();
+        match cached_path::open(&path).await {
+            Some((file, _)) => Ok(Self::from_std(file)),
+            None => Self::options().read(true).open(path).await,
+        }
     }
 
     /// Creates or empties a file, and opens it for writing. If the future is dropped, the first may

@@ -4,7 +4,7 @@ use std::fs::{self, Metadata, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::offload;
+use super::{cached_path, offload};
 
 /// Defines async functions that copy their paths and pass them to a blocking function.
 macro_rules! offloaded {
@@ -22,20 +22,6 @@ macro_rules! offloaded {
 }
 
 offloaded! {
-    /// Reads a whole file.
-    #[doc = example!(
-        r#"fs::write(dir.join("data"), [1, 2]).await?;"#,
-        r#"assert_eq!(fs::read(dir.join("data")).await?, [1, 2]);"#,
-    )]
-    fn read(path) -> Vec<u8> = fs::read;
-
-    /// Reads a whole file, which must be UTF-8.
-    #[doc = example!(
-        r#"fs::write(dir.join("text"), "hello").await?;"#,
-        r#"assert_eq!(fs::read_to_string(dir.join("text")).await?, "hello");"#,
-    )]
-    fn read_to_string(path) -> String = fs::read_to_string;
-
     /// Copies a file's contents and permissions, replacing `to`, and returns its length.
     #[doc = example!(
         r#"fs::write(dir.join("a"), "hello").await?;"#,
@@ -78,10 +64,6 @@ offloaded! {
         r#"fs::remove_dir_all(dir.join("var")).await?;"#,
     )]
     fn remove_dir_all(path) -> () = fs::remove_dir_all;
-
-    /// Describes what a path leads to, following symbolic links.
-    #[doc = example!("assert!(fs::metadata(dir).await?.is_dir());")]
-    fn metadata(path) -> Metadata = fs::metadata;
 
     /// Like [`metadata`], but describes a symbolic link itself.
     #[doc = example!("assert!(!fs::symlink_metadata(dir).await?.is_symlink());")]
@@ -127,15 +109,14 @@ offloaded! {
     fn symlink_dir(original, link) -> () = std::os::windows::fs::symlink_dir;
 }
 
-/// Creates or replaces a file, with the given contents.
-#[doc = example!(r#"fs::write(dir.join("greeting"), "hello").await?;"#)]
-///
-/// # Cancel safety
-///
-/// If the future is dropped the file may still be written, and an error goes unreported.
-pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
-    let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
-    offload(move || fs::write(path, contents)).await
+/// Describes what a path leads to, following symbolic links. Dropping the future loses nothing.
+#[doc = example!("assert!(fs::metadata(dir).await?.is_dir());")]
+pub async fn metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
+    let path = path.as_ref().to_owned();
+    match cached_path::metadata(&path).await {
+        Some(metadata) => Ok(metadata),
+        None => offload(move || fs::metadata(path)).await,
+    }
 }
 
 /// Changes the permissions of a file or directory.

@@ -3,14 +3,17 @@
 //! Each operation is its namesake in [`std::fs`], run on the blocking pool, with the same errors and
 //! the same differences between platforms. That costs a trip to another thread, so prefer a few large
 //! operations, such as [`read`] and [`write`](fn@write), to many small ones. On Linux, most reads
-//! of a [`File`] need no such trip:
+//! need no such trip:
 //!
 //! - Bytes that are in the page cache are copied on the spot, by one system call.
 //! - Other reads go to the runtime's io_uring, and so does [`File::write_at`] with `O_DIRECT`. The ring
 //!   is made on first need. Like a socket, it makes progress only while its runtime is running.
-//! - The pool serves where the kernel is older than 5.12 or a policy refuses io_uring, on a paused
-//!   clock, and if [`Builder::io_uring`](crate::runtime::Builder::io_uring) or `FILCH_IO_URING=0` turns
-//!   it off. It also serves all reads on file systems that cannot promise not to wait, such as tmpfs and
+//! - [`File::open`], [`metadata`], and [`read`] or [`read_to_string`] of up to 256 KiB are served on the
+//!   spot if all that they need is cached, on ext4, XFS, Btrfs or F2FS. A virus scanner that holds up an
+//!   open then holds up a worker.
+//! - [`Builder::io_uring`](crate::runtime::Builder::io_uring) or `FILCH_IO_URING=0` turns off the last two.
+//! - The pool serves in place of the ring where the kernel is older than 5.12 or a policy refuses
+//!   io_uring, and on a paused clock. It also serves all reads on file systems that cannot promise not to wait, such as tmpfs and
 //!   overlayfs, and so in most containers outside their volumes.
 //!
 //! ```
@@ -35,6 +38,8 @@ macro_rules! example {
     };
 }
 
+#[cfg_attr(not(target_os = "linux"), path = "no_cached_path.rs")]
+mod cached_path;
 mod cached_read;
 mod descriptor;
 mod dir;
@@ -49,6 +54,7 @@ mod positional;
 mod ring;
 mod stream;
 mod transfer;
+mod whole_file;
 
 use std::io;
 
@@ -57,6 +63,7 @@ pub use self::file::File;
 pub use self::file_times::FileTimes;
 pub use self::functions::*;
 pub use self::open_options::OpenOptions;
+pub use self::whole_file::{read, read_to_string, write};
 use crate::task::{JoinError, spawn_blocking};
 
 /// Runs `job` on the blocking pool.

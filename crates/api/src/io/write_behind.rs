@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use parking_lot::Mutex;
@@ -20,6 +21,17 @@ use crate::task::{JoinHandle, spawn_blocking};
 
 /// The most that one job reads or writes, unless the user says otherwise. The figure is Tokio's.
 pub(crate) const DEFAULT_MAX_BUF_SIZE: usize = 2 << 20;
+
+/// How many writes to regular files have been accepted and are not over, in the whole process.
+///
+/// Ordering: none. It only decides which way a read takes.
+static WRITES_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether some write to a regular file has returned and is not over.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_any_under_way() -> bool {
+    WRITES_UNDER_WAY.load(Relaxed) > 0
+}
 
 /// Dropping it waits for the accepted write, unless that is to a stream which is full.
 pub(crate) struct WriteBehind {
@@ -136,6 +148,7 @@ impl PoolWriter {
         slot.padding = slot.bytes.len();
         gather(buffers, length, &mut slot.bytes);
         slot.target = Some((self.file.clone(), log.clone()));
+        WRITES_UNDER_WAY.fetch_add(1, Relaxed);
         drop(slot);
         let write = WriteOnDrop(self.slot.clone());
         self.job = Some(spawn_blocking(move || drop(write)));
@@ -176,11 +189,13 @@ struct Slot {
 
 impl Slot {
     fn write(&mut self) {
-        if let Some((file, log)) = self.target.take()
-            && let Err(error) = try_later::write_all(&mut &*file, &self.bytes[self.padding..])
-        {
+        let Some((file, log)) = self.target.take() else {
+            return;
+        };
+        if let Err(error) = try_later::write_all(&mut &*file, &self.bytes[self.padding..]) {
             log.record(error);
         }
+        WRITES_UNDER_WAY.fetch_sub(1, Relaxed);
     }
 }
 

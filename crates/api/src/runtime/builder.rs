@@ -140,8 +140,8 @@ impl Builder {
         self
     }
 
-    /// Whether files may use io_uring on Linux, as the `fs` module describes. The default is
-    /// `FILCH_IO_URING`, or else that they may.
+    /// Whether files may use io_uring on Linux, and be opened on a worker, as the `fs` module describes.
+    /// The default is `FILCH_IO_URING`, or else that they may.
     pub fn io_uring(&mut self, is_allowed: bool) -> &mut Self {
         self.io_uring = Some(is_allowed);
         self

@@ -1,5 +1,6 @@
 //! A driver's ring, which is made when a file first needs it.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
@@ -14,6 +15,8 @@ pub(crate) struct OnDemand {
     ring: OnceLock<Option<Arc<Ring>>>,
     /// Held while that is being decided.
     deciding: Mutex<()>,
+    /// Ordering: none. Whoever forbids it then starts or joins the runtime's threads.
+    is_forbidden: AtomicBool,
 }
 
 impl OnDemand {
@@ -41,6 +44,11 @@ impl OnDemand {
     pub(crate) fn forbid(&self) {
         let _deciding = self.deciding.lock();
         let _ = self.ring.set(None);
+        self.is_forbidden.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_forbidden(&self) -> bool {
+        self.is_forbidden.load(Relaxed)
     }
 
     pub(crate) fn shut_down(&self, woken: &mut Vec<Waker>) {
