@@ -10,7 +10,8 @@ use filch::runtime::{Builder, Runtime};
 use futures::FutureExt;
 
 use crate::faults::refusals::refuse;
-use crate::fs_file::{both_ways, evict, file_with};
+use crate::fs_file::{both_ways, evict, file_with, hold_the_pool};
+use crate::fs_ring::descriptors;
 use crate::support::{in_child_process, runtime};
 
 /// Whether the system can serve the build's disk on the spot. Where it cannot, the pool is tested.
@@ -18,9 +19,22 @@ fn system_can() -> bool {
     use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2, statfs};
 
     let folder = env!("CARGO_TARGET_TMPDIR");
+    // SAFETY: with no pointer, the call fails before it writes: with `EFAULT`, unless a policy refuses it.
+    unsafe {
+        libc::syscall(
+            libc::SYS_name_to_handle_at,
+            libc::AT_FDCWD,
+            0_usize,
+            0_usize,
+            0_usize,
+            0,
+        )
+    };
+    let has_handles = io::Error::last_os_error().raw_os_error() == Some(libc::EFAULT);
     let ext4_xfs_btrfs_f2fs = [0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010];
     let flags = OFlags::PATH | OFlags::CLOEXEC;
-    ext4_xfs_btrfs_f2fs.contains(&(statfs(folder).unwrap().f_type as u32))
+    has_handles
+        && ext4_xfs_btrfs_f2fs.contains(&(statfs(folder).unwrap().f_type as u32))
         && openat2(CWD, "/", flags, Mode::empty(), ResolveFlags::CACHED).is_ok()
 }
 
@@ -31,8 +45,7 @@ fn needs_no_job<F: Future<Output = io::Result<T>>, T>(
     operation: impl Fn() -> F,
 ) -> bool {
     (0..20).any(|_| {
-        let (release, released) = std::sync::mpsc::channel::<()>();
-        runtime.spawn_blocking(move || released.recv());
+        let release = hold_the_pool(runtime);
         runtime.block_on(async {
             let mut operation = Box::pin(operation());
             let at_once = (&mut operation).now_or_never();
@@ -88,8 +101,7 @@ fn a_read_does_not_overtake_a_write_that_was_not_flushed() {
         runtime.block_on(async {
             let mut file = File::create(&temporary).await.unwrap();
             fs::read(&temporary).await.unwrap();
-            let (release, released) = std::sync::mpsc::channel::<()>();
-            filch::task::spawn_blocking(move || released.recv());
+            let release = hold_the_pool(&runtime);
             file.write_all(b"late").await.unwrap();
             let (read, ()) = futures::join!(fs::read(&temporary), async { drop(release) });
             assert_eq!(read.unwrap(), b"late");
@@ -112,10 +124,7 @@ async fn agrees_with_std() -> io::Result<()> {
         fs::read_to_string(&temporary).await.unwrap_err(),
         std::fs::read_to_string(&temporary).unwrap_err(),
     ];
-    assert_eq!(
-        (ours.kind(), ours.to_string()),
-        (std.kind(), std.to_string())
-    );
+    assert_eq!(format!("{ours:?}"), format!("{std:?}"));
 
     let (ours, std) = (
         File::open(&temporary).await?,
@@ -150,7 +159,11 @@ fn results_are_those_of_std_whatever_is_cached() {
 #[test]
 fn when_refused_a_call_the_pool_serves() {
     in_child_process(&[], || {
-        for call in [libc::SYS_preadv2, libc::SYS_openat2] {
+        for call in [
+            libc::SYS_preadv2,
+            libc::SYS_name_to_handle_at,
+            libc::SYS_openat2,
+        ] {
             refuse(call, libc::EPERM);
             runtime(1).block_on(agrees_with_std()).unwrap();
         }
@@ -158,17 +171,48 @@ fn when_refused_a_call_the_pool_serves() {
 }
 
 #[test]
-fn a_fifo_is_not_opened_until_the_pool_waits_for_its_writer() {
+fn a_fifos_writer_is_not_met_until_the_pool_reads() {
+    use rustix::fs::{CWD, FileType, Mode, mknodat};
+
     in_child_process(&[], || {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let path = folder.path().join("fifo");
-        rustix::fs::mkfifoat(rustix::fs::CWD, &path, rustix::fs::Mode::RWXU).unwrap();
-        runtime(1).block_on(async {
-            fs::metadata(&path).await.unwrap();
-            let (read, written) = futures::join!(fs::read(&path), fs::write(&path, "piped"));
-            written.unwrap();
+        mknodat(CWD, &path, FileType::Fifo, Mode::RWXU, 0).unwrap();
+        // Time for the writer to start waiting, and then to find that a reader has come and gone.
+        let pause = || std::thread::sleep(std::time::Duration::from_millis(50));
+        let runtime = with_one_blocking_thread(true);
+        runtime.block_on(fs::metadata(&path)).unwrap();
+        std::thread::scope(|threads| {
+            let writer = threads.spawn(|| std::fs::write(&path, "piped").unwrap());
+            pause();
+            let release = hold_the_pool(&runtime);
+            let meanwhile = async {
+                pause();
+                assert!(!writer.is_finished());
+                drop(release);
+            };
+            let (read, ()) = runtime.block_on(async { futures::join!(fs::read(&path), meanwhile) });
             assert_eq!(read.unwrap(), b"piped");
         });
+    });
+}
+
+#[test]
+fn reads_that_wait_for_the_pool_hold_no_descriptors() {
+    in_child_process(&[], || {
+        let runtime = with_one_blocking_thread(true);
+        let [small, large] = [10, 300_000].map(|length| file_with(&vec![7; length]));
+        // At first the mount is unknown.
+        for temporary in [&small, &large] {
+            let (release, before) = (hold_the_pool(&runtime), descriptors());
+            let reads = futures::future::try_join_all((0..20).map(|_| fs::read(temporary)));
+            let meanwhile = async {
+                assert_eq!(descriptors(), before);
+                drop(release);
+            };
+            let (read, ()) = runtime.block_on(async { futures::join!(reads, meanwhile) });
+            assert_eq!(read.unwrap().len(), 20);
+        }
     });
 }
 

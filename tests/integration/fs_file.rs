@@ -67,9 +67,15 @@ pub(crate) fn runtime_with_a_busy_pool() -> (Runtime, mpsc::Sender<()>) {
         .max_blocking_threads(1)
         .build()
         .unwrap();
+    let release = hold_the_pool(&runtime);
+    (runtime, release)
+}
+
+/// Keeps one blocking thread busy until the sender is dropped.
+pub(crate) fn hold_the_pool(runtime: &Runtime) -> mpsc::Sender<()> {
     let (release, released) = mpsc::channel();
     runtime.spawn_blocking(move || released.recv());
-    (runtime, release)
+    release
 }
 
 #[filch::test(flavor = "multi_thread", worker_threads = 2)]

@@ -82,7 +82,7 @@ fn system_has_rings() -> bool {
     }
 }
 
-fn descriptors() -> usize {
+pub(crate) fn descriptors() -> usize {
     fs::read_dir("/proc/self/fd").unwrap().count()
 }
 

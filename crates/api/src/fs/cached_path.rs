@@ -8,7 +8,8 @@
 
 use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -25,9 +26,10 @@ use crate::runtime::driver::with_driver;
 /// The magic numbers of ext2 to ext4, XFS, Btrfs and F2FS.
 const LOCAL_FILE_SYSTEMS: [u32; 4] = [0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010];
 
-/// Opens a regular file for reading, and tells its length.
-pub(super) async fn open(path: &Path) -> Option<(File, u64)> {
-    let (_, Inode { identity, .. }) = look_up(path).await.filter(|(_, inode)| inode.is_regular)?;
+/// Opens a regular file of up to `max_length` bytes for reading, and tells its length.
+pub(super) async fn open(path: &Path, max_length: u64) -> Option<(File, u64)> {
+    let (_, Inode { identity, .. }) = (look_up(path).await)
+        .filter(|(_, inode)| inode.is_regular && inode.length <= max_length)?;
     // The flag is for a file with a lease on it, or a FIFO that has taken its name meanwhile.
     let file = open_cached(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY)?;
     let inode = Inode::of(&file).filter(|inode| inode.is_regular && inode.identity == identity)?;
@@ -48,17 +50,43 @@ async fn look_up(path: &Path) -> Option<(OwnedFd, Inode)> {
         return None;
     }
     charge().await;
-    let found = open_cached(path, OFlags::PATH)?;
-    let inode = Inode::of(&found)?;
-    let (mount, _) = inode.identity;
-    match mount.is_known_to_be_local() {
-        Some(is_local) => is_local.then_some((found, inode)),
-        // The question may go to a server.
-        None => {
-            let ask = move || Ok(mount.find_out_if_local(&found).then_some((found, inode)));
-            offload(ask).await.ok()?
-        }
+    let local = |(found, inode): (OwnedFd, Inode)| {
+        let (mount, _) = inode.identity;
+        Some(mount.is_known_to_be_local()?.then_some((found, inode)))
+    };
+    if let Some(known) = local(find(path)?) {
+        return known;
     }
+    // The question may go to a server. The job holds no descriptor while it waits, since thousands may.
+    let again = path.to_owned();
+    let ask = move || Ok(find(&again).map(|(found, inode)| inode.identity.0.ask_if_local(found)));
+    offload(ask).await.ok()??;
+    local(find(path)?)?
+}
+
+fn find(path: &Path) -> Option<(OwnedFd, Inode)> {
+    let found = open_cached(path, OFlags::PATH).filter(is_exportable)?;
+    let inode = Inode::of(&found)?;
+    Some((found, inode))
+}
+
+/// Every local disk is, and 9p is not, which asks its server for a file's status even when told not to.
+fn is_exportable(file: &OwnedFd) -> bool {
+    // A `file_handle` with no room, so that the call fails with `EOVERFLOW` where it could work.
+    let (mut handle, mut mount_id) = ([0_u32; 2], 0_i32);
+    // SAFETY: the descriptor is open, the name ends in a zero, and the kernel writes only the handle's two
+    // fields and the id.
+    let returned = unsafe {
+        libc::syscall(
+            libc::SYS_name_to_handle_at,
+            libc::c_long::from(file.as_raw_fd()),
+            c"".as_ptr(),
+            &raw mut handle,
+            &raw mut mount_id,
+            libc::c_long::from(libc::AT_EMPTY_PATH),
+        )
+    };
+    returned < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EOVERFLOW)
 }
 
 fn open_cached(path: &Path, flags: OFlags) -> Option<OwnedFd> {
@@ -113,12 +141,11 @@ impl Mount {
         (known & !1 == hash).then_some(known & 1 == 1)
     }
 
-    fn find_out_if_local(self, file: impl AsFd) -> bool {
+    fn ask_if_local(self, file: OwnedFd) {
         let is_local =
             fstatfs(file).is_ok_and(|system| LOCAL_FILE_SYSTEMS.contains(&(system.f_type as u32)));
         let (entry, hash) = self.entry();
         entry.store(hash | u64::from(is_local), Relaxed);
-        is_local
     }
 
     fn entry(self) -> (&'static AtomicU64, u64) {

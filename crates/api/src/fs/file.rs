@@ -85,7 +85,7 @@ impl File {
     /// Opens a file for reading. Dropping the future loses nothing.
     pub async fn open(path: impl AsRef<Path>) -> io::Result<File> {
         let path = path.as_ref().to_owned();
-        match cached_path::open(&path).await {
+        match cached_path::open(&path, u64::MAX).await {
             Some((file, _)) => Ok(Self::from_std(file)),
             None => Self::options().read(true).open(path).await,
         }

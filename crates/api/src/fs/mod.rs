@@ -9,8 +9,8 @@
 //! - Other reads go to the runtime's io_uring, and so does [`File::write_at`] with `O_DIRECT`. The ring
 //!   is made on first need. Like a socket, it makes progress only while its runtime is running.
 //! - [`File::open`], [`metadata`], and [`read`] or [`read_to_string`] of up to 256 KiB are served on the
-//!   spot if all that they need is cached, on ext4, XFS, Btrfs or F2FS. A virus scanner that holds up an
-//!   open then holds up a worker.
+//!   spot if all that they need is cached, on ext4, XFS, Btrfs or F2FS. That can still wait, for a virus
+//!   scanner, for IMA or fs-verity, or for the journal when the access time changes.
 //! - [`Builder::io_uring`](crate::runtime::Builder::io_uring) or `FILCH_IO_URING=0` turns off the last two.
 //! - The pool serves in place of the ring where the kernel is older than 5.12 or a policy refuses
 //!   io_uring, and on a paused clock. It also serves all reads on file systems that cannot promise not to wait, such as tmpfs and

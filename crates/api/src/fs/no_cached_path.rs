@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata};
 use std::path::Path;
 
-pub(super) async fn open(_: &Path) -> Option<(File, u64)> {
+pub(super) async fn open(_: &Path, _: u64) -> Option<(File, u64)> {
     None
 }
 

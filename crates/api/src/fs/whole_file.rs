@@ -1,9 +1,9 @@
 //! Reading or writing all of a file in one call.
 
-use std::fs::{self, File};
+use std::fs;
 use std::future::poll_fn;
-use std::io::{self, ErrorKind, Read};
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::task::Poll;
 
 use super::cached_read::{read_cached, spend_budget};
@@ -20,7 +20,7 @@ const MOST_ON_THE_SPOT: u64 = 256 << 10;
 )]
 pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     let path = path.as_ref().to_owned();
-    read_as(&path, Ok).await
+    read_as(path, Ok).await
 }
 
 /// Like [`read`], for a file that must be UTF-8.
@@ -29,13 +29,10 @@ pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     r#"assert_eq!(fs::read_to_string(dir.join("text")).await?, "hello");"#,
 )]
 pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
+    // The second attempt is for the error that std gives.
+    let decode = |bytes| String::from_utf8(bytes).or_else(|bad| io::read_to_string(bad.as_bytes()));
     let path = path.as_ref().to_owned();
-    // The error is the one that std gives.
-    let invalid = |_| io::Error::new(ErrorKind::InvalidData, "stream did not contain valid UTF-8");
-    read_as(&path, move |bytes| {
-        String::from_utf8(bytes).map_err(invalid)
-    })
-    .await
+    read_as(path, decode).await
 }
 
 /// Creates or replaces a file, with the given contents.
@@ -51,28 +48,23 @@ pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Re
 
 /// Calls `decode` on the thread that has read the bytes.
 async fn read_as<T: Send + 'static>(
-    path: &Path,
-    decode: impl FnOnce(Vec<u8>) -> io::Result<T> + Send + 'static,
+    path: PathBuf,
+    decode: fn(Vec<u8>) -> io::Result<T>,
 ) -> io::Result<T> {
-    let Some((mut file, length)) = cached_path::open(path).await else {
-        let path = path.to_owned();
-        return offload(move || decode(fs::read(path)?)).await;
-    };
-    let mut bytes = Vec::new();
-    if length <= MOST_ON_THE_SPOT {
-        bytes = read_cached_start(&file, length as usize).await;
-        if bytes.len() as u64 == length {
-            return decode(bytes);
-        }
+    match read_on_the_spot(&path).await {
+        Some(bytes) => decode(bytes),
+        // It opens the file again, so that the jobs in a long queue hold no descriptors.
+        None => offload(move || decode(fs::read(path)?)).await,
     }
-    offload(move || file.read_to_end(&mut bytes).and_then(|_| decode(bytes))).await
 }
 
-/// As many of the next `length` bytes as are cached. The file's position moves past them.
-async fn read_cached_start(file: &File, length: usize) -> Vec<u8> {
-    let mut bytes = vec![0; length];
-    let count = read_cached(file, &mut ReadBuf::new(&mut bytes), length, None).unwrap_or(0);
+async fn read_on_the_spot(path: &Path) -> Option<Vec<u8>> {
+    let (file, length) = cached_path::open(path, MOST_ON_THE_SPOT).await?;
+    // One byte more shows whether it has grown meanwhile.
+    let room = length as usize + 1;
+    let mut bytes = vec![0; room];
+    let count = read_cached(&file, &mut ReadBuf::new(&mut bytes), room, None).ok()?;
     bytes.truncate(count);
     poll_fn(|cx| Poll::Ready(spend_budget(cx, count))).await;
-    bytes
+    (count as u64 == length).then_some(bytes)
 }
