@@ -65,6 +65,10 @@ async fn read_on_the_spot(path: &Path) -> Option<Vec<u8>> {
     let mut bytes = vec![0; room];
     let count = read_cached(&file, &mut ReadBuf::new(&mut bytes), room, None).ok()?;
     bytes.truncate(count);
-    poll_fn(|cx| Poll::Ready(spend_budget(cx, count))).await;
+    poll_fn(|cx| {
+        spend_budget(cx, count);
+        Poll::Ready(())
+    })
+    .await;
     (count as u64 == length).then_some(bytes)
 }
