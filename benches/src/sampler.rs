@@ -83,10 +83,10 @@ impl<S> Row<S> {
             .map(|&contender| (contender, Vec::new()))
             .collect();
         eprint!("{:<20}", workload.name);
-        for round in 0..rounds {
-            for turn in 0..columns.len() {
-                // Each round starts with another contender, so that none always goes first.
-                let (contender, samples) = &mut columns[(round + turn) % contenders.len()];
+        for _ in 0..rounds {
+            // A sample can leave work to the kernel, which must not always fall on the same successor.
+            fastrand::shuffle(&mut columns);
+            for (contender, samples) in &mut columns {
                 let failed = || format!("{} on {}", workload.name, contender.label);
                 samples.push(sample(*contender).with_context(failed)?);
             }

@@ -92,10 +92,11 @@ fn compare(case: Case, cli: &Cli) -> Result<()> {
     let contenders = &CONTENDERS[..if case == Case::Blocking { 2 } else { 3 }];
     let mut samples = vec![Vec::new(); contenders.len()];
     eprint!("{:<20}", about.get_name());
-    for round in 0..cli.samples.get() {
-        for turn in 0..contenders.len() {
-            // Each round starts with another contender, so that none always goes first.
-            let index = (round + turn) % contenders.len();
+    let mut order = Vec::from_iter(0..contenders.len());
+    for _ in 0..cli.samples.get() {
+        // So that none always follows the same one.
+        fastrand::shuffle(&mut order);
+        for &index in &order {
             let (label, runtime) = contenders[index];
             let failed = || format!("{} on {label}", about.get_name());
             samples[index].push(Sample::take(case, runtime, cli).with_context(failed)?);

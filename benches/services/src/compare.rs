@@ -107,9 +107,11 @@ impl Row {
         arguments.push(format!("--workers={}", cli.size.workers));
         arguments.extend(rate.map(|rate| format!("--rate={rate}")));
         let mut samples = HashMap::<_, Vec<_>>::new();
-        for round in 0..cli.samples.get() {
-            // Each round starts with another contender, so that none always goes first.
-            for contender in contenders.iter().cycle().skip(round).take(contenders.len()) {
+        let mut order = Vec::from_iter(contenders);
+        for _ in 0..cli.samples.get() {
+            // So that none always follows the same one.
+            fastrand::shuffle(&mut order);
+            for contender in &order {
                 let sample = contender.take(&arguments)?;
                 (samples.entry(contender.label.clone()).or_default()).push(sample);
             }

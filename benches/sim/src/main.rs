@@ -11,8 +11,8 @@ use crate::program::Protocol::{Echo, Http};
 use crate::simulators::{ONE_STEP, Scenario, VARIED};
 
 /// The simulators take turns this often, and the median counts.
-const SAMPLES: usize = 5;
-const SAMPLE: Duration = Duration::from_millis(200);
+const SAMPLES: usize = 41;
+const SAMPLE: Duration = Duration::from_millis(50);
 
 const NONE: Duration = Duration::ZERO;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
