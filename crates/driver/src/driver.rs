@@ -202,6 +202,12 @@ impl Driver {
         driver
     }
 
+    /// Whether some driver's clock may differ from the system's. It is cheaper than finding a driver to ask.
+    #[inline]
+    pub fn is_any_clock_altered() -> bool {
+        Clock::is_any_altered()
+    }
+
     /// Whether the clock stands still.
     #[inline]
     pub fn is_paused(&self) -> bool {

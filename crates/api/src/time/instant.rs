@@ -28,7 +28,9 @@ impl Instant {
     #[inline]
     pub fn now() -> Instant {
         #[cfg(feature = "sim")]
-        if let Some(now) = crate::runtime::driver::try_with_driver(|driver, _| driver.now()) {
+        if filch_driver::Driver::is_any_clock_altered()
+            && let Some(now) = crate::runtime::driver::try_with_driver(|driver, _| driver.now())
+        {
             return Instant(now);
         }
         Instant(StdInstant::now())

@@ -8,6 +8,9 @@ use parking_lot::Mutex;
 
 use super::{NEVER, Nanos, nanos};
 
+/// Whether any clock of this process has been altered. Ordering: as for [`Clock::altered`].
+static ANY_ALTERED: AtomicBool = AtomicBool::new(false);
+
 pub(crate) struct Clock {
     origin: Instant,
     /// Whether `setting` has ever changed. Until then, reading the clock takes no lock.
@@ -75,6 +78,11 @@ impl Clock {
         Some(self.paused_at.load(Acquire)).filter(|reading| *reading != NEVER)
     }
 
+    #[inline]
+    pub(crate) fn is_any_altered() -> bool {
+        ANY_ALTERED.load(Relaxed)
+    }
+
     pub(crate) fn pause(&self) {
         self.alter(|setting| {
             setting.reading = setting.reading(Instant::now);
@@ -99,6 +107,10 @@ impl Clock {
         self.paused_at.store(paused_at, Release);
         // Ordering: the lock publishes the setting; this only says whether to look.
         self.altered.store(true, Relaxed);
+        // Simulations on other cores keep reading it.
+        if !Self::is_any_altered() {
+            ANY_ALTERED.store(true, Relaxed);
+        }
     }
 
     #[inline]
