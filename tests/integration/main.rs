@@ -21,6 +21,7 @@ mod fs_positional;
 mod fs_ring;
 #[cfg(unix)]
 mod fs_streams;
+mod fs_sync;
 mod net;
 mod own_io;
 mod own_sync;

@@ -264,9 +264,8 @@ async fn run<T: Send + 'static>(
     state: &mut FileState,
     job: impl FnOnce(&fs::File, &LossLog) -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    poll_fn(|cx| state.poll_settle(cx)).await?;
     let (sender, mut outcome) = oneshot::channel();
-    state.start(move |file, log| drop(sender.send(job(file, log))));
+    (state.start(move |file, log| drop(sender.send(job(file, log))))).await?;
     poll_fn(|cx| state.poll_job(cx)).await?;
     outcome
         .try_recv()

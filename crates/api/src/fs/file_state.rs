@@ -9,6 +9,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
+use std::future::poll_fn;
 use std::io::{self, IoSlice, Seek, SeekFrom};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -199,11 +200,24 @@ impl FileState {
         self.writer.losses()
     }
 
-    /// Starts `job` on a settled file. Later operations wait for it.
-    pub(super) fn start(&mut self, job: impl FnOnce(&File, &LossLog) + Send + 'static) {
+    /// Starts `job`, to run once the file is settled. Later operations wait for it.
+    pub(super) async fn start(
+        &mut self,
+        job: impl FnOnce(&File, &LossLog) + Send + 'static,
+    ) -> io::Result<()> {
         self.file.mark_unsettled();
         let (file, log) = (self.file.std.clone(), self.losses().log().clone());
-        self.job = Some(Job::Other(spawn_blocking(move || job(&file, &log))));
+        let job = move || job(&file, &log);
+        // The file was settled when a write was accepted. Only a seek can be asked for without waiting for it.
+        let left_over = match self.wanted_seek {
+            None => self.writer.try_follow_with(job).err(),
+            Some(_) => Some(job),
+        };
+        if let Some(job) = left_over {
+            poll_fn(|cx| self.poll_settle(cx)).await?;
+            self.job = Some(Job::Other(spawn_blocking(job)));
+        }
+        Ok(())
     }
 
     /// Waits until nothing is under way, and makes the system's position the user's.

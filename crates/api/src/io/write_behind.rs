@@ -96,6 +96,23 @@ impl WriteBehind {
         })
     }
 
+    /// Has the job of the accepted write go on to `sequel`, which spares that a trip of its own.
+    /// Hands it back unless there is such a write, to a regular file, and it has not begun.
+    pub(crate) fn try_follow_with<F>(&mut self, sequel: F) -> Result<(), F>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        if let Route::Pool(writer) = &self.route
+            && let Some(mut slot) = writer.slot.try_lock()
+            && slot.target.is_some()
+            && slot.sequel.is_none()
+        {
+            slot.sequel = Some(Box::new(sequel));
+            return Ok(());
+        }
+        Err(sequel)
+    }
+
     /// Waits for the accepted write, and reports a loss that no flush has reported.
     pub(crate) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         charged(cx, |cx| self.poll_finish(cx)).map(|()| self.losses.report_to_flush())
@@ -185,6 +202,8 @@ struct Slot {
     bytes: Vec<u8>,
     /// How many of those only align the rest.
     padding: usize,
+    /// What the job does after the write. Only the job takes it.
+    sequel: Option<Box<dyn FnOnce() + Send>>,
 }
 
 impl Slot {
@@ -204,6 +223,13 @@ struct WriteOnDrop(Arc<Mutex<Slot>>);
 
 impl Drop for WriteOnDrop {
     fn drop(&mut self) {
-        self.0.lock().write();
+        let mut slot = self.0.lock();
+        slot.write();
+        let sequel = slot.sequel.take();
+        // A `File` that is dropped waits for the write alone.
+        drop(slot);
+        if let Some(sequel) = sequel {
+            sequel();
+        }
     }
 }
