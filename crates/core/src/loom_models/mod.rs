@@ -110,6 +110,22 @@ fn waiting_for(flag: &Arc<AtomicBool>) -> (Bench, JoinHandle<()>, Waker) {
 }
 
 #[test]
+fn completion_against_is_finished() {
+    model(|| {
+        let flag = Arc::new(AtomicBool::new(false));
+        let written = flag.clone();
+        let (bench, handle) = Bench::spawn(async move { written.store(true, Relaxed) });
+        let poller = bench.run_on_thread();
+        thread::yield_now();
+        assert!(
+            !handle.is_finished() || flag.load(Relaxed),
+            "what a finished task wrote is not to be seen"
+        );
+        poller.join().unwrap();
+    });
+}
+
+#[test]
 fn wake_against_poll() {
     model(|| {
         let flag = Arc::new(AtomicBool::new(false));

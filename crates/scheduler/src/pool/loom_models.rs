@@ -1,12 +1,12 @@
 //! Loom models of the sleep protocol, one race each, in single steps. The steps' names are `idle`'s.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool as PlainFlag;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool as PlainFlag, AtomicUsize as PlainCount};
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
-use filch_core::sync::thread;
+use filch_core::sync::{AtomicUsize, thread};
 use filch_core::{Meta, new_task};
 
 use super::Pool;
@@ -213,23 +213,27 @@ fn injected_batch_in_transit_against_parking() {
 #[test]
 fn end_of_a_back_off_against_parking() {
     model(UNBOUNDED, || {
-        let (rig, [worker]) = Rig::new(None);
-        let own = worker.cx.own.as_ref().unwrap();
-        (0..3).for_each(|_| own.shared.backoff.record_steal(Duration::ZERO));
+        let (rig, [mut worker]) = Rig::new(None);
+        let shared = worker.cx.own.as_ref().unwrap().shared.clone();
+        (0..3).for_each(|_| shared.backoff.record_steal(Duration::ZERO));
         push_to_backlog(&worker);
         let pool = rig.pool.clone();
         let sleeper = thread::spawn(move || try_to_sleep(&pool));
-        while !own.shared.backoff.tick() {}
-        worker.cx.notify(own);
+        while shared.backoff.is_on() {
+            worker.balance();
+        }
         assert_roused(&rig, sleeper.join().unwrap());
     });
 }
 
-/// A driver with no events, which checks that turns do not overlap.
+/// A driver with no events, which checks that turns do not overlap, and that each sees the last.
 #[derive(Default)]
 struct Silent {
     interrupts: Parker,
     in_turn: PlainFlag,
+    turns: PlainCount,
+    /// A copy of `turns`, of which loom shows an old value unless the turns are ordered.
+    turns_seen: AtomicUsize,
 }
 
 impl Driver for Silent {
@@ -238,6 +242,9 @@ impl Driver for Silent {
             !self.in_turn.swap(true, Relaxed),
             "two threads are in the driver"
         );
+        let turns = self.turns.fetch_add(1, Relaxed);
+        assert_eq!(self.turns_seen.load(Relaxed), turns, "a turn is unseen");
+        self.turns_seen.store(turns + 1, Relaxed);
         if timeout != Some(Duration::ZERO) {
             self.interrupts.park(None);
         }
@@ -281,6 +288,18 @@ fn spawn_against_a_worker_going_to_sleep() {
             end(&runtime);
         });
     }
+}
+
+#[test]
+fn a_turn_against_a_turn() {
+    model(UNBOUNDED, || {
+        let driver = Arc::new(DriverLock::new(Arc::new(Silent::default())));
+        let theirs = driver.clone();
+        let other = thread::spawn(move || theirs.poll(&mut Vec::new()));
+        driver.poll(&mut Vec::new());
+        other.join().unwrap();
+        assert!(!driver.is_locked());
+    });
 }
 
 /// One runner has the driver for a turn while another parks, so that may wait there or on the watchdog.

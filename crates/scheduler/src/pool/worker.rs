@@ -176,7 +176,7 @@ impl Worker {
 
     /// Lets thieves try us again if it is time, and compares our backlog with the next worker's. Without
     /// that, one task that never ends would keep this core while another worker has a queue.
-    fn balance(&mut self) {
+    pub(super) fn balance(&mut self) {
         let (cx, peers) = (&*self.cx, self.cx.pool.queues.peers());
         let Some(own) = &cx.own else { return };
         let own_len = own.backlog.len() + usize::from(!own.shared.slot.is_empty());

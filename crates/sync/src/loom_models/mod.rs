@@ -10,6 +10,7 @@ mod channels;
 mod events;
 mod locks;
 mod notify;
+mod visibility;
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
