@@ -115,13 +115,12 @@ fn completion_against_is_finished() {
         let flag = Arc::new(AtomicBool::new(false));
         let written = flag.clone();
         let (bench, handle) = Bench::spawn(async move { written.store(true, Relaxed) });
-        let poller = bench.run_on_thread();
-        thread::yield_now();
+        let observer = thread::spawn(move || !handle.is_finished() || flag.load(Relaxed));
+        bench.run();
         assert!(
-            !handle.is_finished() || flag.load(Relaxed),
-            "what a finished task wrote is not to be seen"
+            observer.join().unwrap(),
+            "a finished task's write is unseen"
         );
-        poller.join().unwrap();
     });
 }
 

@@ -219,6 +219,8 @@ fn end_of_a_back_off_against_parking() {
         push_to_backlog(&worker);
         let pool = rig.pool.clone();
         let sleeper = thread::spawn(move || try_to_sleep(&pool));
+        // Loom does not see the back-off's counter, and would always end it first.
+        thread::yield_now();
         while shared.backoff.is_on() {
             worker.balance();
         }
