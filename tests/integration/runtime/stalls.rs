@@ -235,6 +235,35 @@ fn the_monitor_exists_only_on_request_and_standby_threads_retire() {
     });
 }
 
+/// The hook holds the monitor between its sample, which saw the stall, and its look at who is active.
+#[test]
+#[cfg(target_os = "linux")]
+fn standby_threads_retire_when_a_stall_ends_just_as_the_monitor_goes_to_sleep() {
+    in_child_process(&[], || {
+        let before = super::thread_count();
+        let (reported, reports) = mpsc::channel();
+        let (resume, resumed) = mpsc::channel::<()>();
+        let resumed = std::sync::Mutex::new(resumed);
+        let runtime = Builder::new()
+            .worker_threads(1)
+            .standby_threads(1)
+            .thread_keep_alive(Duration::from_millis(5))
+            .on_stall(Duration::from_millis(100), move |_| {
+                _ = reported.send(());
+                _ = resumed.lock().unwrap().recv();
+            })
+            .build()
+            .unwrap();
+        let held = hold_worker(runtime.handle());
+        receive(&reports);
+        assert_eq!(super::thread_count(), before + 3);
+        drop(held);
+        crate::support::await_parked_workers(&runtime.metrics());
+        drop(resume);
+        crate::support::eventually(|| super::thread_count() == before + 2);
+    });
+}
+
 #[test]
 fn a_stall_after_block_in_place_is_timed_from_its_end() {
     const BLOCKED: Duration = Duration::from_millis(300);

@@ -170,7 +170,9 @@ impl Monitor {
             if !reports.is_empty() {
                 report(reports);
             }
-            let may_sleep = self.may_sleep(|| watched().iter().any(|stats| stats.is_active()));
+            // A stall may have ended since the sample, and only another sample sends its standby home.
+            let may_sleep = standby == Some(0)
+                && self.may_sleep(|| watched().iter().any(|stats| stats.is_active()));
             self.parker.park((!may_sleep).then_some(self.period));
         }
     }
