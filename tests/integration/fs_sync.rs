@@ -3,7 +3,7 @@
 use std::io::SeekFrom;
 use std::pin::{Pin, pin};
 
-use filch::io::{AsyncSeek, AsyncSeekExt, AsyncWriteExt};
+use filch::io::AsyncSeek;
 use futures::{FutureExt, poll};
 
 use crate::fs_file::{file_with, open, runtime_with_a_busy_pool};
