@@ -37,7 +37,4 @@ async fn simulated_pool() {}
 #[filch::test(seeds = 5, start_paused = false)]
 async fn simulation_in_real_time() {}
 
-#[filch::test(seeds = 5, tokio_context = true)]
-async fn simulated_tokio() {}
-
 fn main() {}

@@ -1,9 +1,10 @@
-//! What holds only with the drop-in in the place of Tokio.
+//! The drop-in is another name for filch, and what is special to Tokio holds under both.
 
 use std::time::Duration;
 
-use tokio::sync::{Mutex, mpsc};
-use tokio::time::timeout;
+use drop_in as tokio;
+use drop_in::sync::{Mutex, mpsc};
+use drop_in::time::timeout;
 
 use crate::support::{finishes, runtime};
 
@@ -71,12 +72,13 @@ async fn send_timeout_runs_on_the_runtimes_clock() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_current_thread_runtime_and_a_tokio_context_start_no_thread() {
+fn a_current_thread_runtime_starts_no_thread() {
     crate::support::in_child_process(&[], || {
         let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
         let before = threads();
-        let mut builder = tokio::runtime::Builder::new_current_thread();
-        let runtime = builder.tokio_context(true).build().unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .build()
+            .unwrap();
         let ran_on = runtime.block_on(runtime.spawn(async { std::thread::current().id() }));
         assert_eq!(ran_on.unwrap(), std::thread::current().id());
         assert_eq!(threads(), before);

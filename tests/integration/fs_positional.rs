@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read, Seek};
 use std::sync::Arc;
 
-use filch::fs::File;
+use filch::fs::{File, FileExt};
 use filch::io::AsyncReadExt;
 use futures::FutureExt;
 

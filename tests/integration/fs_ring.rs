@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use filch::fs::File;
+use filch::fs::{File, FileExt};
 use filch::io::AsyncReadExt;
 use filch::runtime::{Builder, Handle, LocalRuntime};
 use futures::FutureExt;

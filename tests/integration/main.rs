@@ -1,11 +1,6 @@
 //! filch as its users see it: one module for each behaviour.
-#![cfg_attr(
-    filch_patched,
-    allow(deprecated, reason = "`AsyncFd::new` is, in the drop-in")
-)]
 
 mod compile_fail;
-#[cfg(filch_patched)]
 mod drop_in;
 mod entry_macros;
 mod examples;

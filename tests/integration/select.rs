@@ -245,21 +245,6 @@ async fn join_try_join_and_pin_work() {
     assert_eq!(first.as_mut().await + second.as_mut().await, 3);
 }
 
-#[cfg(not(filch_patched))]
-#[test]
-fn a_loop_whose_branches_charge_nothing_still_yields() {
-    finishes(|| {
-        let runtime = runtime(1);
-        let task = runtime.spawn(async {
-            let other = filch::spawn(async {});
-            while !other.is_finished() {
-                select! { () = ready(()) => {} }
-            }
-        });
-        runtime.block_on(task).unwrap();
-    });
-}
-
 #[filch::test]
 async fn a_ready_branch_is_never_refused_the_unit_that_select_spends() {
     for _ in 0..1000 {

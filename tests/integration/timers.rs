@@ -242,7 +242,8 @@ fn timers_fire_while_every_worker_is_busy() {
             cx.waker().wake_by_ref();
             Poll::<()>::Pending
         };
-        let _spinners = [(); 4].map(|()| filch::spawn(poll_fn(spin)).abort_on_drop());
+        let _spinners =
+            [(); 4].map(|()| filch::task::AbortOnDrop::new(filch::spawn(poll_fn(spin))));
         for _ in 0..10 {
             sleep(MOMENT).await;
         }

@@ -56,7 +56,7 @@ pub(crate) async fn udp(program: &mut Program, fuel: usize) -> Option<()> {
     let sockets = Arc::new((ours, theirs, permit));
     let shared = sockets.clone();
     let echoing = probe(Kind::Future, async move { echo(&shared.1, &round).await });
-    let _echoing = filch::spawn(echoing).abort_on_drop();
+    let _echoing = filch::task::AbortOnDrop::new(filch::spawn(echoing));
 
     let mut buffer = [0; BYTES_PER_FUEL];
     for _ in 0..program.up_to(fuel.min(50)) {

@@ -1,6 +1,6 @@
 //! A step that sends bytes between tasks through the drop-in's pipes, buffers and `copy` functions.
 
-use filch_io::{self as io, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
+use filch::io::{self as io, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 
 use crate::ledger::{Kind, probe};
 use crate::program::Program;
@@ -30,12 +30,12 @@ pub(crate) async fn echo(program: &mut Program, fuel: usize) -> Option<()> {
     }));
 
     // If this task is aborted, the writer's half keeps the pipe open with nobody to read it.
-    let writing = writing.abort_on_drop();
+    let writing = filch::task::AbortOnDrop::new(writing);
 
     let (mut received, round) = (Vec::new(), &program.round);
     round.unless_closing(reader.read_until(0, &mut received).await)?;
     round.unless_closing(reader.read_to_end(&mut received).await)?;
-    let (written, relayed, echoed) = io::join_futures!(writing, relaying, echoing);
+    let (written, relayed, echoed) = filch::join!(writing, relaying, echoing);
     round.unless_closing(round.output(written)?)?;
     let length = bytes.len() as u64;
     assert_eq!(

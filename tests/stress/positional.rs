@@ -4,7 +4,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use filch::fs::File;
+use filch::fs::{File, FileExt};
 use filch::io;
 use futures::FutureExt;
 

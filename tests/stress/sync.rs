@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
 
 use fastrand::Rng;
-use filch::task::yield_now;
-use filch_sync::broadcast::error::RecvError;
-use filch_sync::{
+use filch::sync::broadcast::error::RecvError;
+use filch::sync::{
     Barrier, Mutex, Notify, OnceCell, RwLock, Semaphore, SetOnce, broadcast, mpsc, oneshot, watch,
 };
+use filch::task::yield_now;
 
 use crate::ledger::{Kind, Token, probe};
 use crate::outsiders;

@@ -220,7 +220,8 @@ pub(crate) async fn join_set(program: &mut Program, fuel: usize) -> Option<()> {
 /// Aborts tasks that nothing else would end, before, in or after their first poll.
 pub(crate) async fn abort_idle(program: &mut Program, fuel: usize) -> Option<()> {
     for _ in 0..program.up_to(fuel.min(1_000)) {
-        let task = filch::spawn(probe(Kind::Future, pending::<()>())).abort_on_drop();
+        let task =
+            filch::task::AbortOnDrop::new(filch::spawn(probe(Kind::Future, pending::<()>())));
         if program.rng.bool() {
             task::yield_now().await;
         }

@@ -13,28 +13,38 @@
 //! its size or to shut it down, make a [`Runtime`](runtime::Runtime) yourself.
 //!
 //! Where Tokio has an item of the same name, ours has the same path and meaning unless its docs say
-//! otherwise, so most programs move over by replacing `tokio::` with `filch::`.
+//! otherwise. The *drop-in* is a package named `tokio` that re-exports this crate. With it patched into a
+//! workspace, every library that was written for Tokio runs on filch and takes these very types:
+//!
+//! ```toml
+//! [patch.crates-io]
+//! tokio = { path = "../filch/crates/tokio" }
+//! ```
 //!
 //! # Features
 //!
+//! They have Tokio's names and meanings. A build with none has the IO traits and `pin!`.
+//!
 //! | Feature | Adds |
 //! |---|---|
-//! | none | [`task`], [`runtime`] |
-//! | `time` | `time` |
-//! | `io` | `io`, `net`, `fs`, `signal`, `process` |
 //! | `sync` | `sync` |
-//! | `macros` | `#[main]`, `#[test]`, `select!`, `join!`, `try_join!`, `pin!` |
-//! | `full`, the default | the four above |
+//! | `io-util` | the extension traits, buffers, adapters and `copy` functions of `io` |
+//! | `macros` | `select!`, `join!` and `try_join!`; with `rt`, also `#[main]` and `#[test]` |
+//! | `rt`, `rt-multi-thread` | `task` and `runtime`. Either has the pool, since the default runtime is one. Each feature below includes it |
+//! | `time`, `net`, `fs`, `signal`, `process` | the module of that name. The last four include `io-util` |
+//! | `io-std` | the standard streams in `io`, and `io-util` |
+//! | `io` | `io-std`, `net`, `fs`, `signal` and `process` |
+//! | `stacks` | stacks in dumps and stall reports |
+//! | `full`, the default | all of the above |
 //! | `futures-io` | futures-io's traits on streams and files. It can make an import of `AsyncReadExt` and the like unused: see `net` |
-//! | `sim` | `sim`, and a clock that can be paused |
+//! | `sim`, `test-util` | `sim`, and a clock that can be paused |
 //! | `sim-libc` | `sim`, in which on Linux std's clocks, the OS's randomness and name lookup follow the seed too |
-//! | `tokio-context` | a Tokio context for libraries that need one |
 //!
 //! # Environment variables
 //!
 //! | Variable | Effect |
 //! |---|---|
-//! | `FILCH_WORKER_THREADS` | the number of workers, unless the program sets it |
+//! | `FILCH_WORKER_THREADS`, or else `TOKIO_WORKER_THREADS` | the number of workers, unless the program sets it |
 //! | `FILCH_STALL_MS` | prints each poll that lasts longer than this to stderr |
 //! | `FILCH_STALL_STACKS` | `1` gives those reports the stuck thread's stack, on Linux |
 //! | `FILCH_DUMP_SIGNAL` | has this signal, such as `USR1`, print a dump with stacks to stderr |
@@ -43,23 +53,39 @@
 //! | `FILCH_SEEDS` | runs every `#[test]` of ours in the simulator, under this many seeds |
 //! | `FILCH_SEED` | has those tests and `sim::explore` run this seed alone |
 
-// With the drop-in in the place of Tokio, this crate is another name for it, so that there is one
-// set of types. The build script tells.
-#[cfg(filch_patched)]
-pub use tokio::*;
-// These expand to paths that begin with `filch`.
-#[cfg(all(filch_patched, feature = "macros"))]
-pub use filch_macros::{main, test};
+#[cfg(feature = "rt")]
+pub mod runtime;
+#[cfg(feature = "rt")]
+pub mod task;
 
-#[cfg(not(filch_patched))]
-mod facade;
-#[cfg(not(filch_patched))]
-include!("modules.rs");
+// On Windows a child's pipes are files.
+#[cfg(any(feature = "fs", all(windows, feature = "process")))]
+pub mod fs;
+pub mod io;
+#[cfg(feature = "net")]
+pub mod net;
+#[cfg(feature = "process")]
+pub mod process;
+#[cfg(feature = "signal")]
+pub mod signal;
+#[cfg(feature = "sim")]
+pub mod sim;
+#[cfg(feature = "sync")]
+pub mod sync;
+#[cfg(feature = "time")]
+pub mod time;
 
-// rustfmt does not follow an `include!`.
-#[cfg(false)]
-#[path = "modules.rs"]
-mod formatted;
+#[doc(hidden)]
+#[path = "macros/mod.rs"]
+pub mod __private;
+#[cfg(feature = "__os")]
+mod sys;
+
+#[cfg(all(feature = "macros", feature = "rt"))]
+#[doc(inline)]
+pub use __private::entry::{main, test};
+#[cfg(feature = "rt")]
+pub use {runtime::block_on::block_on, task::spawn};
 
 /// Runs the README's example as a doc test.
 #[cfg(all(doctest, feature = "full"))]

@@ -229,7 +229,7 @@ impl TaskPtr {
                     home.schedule(Runnable::from_raw(self));
                 }
                 AfterWakeAndRelease::Schedule => {
-                    std::hint::cold_path();
+                    crate::cold_path();
                     let _alive = TaskRef::acquire(self);
                     self.after_wake(AfterWake::Schedule);
                 }
@@ -289,7 +289,7 @@ impl<F: Future> Cell<F> {
             // that its guards poison their locks. If its destructor panics too, the first is kept.
             // SAFETY: as above; the arm for a panic below does not drop it again.
             let drop_future = || unsafe { ManuallyDrop::drop(&mut (*stage).future) };
-            let on_panic = unwind::defer(|| unwind::contain(drop_future));
+            let on_panic = scopeguard::guard((), |()| unwind::contain(drop_future));
             // SAFETY: as above; the future stays where it is until it is dropped in place.
             let poll = unsafe { Pin::new_unchecked(&mut *(*stage).future) }.poll(cx);
             std::mem::forget(on_panic);

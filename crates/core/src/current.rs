@@ -78,7 +78,7 @@ fn count_owed_reference() {
     if flags & OWES != 0
         && let Some(task) = task()
     {
-        std::hint::cold_path();
+        crate::cold_path();
         // SAFETY: a task is current only during a `Visit`, whose maker holds a reference to it.
         unsafe { task.header() }.state.acquire();
         FLAGS.with(|cell| cell.set(flags & !OWES));
@@ -136,7 +136,7 @@ impl Visit {
             TASK.with(|current| current.set(self.outer));
             FLAGS.with(|current| current.replace(self.outer_flags))
         } else {
-            std::hint::cold_path();
+            crate::cold_path();
             count_owed_reference();
             TASK.with(|current| current.set(None));
             WOKE_ITSELF

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// Large enough that the shared counter never shows in a profile, small enough for readable ids.
 const BLOCK: u64 = 1000;
 
-/// Set in the ids of [`Id::counting_from_one`], and not shown, so that they never equal any other.
+/// Set in the ids of [`counting_from_one`], and not shown, so that they never equal any other.
 const RECOUNTED: u64 = 1 << 63;
 
 static NEXT_BLOCK: AtomicU64 = AtomicU64::new(1);
@@ -18,36 +18,55 @@ thread_local! {
     static END: Cell<u64> = const { Cell::new(0) };
 }
 
-/// A task's number. Those of one thread rise in the order of spawning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub NonZeroU64);
+/// Identifies a task. No two tasks of a process share one, except that each simulation counts afresh.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(NonZeroU64);
 
-impl Id {
-    #[inline]
-    pub(crate) fn next() -> Self {
-        let mut id = NEXT.get();
-        if id == END.get() {
-            // Ordering: none; only uniqueness matters.
-            id = NEXT_BLOCK.fetch_add(BLOCK, Relaxed);
-            END.set(id + BLOCK);
-        }
-        NEXT.set(id + 1);
-        Self(NonZeroU64::new(id).expect("ids start at one"))
-    }
+// `Id` is part of filch's public API, so what only the runtime needs is in functions and not in methods.
 
-    /// Runs `body` with this thread's ids counting from one, whatever the process did before.
-    pub fn counting_from_one<R>(body: impl FnOnce() -> R) -> R {
-        let (next, end) = (NEXT.replace(RECOUNTED + 1), END.replace(u64::MAX));
-        let _restore = crate::unwind::defer(|| {
-            NEXT.set(next);
-            END.set(end);
-        });
-        body()
+/// A new id. Those of one thread rise in the order of spawning.
+#[inline]
+pub(crate) fn next() -> Id {
+    let mut id = NEXT.get();
+    if id == END.get() {
+        // Ordering: none; only uniqueness matters.
+        id = NEXT_BLOCK.fetch_add(BLOCK, Relaxed);
+        END.set(id + BLOCK);
     }
+    NEXT.set(id + 1);
+    from_number(id).expect("ids start at one")
+}
+
+/// The id as a number, which is not zero.
+#[inline]
+pub fn number(id: Id) -> u64 {
+    id.0.get()
+}
+
+/// The id that has this [`number`], unless it is zero.
+#[inline]
+pub fn from_number(number: u64) -> Option<Id> {
+    NonZeroU64::new(number).map(Id)
+}
+
+/// Runs `body` with this thread's ids counting from one, whatever the process did before.
+pub fn counting_from_one<R>(body: impl FnOnce() -> R) -> R {
+    let (next, end) = (NEXT.replace(RECOUNTED + 1), END.replace(u64::MAX));
+    scopeguard::defer! {
+        NEXT.set(next);
+        END.set(end);
+    }
+    body()
 }
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (self.0.get() & !RECOUNTED).fmt(f)
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Id({self})")
     }
 }

@@ -116,7 +116,7 @@ impl<T> Drop for JoinHandle<T> {
         match self.header().state.detach() {
             AfterDetach::Nothing => return,
             AfterDetach::DropJoiner => {
-                waits::withdraw(waits::Kind::Join, None, self.meta().id.0.get());
+                waits::withdraw(waits::Kind::Join, None, crate::id::number(self.meta().id));
                 // SAFETY: `detach` cleared `JOINER`.
                 joiner = unsafe { self.replace_joiner(None) };
             }

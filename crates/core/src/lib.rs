@@ -1,4 +1,4 @@
-//! The task cell of filch. **Internal: depend on `filch` instead.**
+//! filch's task, with its budget and the record of what it waits for and holds. **Internal: depend on `filch` instead.**
 //!
 //! A task is one allocation that holds a header and a future, and later the future's outcome.
 //! This crate knows no threads and no queues: a woken task is passed to a [`Schedule`].
@@ -26,8 +26,9 @@ mod runnable;
 mod task_ref;
 mod waker;
 
+pub mod budget;
 pub mod current;
-mod id;
+pub mod id;
 pub mod memory;
 mod meta;
 mod next_slot;
@@ -37,6 +38,7 @@ mod task_list;
 pub mod unwind;
 
 mod frozen;
+pub mod holds;
 mod probe;
 mod site;
 pub mod waits;
@@ -55,4 +57,9 @@ pub use probe::Prober;
 pub use runnable::{Finished, Polled, Runnable};
 pub use site::Site;
 pub use task_ref::TaskRef;
-pub use waker::{clone_task_waker, wake_task};
+pub use waker::clone_task_waker;
+
+/// Tells the compiler that the branch which calls it is rarely taken.
+#[cold]
+#[inline]
+pub fn cold_path() {}

@@ -39,15 +39,24 @@ pub struct Label {
     pub priority: Priority,
 }
 
-/// A scheduling class.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Which ready tasks a pool runs first.
+///
+/// A task keeps its priority for life, and does not pass it on to those that it spawns. No poll is
+/// interrupted, so a High task may wait for one poll of a lower class. And so that nothing starves, a
+/// class that has been passed over for some time then runs for a sixteenth of that time: its share is
+/// about 6%.
+///
+/// High and Low tasks are queued for the whole pool, not per worker, which makes waking them dearer:
+/// leave the bulk of the tasks Normal. A `LocalRuntime` and a simulation ignore priorities.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Priority {
-    /// Runs first.
+    /// For tasks whose delay matters most.
     High,
     /// The default.
     #[default]
     Normal,
-    /// Runs last.
+    /// For work that should use what the others leave.
     Low,
 }
 
@@ -56,13 +65,13 @@ impl Meta {
     #[inline]
     #[track_caller]
     pub fn plain() -> Self {
-        Self::unlabelled(Id::next(), Location::caller())
+        Self::unlabelled(crate::id::next(), Location::caller())
     }
 
     /// The same with a label.
     #[track_caller]
     pub fn with_label(label: Label) -> Self {
-        let (id, location) = (Id::next(), Location::caller());
+        let (id, location) = (crate::id::next(), Location::caller());
         let labelled = Arc::into_raw(Arc::new(Labelled { location, label }));
         let labelled = NonNull::new(labelled.cast_mut()).expect("an Arc is not null");
         let details = labelled.cast().map_addr(|address| address | LABELLED);

@@ -12,13 +12,29 @@ pub fn contain(user_code: impl FnOnce()) {
     }
 }
 
-/// Wakes a waker that may be the user's. Waking by value would drop it while a panic unwinds, and a
-/// second panic there aborts the process.
+/// Wakes a waker that may be the user's. Its panic ends here.
 #[inline]
 pub fn wake(waker: Waker) {
-    if let Err(waker) = crate::wake_task(waker) {
-        contain(|| waker.wake_by_ref());
-        discard(waker);
+    wake_catching(waker, discard_payload);
+}
+
+/// Wakes a waker that may be the user's, and gives each of its panics to `caught`.
+#[inline(always)]
+pub fn wake_catching(waker: Waker, caught: impl FnMut(Box<dyn Any + Send>)) {
+    /// Waking by value would drop the waker while its panic unwinds, and a second panic there aborts the process.
+    #[inline(never)]
+    fn wake_foreign(waker: Waker, caught: impl FnMut(Box<dyn Any + Send>)) {
+        let woken = catch_unwind(AssertUnwindSafe(|| waker.wake_by_ref()));
+        let dropped = catch_unwind(AssertUnwindSafe(|| drop(waker)));
+        woken
+            .err()
+            .into_iter()
+            .chain(dropped.err())
+            .for_each(caught);
+    }
+
+    if let Err(waker) = crate::waker::wake_task(waker) {
+        wake_foreign(waker, caught);
     }
 }
 
@@ -42,22 +58,4 @@ pub fn message(payload: &(dyn Any + Send)) -> Option<&str> {
         .downcast_ref::<&str>()
         .copied()
         .or_else(|| payload.downcast_ref::<String>().map(String::as_str))
-}
-
-/// Runs `action` when the result is dropped, on unwinding too.
-#[must_use]
-#[inline]
-pub fn defer(action: impl FnOnce()) -> impl Drop {
-    struct Deferred<F: FnOnce()>(Option<F>);
-
-    impl<F: FnOnce()> Drop for Deferred<F> {
-        #[inline]
-        fn drop(&mut self) {
-            if let Some(action) = self.0.take() {
-                action();
-            }
-        }
-    }
-
-    Deferred(Some(action))
 }

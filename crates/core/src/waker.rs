@@ -63,7 +63,7 @@ pub fn clone_task_waker(waker: &Waker) -> Option<Waker> {
 /// Wakes `waker` if it is a task's, which never unwinds. Any other is given back. No lock may be held, since
 /// a local set passes the wake on to its own waker.
 #[inline(always)]
-pub fn wake_task(waker: Waker) -> Result<(), Waker> {
+pub(crate) fn wake_task(waker: Waker) -> Result<(), Waker> {
     if !std::ptr::eq(waker.vtable(), &VTABLE) {
         return Err(waker);
     }

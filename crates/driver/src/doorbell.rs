@@ -15,8 +15,9 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 
 use parking_lot::RwLock;
 
-use crate::sync::atomic::{AtomicU8, AtomicU64, fence};
+use crate::io::Interrupter;
 use crate::time::Nanos;
+use filch_core::sync::{AtomicU8, AtomicU64, fence};
 
 const BLOCKED: u8 = 1;
 const RUNG: u8 = 2;
@@ -27,11 +28,11 @@ pub(crate) struct Doorbell {
     /// When the blocked turn wakes by itself at the latest. Zero while none is blocked.
     wake_at: AtomicU64,
     /// `None` after shutdown and in a simulation.
-    waker: RwLock<Option<mio::Waker>>,
+    waker: RwLock<Option<Interrupter>>,
 }
 
 impl Doorbell {
-    pub(crate) fn new(waker: mio::Waker) -> Doorbell {
+    pub(crate) fn new(waker: Interrupter) -> Doorbell {
         Doorbell {
             waker: RwLock::new(Some(waker)),
             ..Doorbell::default()

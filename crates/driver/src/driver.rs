@@ -8,8 +8,9 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 
 use crate::doorbell::Doorbell;
-use crate::io::{Interest, Poller, Registration, Source, Sources};
-#[cfg(target_os = "linux")]
+#[cfg(feature = "io")]
+use crate::io::{Interest, Registration, Source};
+use crate::io::{Poller, Sources};
 use crate::ring::{self, Ring};
 use crate::time::{Clock, Deadline, NEVER, Nanos, TIMER_STEP, Timer, Timers, nanos};
 
@@ -28,7 +29,6 @@ struct Parts {
     timers: Timers,
     doorbell: Arc<Doorbell>,
     clock: Arc<Clock>,
-    #[cfg(target_os = "linux")]
     ring: ring::OnDemand,
 }
 
@@ -67,13 +67,13 @@ impl Driver {
             timers: Timers::new(shards, max_slack, clock.clone(), doorbell.clone()),
             doorbell,
             clock,
-            #[cfg(target_os = "linux")]
             ring: ring::OnDemand::default(),
         }))
     }
 
     /// Starts watching `source`, which must be in non-blocking mode. It counts as not ready until
     /// a turn finds otherwise.
+    #[cfg(feature = "io")]
     pub fn register<S: Source>(
         &self,
         source: S,
@@ -113,7 +113,6 @@ impl Driver {
                 poller.deliver(&parts.sources, woken);
             }
         }
-        #[cfg(target_os = "linux")]
         if let Some(ring) = parts.ring.get() {
             ring.turn(woken);
         }
@@ -128,7 +127,6 @@ impl Driver {
     /// Whether any source is registered, or any file operation is under way.
     #[inline]
     pub fn has_sources(&self) -> bool {
-        #[cfg(target_os = "linux")]
         if self.0.ring.get().is_some_and(|ring| ring.is_busy()) {
             return true;
         }
@@ -149,7 +147,6 @@ impl Driver {
         self.0.timers.shut_down(woken);
         self.0.doorbell.close();
         self.0.poller.lock().take();
-        #[cfg(target_os = "linux")]
         self.0.ring.shut_down(woken);
     }
 
@@ -160,29 +157,23 @@ impl Driver {
     }
 
     /// The ring for files, which the first call makes, unless it is forbidden or the system refuses.
-    #[cfg(target_os = "linux")]
     pub fn ring(&self) -> Option<&Arc<Ring>> {
         self.0.ring.get_or_make(&self.0.sources)
     }
 
     /// Keeps the driver from making a ring.
     pub fn forbid_ring(&self) {
-        #[cfg(target_os = "linux")]
         self.0.ring.forbid();
     }
 
     /// Whether it may make a ring, whatever the system would say. Not in a simulation, nor after shutdown.
-    #[cfg(target_os = "linux")]
     pub fn allows_ring(&self) -> bool {
         !self.0.ring.is_forbidden()
     }
 
     /// Whether a ring has been made, and still works.
     pub fn has_ring(&self) -> bool {
-        cfg_select! {
-            target_os = "linux" => self.0.ring.get().is_some_and(|ring| ring.is_open()),
-            _ => false,
-        }
+        self.0.ring.get().is_some_and(|ring| ring.is_open())
     }
 
     /// The time by this driver's clock.
@@ -240,7 +231,7 @@ impl Driver {
     }
 
     /// The same, but if `limit` comes before every timer, it moves only that far and returns `false`.
-    pub(crate) fn advance_to_timer_or(&self, limit: Nanos) -> bool {
+    pub fn advance_to_timer_or(&self, limit: Nanos) -> bool {
         let timer = (self.0.timers).refresh_next_due(limit.saturating_add(1), usize::MAX);
         let next = timer.min(limit);
         if next != NEVER {
@@ -257,8 +248,9 @@ impl Driver {
         self.0.timers.next_due() <= self.reading()
     }
 
+    /// What the clock shows.
     #[inline]
-    pub(crate) fn reading(&self) -> Nanos {
+    pub fn reading(&self) -> Nanos {
         self.0.clock.now()
     }
 }
@@ -297,5 +289,5 @@ impl fmt::Debug for Driver {
     }
 }
 
-#[cfg(all(test, unix, not(filch_loom)))]
+#[cfg(all(test, unix, feature = "io", not(filch_loom)))]
 mod tests;

@@ -2,25 +2,40 @@
 //!
 //! The driver knows wakers, not tasks, and starts no thread. Whichever thread has nothing better
 //! to do calls [`Driver::turn`] and wakes what it is handed. Descriptors are watched through a
-//! [`Registration`], and deadlines through a [`Timer`].
+//! `Registration`, and deadlines through a [`Timer`].
 
 mod doorbell;
 mod driver;
+// Without descriptors, only a simulation uses some of it.
+#[cfg_attr(not(feature = "io"), allow(dead_code))]
 mod io;
-#[cfg(feature = "sim")]
-pub mod network;
-#[cfg(target_os = "linux")]
+#[cfg_attr(
+    not(all(
+        feature = "ring",
+        target_os = "linux",
+        any(
+            target_arch = "x86_64",
+            target_arch = "aarch64",
+            target_arch = "riscv64"
+        ),
+        not(miri)
+    )),
+    path = "no_ring.rs"
+)]
 pub mod ring;
-mod sync;
 #[cfg(test)]
 mod test_wakers;
 mod time;
 
 pub use driver::Driver;
+#[cfg(feature = "sim")]
+pub use io::Notifier;
 pub use io::{
-    Direction, Interest, Ready, ReadyEvent, ReadyFuture, Registration, Source, is_shut_down_error,
+    Direction, Interest, Ready, ReadyEvent, ReadyFuture, is_shut_down_error, or_failure,
     shut_down_error,
 };
-#[cfg(windows)]
+#[cfg(all(windows, feature = "io"))]
 pub use io::{MioPipe, NamedPipe};
-pub use time::{Deadline, Timer, TimerState};
+#[cfg(feature = "io")]
+pub use io::{Registration, Source};
+pub use time::{Deadline, NEVER, Nanos, Timer, TimerState, nanos};

@@ -7,7 +7,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Result, ReturnType, Signature, Visibility, token};
 
-use crate::options::{Facade, Features, Options, Role, Runner};
+use crate::options::{Facade, Options, Role, Runner};
 
 const EXPECTED_FUNCTION: &str = "this attribute goes on an `async fn` with a body";
 
@@ -23,7 +23,7 @@ pub(crate) fn expand(
     };
     let options = function
         .check(facade, role)
-        .and_then(|()| Options::parse(options, facade, role, Features::ENABLED));
+        .and_then(|()| Options::parse(options, facade, role));
     function.signature.asyncness = None;
     match options {
         Ok(options) => function.run_with(role, options),
@@ -92,15 +92,19 @@ impl Function {
             _ => (quote!(), quote_spanned!(span=> async #body)),
         };
         if role == Role::Test && !matches!(options.runner, Runner::Simulation { .. }) {
-            match self.repeatable_output().filter(|_| Features::ENABLED.sim) {
+            match self.repeatable_output() {
                 Some(kind) => (prelude, future) = self.offer_to_seeds(filch, &kind, span),
                 None => prelude = quote!(#filch::__private::unfit_for_seeds(); #prelude),
             }
         }
-        let tokio_context = options.tokio_context.then(|| quote!(.tokio_context(true)));
         let name = options.name.iter();
-        let settings = quote!(#tokio_context #(.name(#name))*);
+        let settings = quote!(#(.name(#name))*);
         let builder = quote!(#filch::runtime::Builder::new() #settings);
+        // Only `filch` knows whether it has the simulator, so its macro decides.
+        let pause_if = |is_paused, builder| match is_paused {
+            true => quote!(#filch::__with_simulator!("start_paused", #builder.start_paused(true))),
+            false => builder,
+        };
         let call = match options.runner {
             Runner::Pool { worker_threads } => {
                 let count = worker_threads.into_iter();
@@ -108,14 +112,13 @@ impl Function {
                 quote_spanned!(span=> #filch::__private::run(#runtime, #future))
             }
             Runner::CurrentThread { start_paused } => {
-                let paused = start_paused.then(|| quote!(.start_paused(true)));
                 let builder = quote!(#filch::runtime::Builder::new_current_thread() #settings);
-                quote_spanned!(span=> #filch::__private::run(#builder #paused.build(), #future))
+                let builder = pause_if(start_paused, builder);
+                quote_spanned!(span=> #filch::__private::run(#builder.build(), #future))
             }
             Runner::Local { start_paused } => {
-                let paused = start_paused.then(|| quote!(.start_paused(true)));
-                let runtime =
-                    quote!(#builder #paused.build_local(::core::default::Default::default()));
+                let builder = pause_if(start_paused, builder);
+                let runtime = quote!(#builder.build_local(::core::default::Default::default()));
                 quote_spanned!(span=> #filch::__private::run_locally(#runtime, #future))
             }
             // Each seed has a result of its own, so the test itself returns nothing.
@@ -127,7 +130,8 @@ impl Function {
                         kind.into_token_stream()
                     }
                 };
-                quote_spanned!(span=> #filch::__private::run_seeds::<#kind, _>(#seeds, || #future))
+                let run = quote_spanned!(span=> #filch::__private::run_seeds::<#kind, _>(#seeds, || #future));
+                quote!(#filch::__with_simulator!("seeds", #run))
             }
         };
         let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));

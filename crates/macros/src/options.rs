@@ -15,11 +15,9 @@ pub(crate) struct Options {
     pub(crate) filch: Path,
     pub(crate) name: Option<LitStr>,
     pub(crate) runner: Runner,
-    pub(crate) tokio_context: bool,
 }
 
 /// What runs the function's body.
-#[derive(Debug, PartialEq)]
 pub(crate) enum Runner {
     Pool { worker_threads: Option<usize> },
     CurrentThread { start_paused: bool },
@@ -48,56 +46,18 @@ impl Facade {
             Self::DropIn => "tokio",
         }
     }
-
-    fn sim_feature(self) -> &'static str {
-        match self {
-            Self::Filch => "filch's `sim` feature",
-            Self::DropIn => "tokio's `test-util` feature",
-        }
-    }
-}
-
-/// The cargo features of `filch` that options depend on.
-#[derive(Clone, Copy)]
-pub(crate) struct Features {
-    pub(crate) sim: bool,
-    tokio_context: bool,
-}
-
-impl Features {
-    pub(crate) const ENABLED: Self = Self {
-        sim: cfg!(feature = "sim"),
-        tokio_context: cfg!(feature = "tokio-context"),
-    };
 }
 
 impl Options {
-    pub(crate) fn parse(
-        tokens: TokenStream,
-        facade: Facade,
-        role: Role,
-        features: Features,
-    ) -> Result<Self> {
+    pub(crate) fn parse(tokens: TokenStream, facade: Facade, role: Role) -> Result<Self> {
         let mut given = Given::default();
         syn::meta::parser(|option| given.read(&option)).parse2(tokens)?;
         let runner = given.runner(facade, role)?;
-        if !features.sim {
-            let feature = facade.sim_feature();
-            refuse(&given.seeds, &format!("`seeds` needs {feature}"))?;
-            let message = format!("`start_paused` needs {feature}");
-            refuse(&given.start_paused.filter(is_on), &message)?;
-        }
-        let tokio_context = given.tokio_context.filter(is_on);
-        if !features.tokio_context && facade == Facade::Filch {
-            let message = "`tokio_context` needs filch's `tokio-context` feature";
-            refuse(&tokio_context, message)?;
-        }
         Ok(Self {
             filch: value(given.filch)
                 .unwrap_or_else(|| Ident::new(facade.crate_name(), Span::call_site()).into()),
             name: value(given.name),
             runner,
-            tokio_context: tokio_context.is_some(),
         })
     }
 }
@@ -108,7 +68,6 @@ struct Given {
     flavor: Setting<Flavor>,
     worker_threads: Setting<usize>,
     start_paused: Setting<bool>,
-    tokio_context: Setting<bool>,
     seeds: Setting<u64>,
     filch: Setting<Path>,
     name: Setting<LitStr>,
@@ -131,13 +90,12 @@ impl Given {
             "flavor" => set(&mut self.flavor, option, flavor),
             "worker_threads" => set(&mut self.worker_threads, option, count),
             "start_paused" => set(&mut self.start_paused, option, switch),
-            "tokio_context" => set(&mut self.tokio_context, option, switch),
             "seeds" => set(&mut self.seeds, option, count),
             "name" => set(&mut self.name, option, text),
             "crate" => set(&mut self.filch, option, path),
             _ => Err(option.error(format!(
                 "unknown option `{name}`; the options are `flavor`, `worker_threads`, \
-                 `name`, `start_paused`, `tokio_context`, `crate` and, on a test, `seeds`"
+                 `name`, `start_paused`, `crate` and, on a test, `seeds`"
             ))),
         }
     }
@@ -166,15 +124,13 @@ impl Given {
         refuse(&self.worker_threads, message)?;
         let Some(seeds) = value(self.seeds) else {
             let start_paused = value(self.start_paused) == Some(true);
-            return Ok(match (facade, flavor) {
-                (Facade::DropIn, Flavor::CurrentThread) => Runner::CurrentThread { start_paused },
-                _ => Runner::Local { start_paused },
+            return Ok(match flavor {
+                Flavor::Local => Runner::Local { start_paused },
+                _ => Runner::CurrentThread { start_paused },
             });
         };
         let message = "a simulation's runtime has no name; remove `name` or `seeds`";
         refuse(&self.name, message)?;
-        let message = "Tokio cannot be simulated; remove `tokio_context` or `seeds`";
-        refuse(&self.tokio_context.filter(is_on), message)?;
         let message = "a simulation's clock is always paused; remove `start_paused` or `seeds`";
         refuse(&self.start_paused.filter(|given| !is_on(given)), message)?;
         Ok(Runner::Simulation { seeds })
@@ -260,39 +216,5 @@ fn refuse<T>(setting: &Setting<T>, message: &str) -> Result<()> {
     match setting {
         Some((_, span)) => Err(Error::new(*span, message)),
         None => Ok(()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Facade, Features, Options, Role, Runner};
-
-    fn parse(text: &str, features_on: bool) -> Result<Runner, String> {
-        let features = Features {
-            sim: features_on,
-            tokio_context: features_on,
-        };
-        Options::parse(text.parse().unwrap(), Facade::Filch, Role::Test, features)
-            .map(|options| options.runner)
-            .map_err(|error| error.to_string())
-    }
-
-    #[test]
-    fn an_option_whose_feature_is_off_names_the_feature() {
-        for (text, feature) in [
-            ("seeds = 5", "`sim` feature"),
-            ("start_paused = true", "`sim` feature"),
-            ("tokio_context = true", "`tokio-context` feature"),
-        ] {
-            assert!(parse(text, true).is_ok(), "{text}");
-            assert!(parse(text, false).unwrap_err().contains(feature), "{text}");
-        }
-    }
-
-    #[test]
-    fn an_option_that_is_switched_off_needs_no_feature() {
-        let runner = parse("start_paused = false, tokio_context = false", false);
-        let start_paused = false;
-        assert_eq!(runner, Ok(Runner::Local { start_paused }));
     }
 }

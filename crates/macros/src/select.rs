@@ -104,7 +104,6 @@ impl Select {
                 })
                 .await
             };
-            #filch::__private::spend_budget();
             match selected {
                 #(#handles)*
                 __FilchSelected::Nothing => #otherwise,

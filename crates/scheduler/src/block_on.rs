@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::task::{Poll, Wake, Waker};
 
-use filch_core::{memory, unwind};
+use filch_core::memory;
 
-use crate::budget;
 use crate::context::{self, Role};
 use crate::parker::Parker;
 use crate::poll::MainFuture;
 use crate::tuning::EVENT_CREDIT;
+use filch_core::budget;
 
 /// Polls `future` on this thread until it is ready, and drops it. A worker steps aside meanwhile.
 ///
@@ -25,7 +25,7 @@ pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
         let _cache = memory::enable_thread_cache();
         let mut future = MainFuture(future);
         let thread = ThreadWaker::take();
-        let _kept = unwind::defer(|| ThreadWaker::keep(&thread));
+        scopeguard::defer!(ThreadWaker::keep(&thread));
         let waker = Waker::from(thread.clone());
         let mut credit = None;
         loop {
@@ -86,7 +86,7 @@ fn step_aside<R>(body: impl FnOnce() -> R) -> R {
 #[track_caller]
 pub fn assert_may_wait(call: &str) {
     assert!(
-        !context::with_role(|role| matches!(role, Role::Local(_))),
+        !context::is_driving_local_executor(),
         "`{call}` cannot be used on a LocalRuntime, on a current-thread runtime or in a simulation: it would block \
          the only thread that runs their tasks. Use `.await` or `spawn_blocking`, or a multi-threaded runtime"
     );

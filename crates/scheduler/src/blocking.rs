@@ -17,7 +17,8 @@ use crate::parker::Parker;
 use crate::poll::poll_task;
 use crate::threads::Threads;
 use crate::tuning::{EVENT_CREDIT, KEPT_CAPACITY};
-use crate::{budget, clock, context};
+use crate::{clock, context};
+use filch_core::budget;
 
 /// A future that calls `job` in its first poll.
 pub fn blocking_job<R>(job: impl FnOnce() -> R) -> impl Future<Output = R> {

@@ -1,5 +1,6 @@
 //! What a runtime is built from. The caller has checked the values.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use filch_core::unwind;
 use crate::Stall;
 
 /// The settings of one runtime.
+#[derive(Clone)]
 #[expect(missing_debug_implementations, reason = "mostly closures")]
 pub struct Config {
     /// Which threads poll its tasks.
@@ -30,12 +32,10 @@ pub struct Config {
     pub park_hooks: ParkHooks,
     /// Who is told of long polls.
     pub stall_hooks: Vec<StallHook>,
-    /// Whether those reports have stacks.
-    pub stall_stacks: bool,
+    /// Present if those reports have stacks.
+    pub stall_stacks: Option<ThreadStacks>,
     /// The timeline, if one is kept.
-    pub timeline: Option<crate::TimelineSettings>,
-    /// A context that user code runs in, besides ours.
-    pub ambient: Option<Box<dyn Ambient>>,
+    pub timeline: Option<crate::timeline::TimelineSettings>,
 }
 
 /// Which threads poll a runtime's tasks.
@@ -51,7 +51,6 @@ pub enum Flavor {
     /// The one that made it, so that tasks need not be `Send`.
     Local,
     /// The same, with a driver that has a paused clock and never blocks.
-    #[cfg(feature = "sim")]
     Simulation,
 }
 
@@ -92,13 +91,38 @@ pub struct StallHook {
     pub report: Arc<dyn Fn(Stall) + Send + Sync>,
 }
 
-/// Another library's context, kept around all user code.
-pub trait Ambient: Send + Sync {
-    /// Calls `body` once, inside the context.
-    fn within(&self, body: &mut dyn FnMut());
+/// How the stack of a stuck thread is taken. The scheduler only passes the result on.
+#[derive(Clone, Copy, Debug)]
+pub struct ThreadStacks {
+    /// The system's id of the calling thread.
+    pub this_thread: fn() -> u32,
+    /// The stack of the thread with this id, if it answers.
+    pub capture: fn(u32) -> Option<Arc<dyn Any + Send + Sync>>,
+}
 
-    /// The last task and blocking job are gone. May be called more than once, and must not block.
-    fn stop(&self);
+impl Config {
+    /// The default settings.
+    pub fn new(flavor: Flavor) -> Self {
+        Self {
+            flavor,
+            name: None,
+            max_blocking_threads: 512,
+            standby_threads: 0,
+            keep_alive: Duration::from_secs(10),
+            timer_slack: Duration::from_millis(1),
+            allows_ring: true,
+            threads: ThreadSettings {
+                name: Arc::new(|| "filch-worker".to_owned()),
+                stack_size: None,
+                on_start: None,
+                on_stop: None,
+            },
+            park_hooks: ParkHooks::default(),
+            stall_hooks: Vec::new(),
+            stall_stacks: None,
+            timeline: None,
+        }
+    }
 }
 
 impl Flavor {

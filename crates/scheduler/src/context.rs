@@ -10,8 +10,6 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use filch_core::unwind::defer;
-
 use crate::Runtime;
 use crate::local::SetState;
 use crate::observe::WorkerStats;
@@ -104,6 +102,11 @@ pub fn worker_index() -> Option<usize> {
     })
 }
 
+/// Whether this thread is driving a local executor, and so must not wait for any task.
+pub fn is_driving_local_executor() -> bool {
+    with_role(|role| matches!(role, Role::Local(_)))
+}
+
 /// Calls `f` with this thread's role. `f` must run no user code, since that might change it.
 #[inline(always)]
 pub(crate) fn with_role<R>(f: impl FnOnce(&Role) -> R) -> R {
@@ -117,7 +120,9 @@ pub(crate) fn with_role<R>(f: impl FnOnce(&Role) -> R) -> R {
 #[must_use]
 pub(crate) fn assume(role: Role) -> impl Drop {
     let outer = CONTEXT.with(|context| context.role.replace(role));
-    defer(move || drop(CONTEXT.with(|context| context.role.replace(outer))))
+    scopeguard::guard((), move |()| {
+        drop(CONTEXT.with(|context| context.role.replace(outer)))
+    })
 }
 
 pub(crate) fn is_runner() -> bool {
@@ -167,5 +172,7 @@ pub(crate) fn spend_credit() -> Option<u8> {
 #[must_use]
 pub(crate) fn with_credit(credit: u8) -> impl Drop {
     let outer = CONTEXT.with(|context| context.credit.replace(credit));
-    defer(move || _ = CONTEXT.with(|context| context.credit.replace(outer)))
+    scopeguard::guard((), move |()| {
+        _ = CONTEXT.with(|context| context.credit.replace(outer))
+    })
 }

@@ -10,7 +10,7 @@ use std::{fmt, io};
 use filch_core::{Runnable, memory};
 
 use crate::blocking::{BlockingCounts, BlockingPool};
-use crate::driver::DriverLock;
+use crate::driver::{DriverLock, OwnDriver};
 use crate::local::{Director, LocalExecutor};
 use crate::observe::timeline::Timeline;
 use crate::observe::{Census, Observers, WorkerCounts};
@@ -27,8 +27,8 @@ pub struct Runtime {
     blocking: Arc<BlockingPool>,
     threads: Arc<Threads>,
     pub(crate) observers: Arc<Observers>,
-    #[cfg(feature = "driver")]
-    driver: filch_driver::Driver,
+    #[cfg_attr(not(feature = "driver"), expect(dead_code, reason = "it is empty"))]
+    driver: OwnDriver,
 }
 
 pub(crate) enum Executor {
@@ -82,26 +82,14 @@ impl Runtime {
         mut config: Config,
         driver_lock: Option<DriverLock>,
     ) -> io::Result<(Arc<Self>, Vec<WorkerQueues>)> {
-        #[cfg(feature = "driver")]
-        let driver = crate::driver::start(&config)?;
-        #[cfg(feature = "driver")]
-        let driver_lock = driver_lock.or_else(|| Some(DriverLock::new(Arc::new(driver.clone()))));
-        let driver_lock = driver_lock.unwrap_or_default();
-        let virtual_clock = cfg_select! {
-            feature = "sim" => (config.flavor == Flavor::Simulation).then(|| {
-                let driver = driver.clone();
-                Box::new(move || driver.now()) as _
-            }),
-            _ => None,
-        };
-        let timeline = config
-            .timeline
-            .take()
-            .map(|settings| Timeline::start(settings, virtual_clock));
-        let observers = Arc::new(Observers::new(&config, timeline.transpose()?));
+        let driver = OwnDriver::start(&config)?;
+        let driver_lock = driver_lock.unwrap_or_else(|| driver.lock());
+        let timeline = config.timeline.take();
+        let timeline = timeline.map(|settings| Timeline::start(settings, driver.virtual_clock()));
+        let observers = Arc::new(Observers::new(&config, timeline));
         let mut worker_queues = Vec::new();
         let this = Arc::new_cyclic(|this| {
-            let threads = Threads::new(this.clone(), config.threads.clone(), config.ambient.take());
+            let threads = Threads::new(this.clone(), config.threads.clone());
             let executor = if let Flavor::Pool { .. } = config.flavor {
                 let pool;
                 (pool, worker_queues) =
@@ -126,7 +114,6 @@ impl Runtime {
                 executor,
                 threads,
                 observers,
-                #[cfg(feature = "driver")]
                 driver,
             }
         });
@@ -211,7 +198,7 @@ impl Runtime {
     pub fn has_only_sockets(&self) -> bool {
         matches!(&self.executor, Executor::Local(local) if local.queued_tasks() == 0)
             && !self.is_simulated()
-            && self.driver().has_sources()
+            && self.driver.has_sources()
     }
 
     /// Begins to shut down, and waits for all threads to end, at most for `timeout`. A runner or a
@@ -226,33 +213,25 @@ impl Runtime {
             Executor::Pool(pool) => pool.begin_shutdown(abandoned_jobs),
             Executor::Local(local) => self.within(|| local.shut_down(abandoned_jobs)),
         }
-        self.threads.close();
         if !context::is_runner() && !self.threads.owns_this_thread() {
             self.threads.join_all(timeout);
         }
-        self.observers.save_timeline();
+        self.timeline()
+            .into_iter()
+            .for_each(|timeline| timeline.save());
         memory::release_reserve();
     }
 
-    /// Runs `body` with this runtime current, and inside its ambient context.
+    /// Runs `body` with this runtime current.
     pub fn within<R>(&self, body: impl FnOnce() -> R) -> R {
         self.threads.within(body)
-    }
-
-    /// Starts a thread for the runtime's own purposes. It is inside the runtime, and shutdown waits for it.
-    pub fn start_service_thread(
-        &self,
-        name: &str,
-        body: impl FnOnce() + Send + 'static,
-    ) -> io::Result<()> {
-        self.threads.start_service(name, body)
     }
 
     /// Its timers and sockets.
     #[cfg(feature = "driver")]
     #[inline]
     pub fn driver(&self) -> &filch_driver::Driver {
-        &self.driver
+        self.driver.get()
     }
 
     /// The index of the worker that is calling, if it is one of ours.
@@ -283,15 +262,7 @@ impl Runtime {
     /// Whether it is a simulation.
     #[inline]
     pub fn is_simulated(&self) -> bool {
-        cfg_select! {
-            feature = "sim" => self.flavor == Flavor::Simulation,
-            _ => false,
-        }
-    }
-
-    /// Whether user code runs in another library's context too.
-    pub fn has_ambient(&self) -> bool {
-        self.threads.has_ambient()
+        cfg!(feature = "sim") && self.flavor == Flavor::Simulation
     }
 
     /// The size of the pool; one for a local executor.
@@ -306,8 +277,8 @@ impl Runtime {
     }
 
     /// Its timeline, if it keeps one.
-    pub fn timeline(&self) -> Option<crate::Recorded> {
-        self.observers.timeline.clone().map(crate::Recorded)
+    pub fn timeline(&self) -> Option<&Arc<Timeline>> {
+        self.observers.timeline.as_ref()
     }
 
     /// Lists the tasks.

@@ -19,7 +19,6 @@ mod pool;
 
 mod block_on;
 mod blocking;
-pub mod budget;
 pub mod context;
 mod latch;
 mod observe;
@@ -28,6 +27,8 @@ mod clock;
 mod config;
 mod default_runtime;
 mod driver;
+pub mod env;
+mod exit;
 mod pace;
 mod parker;
 mod per_process;
@@ -44,14 +45,11 @@ pub use block_on::{assert_may_wait, block_in_place, block_on};
 pub use blocking::BlockingCounts;
 pub use blocking::blocking_job;
 pub use clock::coarse_now;
-pub use config::{Ambient, Config, Flavor, Hook, ParkHooks, StallHook, ThreadSettings};
+pub use config::{Config, Flavor, Hook, ParkHooks, StallHook, ThreadSettings, ThreadStacks};
 pub use default_runtime::default_runtime;
+pub use exit::at_exit;
 pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
 pub use local::{Director, Fifo, LocalSet, Ready, Step, spawn_local};
-#[cfg(unix)]
-pub use observe::DUMP_SIGNALS;
-pub use observe::{
-    Census, Recorded, Seen, Stack, Stall, TimelineSettings, WorkerCounts, check_trace_path, holds,
-};
+pub use observe::{Census, Seen, Stall, WorkerCounts, timeline};
 pub use per_process::PerProcess;

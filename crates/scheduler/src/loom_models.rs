@@ -74,7 +74,7 @@ fn endless(
     polled: Arc<Gate>,
     drops: Arc<PlainCount>,
 ) -> impl Future<Output = ()> + Send {
-    let on_drop = unwind::defer(move || {
+    let on_drop = scopeguard::guard((), move |()| {
         drops.fetch_add(
             context::with_current(|current| usize::from(current.is_some())),
             Relaxed,

@@ -3,7 +3,8 @@
 //! Reading the clock costs as much as a short poll. So it is read after every poll only while they are
 //! slow or nothing is known of them, and otherwise after every few.
 
-use std::time::{Duration, Instant};
+use crate::clock::Instant;
+use std::time::Duration;
 
 use crate::clock::{self, RecentTime};
 use crate::tuning::{POLLS_PER_CLOCK_READ, POLLS_PER_TICK, TICK_PERIOD};

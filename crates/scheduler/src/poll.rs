@@ -4,10 +4,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use filch_core::{Meta, OwnedTasks, Polled, Runnable, TaskFailure, unwind};
+use filch_core::{Meta, OwnedTasks, Polled, Runnable, TaskFailure};
 
-use crate::budget;
 use crate::observe::WorkerStats;
+use filch_core::budget;
 
 /// Polls a task once. If this is the first time that it is pending, it joins `owner`.
 ///
@@ -29,7 +29,7 @@ pub(crate) fn poll_task_within(
     let polled = match &stats.timeline {
         None => task.run(owner),
         Some(timeline) => {
-            std::hint::cold_path();
+            filch_core::cold_path();
             timeline.poll_task(task, stats.index == WorkerStats::OF_JOBS, |task| {
                 task.run(owner)
             })
@@ -81,7 +81,7 @@ impl<F: Future> MainFuture<'_, F> {
             .timeline
             .as_ref()
             .map(|timeline| timeline.poll_main(meta));
-        let _ended = unwind::defer(|| stats.end_poll());
+        scopeguard::defer!(stats.end_poll());
         self.future().poll(&mut Context::from_waker(waker))
     }
 

@@ -6,12 +6,12 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use filch_core::sync::thread::{Builder, JoinHandle};
-use filch_core::sync::{Condvar, Mutex, MutexGuard};
+use filch_core::sync::{Condvar, Mutex};
 use filch_core::unwind;
 use slab::Slab;
 
 use crate::config::call;
-use crate::{Ambient, Runtime, ThreadSettings, clock, context};
+use crate::{Runtime, ThreadSettings, clock, context};
 
 filch_core::thread_local! {
     /// The address of the [`Threads`] that started this thread.
@@ -22,7 +22,6 @@ pub(crate) struct Threads {
     /// Only for making it current.
     runtime: Weak<Runtime>,
     settings: ThreadSettings,
-    ambient: Option<Box<dyn Ambient>>,
     state: Mutex<State>,
     all_ended: Condvar,
 }
@@ -30,39 +29,26 @@ pub(crate) struct Threads {
 #[derive(Default)]
 struct State {
     running: Slab<JoinHandle<()>>,
-    /// How many of those run user code.
-    for_users: usize,
     /// Each thread that ends joins the one before it, so joining this one joins them all.
     last_ended: Option<JoinHandle<()>>,
     /// Nobody will join the last one, so each lets go of itself and is freed as it ends.
     detaches: bool,
-    is_closed: bool,
 }
 
 impl Threads {
-    pub(crate) fn new(
-        runtime: Weak<Runtime>,
-        settings: ThreadSettings,
-        ambient: Option<Box<dyn Ambient>>,
-    ) -> Arc<Self> {
+    pub(crate) fn new(runtime: Weak<Runtime>, settings: ThreadSettings) -> Arc<Self> {
         Arc::new(Self {
             runtime,
             settings,
-            ambient,
             state: Mutex::default(),
             all_ended: Condvar::default(),
         })
     }
 
-    /// Runs `body` with the runtime current, and inside its ambient context.
+    /// Runs `body` with the runtime current.
     pub(crate) fn within<R>(&self, body: impl FnOnce() -> R) -> R {
         let _entered = self.runtime.upgrade().map(context::enter);
-        let Some(ambient) = &self.ambient else {
-            return body();
-        };
-        let (mut body, mut result) = (Some(body), None);
-        ambient.within(&mut || result = body.take().map(|body| body()));
-        result.expect("the ambient context calls its body once")
+        body()
     }
 
     /// Starts a thread for user code, with the user's name, stack size and hooks. It runs `prelude`
@@ -87,7 +73,7 @@ impl Threads {
             Some(bytes) => builder.stack_size(bytes),
             None => builder,
         });
-        self.spawn(role, builder, true, |this| {
+        self.spawn(role, builder, |this| {
             this.within(|| {
                 prelude();
                 call(&this.settings.on_start);
@@ -104,9 +90,8 @@ impl Threads {
         body: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
         let builder = Builder::new().name(name.to_owned());
-        self.spawn(&format!("the {name}"), Ok(builder), false, |this| {
-            let _entered = this.runtime.upgrade().map(context::enter);
-            body();
+        self.spawn(&format!("the {name}"), Ok(builder), |this| {
+            this.within(body)
         })
     }
 
@@ -114,7 +99,6 @@ impl Threads {
         self: &Arc<Self>,
         role: &str,
         builder: io::Result<Builder>,
-        is_for_users: bool,
         body: impl FnOnce(&Self) + Send + 'static,
     ) -> io::Result<()> {
         let (this, runtime) = (self.clone(), self.runtime.upgrade());
@@ -123,7 +107,7 @@ impl Threads {
         let key = state.running.vacant_key();
         let main = move || {
             STARTED_BY.with(|started_by| started_by.set(Arc::as_ptr(&this).addr()));
-            let _ended = unwind::defer(|| this.end(key, is_for_users));
+            scopeguard::defer!(this.end(key));
             let _kept_alive = runtime;
             body(&this);
         };
@@ -136,36 +120,19 @@ impl Threads {
                 )
             })?;
         state.running.insert(handle);
-        state.for_users += usize::from(is_for_users);
         Ok(())
     }
 
-    fn end(&self, key: usize, is_for_users: bool) {
+    fn end(&self, key: usize) {
         let mut state = self.state.lock();
         let own = state.running.remove(key);
-        state.for_users -= usize::from(is_for_users);
         let kept = (!state.detaches).then_some(own);
         let previous = std::mem::replace(&mut state.last_ended, kept);
         if state.running.is_empty() {
             self.all_ended.notify_all();
         }
-        self.stop_ambient_if_unused(state);
-        join(previous);
-    }
-
-    /// Shutdown has begun, and no thread but ours has tasks left to drop.
-    pub(crate) fn close(&self) {
-        let mut state = self.state.lock();
-        state.is_closed = true;
-        self.stop_ambient_if_unused(state);
-    }
-
-    fn stop_ambient_if_unused(&self, state: MutexGuard<'_, State>) {
-        let is_unused = state.is_closed && state.for_users == 0;
         drop(state);
-        if let Some(ambient) = self.ambient.as_ref().filter(|_| is_unused) {
-            ambient.stop();
-        }
+        join(previous);
     }
 
     /// Waits for every thread to end, at most for `timeout`.
@@ -194,10 +161,6 @@ impl Threads {
 
     pub(crate) fn owns_this_thread(&self) -> bool {
         STARTED_BY.with(Cell::get) == std::ptr::from_ref(self).addr()
-    }
-
-    pub(crate) fn has_ambient(&self) -> bool {
-        self.ambient.is_some()
     }
 }
 

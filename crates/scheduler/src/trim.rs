@@ -1,6 +1,7 @@
 //! Giving back, a while after a burst, the memory that is kept for speed.
 
-use std::time::{Duration, Instant};
+use crate::clock::Instant;
+use std::time::Duration;
 
 use filch_core::memory;
 

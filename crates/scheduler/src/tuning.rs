@@ -170,15 +170,6 @@ const _: () = {
     assert!(BACKOFF_TICKS as u128 * TICK_PERIOD.as_micros() < STUCK_AFTER.as_micros());
 };
 
-// The budget.
-
-/// Enough that yielding costs little, few enough that a poll of socket calls stays under a millisecond.
-pub(crate) const BUDGET_PER_POLL: i64 = 128;
-
-/// After this many refusals in one poll, the caller is taken to be another crate's `block_on`, which
-/// would never return to us for a refill. Combinators that pass the yield on are refused far less. A guess.
-pub(crate) const MAX_BUDGET_REFUSALS: i64 = 64;
-
 // The monitor.
 
 /// How long a poll must have lasted for a standby thread to be called. A guess.

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::AcqRel;
 
 use crate::event::{Event, Snapshot};
 use crate::operation::{Call, Kind};
-use crate::primitives::atomic::AtomicU64;
+use filch_core::sync::AtomicU64;
 
 /// Holds tasks back until a given number have arrived. It can be used again and again.
 pub struct Barrier {

@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Waker, ready};
 
 use crate::operation::{self, Call};
-use crate::primitives::atomic::AtomicU64;
 use crate::wait::{End, Protocol, Queue, Wait};
+use filch_core::sync::AtomicU64;
 
 const WAITING: u64 = 1;
 const CLOSED: u64 = 2;

@@ -1,6 +1,6 @@
 //! What the guards of the locks have in common.
 
-use filch_scheduler::holds::SharedHold;
+use filch_core::holds::SharedHold;
 
 /// How a guard points to its value.
 pub(crate) trait ValuePointer<T: ?Sized> {

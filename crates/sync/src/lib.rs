@@ -1,5 +1,5 @@
-//! Channels and locks for tasks, with the interface of `tokio::sync`. **Internal: programs reach
-//! them through the drop-in.**
+//! Channels and locks for tasks, with the interface of `tokio::sync`. **Internal: depend on `filch`
+//! instead.**
 //!
 //! They work on any executor. On filch they spend the task's budget, so a loop on one that is always
 //! ready still yields. The `blocking_*` methods act in a task as `block_on` does.
@@ -22,6 +22,8 @@
 #[macro_use]
 mod primitives;
 
+#[cfg_attr(not(feature = "rt"), path = "blocking_without_runtime.rs")]
+mod blocking;
 #[cfg(any(test, not(filch_loom)))]
 mod lock;
 mod operation;
@@ -66,10 +68,11 @@ pub mod futures {
     pub use crate::notify::{Notified, OwnedNotified};
 }
 
-/// What the drop-in needs, and does not pass on.
+/// What `filch` needs, and does not pass on.
+#[cfg(feature = "time")]
 #[doc(hidden)]
 pub mod internal {
     pub use smallbox::smallbox;
 
-    pub use crate::mpsc::bounded::{Sleep, SleepRoom, Timer, channel_with_timer};
+    pub use crate::mpsc::timeout::{Sleep, SleepRoom, Timer, channel_with_timer};
 }

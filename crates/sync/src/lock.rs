@@ -14,8 +14,8 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::primitives::UnsafeCell;
-use crate::primitives::atomic::AtomicU8;
+use filch_core::sync::AtomicU8;
+use filch_core::sync::UnsafeCell;
 
 const FREE: u8 = 0;
 const HELD: u8 = 1;

@@ -16,8 +16,8 @@ use std::task::{Context, Poll, Waker, ready};
 use pin_project_lite::pin_project;
 
 use crate::operation::{Call, Kind};
-use crate::primitives::atomic::AtomicUsize;
 use crate::wait::{End, Guard, Handle, Protocol, Queue, Wait};
+use filch_core::sync::AtomicUsize;
 
 /// There may be waiters. The last to go may leave it set, for the next notification to clear.
 const WAITING: usize = 1;

@@ -177,7 +177,7 @@ impl<T> Receiver<T> {
     /// Awaiting, for synchronous code. It waits, or panics, as `block_on` does.
     #[track_caller]
     pub fn blocking_recv(self) -> Result<T, RecvError> {
-        operation::block_on("blocking_recv", self)
+        crate::blocking::block_on("blocking_recv", self)
     }
 }
 

@@ -1,13 +1,13 @@
 //! The entry point of every operation that can wait: it charges the budget, and names the wait.
 
 use std::marker::PhantomPinned;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use filch_core::Site;
+use filch_core::budget;
 pub(crate) use filch_core::waits::Kind;
 use filch_core::waits::{self, Age};
-use filch_scheduler::budget;
 
 /// An operation, and the line that asked for it.
 #[derive(Clone, Copy)]
@@ -102,21 +102,4 @@ pub(crate) fn poll_pinned<T>(
     }
 
     PollPinned(poll, PhantomPinned)
-}
-
-/// The body of the `blocking_*` method named `call`.
-#[track_caller]
-pub(crate) fn block_on<F: Future>(call: &str, future: F) -> F::Output {
-    filch_scheduler::assert_may_wait(call);
-    let mut future = pin!(Some(future));
-    // If there is no need to wait, a worker is spared finding a stand-in.
-    let first = {
-        let _unlimited = budget::suspend();
-        let future = future.as_mut().as_pin_mut().expect("it was just stored");
-        future.poll(&mut Context::from_waker(Waker::noop()))
-    };
-    match first {
-        Poll::Ready(output) => output,
-        Poll::Pending => filch_scheduler::block_on(future),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use crate::primitives::atomic::AtomicUsize;
+use filch_core::sync::AtomicUsize;
 
 /// No count can overflow, since each sender also holds an `Arc`, which would abort first.
 pub(crate) struct Senders {

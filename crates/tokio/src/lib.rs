@@ -9,20 +9,11 @@
 //! tokio = { path = "../filch/crates/tokio" }
 //! ```
 //!
-//! filch's `docs/migrating.md` has the table of differences. What filch adds, such as
-//! [`Runtime::dump`](runtime::Runtime::dump), is here too. The pages below are shared with the crate
-//! `filch`: where an example says `filch::`, write `tokio::`.
-//!
-//! Every feature of Tokio's is accepted. `test-util` adds the paused clock and the module `sim`, and
-//! the others change nothing: the whole API is always there.
+//! Every item here is the item of the same path in the crate [`filch`], which has the documentation: where
+//! an example says `filch::`, write `tokio::`. filch's `docs/migrating.md` lists the differences from Tokio.
 
-// The names under which the shared source knows its dependencies.
-#[cfg(feature = "futures-io")]
-extern crate filch_features as futures_io;
-extern crate self as tokio;
-
-mod facade;
-include!("../../api/src/modules.rs");
+pub use filch::*;
+filch::__drop_in_attributes!();
 
 /// Empty, as in Tokio: the utilities for streams are in the crate `tokio-stream`.
 pub mod stream {}

@@ -24,7 +24,7 @@ fn pipe() -> io::Result<(PipeReader, PipeWriter)> {
 fn a_guard_keeps_readiness_until_it_is_cleared() {
     run(1, async {
         let (reader, mut writer) = pipe()?;
-        let mut fd = AsyncFd::new(reader)?;
+        let mut fd = AsyncFd::watch(reader)?;
         assert!(must_wait(fd.readable()).await);
         writer.write_all(b"ab")?;
         fd.readable().await?.retain_ready();
@@ -47,7 +47,7 @@ fn a_guard_keeps_readiness_until_it_is_cleared() {
 fn clearing_spares_other_kinds_of_readiness_and_later_events() {
     run(1, async {
         let (near, mut far) = UnixStream::pair()?;
-        let fd = AsyncFd::new(near)?;
+        let fd = AsyncFd::watch(near)?;
         far.write_all(b"a")?;
         let mut stale = fd.readable().await?;
         let mut guard = fd.ready(Interest::READABLE | Interest::WRITABLE).await?;
@@ -68,8 +68,8 @@ fn clearing_spares_other_kinds_of_readiness_and_later_events() {
 fn a_pipe_carries_more_than_it_holds() {
     run(2, async {
         let (reader, writer) = pipe()?;
-        let reader = AsyncFd::with_interest(reader, Interest::READABLE)?;
-        let mut writer = AsyncFd::with_interest(writer, Interest::WRITABLE)?;
+        let reader = AsyncFd::watch_with_interest(reader, Interest::READABLE)?;
+        let mut writer = AsyncFd::watch_with_interest(writer, Interest::WRITABLE)?;
         let sender = filch::spawn(async move {
             for _ in 0..1000 {
                 let write = writer.async_io_mut(Interest::WRITABLE, |pipe| pipe.write(&[1; 512]));
@@ -90,7 +90,7 @@ fn a_pipe_carries_more_than_it_holds() {
 fn replacing_the_inner_value_does_not_close_the_watched_descriptor() {
     run(1, async {
         let (reader, mut writer) = pipe()?;
-        let mut fd = AsyncFd::new(reader)?;
+        let mut fd = AsyncFd::watch(reader)?;
         let (other, _other_writer) = pipe()?;
         let other_number = other.as_raw_fd();
         *fd.get_mut() = other;
@@ -106,9 +106,7 @@ fn replacing_the_inner_value_does_not_close_the_watched_descriptor() {
 fn one_descriptor_can_be_borrowed_by_two() {
     run(1, async {
         let (reader, mut writer) = pipe()?;
-        // The drop-in has Tokio's bound, which a plain reference does not meet.
-        let borrowed = cfg_select! { filch_patched => reader.as_fd(), _ => &reader };
-        let (first, second) = (AsyncFd::new(borrowed)?, AsyncFd::new(reader.as_fd())?);
+        let (first, second) = (AsyncFd::watch(&reader)?, AsyncFd::watch(reader.as_fd())?);
         drop(first);
         let unready = second.try_io::<()>(Interest::READABLE, |_| unreachable!());
         assert_eq!(unready.unwrap_err().kind(), ErrorKind::WouldBlock);
@@ -140,7 +138,7 @@ fn a_pipe_without_a_reader_stays_ready_to_fail_every_write() {
     run(1, async {
         let (reader, mut writer) = pipe()?;
         while writer.write(&[0; 4096]).is_ok() {}
-        let fd = AsyncFd::new(writer)?;
+        let fd = AsyncFd::watch(writer)?;
         drop(reader);
         for _ in 0..2 {
             let mut guard = fd.writable().await?;
@@ -156,7 +154,7 @@ fn a_pipe_without_a_reader_stays_ready_to_fail_every_write() {
 #[test]
 fn a_file_that_cannot_be_watched_is_handed_back() {
     run(1, async {
-        let refusal = AsyncFd::try_new(tempfile::tempfile()?).unwrap_err();
+        let refusal = AsyncFd::watch(tempfile::tempfile()?).unwrap_err();
         let (mut file, error) = refusal.into_parts();
         assert_eq!(error.raw_os_error(), Some(libc::EPERM));
         file.write_all(b"still open")
@@ -174,7 +172,7 @@ fn a_number_that_is_no_descriptor_is_an_error() {
 fn clearing_spares_a_true_hang_up() {
     run(1, async {
         let (near, far) = std::os::unix::net::UnixStream::pair()?;
-        let fd = AsyncFd::new(near)?;
+        let fd = AsyncFd::watch(near)?;
         drop(far);
         fd.readable().await?.clear_ready();
         fd.writable().await?.clear_ready();

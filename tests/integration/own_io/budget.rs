@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use filch_io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, ReadBuf};
+use filch::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncSeekExt, AsyncWriteExt, ReadBuf};
 
 use crate::support::finishes;
 
@@ -36,7 +36,7 @@ macro_rules! loop_yields {
 
 #[test]
 fn streams_in_memory_charge_the_budget() {
-    use filch_io::{duplex, empty, repeat, sink};
+    use filch::io::{duplex, empty, repeat, sink};
     loop_yields! {
         empty().read(&mut [0]),
         empty().fill_buf(),
@@ -87,7 +87,7 @@ macro_rules! copies_yield {
     };
 }
 
-copies_yield!(our_copies_yield, filch_io);
+copies_yield!(our_copies_yield, filch::io);
 copies_yield!(the_copies_of_filch_alone_yield, filch::io);
 
 #[test]

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use filch_io::{
+use filch::io::{
     AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, ReadBuf, duplex,
 };
 
@@ -55,7 +55,7 @@ fn forgetting_a_read_in_the_middle_of_a_character_leaves_a_valid_string() {
     poll_up_to(1, near.write_all(&"a€".as_bytes()[..2]))
         .unwrap()
         .unwrap();
-    let (mut far, mut text) = (filch_io::BufReader::new(far), String::from("old"));
+    let (mut far, mut text) = (filch::io::BufReader::new(far), String::from("old"));
     let mut read = Box::pin(far.read_line(&mut text));
     assert!(poll_up_to(1, read.as_mut()).is_none());
     forget(read);

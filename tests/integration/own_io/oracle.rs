@@ -6,7 +6,7 @@
 
 #[path = "."]
 mod ours {
-    use filch_io::{self as io, join_futures as join_all, try_join_futures as try_join_all};
+    use filch::{io, join as join_all, try_join as try_join_all};
     #[path = "scenarios.rs"]
     pub(super) mod scenarios;
 }

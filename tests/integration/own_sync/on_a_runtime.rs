@@ -7,9 +7,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use filch::runtime::LocalRuntime;
+use filch::sync::mpsc::error::SendTimeoutError;
+use filch::sync::{Barrier, Mutex, Notify, RwLock, Semaphore, broadcast, mpsc, oneshot, watch};
 use filch::time::{Instant, sleep, timeout};
-use filch_sync::mpsc::error::SendTimeoutError;
-use filch_sync::{Barrier, Mutex, Notify, RwLock, Semaphore, broadcast, mpsc, oneshot, watch};
 use futures::FutureExt;
 
 use crate::support::{finishes, runtime};
@@ -154,9 +154,7 @@ fn a_blocking_call_on_a_local_runtime_panics() {
 fn send_timeout_waits_for_room_and_no_longer() {
     const LIMIT: Duration = Duration::from_secs(10);
     let run = filch::sim::run(0, async {
-        let (tx, mut rx) = filch_sync::internal::channel_with_timer(1, |time| {
-            filch_sync::internal::smallbox!(sleep(time))
-        });
+        let (tx, mut rx) = mpsc::channel(1);
         let start = Instant::now();
         assert_eq!(tx.send_timeout(1, Duration::ZERO).await, Ok(()));
         assert_eq!(

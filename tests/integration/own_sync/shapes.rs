@@ -126,7 +126,7 @@ macro_rules! shapes {
 macro_rules! beside_tokios {
     ($($value:ty),*) => {
         std::iter::empty()$(.chain(
-            shapes!(filch_sync, $value).zip(shapes!(tokio::sync, $value)).map(|pair| (stringify!($value), pair))
+            shapes!(filch::sync, $value).zip(shapes!(tokio::sync, $value)).map(|pair| (stringify!($value), pair))
         ))*
     };
 }
@@ -190,7 +190,7 @@ fn no_channel_takes_more_of_the_heap_than_tokios() {
         // The harness's own thread allocates as it starts to wait for this one.
         let mut last = None;
         let (ours, tokios) = loop {
-            let both = (heap!(filch_sync), heap!(tokio::sync));
+            let both = (heap!(filch::sync), heap!(tokio::sync));
             if last.replace(both) == Some(both) {
                 break both;
             }
@@ -241,5 +241,5 @@ fn errors_read_as_tokios() {
             errors.map(|error| format!("{error} {error:?}"))
         }};
     }
-    assert_eq!(texts!(filch_sync), texts!(tokio::sync));
+    assert_eq!(texts!(filch::sync), texts!(tokio::sync));
 }

@@ -236,14 +236,19 @@ fn a_task_can_abort_itself() {
 #[test]
 fn abort_on_drop_gives_the_output_or_else_cancels() {
     on_each_runtime(|| async {
-        assert_eq!(filch::spawn(async { 7 }).abort_on_drop().await.unwrap(), 7);
+        assert_eq!(
+            filch::task::AbortOnDrop::new(filch::spawn(async { 7 }))
+                .await
+                .unwrap(),
+            7
+        );
         let (alive, ended) = filch::sync::oneshot::channel::<()>();
         let task = filch::spawn(async move {
             pending::<()>().await;
             alive.send(())
         });
         task::yield_now().await;
-        drop(task.abort_on_drop());
+        drop(filch::task::AbortOnDrop::new(task));
         assert!(ended.await.is_err());
     });
 }

@@ -100,12 +100,7 @@ fn names_stacks_and_hooks_apply_to_workers_and_blocking_threads() {
         move || event.send(format!("{what} {}", name())).unwrap()
     };
     let number = AtomicUsize::new(0);
-    // Only with `filch` alone is a current-thread runtime a pool of one worker.
-    let mut builder = match cfg!(filch_patched) {
-        true => Builder::new(),
-        false => Builder::new_current_thread(),
-    };
-    let runtime = builder
+    let runtime = Builder::new()
         .worker_threads(1)
         .thread_name_fn(move || format!("t{}", number.fetch_add(1, SeqCst)))
         .thread_stack_size(32 << 20)

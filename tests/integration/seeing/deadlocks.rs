@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use filch::runtime::Dump;
+use filch::sync::{Mutex, MutexGuard, Notify, OnceCell, RwLock};
 use filch::task::{JoinSet, yield_now};
 use filch::time::{sleep, timeout};
 use filch::{select, spawn};
-use filch_sync::{Mutex, MutexGuard, Notify, OnceCell, RwLock};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 

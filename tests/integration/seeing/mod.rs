@@ -1,4 +1,4 @@
-//! Seeing why a program hangs. The locks and channels are the drop-in's, from `filch_sync`.
+//! Seeing why a program hangs.
 
 mod deadlocks;
 #[cfg(target_os = "linux")]

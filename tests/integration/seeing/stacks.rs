@@ -101,7 +101,7 @@ fn a_task_that_waits_in_two_places_has_two_chains_and_keeps_its_waits() {
 fn a_task_takes_the_others_stacks_on_a_pool_of_one_and_none_on_its_only_thread() {
     async fn has_stack() -> bool {
         let (_reply, receiver) = oneshot::channel();
-        let other = filch::spawn(handler(receiver)).abort_on_drop();
+        let other = filch::task::AbortOnDrop::new(filch::spawn(handler(receiver)));
         filch::task::yield_now().await;
         let dump = Handle::current().dump_with_stacks(Duration::MAX);
         find(&dump, other.id()).stack().is_some()

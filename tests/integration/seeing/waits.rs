@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use filch::io::AsyncReadExt;
 use filch::net::{TcpListener, TcpStream};
 use filch::runtime::{Wait, WaitKind};
+use filch::sync::{Barrier, Mutex, Notify, OnceCell, RwLock, Semaphore, SetOnce};
+use filch::sync::{broadcast, mpsc, oneshot, watch};
 use filch::task::{JoinSet, spawn_local, yield_now};
 use filch::time::{interval, interval_at, sleep, timeout};
 use filch::{select, spawn};
-use filch_sync::{Barrier, Mutex, Notify, OnceCell, RwLock, Semaphore, SetOnce};
-use filch_sync::{broadcast, mpsc, oneshot, watch};
 
 use super::{assert_has, find, leak, settle, settled};
 use crate::support::eventually;

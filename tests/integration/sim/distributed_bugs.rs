@@ -191,7 +191,6 @@ fn close_timers_race_only_with_jitter() {
 }
 
 /// `filch` alone has Tokio's locks, which know nothing of our budget.
-#[cfg(filch_patched)]
 #[test]
 fn a_lock_order_deadlock_with_no_other_await() {
     async fn program(is_fixed: bool) {

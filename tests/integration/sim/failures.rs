@@ -194,7 +194,6 @@ fn a_run_that_the_seed_does_not_decide_is_reported_as_such() {
     assert_contains(&failure, "at 1s and the second polled task 1 at 2s");
 }
 
-#[cfg(filch_patched)]
 #[test]
 fn a_blocking_job_that_would_wait_says_why_it_cannot() {
     let failure = sim::run(0, async {
@@ -206,7 +205,6 @@ fn a_blocking_job_that_would_wait_says_why_it_cannot() {
     assert_contains(failure.unwrap_err(), "`blocking_recv`");
 }
 
-#[cfg(filch_patched)]
 #[test]
 fn a_deadlock_beside_a_task_that_ticks_is_reported_with_its_lines() {
     let line = std::cell::Cell::new(0);

@@ -66,9 +66,9 @@ macro_rules! channel {
 
 channel!(
     Ours,
-    filch_sync::mpsc::Sender<usize>,
-    filch_sync::mpsc::Receiver<usize>,
-    filch_sync::mpsc::channel
+    filch::sync::mpsc::Sender<usize>,
+    filch::sync::mpsc::Receiver<usize>,
+    filch::sync::mpsc::channel
 );
 channel!(
     Tokios,

@@ -201,5 +201,5 @@ macro_rules! workloads {
     };
 }
 
-workloads!(ours, filch_sync);
+workloads!(ours, filch::sync);
 workloads!(tokios, tokio::sync);

@@ -19,9 +19,9 @@ use rustix::fs::{
 };
 
 use super::offload;
-use crate::io::wait::charge;
-use crate::io::write_behind;
 use crate::runtime::driver::with_driver;
+use crate::sys::wait::charge;
+use crate::sys::write_behind;
 
 /// The magic numbers of ext2 to ext4, XFS, Btrfs and F2FS.
 const LOCAL_FILE_SYSTEMS: [u32; 4] = [0xEF53, 0x5846_5342, 0x9123_683E, 0xF2F5_2010];

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::task::{Context, Poll};
 
-use tokio::io::ReadBuf;
+use crate::io::ReadBuf;
 
 use crate::task::coop;
 

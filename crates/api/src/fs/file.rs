@@ -11,16 +11,16 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::SystemTime;
 
-use tokio::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
-use tokio::sync::{Mutex, oneshot};
+use crate::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
+use filch_sync::{Mutex, oneshot};
 
 use super::descriptor::Descriptor;
 use super::file_state::FileState;
 use super::halves::{Half, Halves};
 use super::{FileTimes, OpenOptions, cached_path};
-use crate::io::loss::{LossLog, means_loss};
-use crate::io::os_handle::borrow_os_handle;
-use crate::io::write_behind::DEFAULT_MAX_BUF_SIZE;
+use crate::sys::loss::{LossLog, means_loss};
+use crate::sys::os_handle::borrow_os_handle;
+use crate::sys::write_behind::DEFAULT_MAX_BUF_SIZE;
 use crate::task::coop;
 
 /// An open file, which is read, written and positioned through the traits of [`io`](crate::io).
@@ -334,7 +334,7 @@ impl AsyncSeek for File {
 
 #[cfg(feature = "futures-io")]
 const _: () = {
-    use crate::io::futures_io::{forward, impl_read, impl_write};
+    use crate::sys::futures_io::{forward, impl_read, impl_write};
 
     impl_read!(File);
     impl_write!(File);

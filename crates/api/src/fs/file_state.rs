@@ -20,10 +20,10 @@ use super::stream::Stream;
 use super::transfer::Transfer;
 use super::{job_outcome, ring};
 use crate::io::ReadBuf;
-use crate::io::blocking_read::{deliver, read_once};
-use crate::io::loss::{LossLog, Losses};
-use crate::io::spool::Sink;
-use crate::io::write_behind::WriteBehind;
+use crate::sys::blocking_read::{deliver, read_once};
+use crate::sys::loss::{LossLog, Losses};
+use crate::sys::spool::Sink;
+use crate::sys::write_behind::WriteBehind;
 use crate::task::{JoinHandle, coop, spawn_blocking};
 
 pub(super) struct FileState {

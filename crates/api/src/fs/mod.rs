@@ -6,7 +6,7 @@
 //! need no such trip:
 //!
 //! - Bytes that are in the page cache are copied on the spot, by one system call.
-//! - Other reads go to the runtime's io_uring, and so does [`File::write_at`] with `O_DIRECT`. The ring
+//! - Other reads go to the runtime's io_uring, and so does [`FileExt::write_at`] with `O_DIRECT`. The ring
 //!   is made on first need. Like a socket, it makes progress only while its runtime is running.
 //! - [`File::open`], [`metadata`], and [`read`] or [`read_to_string`] of up to 256 KiB are served on the
 //!   spot if all that they need is cached, on ext4, XFS, Btrfs or F2FS. That can still wait, for a virus
@@ -50,7 +50,6 @@ mod functions;
 mod halves;
 mod open_options;
 mod positional;
-#[cfg_attr(not(target_os = "linux"), path = "no_ring.rs")]
 mod ring;
 mod stream;
 mod transfer;
@@ -63,6 +62,7 @@ pub use self::file::File;
 pub use self::file_times::FileTimes;
 pub use self::functions::*;
 pub use self::open_options::OpenOptions;
+pub use self::positional::FileExt;
 pub use self::whole_file::{read, read_to_string, write};
 use crate::task::{JoinError, spawn_blocking};
 

@@ -8,12 +8,17 @@ use super::File;
 use super::descriptor::Descriptor;
 use super::transfer::{Moved, Transfer};
 use crate::io::ReadBuf;
-use crate::io::wait::{charge, charged};
+use crate::sys::wait::{charge, charged};
 
-impl File {
+/// Reads and writes of a [`File`] that name their offset, and so can run side by side.
+///
+/// They are in a trait so that they do not hide other crates' extension methods of the same names. It is sealed.
+pub trait FileExt: sealed::Sealed {
     /// Reads from `offset`, and returns how many bytes. Zero means the end of the file, or that `buf`
     /// is empty. The position is left alone.
     #[doc = example!(
+        "use filch::fs::FileExt;",
+        "",
         r#"fs::write(dir.join("digits"), "0123456789").await?;"#,
         r#"let file = fs::File::open(dir.join("digits")).await?;"#,
         "let (mut low, mut high) = ([0; 2], [0; 2]);",
@@ -31,7 +36,47 @@ impl File {
     /// # Cancel safety
     ///
     /// Dropping the future loses nothing, and `buf` is not written to afterwards.
-    pub async fn read_at(&self, buf: &mut [u8], offset: u64) -> io::Result<usize> {
+    fn read_at(
+        &self,
+        buf: &mut [u8],
+        offset: u64,
+    ) -> impl Future<Output = io::Result<usize>> + Send;
+
+    /// Fills `buf` from `offset`, or fails with `UnexpectedEof` if the file ends first.
+    ///
+    /// If it fails or is dropped, part of `buf` may have been filled.
+    fn read_exact_at(
+        &self,
+        buf: &mut [u8],
+        offset: u64,
+    ) -> impl Future<Output = io::Result<()>> + Send;
+
+    /// Writes at `offset`, and returns how many bytes. The position is left alone.
+    ///
+    /// Unlike `write`, this returns only when the system has the bytes, and reports its own error. On
+    /// Linux a file that is open for appending ignores the offset.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the bytes may still be written, but before any later operation on this
+    /// handle, and never after the handle's drop has returned. Clones do not wait for that, so `flush`
+    /// first if it matters.
+    fn write_at(&self, buf: &[u8], offset: u64) -> impl Future<Output = io::Result<usize>> + Send;
+
+    /// Writes all of `buf` at `offset`.
+    ///
+    /// If it fails or is dropped, part of `buf` may have been written.
+    fn write_all_at(&self, buf: &[u8], offset: u64) -> impl Future<Output = io::Result<()>> + Send;
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for super::File {}
+}
+
+impl FileExt for File {
+    async fn read_at(&self, buf: &mut [u8], offset: u64) -> io::Result<usize> {
         self.prepare(offset, false).await?;
         let (file, wanted) = (&*self.descriptor, buf.len().min(self.max_buf_size()));
         let cached = poll_fn(|cx| {
@@ -53,10 +98,7 @@ impl File {
         Ok(moved.bytes().len())
     }
 
-    /// Fills `buf` from `offset`, or fails with `UnexpectedEof` if the file ends first.
-    ///
-    /// If it fails or is dropped, part of `buf` may have been filled.
-    pub async fn read_exact_at(&self, mut buf: &mut [u8], mut offset: u64) -> io::Result<()> {
+    async fn read_exact_at(&self, mut buf: &mut [u8], mut offset: u64) -> io::Result<()> {
         while !buf.is_empty() {
             let count = self.read_at(buf, offset).await?;
             if count == 0 {
@@ -68,17 +110,7 @@ impl File {
         Ok(())
     }
 
-    /// Writes at `offset`, and returns how many bytes. The position is left alone.
-    ///
-    /// Unlike `write`, this returns only when the system has the bytes, and reports its own error. On
-    /// Linux a file that is open for appending ignores the offset.
-    ///
-    /// # Cancel safety
-    ///
-    /// If the future is dropped the bytes may still be written, but before any later operation on this
-    /// handle, and never after the handle's drop has returned. Clones do not wait for that, so `flush`
-    /// first if it matters.
-    pub async fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<usize> {
+    async fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<usize> {
         self.prepare(offset, true).await?;
         charge().await;
         let bytes = &buf[..buf.len().min(self.max_buf_size())];
@@ -89,10 +121,7 @@ impl File {
         Ok(self.finish(write).await?.bytes().len())
     }
 
-    /// Writes all of `buf` at `offset`.
-    ///
-    /// If it fails or is dropped, part of `buf` may have been written.
-    pub async fn write_all_at(&self, mut buf: &[u8], mut offset: u64) -> io::Result<()> {
+    async fn write_all_at(&self, mut buf: &[u8], mut offset: u64) -> io::Result<()> {
         while !buf.is_empty() {
             match self.write_at(buf, offset).await? {
                 0 => return Err(ErrorKind::WriteZero.into()),
@@ -101,7 +130,9 @@ impl File {
         }
         Ok(())
     }
+}
 
+impl File {
     /// Refuses what cannot be done, and waits for the operations that must come first.
     async fn prepare(&self, offset: u64, is_write: bool) -> io::Result<()> {
         // Linux would take the largest of all for the file's position.

@@ -15,15 +15,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::thread;
 
-use tokio::io::ReadBuf;
+use crate::io::ReadBuf;
 
 use self::sys::Input;
 pub(super) use self::sys::is_stream;
 use super::job_outcome;
-use crate::io::blocking_read::{MAX_STREAM_READ, deliver};
-use crate::io::try_later::LONGEST_PAUSE;
-use crate::io::wait;
 use crate::runtime::context::refuse_in_simulation;
+use crate::sys::backoff::LONGEST_PAUSE;
+use crate::sys::blocking_read::{MAX_STREAM_READ, deliver};
+use crate::sys::wait;
 use crate::task::{JoinHandle, spawn_blocking};
 
 #[derive(Default)]

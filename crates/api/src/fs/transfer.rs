@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::descriptor::Descriptor;
 use super::{job_outcome, ring};
-use crate::io::aligned::{self, BLOCK};
+use crate::sys::aligned::{self, BLOCK};
 use crate::task::{JoinHandle, spawn_blocking};
 
 pub(super) struct Transfer {
@@ -178,7 +178,7 @@ fn transfer(mut file: &File, plan: Plan, bytes: &mut [u8]) -> io::Result<usize> 
 
     use filch_driver::Direction;
 
-    use crate::io::try_later::persist;
+    use crate::sys::try_later::persist;
 
     match plan.is_write {
         true => persist(&mut file, Direction::Write, |file| {

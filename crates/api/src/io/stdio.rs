@@ -6,12 +6,12 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use crate::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::os_handle::borrow_os_handle;
-use super::spool::Sink;
-use super::stdin_reader::StdinReader;
-use super::write_behind::{DEFAULT_MAX_BUF_SIZE, WriteBehind};
+use crate::sys::os_handle::borrow_os_handle;
+use crate::sys::spool::Sink;
+use crate::sys::stdin_reader::StdinReader;
+use crate::sys::write_behind::{DEFAULT_MAX_BUF_SIZE, WriteBehind};
 
 /// Returns a handle on standard input.
 ///

@@ -5,10 +5,10 @@ use std::net::{self, IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, Socke
 
 use socket2::SockAddr;
 
-use crate::io::wait;
-use crate::task::spawn_blocking;
 #[cfg(feature = "sim")]
-use crate::{runtime::context::is_simulated, sim};
+use crate::runtime::context::is_simulated;
+use crate::sys::wait;
+use crate::task::spawn_blocking;
 use sealed::{Sealed, Target};
 
 /// Finds the addresses of a host.
@@ -36,11 +36,11 @@ pub async fn lookup_host<T: ToSocketAddrs>(
         Target::List(addrs) => (None, addrs),
         #[cfg(feature = "sim")]
         Target::Name(name) if is_simulated() => {
-            (Some(sim::net::resolve_with_port(&name)?), Vec::new())
+            (Some(simulated::resolve_with_port(&name)?), Vec::new())
         }
         #[cfg(feature = "sim")]
         Target::Host(host, port) if is_simulated() => {
-            (Some((sim::net::resolve(&host)?, port).into()), Vec::new())
+            (Some((simulated::resolve(&host)?, port).into()), Vec::new())
         }
         Target::Name(name) => (None, resolve(name).await?),
         Target::Host(host, port) => (None, resolve((host, port)).await?),
@@ -146,4 +146,35 @@ where
         }
     })
     .await?
+}
+
+/// Names in a simulation.
+#[cfg(feature = "sim")]
+mod simulated {
+    use std::io;
+    use std::net::{IpAddr, SocketAddr};
+
+    use filch_sim::Simulation;
+
+    /// The address of a host of the current simulation.
+    pub(super) fn resolve(name: &str) -> io::Result<IpAddr> {
+        Simulation::try_current()?.resolve(name).ok_or_else(|| {
+            let cause = format!("cannot resolve {name:?}: the simulation has no such host");
+            io::Error::new(io::ErrorKind::NotFound, cause)
+        })
+    }
+
+    /// As [`resolve`], for `host:port`.
+    pub(super) fn resolve_with_port(text: &str) -> io::Result<SocketAddr> {
+        match text
+            .rsplit_once(':')
+            .map(|(name, port)| (name, port.parse()))
+        {
+            Some((name, Ok(port))) => Ok((resolve(name)?, port).into()),
+            _ => {
+                let cause = format!("cannot resolve {text:?}: it does not end in a port");
+                Err(io::Error::new(io::ErrorKind::InvalidInput, cause))
+            }
+        }
+    }
 }

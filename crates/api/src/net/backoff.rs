@@ -7,52 +7,34 @@ use std::future::poll_fn;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::OnceLock;
 use std::task::Poll;
-use std::time::Duration;
 use std::{error, fmt, io};
 
 use filch_driver::{Driver, Registration, Timer, TimerState};
 use parking_lot::Mutex;
 
 use crate::runtime::driver::with_driver;
+use crate::sys::backoff::Backoff;
 
-/// The pause doubles from the first to the second. The first is about the time in which a receiver
-/// wakes up and empties its queue. The second makes a lasting wait cost some 30 attempts a second.
-const FIRST_PAUSE: Duration = Duration::from_micros(64);
-const LONGEST_PAUSE: Duration = Duration::from_millis(32);
-
-/// The pauses between the attempts at one operation.
-#[derive(Default)]
-pub(super) struct Backoff {
-    last: Duration,
-}
-
-impl Backoff {
-    /// Waits for the next pause to pass.
-    pub(super) async fn pause(&mut self) -> io::Result<()> {
-        let driver = with_driver(|driver, _| driver.clone());
-        let deadline = driver.now() + self.lengthen();
-        let mut armed: Option<Timer> = None;
-        poll_fn(|cx| {
-            let state = match &mut armed {
-                Some(timer) => timer.poll(cx.waker()),
-                None => match driver.arm(0, deadline, cx.waker().clone()) {
-                    Ok(timer) => armed.insert(timer).poll(cx.waker()),
-                    Err((state, _)) => state,
-                },
-            };
-            match state {
-                TimerState::Armed => Poll::Pending,
-                TimerState::Elapsed => Poll::Ready(Ok(())),
-                TimerState::ShutDown => Poll::Ready(Err(filch_driver::shut_down_error())),
-            }
-        })
-        .await
-    }
-
-    fn lengthen(&mut self) -> Duration {
-        self.last = (2 * self.last).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-        self.last
-    }
+/// Waits for the next pause to pass.
+pub(super) async fn pause(backoff: &mut Backoff) -> io::Result<()> {
+    let driver = with_driver(|driver, _| driver.clone());
+    let deadline = driver.now() + backoff.next_pause();
+    let mut armed: Option<Timer> = None;
+    poll_fn(|cx| {
+        let state = match &mut armed {
+            Some(timer) => timer.poll(cx.waker()),
+            None => match driver.arm(0, deadline, cx.waker().clone()) {
+                Ok(timer) => armed.insert(timer).poll(cx.waker()),
+                Err((state, _)) => state,
+            },
+        };
+        match state {
+            TimerState::Armed => Poll::Pending,
+            TimerState::Elapsed => Poll::Ready(Ok(())),
+            TimerState::ShutDown => Poll::Ready(Err(filch_driver::shut_down_error())),
+        }
+    })
+    .await
 }
 
 /// The pauses of one socket's writers.
@@ -88,7 +70,7 @@ impl WriteBackoff {
         let Some(release) = source.hold_writers() else {
             return;
         };
-        let deadline = self.driver.now() + pauses.backoff.lengthen();
+        let deadline = self.driver.now() + pauses.backoff.next_pause();
         match self.driver.arm(0, deadline, release) {
             Ok(timer) => pauses.timer = Some(timer),
             Err((_, release)) => {

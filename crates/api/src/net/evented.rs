@@ -12,14 +12,15 @@ use std::io::{self, IoSlice};
 use std::net::Shutdown;
 use std::task::{Context, Poll, ready};
 
-use filch_driver::{self as driver, Direction, ReadyEvent, Registration};
+use filch_driver::{Direction, ReadyEvent, Registration, or_failure};
 use socket2::SockAddr;
 
-use super::backoff::{Backoff, WriteBackoff, is_try_later};
+use super::backoff::{self, WriteBackoff, is_try_later};
 use super::socket::{Receive, Socket};
-use crate::io::wait::{self, would_block};
 use crate::io::{Interest, ReadBuf, Ready};
 use crate::runtime::driver::with_driver;
+use crate::sys::backoff::Backoff;
+use crate::sys::wait::{self, would_block};
 
 pub(super) struct Evented {
     source: Registration<Socket>,
@@ -38,15 +39,20 @@ pub(super) enum Kind {
 }
 
 /// A pending error is a reason to try an operation too, since the operation reports it.
-pub(super) const READ: Interest = Interest::READABLE.or_failure();
-pub(super) const WRITE: Interest = Interest::WRITABLE.or_failure();
+pub(super) const READ: Interest = or_failure(Interest::READABLE);
+pub(super) const WRITE: Interest = or_failure(Interest::WRITABLE);
+
+/// Urgent data, on the systems that report it apart from other data.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+const URGENT: Interest = Interest::PRIORITY;
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+const URGENT: Interest = Interest::READABLE;
 
 impl Evented {
     pub(super) fn new(socket: Socket, kind: Kind) -> io::Result<Evented> {
-        use driver::Interest;
         let interest = match kind {
             Kind::Listener => Interest::READABLE,
-            Kind::Tcp => Interest::READABLE | Interest::WRITABLE | Interest::PRIORITY,
+            Kind::Tcp => Interest::READABLE | Interest::WRITABLE | URGENT,
             _ => Interest::READABLE | Interest::WRITABLE,
         };
         let driver = with_driver(|driver, _| driver.clone());
@@ -68,7 +74,7 @@ impl Evented {
     /// A new connection has room to write, and an accepted one has often been sent data already.
     /// So it is tried without waiting for its first event.
     pub(super) fn assuming(mut self, ready: Ready) -> Evented {
-        self.source.assume_ready(ready.0);
+        self.source.assume_ready(ready);
         self
     }
 
@@ -77,14 +83,14 @@ impl Evented {
         let mut backoff = Backoff::default();
         while let Err(error) = socket.connect(&addr) {
             match error.kind() {
-                io::ErrorKind::WouldBlock => backoff.pause().await?,
+                io::ErrorKind::WouldBlock => backoff::pause(&mut backoff).await?,
                 _ => return Err(error),
             }
         }
         // A Unix stream is connected by now. Waiting for its first event all the same lets the
         // listener's task run, so that a loop of connects does not fill the backlog.
         let stream = Evented::new(socket, kind)?;
-        let ready = Ready(wait::until(&stream.source, WRITE).await?.ready);
+        let ready = wait::until(&stream.source, WRITE).await?.ready;
         // Linux reports a failed attempt in the event, so a success needs no call to confirm it.
         let may_have_failed = !cfg!(target_os = "linux") || ready != Ready::WRITABLE;
         if may_have_failed && let Some(error) = stream.socket().take_error()? {
@@ -106,7 +112,7 @@ impl Evented {
     }
 
     pub(super) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        Ok(Ready(wait::readiness(&self.source, interest).await?.ready))
+        Ok(wait::readiness(&self.source, interest).await?.ready)
     }
 
     pub(super) fn poll_readable(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -125,7 +131,7 @@ impl Evented {
     ) -> io::Result<R> {
         // Asked first, since the end of a pause makes the socket writable.
         let is_paused = interest.is_writable() && self.source.holds_writers();
-        let event = self.source.ready_now(interest.or_failure().0)?;
+        let event = self.source.ready_now(or_failure(interest))?;
         if event.ready.is_empty() && !is_paused {
             return Err(io::ErrorKind::WouldBlock.into());
         }
@@ -138,7 +144,7 @@ impl Evented {
         mut operation: impl FnMut(&Socket) -> io::Result<R>,
     ) -> io::Result<R> {
         loop {
-            let event = wait::until(&self.source, interest.or_failure()).await?;
+            let event = wait::until(&self.source, or_failure(interest)).await?;
             let outcome = self.attempt(interest, event, &mut operation);
             if !would_block(&outcome) {
                 return outcome;
@@ -241,7 +247,7 @@ impl Evented {
         let (moved, mut event) = ready!(self.poll_attempts(cx, interest, transfer))?;
         if self.is_exhausted(moved, asked) {
             // The call may have stopped short of an error or the end, which the next one reports.
-            event.ready = event.ready - driver::Ready::ERROR - driver::Ready::CLOSED;
+            event.ready = event.ready - Ready::ERROR - Ready::READ_CLOSED - Ready::WRITE_CLOSED;
             self.source.clear(event);
         }
         Poll::Ready(Ok(moved))
@@ -296,7 +302,7 @@ impl Evented {
             }
         } else if matches!(self.kind, Kind::Udp | Kind::UnixDatagram)
             && interest.is_readable()
-            && Ready(event.ready).is_read_closed()
+            && event.ready.is_read_closed()
         {
             // Linux answers `WouldBlock` here for ever, and the socket never stops being ready.
             let cause = "the socket has been shut down for receiving";
@@ -315,7 +321,6 @@ impl Evented {
         cfg!(target_os = "linux")
             && self.kind == Kind::Tcp
             && (1..asked.min(1 << 30)).contains(&moved)
-            && (self.source.ready_now(driver::Interest::PRIORITY))
-                .is_ok_and(|urgent| urgent.ready.is_empty())
+            && (self.source.ready_now(URGENT)).is_ok_and(|urgent| urgent.ready.is_empty())
     }
 }

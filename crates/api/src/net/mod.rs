@@ -22,7 +22,7 @@
 //!
 //! With the `futures-io` feature, the streams and their halves implement that crate's traits too.
 //! The methods that both families of extension traits have (`read`, `write_all` and so on) then
-//! exist as inherent methods, which behave as Tokio's do, so that a call is never ambiguous. To
+//! exist as inherent methods, which behave as ours do, so that a call is never ambiguous. To
 //! get the other family's, name its trait: `futures::AsyncReadExt::take(stream, 5)`.
 //!
 //! Such a call does not use the trait, so a file that calls nothing else from `AsyncReadExt` or
@@ -33,12 +33,10 @@
 //! One name goes the other way. Where `futures::AsyncReadExt` is imported, `stream.split()` is
 //! that trait's, which consumes the stream; write `TcpStream::split(&mut stream)` for ours.
 
-#[doc(hidden)]
-#[path = "relay.rs"]
-pub mod __relay;
 mod addr;
 mod backoff;
 mod evented;
+mod options;
 mod socket;
 mod split;
 pub mod tcp;

@@ -123,7 +123,7 @@ macro_rules! halves {
         }
 
         half!(@either $half, $stream, $addr);
-        $crate::net::traits::async_read!($half, stream.io.own());
+        $crate::net::traits::async_read!($half, stream.io);
     };
 
     (@writing $half:ty, $stream:ident, $addr:ty) => {
@@ -149,7 +149,7 @@ macro_rules! halves {
         }
 
         half!(@either $half, $stream, $addr);
-        $crate::net::traits::async_write!($half, stream.io.own());
+        $crate::net::traits::async_write!($half, stream.io);
     };
 
     (@either $half:ty, $stream:ident, $addr:ty) => {

@@ -74,7 +74,7 @@ macro_rules! async_read {
         }
 
         #[cfg(feature = "futures-io")]
-        $crate::io::futures_io::impl_read!($stream);
+        $crate::sys::futures_io::impl_read!($stream);
     };
 }
 pub(super) use async_read;
@@ -119,7 +119,7 @@ macro_rules! async_write {
         }
 
         #[cfg(feature = "futures-io")]
-        $crate::io::futures_io::impl_write!($stream);
+        $crate::sys::futures_io::impl_write!($stream);
     };
 }
 pub(super) use async_write;

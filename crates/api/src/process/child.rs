@@ -6,11 +6,11 @@ use std::pin::pin;
 use std::process::{self, ExitStatus, Output};
 use std::task::{Context, Poll, ready};
 
-use tokio::io::{AsyncRead, AsyncReadExt};
+use crate::io::{AsyncRead, AsyncReadExt};
 
 use super::sys::{self, Exit};
 use super::{ChildStderr, ChildStdin, ChildStdout};
-use crate::io::wait::charged;
+use crate::sys::wait::charged;
 
 /// A child process, from [`Command::spawn`](super::Command::spawn).
 ///

@@ -9,11 +9,11 @@ use std::pin::Pin;
 use std::process::Stdio;
 use std::task::{Context, Poll, ready};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use crate::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::sys::Pipe;
-use crate::io::os_handle::borrow_os_handle;
 use crate::runtime::context::refuse_in_simulation;
+use crate::sys::os_handle::borrow_os_handle;
 
 /// Defines a public end of a pipe. It holds `None` after `shutdown`, which only `ChildStdin` has.
 macro_rules! pipe {

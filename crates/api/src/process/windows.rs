@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::{io, ptr};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use crate::io::{AsyncRead, AsyncWrite, ReadBuf};
 use windows_sys::Win32::System::Threading::{
     INFINITE, RegisterWaitForSingleObject, UnregisterWait, WT_EXECUTEONLYONCE,
 };
 
 use crate::fs::File;
-use crate::signal::event::{Event, Listener};
+use crate::sys::signal::event::{Event, Listener};
 
 pub(super) fn prepare_to_spawn() -> io::Result<()> {
     Ok(())

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use filch_scheduler::{Config, Flavor, ParkHooks, StallHook, ThreadSettings, TimelineSettings};
+use filch_diagnose::stall;
+use filch_scheduler::timeline::TimelineSettings;
+use filch_scheduler::{Config, Flavor, env};
 
-use super::{Handle, LocalOptions, LocalRuntime, Runtime, Stall, diagnostics, stall};
-use crate::{env, facade};
+use super::{Handle, LocalOptions, LocalRuntime, Runtime, Stall};
 
 /// Far above any machine's cores; each worker keeps a word for every other.
 const MAX_WORKERS: usize = 4096;
@@ -25,51 +26,27 @@ const MAX_WORKERS: usize = 4096;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Builder {
-    name: Option<String>,
+    /// Its flavor is set when the runtime is built.
+    config: Config,
     worker_threads: Option<usize>,
-    is_single: bool,
-    max_blocking_threads: usize,
-    standby_threads: usize,
-    keep_alive: Duration,
-    timer_slack: Duration,
+    is_current_thread: bool,
     io_uring: Option<bool>,
-    threads: ThreadSettings,
-    park_hooks: ParkHooks,
-    on_stall: Option<StallHook>,
     stall_stacks: bool,
-    timeline_bytes: Option<usize>,
     #[cfg(feature = "sim")]
     start_paused: bool,
-    #[cfg(feature = "tokio-context")]
-    tokio_context: bool,
 }
 
 impl Builder {
     /// The default settings, with timers and sockets ready for use.
     pub fn new() -> Builder {
         Builder {
-            name: None,
+            config: Config::new(Flavor::CurrentThread),
             worker_threads: None,
-            is_single: false,
-            max_blocking_threads: 512,
-            standby_threads: 0,
-            keep_alive: Duration::from_secs(10),
-            timer_slack: Duration::from_millis(1),
+            is_current_thread: false,
             io_uring: None,
-            threads: ThreadSettings {
-                name: Arc::new(|| "filch-worker".to_owned()),
-                stack_size: None,
-                on_start: None,
-                on_stop: None,
-            },
-            park_hooks: ParkHooks::default(),
-            on_stall: None,
             stall_stacks: false,
-            timeline_bytes: None,
             #[cfg(feature = "sim")]
             start_paused: false,
-            #[cfg(feature = "tokio-context")]
-            tokio_context: false,
         }
     }
 
@@ -80,12 +57,10 @@ impl Builder {
 
     /// One thread for all tasks, whatever [`worker_threads`](Self::worker_threads) says.
     ///
-    /// In the drop-in, [`build`](Self::build) then starts no thread: whoever is in the runtime's `block_on`
-    /// runs its tasks. With `filch` alone it starts a pool of one worker; to run tasks on the calling thread
-    /// there, finish with [`build_local`](Self::build_local).
+    /// [`build`](Self::build) then starts no thread: whoever is in the runtime's `block_on` runs its tasks.
     pub fn new_current_thread() -> Builder {
         Builder {
-            is_single: true,
+            is_current_thread: true,
             ..Builder::new()
         }
     }
@@ -127,7 +102,7 @@ impl Builder {
 
     /// A name for the runtime, which [`Handle::name`] gives back. It must not be blank.
     pub fn name(&mut self, name: impl Into<String>) -> &mut Self {
-        self.name = Some(name.into());
+        self.config.name = Some(name.into());
         self
     }
 
@@ -136,7 +111,7 @@ impl Builder {
     /// No timer is put off by more than a 64th of its length, and none at all on a paused clock or in a
     /// [High](crate::task::Priority::High) task. Zero turns it off.
     pub fn timer_slack(&mut self, most: Duration) -> &mut Self {
-        self.timer_slack = most;
+        self.config.timer_slack = most;
         self
     }
 
@@ -147,7 +122,7 @@ impl Builder {
         self
     }
 
-    /// The number of workers, from 1 to 4,096. The default is `FILCH_WORKER_THREADS`, in the drop-in then
+    /// The number of workers, from 1 to 4,096. The default is `FILCH_WORKER_THREADS`, then
     /// `TOKIO_WORKER_THREADS`, or else the number of CPUs that the process may use.
     pub fn worker_threads(&mut self, count: usize) -> &mut Self {
         self.worker_threads = Some(count);
@@ -161,13 +136,13 @@ impl Builder {
     /// [`block_in_place`](crate::task::block_in_place) goes ahead without one, while `block_on`, `join`
     /// and `scope` panic, since they could deadlock.
     pub fn max_blocking_threads(&mut self, count: usize) -> &mut Self {
-        self.max_blocking_threads = count;
+        self.config.max_blocking_threads = count;
         self
     }
 
     /// How long a blocking thread or a stand-in stays without work; 10 seconds by default.
     pub fn thread_keep_alive(&mut self, duration: Duration) -> &mut Self {
-        self.keep_alive = duration;
+        self.config.keep_alive = duration;
         self
     }
 
@@ -182,13 +157,13 @@ impl Builder {
     where
         F: Fn() -> String + Send + Sync + 'static,
     {
-        self.threads.name = Arc::new(name);
+        self.config.threads.name = Arc::new(name);
         self
     }
 
     /// Their stack size in bytes. The default is that of [`std::thread`].
     pub fn thread_stack_size(&mut self, bytes: usize) -> &mut Self {
-        self.threads.stack_size = Some(bytes);
+        self.config.threads.stack_size = Some(bytes);
         self
     }
 
@@ -197,7 +172,7 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.threads.on_start = Some(Arc::new(hook));
+        self.config.threads.on_start = Some(Arc::new(hook));
         self
     }
 
@@ -206,7 +181,7 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.threads.on_stop = Some(Arc::new(hook));
+        self.config.threads.on_stop = Some(Arc::new(hook));
         self
     }
 
@@ -215,7 +190,7 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.park_hooks.before = Some(Arc::new(hook));
+        self.config.park_hooks.before = Some(Arc::new(hook));
         self
     }
 
@@ -224,7 +199,7 @@ impl Builder {
     where
         F: Fn() + Send + Sync + 'static,
     {
-        self.park_hooks.after = Some(Arc::new(hook));
+        self.config.park_hooks.after = Some(Arc::new(hook));
         self
     }
 
@@ -257,12 +232,12 @@ impl Builder {
         threshold: Duration,
         report: impl Fn(&Stall) + Send + Sync + 'static,
     ) -> &mut Self {
-        self.on_stall = Some(stall::hook(threshold, report));
+        self.config.stall_hooks = vec![stall::hook(threshold, report)];
         self
     }
 
     /// Gives stall reports the stack of the stuck thread, on Linux on x86-64 and AArch64. Off by default;
-    /// `FILCH_STALL_STACKS=1` turns it on too.
+    /// `FILCH_STALL_STACKS=1` turns it on too. Building then fails without the feature `stacks`.
     ///
     /// The thread is sent `SIGURG`, and only copies its stack, so it may be anywhere: in the allocator or
     /// the unwinder too. Most system calls go on afterwards, but a few, such as `poll` and a read with a
@@ -277,44 +252,21 @@ impl Builder {
     /// Keeps the latest polls, wakes, parks, steals, stalls and blocking jobs in this much memory, for
     /// [`Handle::write_timeline`]. A poll with its wake takes about 80 bytes. It must not be zero.
     pub fn record_timeline(&mut self, bytes: usize) -> &mut Self {
-        self.timeline_bytes = Some(bytes);
+        self.config.timeline = Some(TimelineSettings { bytes, save: None });
         self
     }
 
     /// Lets up to `count` more threads run tasks, timers and sockets while every worker has been stuck
     /// in one poll for a few milliseconds. They retire when a worker is back. None by default.
     pub fn standby_threads(&mut self, count: usize) -> &mut Self {
-        self.standby_threads = count;
+        self.config.standby_threads = count;
         self
     }
 
-    /// Starts with the clock [paused](crate::time::pause). Only a [`LocalRuntime`] and the drop-in's
-    /// current-thread runtime can.
+    /// Starts with the clock [paused](crate::time::pause). Only a runtime of one thread can.
     #[cfg(feature = "sim")]
     pub fn start_paused(&mut self, paused: bool) -> &mut Self {
         self.start_paused = paused;
-        self
-    }
-
-    /// Keeps a small Tokio runtime beside this one, for libraries that call Tokio directly.
-    ///
-    /// Its context is entered on every worker and blocking thread and in `block_on`, so reqwest, sqlx
-    /// or tower's `Timeout` work unchanged in a task. It stops after our tasks have been dropped.
-    ///
-    /// What those libraries pass to `tokio::spawn` runs on Tokio's one thread, `filch-tokio`, which also
-    /// drives their timers and sockets. Such tasks are not in dumps or stall reports, and one that blocks
-    /// holds up the others. On that thread, [`spawn`](crate::spawn) comes back to this runtime.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// let runtime = filch::runtime::Builder::new().tokio_context(true).build()?;
-    /// runtime.spawn(async { tokio::time::sleep(std::time::Duration::from_millis(1)).await }).join()?;
-    /// # Ok::<(), std::io::Error>(())
-    /// ```
-    #[cfg(feature = "tokio-context")]
-    pub fn tokio_context(&mut self, enabled: bool) -> &mut Self {
-        self.tokio_context = enabled;
         self
     }
 
@@ -325,7 +277,7 @@ impl Builder {
     /// `InvalidInput` for a bad setting or environment variable, and the system's error if a thread or
     /// the driver cannot be started.
     pub fn build(&mut self) -> io::Result<Runtime> {
-        if self.is_single && facade::CURRENT_THREAD_IS_LOCAL {
+        if self.is_current_thread {
             self.start_local(Flavor::CurrentThread).map(Runtime::owning)
         } else {
             self.start_pool().map(Runtime::owning)
@@ -345,10 +297,9 @@ impl Builder {
         #[cfg(feature = "sim")]
         require(
             !self.start_paused,
-            "start_paused needs a LocalRuntime: use build_local",
+            "start_paused needs a runtime of one thread: use new_current_thread or build_local",
         )?;
         let workers = match self.worker_threads {
-            _ if self.is_single => 1,
             Some(count) => count,
             None => default_workers()?,
         };
@@ -357,21 +308,21 @@ impl Builder {
 
     fn start_local(&self, flavor: Flavor) -> io::Result<Handle> {
         require(
-            self.standby_threads == 0,
-            "standby_threads needs a pool: a LocalRuntime's tasks stay on its thread",
+            self.config.standby_threads == 0,
+            "standby_threads needs a pool: a runtime of one thread keeps its tasks there",
         )?;
         let handle = self.start(flavor)?;
         #[cfg(feature = "sim")]
         if self.start_paused {
-            crate::sim::pause::pause_clock(&handle.0);
+            handle.0.driver().pause();
         }
         Ok(handle)
     }
 
-    /// Checks the settings, and starts a runtime with its companions.
+    /// Checks the settings, and starts a runtime.
     fn start(&self, flavor: Flavor) -> io::Result<Handle> {
         require(
-            self.name.iter().all(|name| !name.trim().is_empty()),
+            self.config.name.iter().all(|name| !name.trim().is_empty()),
             "a runtime's name must not be blank",
         )?;
         let is_valid = |count| (1..=MAX_WORKERS).contains(&count);
@@ -380,53 +331,34 @@ impl Builder {
             format_args!("worker_threads must be from 1 to {MAX_WORKERS}"),
         )?;
         require(
-            self.max_blocking_threads > 0,
+            self.config.max_blocking_threads > 0,
             "max_blocking_threads must be at least 1",
         )?;
         require(
-            self.on_stall.iter().all(|hook| !hook.threshold.is_zero()),
+            self.config
+                .stall_hooks
+                .iter()
+                .all(|hook| !hook.threshold.is_zero()),
             "the threshold of on_stall must not be zero",
         )?;
         require(
-            self.timeline_bytes != Some(0),
+            self.config
+                .timeline
+                .iter()
+                .all(|timeline| timeline.bytes > 0),
             "record_timeline needs more than zero bytes",
         )?;
 
-        let mut config = self.config(flavor);
-        let listen = diagnostics::dump_signal()?;
-        diagnostics::configure(&mut config)?;
-        config.stall_hooks.extend(stall::hook_from_env()?);
-        if self.io_uring.is_none() {
-            config.allows_ring = env::switch("FILCH_IO_URING")?.unwrap_or(true);
-        }
-        let handle = match () {
-            #[cfg(feature = "tokio-context")]
-            () if self.tokio_context => super::tokio_context::start_beside(config)?,
-            () => Handle(filch_scheduler::Runtime::start(config)?),
+        let allows_ring = match self.io_uring {
+            Some(is_allowed) => is_allowed,
+            None => env::switch("FILCH_IO_URING")?.unwrap_or(true),
         };
-        listen(&handle.0).inspect_err(|_| handle.0.shut_down(None))?;
-        Ok(handle)
-    }
-
-    /// The settings alone, with nothing from the environment.
-    pub(crate) fn config(&self, flavor: Flavor) -> Config {
-        Config {
+        let config = Config {
             flavor,
-            name: self.name.clone(),
-            max_blocking_threads: self.max_blocking_threads,
-            standby_threads: self.standby_threads,
-            keep_alive: self.keep_alive,
-            timer_slack: self.timer_slack,
-            allows_ring: self.io_uring.unwrap_or(true),
-            threads: self.threads.clone(),
-            park_hooks: self.park_hooks.clone(),
-            stall_hooks: self.on_stall.iter().cloned().collect(),
-            stall_stacks: self.stall_stacks,
-            timeline: self
-                .timeline_bytes
-                .map(|bytes| TimelineSettings { bytes, path: None }),
-            ambient: None,
-        }
+            allows_ring,
+            ..self.config.clone()
+        };
+        filch_diagnose::start_runtime(config, self.stall_stacks).map(Handle)
     }
 }
 
@@ -440,23 +372,17 @@ impl fmt::Debug for Builder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Builder")
             .field("worker_threads", &self.worker_threads)
-            .field("max_blocking_threads", &self.max_blocking_threads)
-            .field("standby_threads", &self.standby_threads)
+            .field("max_blocking_threads", &self.config.max_blocking_threads)
+            .field("standby_threads", &self.config.standby_threads)
             .finish_non_exhaustive()
     }
 }
 
 fn default_workers() -> io::Result<usize> {
-    let mut set = (facade::WORKER_VARIABLES.iter())
+    let mut set = (["FILCH_WORKER_THREADS", "TOKIO_WORKER_THREADS"].iter())
         .filter_map(|name| env::number(name, 1..=MAX_WORKERS).transpose());
-    set.next().unwrap_or_else(|| Ok(cpus()))
-}
-
-/// num_cpus misses a quota on a parent cgroup, which std sees.
-fn cpus() -> usize {
-    num_cpus::get()
-        .min(std::thread::available_parallelism().map_or(MAX_WORKERS, usize::from))
-        .min(MAX_WORKERS)
+    let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
+    set.next().unwrap_or_else(|| Ok(cpus().min(MAX_WORKERS)))
 }
 
 fn require(holds: bool, otherwise: impl fmt::Display) -> io::Result<()> {

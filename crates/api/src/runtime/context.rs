@@ -16,7 +16,7 @@ pub(crate) fn default_runtime() -> &'static Arc<Runtime> {
 }
 
 /// Whether the current runtime is a simulation.
-#[cfg(any(feature = "time", feature = "io"))]
+#[cfg(any(feature = "time", feature = "__os"))]
 pub(crate) fn is_simulated() -> bool {
     filch_scheduler::context::with_current(|runtime| {
         runtime.is_some_and(|runtime| runtime.is_simulated())
@@ -24,7 +24,12 @@ pub(crate) fn is_simulated() -> bool {
 }
 
 /// Fails inside a simulation, for `what` that would bring the outside world in.
-#[cfg(feature = "io")]
+#[cfg(any(
+    feature = "fs",
+    feature = "io-std",
+    feature = "net",
+    feature = "process"
+))]
 pub(crate) fn refuse_in_simulation(what: &str) -> std::io::Result<()> {
     if is_simulated() {
         let reason = format!(

@@ -128,17 +128,7 @@ impl Handle {
 
     /// Lists the tasks, what each waits for, and any deadlocks. It polls nothing, and answers even while every worker is stuck.
     pub fn dump(&self) -> Dump {
-        Dump::of(&self.0)
-    }
-
-    /// A [dump](Self::dump) in which tasks have [stacks](super::TaskInfo::stack).
-    ///
-    /// It wakes each task once, which a correct future does not notice, and blocks for at most `limit` while
-    /// they are polled. A task has no stack if it is running, is not polled in time, or keeps no waker, as
-    /// `pending()` does not. On the thread that runs this runtime's tasks alone, none has: call it from another.
-    /// On a worker of a pool it waits as in [`block_in_place`](crate::task::block_in_place).
-    pub fn dump_with_stacks(&self, limit: std::time::Duration) -> Dump {
-        Dump::with_stacks(&self.0, limit)
+        filch_diagnose::dump(&self.0)
     }
 
     /// Writes the [timeline](super::Builder::record_timeline) as Chrome's trace event JSON, which Perfetto
@@ -164,7 +154,7 @@ impl Handle {
                 "this runtime records no timeline: see Builder::record_timeline and FILCH_TRACE";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         };
-        timeline.write(&mut out)
+        filch_diagnose::timeline::write(timeline, &mut out)
     }
 
     /// The runtime's counters and queue depths.
@@ -213,7 +203,7 @@ impl fmt::Debug for EnterGuard<'_> {
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RuntimeFlavor {
-    /// A [`LocalRuntime`](super::LocalRuntime), the drop-in's current-thread runtime, or a simulation.
+    /// A [`LocalRuntime`](super::LocalRuntime), a current-thread runtime, or a simulation.
     CurrentThread,
     /// A pool, even of one worker.
     MultiThread,

@@ -143,7 +143,7 @@ impl fmt::Debug for LocalRuntime {
 #[track_caller]
 pub(super) fn drive<F: Future>(runtime: &Runtime, future: Pin<&mut Option<F>>) -> F::Output {
     #[cfg(feature = "sim")]
-    let mut director = crate::sim::pause::SkipIdleTime::new(runtime, Fifo);
+    let mut director = crate::time::pause::SkipIdleTime::new(runtime, Fifo);
     #[cfg(not(feature = "sim"))]
     let mut director = Fifo;
     runtime

@@ -47,10 +47,10 @@ impl RuntimeMetrics {
 
     /// Whether files are using io_uring: one has needed it, and it is neither turned off nor refused.
     pub fn uses_io_uring(&self) -> bool {
-        cfg_select! {
-            feature = "io" => self.0.0.driver().has_ring(),
-            _ => false,
-        }
+        #[cfg(feature = "fs")]
+        return self.0.0.driver().has_ring();
+        #[cfg(not(feature = "fs"))]
+        false
     }
 
     /// The threads of the blocking pool.

@@ -17,6 +17,7 @@
 //!   which was just spawned or woken by another may run straight after it.
 //! - A runtime that has been idle for 100 ms makes no system calls.
 
+pub(crate) mod block_on;
 mod builder;
 mod handle;
 mod id;
@@ -24,26 +25,23 @@ mod local;
 mod pool;
 mod scope;
 
-pub(crate) mod diagnostics;
-mod dump;
 mod metrics;
-mod stall;
+#[cfg_attr(not(feature = "stacks"), path = "no_stacks.rs")]
+mod stacks;
 
 pub(crate) mod context;
-#[cfg(any(feature = "time", feature = "io"))]
+#[cfg(any(feature = "time", feature = "fs", feature = "net", feature = "process"))]
 pub(crate) mod driver;
-#[cfg(feature = "tokio-context")]
-mod tokio_context;
 
 pub use builder::Builder;
-pub use dump::{Dump, TaskInfo, TaskState, Wait, WaitKind};
+pub use filch_diagnose::stall::Stall;
+pub use filch_diagnose::{Dump, TaskInfo, TaskState, Wait, WaitKind};
 pub use handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
 pub use id::Id;
 pub use local::{LocalOptions, LocalRuntime};
 pub use metrics::RuntimeMetrics;
 pub use pool::Runtime;
 pub use scope::{Scope, ScopedJoinHandle};
-pub use stall::Stall;
 
 /// The index of the calling thread among its runtime's workers, or `None` if it is not one of them.
 ///
@@ -66,11 +64,11 @@ pub fn worker_index() -> Option<usize> {
 
 /// Whether `error` comes from using a socket or the like whose runtime has shut down.
 pub fn is_rt_shutdown_err(error: &std::io::Error) -> bool {
-    cfg_select! {
-        any(feature = "time", feature = "io") => filch_driver::is_shut_down_error(error),
-        _ => {
-            let _ = error;
-            false
-        }
+    #[cfg(feature = "__driver")]
+    return filch_driver::is_shut_down_error(error);
+    #[cfg(not(feature = "__driver"))]
+    {
+        let _ = error;
+        false
     }
 }

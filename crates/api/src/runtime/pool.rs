@@ -10,7 +10,7 @@ use crate::task::JoinHandle;
 
 /// A fixed pool of workers, with timers, sockets and a pool for blocking jobs.
 ///
-/// In the drop-in, one from [`Builder::new_current_thread`] has no workers: its tasks run only while some
+/// One from [`Builder::new_current_thread`] has no workers: its tasks run only while some
 /// thread is in its [`block_on`](Self::block_on), and shutdown drops them before it returns.
 ///
 /// # Shutting down
@@ -113,11 +113,6 @@ impl Runtime {
     /// Lists the tasks. See [`Handle::dump`].
     pub fn dump(&self) -> Dump {
         self.handle.dump()
-    }
-
-    /// Lists the tasks with their stacks. See [`Handle::dump_with_stacks`].
-    pub fn dump_with_stacks(&self, limit: Duration) -> Dump {
-        self.handle.dump_with_stacks(limit)
     }
 
     /// The runtime's counters and queue depths.

@@ -8,10 +8,6 @@
 //! first one starts a thread named `filch-signals`, which sleeps until a signal comes. A signal that
 //! is listened for is heard even if every other thread blocks it, and also in a forked child.
 
-pub(crate) mod event;
-#[cfg_attr(unix, path = "handler_unix.rs")]
-#[cfg_attr(windows, path = "handler_windows.rs")]
-pub(crate) mod handler;
 #[cfg(unix)]
 pub mod unix;
 #[cfg(windows)]
@@ -19,6 +15,8 @@ pub mod windows;
 
 use std::future::poll_fn;
 use std::io;
+
+use crate::sys::signal::handler;
 
 /// Waits for the next Ctrl-C.
 ///

@@ -5,8 +5,8 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 use std::{io, mem};
 
-use super::event::Listener;
-use super::handler;
+use crate::sys::signal::event::Listener;
+use crate::sys::signal::handler;
 
 /// The deliveries of one kind of signal, from [`signal`].
 ///

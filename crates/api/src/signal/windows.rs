@@ -18,8 +18,8 @@ use std::task::{Context, Poll};
 
 use windows_sys::Win32::System::Console;
 
-use super::event::Listener;
-use super::handler;
+use crate::sys::signal::event::Listener;
+use crate::sys::signal::handler;
 
 macro_rules! streams {
     ($($function:ident -> $stream:ident = $kind:ident: $meaning:literal,)*) => {$(

@@ -2,14 +2,9 @@
 
 use std::fmt;
 use std::net::IpAddr;
-use std::pin::Pin;
-use std::rc::Rc;
-use std::sync::Arc;
 
-use filch_core::Meta;
-use filch_driver::network::HostId;
-
-use super::Simulation;
+#[cfg(feature = "signal")]
+use crate::sys::signal::simulated;
 use crate::task::JoinHandle;
 
 /// A simulated machine, which runs one program.
@@ -43,42 +38,8 @@ use crate::task::JoinHandle;
 /// })?;
 /// # Ok::<(), sim::Failure>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
-pub struct Host {
-    /// The [`Simulation::serial`] of its simulation.
-    simulation: u64,
-    pub(super) id: HostId,
-    name: Arc<str>,
-    ip: IpAddr,
-}
-
-/// What the simulation knows of a host, besides its tasks and sockets.
-pub(super) struct Machine {
-    pub(super) host: Host,
-    /// The main host has none.
-    pub(super) boot: Option<(Boot, &'static std::panic::Location<'static>)>,
-    #[cfg(feature = "io")]
-    pub(super) signals: super::signals::Signals,
-}
-
-type Boot = Rc<dyn Fn() -> Pin<Box<dyn Future<Output = ()>>>>;
-
-impl Machine {
-    pub(super) fn new(simulation: u64, id: HostId, name: &str) -> Machine {
-        let ip = id.ip().expect("the network has given it an address");
-        Machine {
-            host: Host {
-                simulation,
-                id,
-                name: name.into(),
-                ip,
-            },
-            boot: None,
-            #[cfg(feature = "io")]
-            signals: Default::default(),
-        }
-    }
-}
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Host(pub(crate) filch_sim::Host);
 
 impl Host {
     /// Adds a host, and spawns on it a task that calls `boot` and runs the future. The same is done
@@ -96,14 +57,7 @@ impl Host {
     where
         F: Future<Output = ()> + 'static,
     {
-        let simulation = Simulation::current("sim::Host::start");
-        let boot: Boot = Rc::new(move || Box::pin(boot()));
-        let mut machine = simulation.new_machine(name.trim());
-        machine.boot = Some((boot, std::panic::Location::caller()));
-        let host = machine.host.clone();
-        simulation.machines.borrow_mut().push(machine);
-        host.boot(&simulation);
-        host
+        Host(filch_sim::Host::start(name, boot))
     }
 
     /// The host of the calling task. The main future has one of its own, named `main`.
@@ -113,26 +67,23 @@ impl Host {
     /// Outside a simulation.
     #[track_caller]
     pub fn current() -> Host {
-        let simulation = Simulation::current("sim::Host::current");
-        simulation.machines.borrow()[simulation.current_host().0]
-            .host
-            .clone()
+        Host(filch_sim::Host::current())
     }
 
     /// Its name, which resolves to [`ip`](Self::ip).
     pub fn name(&self) -> &str {
-        &self.name
+        self.0.name()
     }
 
     /// Its address: in 192.0.2.0/24, or after 254 hosts in 198.18.0.0/15. Both are reserved for tests.
     pub fn ip(&self) -> IpAddr {
-        self.ip
+        self.0.ip()
     }
 
     /// Spawns a task on this host. If the host crashes or has crashed, the task is cancelled.
     #[track_caller]
     pub fn spawn<F: Future + 'static>(&self, future: F) -> JoinHandle<F::Output> {
-        self.simulation().spawn_on(self.id, future, Meta::plain())
+        JoinHandle(self.0.spawn(future))
     }
 
     /// Kills the host's program, as `kill -9` would.
@@ -148,16 +99,7 @@ impl Host {
     /// For the main future's host.
     #[track_caller]
     pub fn crash(&self) {
-        let simulation = self.simulation();
-        assert!(
-            self.id != HostId::MAIN,
-            "the main future's host cannot crash or restart"
-        );
-        if !simulation.tasks.borrow().has_crashed(self.id) {
-            simulation.record(self.id, "crashes");
-            simulation.network.crash(self.id);
-            simulation.kill_tasks(self.id);
-        }
+        self.0.crash();
     }
 
     /// Boots the host afresh, after crashing it if it is up.
@@ -167,8 +109,7 @@ impl Host {
     /// For the main future's host.
     #[track_caller]
     pub fn restart(&self) {
-        self.crash();
-        self.boot(&self.simulation());
+        self.0.restart();
     }
 
     /// Freezes the host's tasks, as `SIGSTOP` or a long garbage collection would, while time goes
@@ -178,68 +119,34 @@ impl Host {
     /// waits.
     #[track_caller]
     pub fn pause(&self) {
-        let simulation = self.simulation();
-        simulation.record(self.id, "is paused");
-        simulation.tasks.borrow_mut().pause(self.id);
+        self.0.pause();
     }
 
     /// Ends a [`pause`](Self::pause). The timers that have become due meanwhile fire together.
     #[track_caller]
     pub fn resume(&self) {
-        let simulation = self.simulation();
-        simulation.record(self.id, "resumes");
-        simulation.tasks.borrow_mut().resume(self.id);
+        self.0.resume();
     }
 
     /// Sends the host what [`signal::ctrl_c`](crate::signal::ctrl_c) waits for.
     ///
     /// If the host has not listened for a signal since it booted, that is kept until it does.
-    #[cfg(feature = "io")]
+    #[cfg(feature = "signal")]
     #[track_caller]
     pub fn ctrl_c(&self) {
-        super::signals::send(&self.simulation(), self.id, super::signals::CTRL_C);
+        simulated::send(&self.0, simulated::CTRL_C);
     }
 
     /// Sends the host a signal, as [`ctrl_c`](Self::ctrl_c) does. None has a default action.
-    #[cfg(all(unix, feature = "io"))]
+    #[cfg(all(unix, feature = "signal"))]
     #[track_caller]
     pub fn signal(&self, kind: crate::signal::unix::SignalKind) {
-        super::signals::send(&self.simulation(), self.id, kind.as_raw_value());
-    }
-
-    fn boot(&self, simulation: &Simulation) {
-        simulation.record(self.id, "boots");
-        simulation.network.boot(self.id);
-        simulation.tasks.borrow_mut().boot(self.id);
-        #[cfg(feature = "io")]
-        let _earlier = std::mem::take(&mut simulation.machines.borrow_mut()[self.id.0].signals);
-        let boot = simulation.machines.borrow()[self.id.0].boot.clone();
-        let (boot, location) = boot.expect("only the main host has no program");
-        let meta = Meta::unlabelled(Meta::plain().id, location);
-        simulation.spawn_on(self.id, async move { boot().await }, meta);
-    }
-
-    #[track_caller]
-    pub(super) fn simulation(&self) -> Rc<Simulation> {
-        match Simulation::try_current() {
-            Ok(simulation) if simulation.serial == self.simulation => simulation,
-            _ => panic!("the host {:?} is used outside its simulation", self.name),
-        }
-    }
-}
-
-impl std::hash::Hash for Host {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        // Not the serial, which the seed does not decide.
-        self.ip.hash(state);
+        simulated::send(&self.0, kind.as_raw_value());
     }
 }
 
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Host")
-            .field(&self.name)
-            .field(&self.ip)
-            .finish()
+        self.0.fmt(f)
     }
 }

@@ -33,47 +33,16 @@
 //! assert!(failure.unwrap_err().to_string().contains("an update was lost"));
 //! ```
 
-#[cfg(all(feature = "sim-libc", target_os = "linux", target_env = "gnu"))]
-mod c_library;
-mod chooser;
-mod director;
-mod failure;
 mod host;
-#[cfg(feature = "io")]
+#[cfg(feature = "net")]
 pub mod net;
-pub(crate) mod pause;
-mod replay;
-mod report;
-#[cfg(feature = "io")]
-pub(crate) mod signals;
-mod simulation;
-mod tasks;
-#[cfg(feature = "macros")]
-pub(crate) mod test_runner;
-mod timeline;
-pub(crate) mod timers;
 
-use std::cell::Cell;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::rc::Rc;
+use std::time::Duration;
 
-use fastrand::Rng;
-use filch_core::{Id, unwind};
-use filch_scheduler::{Flavor, Runtime};
+pub use filch_sim::Failure;
 
-use self::director::Seeded;
-pub use self::failure::Failure;
 pub use self::host::Host;
-use self::replay::{Run, try_seeds};
-pub(crate) use self::simulation::Simulation;
-pub use self::timers::set_timer_jitter;
-use crate::runtime::{Builder, Handle};
-
-thread_local! {
-    /// The state of [`random`], inside a simulation.
-    static RANDOM: Cell<Option<u64>> = const { Cell::new(None) };
-}
 
 /// Runs `future`, and the tasks that it spawns, in the order that `seed` decides.
 ///
@@ -106,10 +75,7 @@ thread_local! {
 #[track_caller]
 pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
     // A debug build would copy a large future into every frame below.
-    let future = Box::pin(future);
-    let run = simulate(seed, || future);
-    let saved = timeline::save(run.timeline);
-    (run.outcome).map_err(|causes| Failure::new(seed, causes + &saved))
+    filch_sim::run(seed, Box::pin(future))
 }
 
 /// Runs a new future from `make` under each of `seeds`, and stops at the first failure.
@@ -127,19 +93,8 @@ pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
 ///
 /// As [`run`] does, and if `FILCH_SEED` is not a number.
 #[track_caller]
-pub fn explore<F: Future>(seeds: Range<u64>, mut make: impl FnMut() -> F) -> Result<(), Failure> {
-    try_seeds(seeds, |seed| {
-        let Run {
-            outcome,
-            trace,
-            timeline,
-        } = simulate(seed, &mut make);
-        Run {
-            outcome: outcome.map(drop),
-            trace,
-            timeline,
-        }
-    })
+pub fn explore<F: Future>(seeds: Range<u64>, make: impl FnMut() -> F) -> Result<(), Failure> {
+    filch_sim::explore(seeds, make)
 }
 
 /// A number that the seed decides.
@@ -156,44 +111,31 @@ pub fn explore<F: Future>(seeds: Range<u64>, mut make: impl FnMut() -> F) -> Res
 /// ```
 #[track_caller]
 pub fn random() -> u64 {
-    try_random().expect("`sim::random` must be called inside a simulation")
+    filch_sim::try_random().expect("`sim::random` must be called inside a simulation")
 }
 
-/// [`random`], or `None` outside a simulation.
-pub(crate) fn try_random() -> Option<u64> {
-    let mut rng = Rng::with_seed(RANDOM.get()?);
-    let number = rng.u64(..);
-    RANDOM.set(Some(rng.get_seed()));
-    Some(number)
-}
-
-/// Calls `make` inside the simulation too, so that whatever it spawns or draws belongs to the run.
+/// Lets each timer that is set from now on fire late, by up to `jitter`, as the seed decides.
+///
+/// By default timers are exact, so two with different deadlines never race. With this, those whose
+/// deadlines are closer than `jitter` do. None fires early.
+///
+/// # Panics
+///
+/// Outside a simulation.
+///
+/// # Examples
+///
+/// ```
+/// use filch::time::{Duration, sleep, timeout};
+///
+/// let found = filch::sim::explore(0..100, || async {
+///     filch::sim::set_timer_jitter(Duration::from_millis(5));
+///     let work = sleep(Duration::from_millis(99));
+///     timeout(Duration::from_millis(100), work).await.unwrap();
+/// });
+/// assert!(found.is_err());
+/// ```
 #[track_caller]
-fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Run<F::Output> {
-    filch_scheduler::assert_may_wait("sim::run");
-    // First, so that the driver's clock starts from the simulated one.
-    #[cfg(all(feature = "sim-libc", target_os = "linux", target_env = "gnu"))]
-    let _c_library = c_library::enter(seed);
-    let mut rng = Rng::with_seed(seed);
-    let outer = RANDOM.replace(Some(rng.u64(..)));
-    let _restore = unwind::defer(|| RANDOM.set(outer));
-
-    Id::counting_from_one(|| {
-        let mut config = Builder::new().config(Flavor::Simulation);
-        config.timeline = timeline::settings();
-        let handle = Handle(Runtime::start(config).expect("a simulation starts no thread"));
-        // Each use of chance has a generator of its own, so that one does not shift the others.
-        let simulation = Rc::new(Simulation::new(handle.clone(), &mut rng));
-        let _entered = (handle.enter(), simulation.enter());
-        let _shut_down = unwind::defer(|| simulation.shut_down());
-        let mut director = Seeded::new(&simulation, rng);
-
-        let main = std::pin::pin!(Some(async { make().await }));
-        let ended = catch_unwind(AssertUnwindSafe(|| handle.0.drive(main, &mut director)));
-        Run {
-            outcome: simulation.verdict(ended, director.stopped),
-            trace: director.trace,
-            timeline: handle.0.timeline(),
-        }
-    })
+pub fn set_timer_jitter(jitter: Duration) {
+    filch_sim::set_timer_jitter(jitter);
 }

@@ -23,12 +23,12 @@
 //! # Ok::<(), sim::Failure>(())
 //! ```
 
-use std::io;
-use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Host, Simulation};
+use filch_sim::Simulation;
+
+use super::Host;
 
 /// Holds all traffic between two hosts, packets under way included, until [`heal`].
 ///
@@ -49,17 +49,17 @@ pub fn partition(a: &Host, b: &Host) {
 #[track_caller]
 pub fn partition_one_way(from: &Host, to: &Host) {
     let simulation = simulation_of(from, to);
-    simulation.record(from.id, format!("can no longer reach {}", to.name()));
-    simulation.network.cut(from.id, to.id);
+    simulation.record(from.0.id, format!("can no longer reach {}", to.name()));
+    simulation.network.cut(from.0.id, to.0.id);
 }
 
 /// Ends any partition between two hosts, in both directions. The traffic that was held arrives.
 #[track_caller]
 pub fn heal(a: &Host, b: &Host) {
     let simulation = simulation_of(a, b);
-    simulation.record(a.id, format!("and {} can reach each other", b.name()));
-    simulation.network.heal(a.id, b.id);
-    simulation.network.heal(b.id, a.id);
+    simulation.record(a.0.id, format!("and {} can reach each other", b.name()));
+    simulation.network.heal(a.0.id, b.0.id);
+    simulation.network.heal(b.0.id, a.0.id);
 }
 
 /// Sets how long the packets that are sent from now on take, one way, on loopback too.
@@ -99,34 +99,12 @@ pub fn set_udp_loss(share: f64) {
 
 #[track_caller]
 fn simulation_of(a: &Host, b: &Host) -> std::rc::Rc<Simulation> {
-    b.simulation();
-    let simulation = a.simulation();
+    b.0.simulation();
+    let simulation = a.0.simulation();
     assert!(
         a != b,
         "a partition needs two hosts, but both are {:?}",
         a.name()
     );
     simulation
-}
-
-/// The address of a host of the current simulation.
-pub(crate) fn resolve(name: &str) -> io::Result<IpAddr> {
-    Simulation::try_current()?.resolve(name).ok_or_else(|| {
-        let cause = format!("cannot resolve {name:?}: the simulation has no such host");
-        io::Error::new(io::ErrorKind::NotFound, cause)
-    })
-}
-
-/// As [`resolve`], for `host:port`.
-pub(crate) fn resolve_with_port(text: &str) -> io::Result<SocketAddr> {
-    match text
-        .rsplit_once(':')
-        .map(|(name, port)| (name, port.parse()))
-    {
-        Some((name, Ok(port))) => Ok((resolve(name)?, port).into()),
-        _ => {
-            let cause = format!("cannot resolve {text:?}: it does not end in a port");
-            Err(io::Error::new(io::ErrorKind::InvalidInput, cause))
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use filch_core::{Label, Meta};
+use filch_core::{Label, Meta, Priority};
 
 use super::{JoinHandle, spawn_with};
 use crate::runtime::Handle;
@@ -23,27 +23,6 @@ use crate::runtime::Handle;
 pub struct Builder {
     name: Option<Cow<'static, str>>,
     priority: Priority,
-}
-
-/// Which ready tasks a pool runs first.
-///
-/// A task keeps its priority for life, and does not pass it on to those that it spawns. No poll is
-/// interrupted, so a High task may wait for one poll of a lower class. And so that nothing starves, a
-/// class that has been passed over for some time then runs for a sixteenth of that time: its share is
-/// about 6%.
-///
-/// High and Low tasks are queued for the whole pool, not per worker, which makes waking them dearer:
-/// leave the bulk of the tasks Normal. A `LocalRuntime` and a simulation ignore priorities.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Priority {
-    /// For tasks whose delay matters most.
-    High,
-    /// The default.
-    #[default]
-    Normal,
-    /// For work that should use what the others leave.
-    Low,
 }
 
 impl Builder {
@@ -87,24 +66,10 @@ impl Builder {
 
     #[track_caller]
     fn meta(self) -> Meta {
-        let priority = match self.priority {
-            Priority::High => filch_core::Priority::High,
-            Priority::Normal => filch_core::Priority::Normal,
-            Priority::Low => filch_core::Priority::Low,
-        };
+        let priority = self.priority;
         match self.name {
             None if self.priority == Priority::Normal => Meta::plain(),
             name => Meta::with_label(Label { name, priority }),
-        }
-    }
-}
-
-impl Priority {
-    pub(crate) fn from_core(priority: filch_core::Priority) -> Self {
-        match priority {
-            filch_core::Priority::High => Priority::High,
-            filch_core::Priority::Normal => Priority::Normal,
-            filch_core::Priority::Low => Priority::Low,
         }
     }
 }

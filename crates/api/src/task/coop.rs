@@ -1,8 +1,8 @@
 //! The budget that keeps a busy task from starving the others.
 //!
-//! A task whose sockets, timers or join handles are always ready would never be pending. So each of
-//! them takes a unit from a budget of 128 per poll, and once that is spent they make the task yield.
-//! The channels and locks in `sync` do not: in a loop over those alone, call [`consume_budget`].
+//! A task whose sockets, channels, locks, timers or join handles are always ready would never be pending. So
+//! each of them takes a unit from a budget of 128 per poll, and once that is spent they make the task yield.
+//! In a loop that awaits none of them, call [`consume_budget`].
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use filch_scheduler::budget;
+use filch_core::budget;
 
 /// Takes a unit of the budget, and yields if there is none. Dropping the future loses nothing.
 ///

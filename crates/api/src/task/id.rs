@@ -1,10 +1,6 @@
 //! Task ids.
 
-use std::fmt;
-
-/// Identifies a task. No two tasks of a process share one, except that each simulation counts afresh.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub(crate) filch_core::Id);
+pub use filch_core::Id;
 
 /// The id of the task or blocking job that is calling.
 ///
@@ -32,17 +28,5 @@ pub fn id() -> Id {
 /// assert_eq!(filch::task::try_id(), None);
 /// ```
 pub fn try_id() -> Option<Id> {
-    filch_core::current::id().map(Id)
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.0, f)
-    }
-}
-
-impl fmt::Debug for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Id({self})")
-    }
+    filch_core::current::id()
 }

@@ -48,11 +48,6 @@ impl<T> JoinHandle<T> {
         self.0.task().abort();
     }
 
-    /// Ties the task to the handle: dropping the result aborts it.
-    pub fn abort_on_drop(self) -> AbortOnDrop<T> {
-        AbortOnDrop(self)
-    }
-
     /// A handle that can abort the task but not take its output.
     pub fn abort_handle(&self) -> AbortHandle {
         AbortHandle(self.0.task())
@@ -65,7 +60,7 @@ impl<T> JoinHandle<T> {
 
     /// The task's id.
     pub fn id(&self) -> Id {
-        Id(self.0.meta().id)
+        self.0.meta().id
     }
 
     /// Polls without charging the budget.
@@ -86,7 +81,7 @@ impl<T> Future for JoinHandle<T> {
         let charge = ready!(coop::poll_proceed(cx));
         // A task that has ended is in no cycle, so a note of it need not be withdrawn.
         let Poll::Ready(result) = self.poll_result(cx.waker()) else {
-            let task = self.0.meta().id.0.get();
+            let task = filch_core::id::number(self.id());
             waits::note(Kind::Join, Site::here(), task, Age::Continued, cx.waker());
             return Poll::Pending;
         };
@@ -123,7 +118,7 @@ pub(crate) fn join<H: Future + Unpin>(is_finished: bool, mut handle: H) -> H::Ou
 /// ```
 /// let task = filch::spawn(std::future::pending::<()>());
 /// let watcher = task.abort_handle();
-/// drop(task.abort_on_drop());
+/// drop(filch::task::AbortOnDrop::new(task));
 /// while !watcher.is_finished() {
 ///     std::thread::yield_now();
 /// }
@@ -132,6 +127,11 @@ pub(crate) fn join<H: Future + Unpin>(is_finished: bool, mut handle: H) -> H::Ou
 pub struct AbortOnDrop<T>(JoinHandle<T>);
 
 impl<T> AbortOnDrop<T> {
+    /// Ties the task to the result: dropping that aborts it.
+    pub fn new(handle: JoinHandle<T>) -> Self {
+        Self(handle)
+    }
+
     /// See [`JoinHandle::abort`].
     pub fn abort(&self) {
         self.0.abort();
@@ -200,7 +200,7 @@ impl AbortHandle {
 
     /// The task's id.
     pub fn id(&self) -> Id {
-        Id(self.0.meta().id)
+        self.0.meta().id
     }
 }
 

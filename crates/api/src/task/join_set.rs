@@ -217,7 +217,7 @@ impl<T: 'static> JoinSet<T> {
         if result.is_none() {
             let kind = if self.len() == 1 { Kind::Join } else { kind };
             let first = (0..SEARCHED_KEYS).find_map(|key| self.tasks.get(key));
-            let subject = first.map_or(0, |task| task.id().0.0.get());
+            let subject = first.map_or(0, |task| filch_core::id::number(task.id()));
             waits::note(kind, site, subject, Age::Continued, cx.waker());
             return Poll::Pending;
         }

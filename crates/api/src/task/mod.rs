@@ -20,10 +20,11 @@ mod spawn;
 mod task_local;
 mod yield_now;
 
-pub use builder::{Builder, Priority};
+pub use builder::Builder;
 #[doc(no_inline)]
 pub use coop::{Unconstrained, consume_budget, unconstrained};
 pub use error::JoinError;
+pub use filch_core::Priority;
 pub use id::{Id, id, try_id};
 pub(crate) use join_handle::join;
 pub use join_handle::{AbortHandle, AbortOnDrop, JoinHandle};

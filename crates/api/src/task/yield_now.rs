@@ -8,7 +8,7 @@ use std::task::Poll;
 /// The task wakes itself at once and goes to the back of its queue. On a pool, one that a timer or a socket
 /// has just woken stays ahead of a backlog for its first few yields. Dropping the future loses nothing.
 ///
-/// On the drop-in's current-thread runtime, a yield with no other task ready looks at the sockets first.
+/// On a runtime of one thread, a yield with no other task ready looks at the sockets first.
 ///
 /// # Examples
 ///
@@ -26,10 +26,8 @@ pub async fn yield_now() {
         if std::mem::replace(&mut has_yielded, true) {
             return Poll::Ready(());
         }
-        #[cfg(feature = "io")]
-        if crate::facade::CURRENT_THREAD_IS_LOCAL {
-            look_at_sockets();
-        }
+        #[cfg(feature = "__os")]
+        look_at_sockets();
         cx.waker().wake_by_ref();
         Poll::Pending
     })
@@ -37,7 +35,7 @@ pub async fn yield_now() {
 }
 
 /// Tests that are written for Tokio's current-thread runtime yield once to learn of a socket's readiness.
-#[cfg(feature = "io")]
+#[cfg(feature = "__os")]
 fn look_at_sockets() {
     let idle = filch_scheduler::context::with_current(|runtime| {
         runtime

@@ -10,9 +10,12 @@ use filch_core::{Priority, Site, current};
 use filch_driver::{Deadline, Driver, Timer, TimerState};
 
 use super::Instant;
+use crate::runtime::context::is_simulated;
 use crate::runtime::driver::{with_default_driver, with_driver};
 use crate::task::coop;
-use crate::{facade, runtime::context::is_simulated};
+
+/// What a sleep that is too long to count stands for outside a simulation. A paused clock gets there.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 
 pub(super) struct Alarm {
     deadline: Instant,
@@ -60,9 +63,11 @@ impl Alarm {
     pub(super) fn after(duration: Duration) -> Alarm {
         let now = Instant::now();
         let mut alarm = Alarm::at(now.checked_add(duration).unwrap_or_else(|| {
-            now + facade::LONGEST_SLEEP
-                .filter(|_| !is_simulated())
-                .unwrap_or(duration)
+            now + if is_simulated() {
+                duration
+            } else {
+                LONGEST_SLEEP
+            }
         }));
         if !duration.is_zero() {
             let nanos = Nanos(duration.as_nanos().try_into().unwrap_or(u64::MAX));
@@ -162,7 +167,7 @@ impl Alarm {
         // The waker is cloned and dropped outside the closures, which must run no user code.
         let arm = |waker: Waker| {
             move |driver: &Driver, shard| {
-                let deadline = firing_time(deadline, || simulates(driver));
+                let deadline = firing_time(deadline, || driver.is_simulated());
                 let length = ahead.unwrap_or_else(|| deadline - Instant::from_std(driver.now()));
                 if length.is_zero() {
                     return Err((TimerState::Elapsed, waker));
@@ -188,17 +193,9 @@ impl Alarm {
 fn firing_time(deadline: Instant, _is_simulated: impl FnOnce() -> bool) -> Instant {
     #[cfg(feature = "sim")]
     if _is_simulated() {
-        return crate::sim::timers::firing_time(deadline);
+        return filch_sim::firing_time(deadline.into_std()).into();
     }
     deadline
-}
-
-#[inline]
-fn simulates(_driver: &Driver) -> bool {
-    cfg_select! {
-        feature = "sim" => _driver.is_simulated(),
-        _ => false,
-    }
 }
 
 impl State {

@@ -150,7 +150,8 @@ impl MissedTickBehavior {
         let late = due.elapsed();
         let shift = match self {
             _ if late <= TOLERANCE => Duration::ZERO,
-            Self::Skip => late - Duration::from_nanos_u128(late.as_nanos() % period.as_nanos()),
+            // The remainder is at most `late`, which would need centuries not to fit.
+            Self::Skip => late - Duration::from_nanos((late.as_nanos() % period.as_nanos()) as u64),
             _ => late,
         };
         due + shift + period

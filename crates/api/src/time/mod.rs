@@ -3,7 +3,7 @@
 //! A timer never fires early. To share a wake-up with others it may be late by a 64th of its length, and
 //! by 1 ms at most: see [`timer_slack`](crate::runtime::Builder::timer_slack). On Linux its steps are
 //! finer than 100 µs; elsewhere they are those of the OS. A duration too long to reach, such as
-//! [`Duration::MAX`], means never; in the drop-in, outside a simulation, it means 30 years.
+//! [`Duration::MAX`], means 30 years, which a paused clock can reach. In a simulation it means never.
 //!
 //! A timer can be made anywhere. It binds to a runtime when it is first polled: the current one,
 //! or the default runtime on a thread that has none. If that runtime shuts down, the timer's task
@@ -22,15 +22,17 @@ mod alarm;
 pub mod error;
 mod instant;
 mod interval;
+#[cfg(feature = "sim")]
+pub(crate) mod pause;
 mod sleep;
 mod timeout;
 
 #[doc(no_inline)]
 pub use std::time::Duration;
 
-#[cfg(feature = "sim")]
-pub use crate::sim::pause::{advance, pause, resume};
 pub use instant::Instant;
 pub use interval::{Interval, MissedTickBehavior, interval, interval_at};
+#[cfg(feature = "sim")]
+pub use pause::{advance, pause, resume};
 pub use sleep::{Sleep, sleep, sleep_until};
 pub use timeout::{Timeout, timeout, timeout_at};

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::{Class, FreeList, Origin, pages};
-use crate::unwind::defer;
 
 /// The most that a thread keeps of one class. Two pages, so that a refill is far from the cap.
 const MAX_BYTES_PER_CLASS: usize = 2 * pages::PAGE_SIZE;
@@ -31,7 +30,7 @@ thread_local! {
 #[must_use]
 pub fn enable_thread_cache() -> impl Drop {
     let outer = CACHE.with(|cache| cache.limit.replace(MAX_BYTES_PER_CLASS));
-    defer(move || {
+    scopeguard::guard((), move |()| {
         CACHE.with(|cache| cache.limit.set(outer));
         flush_thread_cache();
     })

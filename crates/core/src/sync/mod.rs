@@ -1,4 +1,4 @@
-//! The atomics, locks and cells of the task and the scheduler: the real ones, or loom's under
+//! The atomics, locks and cells that the concurrent protocols use: the real ones, or loom's under
 //! `--cfg filch_loom`, so that the models run the code that ships.
 
 #[cfg_attr(filch_loom, path = "model.rs")]

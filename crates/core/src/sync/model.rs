@@ -4,9 +4,11 @@ use std::time::Duration;
 
 pub use loom::thread;
 
-pub(crate) use loom::cell::UnsafeCell;
-pub use loom::sync::MutexGuard;
-pub use loom::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence};
+pub use loom::cell::UnsafeCell;
+pub use loom::sync::atomic::{
+    AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence,
+};
+pub use loom::sync::{MutexGuard, RwLock, RwLockReadGuard};
 
 /// Thread-locals of the model's threads, which all share one real thread.
 #[macro_export]

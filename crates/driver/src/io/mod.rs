@@ -1,28 +1,21 @@
 //! Readiness: which descriptors can be read or written without blocking.
 
-#[cfg(target_os = "linux")]
-mod descriptor_table;
-#[cfg(windows)]
-mod named_pipe;
-mod poller;
+#[cfg(feature = "sim")]
+mod notifier;
+#[cfg_attr(not(feature = "io"), path = "no_os.rs")]
+mod os;
 mod readiness;
 mod ready;
-mod registration;
-mod source;
-mod sources;
-#[cfg(target_os = "linux")]
-mod timerfd;
 
-#[cfg(windows)]
-pub use named_pipe::{MioPipe, NamedPipe};
-pub(crate) use poller::Poller;
-pub use readiness::{Direction, ReadyEvent, ReadyFuture};
-pub use ready::{Interest, Ready};
 #[cfg(feature = "sim")]
-pub(crate) use registration::Notifier;
-pub use registration::Registration;
-pub use source::Source;
-pub(crate) use sources::Sources;
+pub use notifier::Notifier;
+pub(crate) use os::{Interrupter, Poller, Sources};
+#[cfg(all(windows, feature = "io"))]
+pub use os::{MioPipe, NamedPipe};
+#[cfg(feature = "io")]
+pub use os::{Registration, Source};
+pub use readiness::{Direction, ReadyEvent, ReadyFuture};
+pub use ready::{Interest, Ready, or_failure};
 
 /// What every operation on a source reports once its driver has shut down.
 pub fn shut_down_error() -> std::io::Error {

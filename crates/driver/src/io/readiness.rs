@@ -22,8 +22,8 @@ use std::{fmt, io};
 
 use slab::Slab;
 
-use super::{Interest, Ready, shut_down_error};
-use crate::sync::{Mutex, atomic::AtomicU64};
+use super::{Interest, Ready, or_failure, shut_down_error};
+use filch_core::sync::{AtomicU64, Mutex};
 
 const SHUT_DOWN: u64 = 1 << 7;
 const HELD: u64 = 1 << 8;
@@ -207,7 +207,7 @@ impl Direction {
             Direction::Read => Interest::READABLE,
             Direction::Write => Interest::WRITABLE,
         };
-        interest.or_failure().mask()
+        or_failure(interest).mask()
     }
 }
 

@@ -8,7 +8,7 @@
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
 use super::{NEVER, Nanos};
-use crate::sync::atomic::{AtomicU64, AtomicUsize};
+use filch_core::sync::{AtomicU64, AtomicUsize};
 
 #[repr(align(128))]
 pub(super) struct Earliest {

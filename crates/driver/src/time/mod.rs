@@ -18,12 +18,13 @@ pub use shard::{Timer, TimerState};
 pub(crate) use timers::Timers;
 
 /// A time in nanoseconds since the driver was made.
-pub(crate) type Nanos = u64;
+pub type Nanos = u64;
 
 /// A time that no clock reaches, and that stands for all those more than 584 years away.
-pub(crate) const NEVER: Nanos = Nanos::MAX;
+pub const NEVER: Nanos = Nanos::MAX;
 
+/// `duration` in nanoseconds, or [`NEVER`] if it is longer.
 #[inline]
-pub(crate) fn nanos(duration: Duration) -> Nanos {
+pub fn nanos(duration: Duration) -> Nanos {
     duration.as_nanos().try_into().unwrap_or(NEVER)
 }

@@ -16,7 +16,7 @@ use super::paged_slab::Key;
 use super::wheel::{Slack, Wheel};
 use super::{Clock, Deadline, NEVER, Nanos};
 use crate::doorbell::Doorbell;
-use crate::sync::{Mutex, atomic::AtomicU64};
+use filch_core::sync::{AtomicU64, Mutex};
 
 pub(super) struct Shard {
     wheel: Mutex<OpenWheel>,

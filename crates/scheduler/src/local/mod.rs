@@ -17,7 +17,7 @@ use std::task::{Poll, Waker};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, memory, unwind};
+use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, memory};
 
 pub use self::director::{Director, Fifo, Step};
 use self::queue::LocalQueue;
@@ -34,7 +34,8 @@ use crate::pace::Pace;
 use crate::parker::Parker;
 use crate::poll::{MainFuture, poll_task_within};
 use crate::trim::Trimmer;
-use crate::{Config, Flavor, ParkHooks, budget, clock};
+use crate::{Config, Flavor, ParkHooks, clock};
+use filch_core::budget;
 
 pub(crate) struct LocalExecutor {
     queue: Arc<LocalQueue>,
@@ -137,7 +138,7 @@ impl LocalExecutor {
         self.assert_at_home();
         let caller = Caller::new(self.seat.clone(), self.queue.clone(), self.main_id);
         let waker = Waker::from(caller.clone());
-        let _left = unwind::defer(|| caller.leave());
+        scopeguard::defer!(caller.leave());
         let mut main = MainFuture(main);
         while !caller.try_sit() {
             if caller.take_wake()
@@ -199,7 +200,7 @@ impl LocalExecutor {
         }
     }
 
-    fn tick(&self, pace: &mut Pace, now: std::time::Instant, woken: &mut Vec<Waker>) {
+    fn tick(&self, pace: &mut Pace, now: clock::Instant, woken: &mut Vec<Waker>) {
         self.stats().add_busy_time(pace.lap(now));
         if self.driver.may_have_events(true, now) {
             self.poll_driver(woken);

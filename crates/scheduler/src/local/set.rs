@@ -14,7 +14,8 @@ use crate::observe::timeline::LateRecording;
 use crate::observe::{ObservedSet, WorkerStats};
 use crate::poll::poll_task;
 use crate::tuning::POLLS_PER_TICK;
-use crate::{Runtime, budget, clock, pace::Pace};
+use crate::{Runtime, clock, pace::Pace};
+use filch_core::budget;
 
 /// Owns the tasks, and drops them when dropped. It cannot leave its thread.
 #[expect(missing_debug_implementations, reason = "internal")]

@@ -1,15 +1,12 @@
-//! Seeing a runtime from outside: statistics, lists of tasks, stacks, a timeline, and reports of long polls.
+//! Seeing a runtime from outside: statistics, lists of tasks, a timeline, and sightings of long polls.
 //!
-//! Runners only publish. Nothing here polls a task, and only `stack` waits for a runner, within a limit.
+//! Runners only publish. Nothing here polls a task or waits for a runner. The crate `filch-diagnose` turns
+//! what is published into reports.
 
 mod census;
-pub mod holds;
 mod monitor;
-#[cfg(unix)]
-mod signal;
-mod stack;
 mod stats;
-pub(crate) mod timeline;
+pub mod timeline;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,12 +19,8 @@ use filch_core::{OwnedTasks, Runnable, Schedule};
 pub use self::census::{Census, Seen};
 use self::monitor::Monitor;
 pub use self::monitor::Stall;
-#[cfg(unix)]
-pub use self::signal::DUMP_SIGNALS;
-pub use self::stack::Stack;
 pub use self::stats::WorkerCounts;
 pub(crate) use self::stats::WorkerStats;
-pub use self::timeline::{Recorded, TimelineSettings, check_trace_path};
 use self::timeline::{Recording, Timeline};
 use crate::Config;
 
@@ -82,13 +75,9 @@ impl Observers {
     #[inline(always)]
     pub(crate) fn record_spawn(&self, task: &Runnable) {
         if let Some(timeline) = &self.timeline {
-            std::hint::cold_path();
+            filch_core::cold_path();
             timeline.ready(task, true);
         }
-    }
-
-    pub(crate) fn save_timeline(&self) {
-        self.timeline.iter().for_each(|timeline| timeline.save());
     }
 
     /// Lends `body` statistics that no other runner is using.

@@ -4,17 +4,18 @@
 //! sleeps while every runner does, and stays until shutdown has dropped the last task. Taking and
 //! printing a stack can last for seconds, so reports with stacks are left to a second thread.
 
+use crate::clock::Instant;
+use std::any::Any;
 use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use filch_core::sync::{AtomicBool, fence};
 use filch_core::{Meta, unwind};
 
-use super::stack::{self, Stack};
 use super::{Observers, WorkerStats};
 use crate::parker::Parker;
 use crate::threads::Threads;
@@ -22,7 +23,7 @@ use crate::tuning::{
     MAX_QUEUED_REPORTS, MAX_SAMPLE_PERIOD, MIN_SAMPLE_PERIOD, SAMPLES_PER_STALL_THRESHOLD,
     STANDBY_AFTER,
 };
-use crate::{Config, StallHook, clock};
+use crate::{Config, StallHook, ThreadStacks, clock};
 
 /// A poll that has outlasted a threshold, and was still running.
 #[derive(Debug)]
@@ -33,13 +34,13 @@ pub struct Stall {
     pub elapsed: Duration,
     /// The index of its runner.
     pub worker: usize,
-    /// Where its thread was, if that was asked for and could be had.
-    pub stack: Option<Arc<Stack>>,
+    /// What [`ThreadStacks::capture`] gave, if that was asked for and could be had.
+    pub stack: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 pub(super) struct Monitor {
     hooks: Vec<StallHook>,
-    pub(super) takes_stacks: bool,
+    pub(super) stacks: Option<ThreadStacks>,
     standby_threads: usize,
     period: Duration,
     parker: Parker,
@@ -76,11 +77,13 @@ impl Observers {
         let (observers, Some(monitor)) = (self.clone(), self.monitor.clone()) else {
             return Ok(());
         };
-        let reporter = if monitor.takes_stacks && !monitor.hooks.is_empty() {
+        let reporter = if let Some(stacks) = monitor.stacks
+            && !monitor.hooks.is_empty()
+        {
             let (monitor, (reporter, queue)) =
                 (monitor.clone(), mpsc::sync_channel(MAX_QUEUED_REPORTS));
             threads.start_service("filch-stacks", move || {
-                (queue.iter()).for_each(|reports| monitor.deliver(with_stacks(reports)));
+                (queue.iter()).for_each(|reports| monitor.deliver(with_stacks(reports, stacks)));
             })?;
             Some(reporter)
         } else {
@@ -112,7 +115,7 @@ impl Monitor {
             period: (for_stalls.chain(for_standby).min()?)
                 .clamp(MIN_SAMPLE_PERIOD, MAX_SAMPLE_PERIOD),
             hooks: config.stall_hooks.clone(),
-            takes_stacks: config.stall_stacks,
+            stacks: config.stall_stacks,
             standby_threads: config.standby_threads,
             parker: Parker::default(),
             is_dormant: AtomicBool::new(false),
@@ -185,12 +188,12 @@ impl Monitor {
 }
 
 /// Gives each report of one sample its runner's stack, unless the poll ends first.
-fn with_stacks(mut reports: Vec<Report>) -> Vec<Report> {
+fn with_stacks(mut reports: Vec<Report>, stacks: ThreadStacks) -> Vec<Report> {
     for of_one_poll in reports.chunk_by_mut(|a, b| Arc::ptr_eq(&a.runner, &b.runner)) {
         let Report { runner, poll, .. } = &of_one_poll[0];
         let goes_on = || runner.current_poll().is_some_and(|it| it.number == *poll);
-        let stack = goes_on().then(|| stack::capture_thread(runner.thread.load(Relaxed)));
-        let stack = stack.flatten().filter(|_| goes_on()).map(Arc::new);
+        let stack = goes_on().then(|| (stacks.capture)(runner.thread.load(Relaxed)));
+        let stack = stack.flatten().filter(|_| goes_on());
         for report in of_one_poll {
             report.stall.stack = stack.clone();
         }

@@ -1,13 +1,12 @@
 //! What each runner publishes about itself, for dumps, stall reports and metrics.
 
-use std::num::NonZeroU64;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use filch_core::sync::{AtomicBool, AtomicPtr, AtomicU64, Mutex};
-use filch_core::{Id, Meta, unwind};
+use filch_core::{Meta, id};
 
 use super::Monitor;
 use super::timeline::Timeline;
@@ -124,7 +123,7 @@ impl WorkerStats {
             self.location
                 .store(std::ptr::from_ref(task.location()).cast_mut(), Release);
         }
-        self.task_id.store(task.id.0.get(), Release);
+        self.task_id.store(id::number(task.id), Release);
     }
 
     #[cold]
@@ -148,7 +147,7 @@ impl WorkerStats {
     pub(crate) fn current_poll(&self) -> Option<CurrentPoll> {
         // Ordering: see `begin_poll`. If the count is the same at the end, all belong to one poll.
         let number = self.polls.load(Acquire);
-        let id = Id(NonZeroU64::new(self.task_id.load(Acquire))?);
+        let id = id::from_number(self.task_id.load(Acquire))?;
         // SAFETY: only `&'static Location` values are stored there.
         let location = unsafe { &*self.location.load(Acquire) };
         let labelled = self.labelled.lock().clone();
@@ -168,7 +167,7 @@ impl WorkerStats {
     pub(crate) fn step_aside(&self) -> impl Drop {
         // Ordering: as for the location.
         self.asides.fetch_add(1, Release);
-        unwind::defer(|| {
+        scopeguard::guard((), |()| {
             self.asides.fetch_add(1, Release);
             self.notify_monitor();
         })
@@ -177,16 +176,12 @@ impl WorkerStats {
     /// The runner is at work until the guard is dropped, except while it is parked.
     #[must_use]
     pub(crate) fn start_work(&self) -> impl Drop {
-        if self
-            .monitor
-            .as_ref()
-            .is_some_and(|monitor| monitor.takes_stacks)
-        {
-            self.thread.store(super::stack::this_thread(), Relaxed);
+        if let Some(stacks) = self.monitor.as_ref().and_then(|monitor| monitor.stacks) {
+            self.thread.store((stacks.this_thread)(), Relaxed);
         }
         self.is_awake.store(true, Relaxed);
         self.notify_monitor();
-        unwind::defer(|| self.is_awake.store(false, Relaxed))
+        scopeguard::guard((), |()| self.is_awake.store(false, Relaxed))
     }
 
     /// Counts a park, which lasts until the guard is dropped.
@@ -195,7 +190,7 @@ impl WorkerStats {
         self.parks.add(1);
         self.is_awake.store(false, Relaxed);
         let recorded = self.timeline.as_ref().map(|timeline| timeline.park());
-        unwind::defer(|| {
+        scopeguard::guard((), |()| {
             drop(recorded);
             self.unparks.add(1);
             self.is_awake.store(true, Relaxed);

@@ -9,8 +9,6 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use filch_core::unwind::defer;
-
 use crate::tuning::{BACKOFF_TICKS, POOR_STEALS_BEFORE_BACKOFF, USES_TIMEOUTS, WORTHWHILE_STEAL};
 
 /// Below [`POOR_STEALS_BEFORE_BACKOFF`], by how many the poor steals outnumber the others. From there
@@ -53,6 +51,6 @@ impl StealBackoff {
     #[must_use]
     pub(super) fn suspend(&self) -> impl Drop {
         self.0.store(SUSPENDED, Relaxed);
-        defer(|| self.0.store(0, Relaxed))
+        scopeguard::guard((), |()| self.0.store(0, Relaxed))
     }
 }

@@ -10,8 +10,8 @@
 //!
 //! Events go first, but while the backlog has work they get a little under half of the time.
 
+use crate::clock::Instant;
 use std::cell::Cell;
-use std::time::Instant;
 
 use crate::tuning::{
     EVENT_BURST, EVENT_CREDIT, EVENT_GENERATIONS, HANDED_CREDIT, LONGEST_CHARGED_POLL,

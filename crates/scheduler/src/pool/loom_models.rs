@@ -1,10 +1,11 @@
 //! Loom models of the sleep protocol, one race each, in single steps. The steps' names are `idle`'s.
 
+use crate::clock::Instant;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool as PlainFlag, AtomicUsize as PlainCount};
 use std::task::{Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use filch_core::sync::{AtomicUsize, thread};
 use filch_core::{Meta, new_task};

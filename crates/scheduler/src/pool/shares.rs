@@ -4,7 +4,7 @@
 //! the time that this takes, and spends it on polls out of order. The clock is read only while more than
 //! one class is waiting.
 
-use std::time::Instant;
+use crate::clock::Instant;
 
 use filch_core::Priority;
 

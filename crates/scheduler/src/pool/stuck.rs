@@ -3,10 +3,10 @@
 //! A worker's heart beats at each timed tick, and when it wakes. Busy runners look for hearts that have
 //! stopped at their own ticks, searchers as they start, and the sentinel whenever it is woken.
 
+use crate::clock::Instant;
 use std::collections::VecDeque;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use filch_core::sync::AtomicU64;
 

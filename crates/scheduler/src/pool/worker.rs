@@ -1,11 +1,12 @@
 //! The loop of a worker or a stand-in: poll its own tasks, with a tick now and then; search; park.
 
+use crate::clock::Instant;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use filch_core::{OwnedTasks, Polled, Priority, Runnable, memory, unwind};
+use filch_core::{OwnedTasks, Polled, Priority, Runnable, memory};
 
 use super::idle::{Moment, Searching, Sleeper};
 use super::order::{self, Order};
@@ -22,7 +23,8 @@ use crate::tuning::{
     MAX_TIME_WITHOUT_SOCKETS, MAX_UNSPLIT_BATCH, PARK_WORTH_A_SPIN, PARK_WORTH_STAYING_ARMED,
     POLLS_OF_A_LIGHT_LOAD, SPIN, USES_TIMEOUTS,
 };
-use crate::{Hook, budget, clock};
+use crate::{Hook, clock};
+use filch_core::budget;
 
 pub(super) struct Worker {
     pub(super) cx: Rc<WorkerContext>,
@@ -88,7 +90,7 @@ impl Worker {
             memory::enable_thread_cache(),
         );
         self.begin();
-        let _removed = unwind::defer(|| pool.idle.remove_runner(clock::now()).unpark());
+        scopeguard::defer!(pool.idle.remove_runner(clock::now()).unpark());
         while !pool.shutdown.has_begun() {
             if !self.step() {
                 self.park();

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 
-use filch_core::{Priority, Runnable, unwind};
+use filch_core::{Priority, Runnable};
 
 use super::Pool;
 use super::lanes::{Allowance, Credit, Lane};
@@ -307,7 +307,7 @@ impl WorkerContext {
         }
         let aside = self.stats.step_aside();
         pool.idle.remove_runner(clock::now()).unpark();
-        let back = unwind::defer(|| {
+        let back = scopeguard::guard((), |()| {
             pool.idle.add_runner(clock::now()).unpark();
             // An error here is about a stand-in for another blocked runner, which was told when it asked.
             drop(pool.change_demand(|demand| demand.blocked -= 1));

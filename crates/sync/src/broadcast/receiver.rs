@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::{RecvError, TryRecvError};
 use super::ring::Ring;
+use crate::blocking::block_on;
 use crate::event::Snapshot;
-use crate::operation::{Call, Kind, block_on};
+use crate::operation::{Call, Kind};
 
 /// Receives a clone of each message that is sent after it was made.
 pub struct Receiver<T> {

@@ -1,18 +1,14 @@
 //! The senders of a bounded channel.
 
 use std::fmt;
-use std::future::poll_fn;
-use std::pin::pin;
-use std::task::Poll;
-use std::time::Duration;
-
-use smallbox::SmallBox;
 
 use super::ends::{self, Tx, WeakTx};
-use super::error::{SendError, SendTimeoutError, TrySendError};
+use super::error::{SendError, TrySendError};
+use super::timeout::Timer;
 use super::{OwnedPermit, Permit, PermitIterator, Receiver};
 use crate::Semaphore;
-use crate::operation::{Call, Kind, block_on};
+use crate::blocking::block_on;
+use crate::operation::{Call, Kind};
 
 /// Makes a channel that holds up to `buffer` messages. Memory is taken as they come.
 ///
@@ -24,23 +20,8 @@ pub fn channel<T>(buffer: usize) -> (Sender<T>, Receiver<T>) {
     bounded(buffer, None)
 }
 
-/// Starts a sleep. This crate knows no runtime, so [`Sender::send_timeout`] is handed one.
-pub type Timer = fn(Duration) -> Sleep;
-
-/// The runtime's sleep, which takes no allocation if it fits in a [`SleepRoom`].
-pub type Sleep = SmallBox<dyn Future<Output = ()> + Send + Sync, SleepRoom>;
-
-/// See [`Sleep`].
-pub type SleepRoom = [u64; 6];
-
-/// A [`channel`] on which [`Sender::send_timeout`] can wait.
 #[track_caller]
-pub fn channel_with_timer<T>(buffer: usize, timer: Timer) -> (Sender<T>, Receiver<T>) {
-    bounded(buffer, Some(timer))
-}
-
-#[track_caller]
-fn bounded<T>(buffer: usize, timer: Option<Timer>) -> (Sender<T>, Receiver<T>) {
+pub(super) fn bounded<T>(buffer: usize, timer: Option<Timer>) -> (Sender<T>, Receiver<T>) {
     assert!(
         (1..=Semaphore::MAX_PERMITS).contains(&buffer),
         "an mpsc channel's capacity must be from 1 to Semaphore::MAX_PERMITS, not {buffer}"
@@ -68,38 +49,6 @@ impl<T> Sender<T> {
     #[inline]
     pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
         self.0.try_send(message)
-    }
-
-    /// [`send`](Self::send) that gives `value` back if no room has come within `timeout`.
-    #[track_caller]
-    pub fn send_timeout(
-        &self,
-        value: T,
-        timeout: Duration,
-    ) -> impl Future<Output = Result<(), SendTimeoutError<T>>> {
-        let call = Call::here(Kind::MpscSend);
-        async move {
-            let mut reserve = pin!(self.0.reserve(call, 1, || Permit::new(&self.0)));
-            let mut sleep = pin!(None);
-            let permit = poll_fn(|cx| {
-                if let Poll::Ready(result) = reserve.as_mut().poll(cx) {
-                    return Poll::Ready(Some(result));
-                }
-                if sleep.is_none() {
-                    let timer = (self.0.timer)
-                        .expect("`send_timeout` needs a channel that was given a timer");
-                    sleep.set(Some(timer(timeout)));
-                }
-                let sleep = sleep.as_mut().as_pin_mut().expect("it has been started");
-                sleep.poll(cx).map(|()| None)
-            });
-            match permit.await {
-                Some(Ok(permit)) => permit.send(value),
-                Some(Err(_)) => return Err(SendTimeoutError::Closed(value)),
-                None => return Err(SendTimeoutError::Timeout(value)),
-            }
-            Ok(())
-        }
     }
 
     /// [`send`](Self::send) for synchronous code. It waits, or panics, as `block_on` does.

@@ -10,7 +10,7 @@ use std::mem;
 use std::pin::Pin;
 use std::task::{Poll, Waker, ready};
 
-use super::bounded::Timer;
+use super::timeout::Timer;
 use filch_core::Site;
 
 use super::buffer::Buffer;
@@ -29,6 +29,10 @@ pub(super) struct Shared<T> {
     pub(super) senders: Senders,
     /// Closed just after `State::is_closed` is set, for those who only want to know that.
     pub(super) closing: Event,
+    #[cfg_attr(
+        not(feature = "time"),
+        expect(dead_code, reason = "there is no `send_timeout`")
+    )]
     pub(super) timer: Option<Timer>,
     message: PhantomData<fn(T) -> T>,
 }

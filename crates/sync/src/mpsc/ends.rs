@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::bounded::Timer;
 use super::chan::Chan;
+use super::timeout::Timer;
 
 pub(super) fn pair<T>(capacity: usize, timer: Option<Timer>) -> (Tx<T>, Rx<T>) {
     let chan = Arc::new(Chan::with_capacity(capacity, timer));

@@ -7,7 +7,8 @@ use filch_core::Site;
 
 use super::ends::Rx;
 use super::error::TryRecvError;
-use crate::operation::{block_on, poll_pinned};
+use crate::blocking::block_on;
+use crate::operation::poll_pinned;
 
 /// Receives from a [`channel`](super::channel).
 pub struct Receiver<T>(pub(super) Rx<T>);

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use filch_core::Site;
 
 pub use self::guards::{MappedMutexGuard, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard};
+use crate::blocking::block_on;
 use crate::guard::debug_lock;
-use crate::operation::{Call, Kind, block_on};
+use crate::operation::{Call, Kind};
 use crate::semaphore::RawSemaphore;
 
 /// A lock that a task can hold across an `.await`.

@@ -8,8 +8,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub use self::once_cell::{OnceCell, SetError};
 pub use self::set_once::{SetOnce, SetOnceError};
-use crate::primitives::atomic::AtomicBool;
-use crate::primitives::{Lock, UnsafeCell};
+use crate::primitives::Lock;
+use filch_core::sync::AtomicBool;
+use filch_core::sync::UnsafeCell;
 
 /// Like std's `OnceLock`, which cannot be made full in a `const`.
 struct Slot<T> {

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::{mem, ptr};
 
 use filch_core::Site;
-use filch_scheduler::holds::SharedHold;
+use filch_core::holds::SharedHold;
 
 use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};

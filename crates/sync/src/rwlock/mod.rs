@@ -12,8 +12,9 @@ use filch_core::Site;
 pub use self::borrowed::{RwLockMappedWriteGuard, RwLockReadGuard, RwLockWriteGuard};
 pub use self::owned::{OwnedRwLockMappedWriteGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 use crate::TryLockError;
+use crate::blocking::block_on;
 use crate::guard::debug_lock;
-use crate::operation::{Call, Kind, block_on};
+use crate::operation::{Call, Kind};
 use crate::semaphore::RawSemaphore;
 
 const MAX_READERS: u32 = u32::MAX >> 3;

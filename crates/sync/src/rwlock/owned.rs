@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use filch_core::Site;
-use filch_scheduler::holds::SharedHold;
+use filch_core::holds::SharedHold;
 
 use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};

@@ -9,7 +9,8 @@ use std::sync::Arc;
 
 pub use self::permit::{OwnedSemaphorePermit, SemaphorePermit};
 pub(crate) use self::raw::{Claim, RawSemaphore};
-use crate::operation::{Call, Kind, block_on};
+use crate::blocking::block_on;
+use crate::operation::{Call, Kind};
 
 /// A pool of permits, which limits how many tasks do something at once.
 ///
@@ -96,7 +97,7 @@ impl Semaphore {
     /// Has dumps show the current task as the one holder, until the guard is dropped.
     pub(crate) fn show_holder(&self, call: Call) -> impl Drop {
         self.0.hold_alone(call.site, false);
-        filch_core::unwind::defer(|| self.0.hold.end())
+        scopeguard::guard((), |()| self.0.hold.end())
     }
 
     /// Takes a permit if one is free.

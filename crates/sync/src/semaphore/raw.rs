@@ -13,12 +13,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Waker, ready};
 
 use filch_core::Site;
-use filch_scheduler::holds::{HoldCell, SharedHold};
+use filch_core::holds::{HoldCell, SharedHold};
 
 use super::{AcquireError, TryAcquireError};
 use crate::operation::{self, Call, address};
-use crate::primitives::atomic::AtomicUsize;
 use crate::wait::{End, Guard, Protocol, Queue, Wait};
+use filch_core::sync::AtomicUsize;
 
 pub(crate) const MAX_PERMITS: usize = usize::MAX >> 3;
 

@@ -8,8 +8,8 @@ use std::task::Waker;
 use filch_core::Site;
 
 use crate::operation::{Call, Kind};
-use crate::primitives::UnsafeCell;
-use crate::primitives::atomic::AtomicU8;
+use filch_core::sync::AtomicU8;
+use filch_core::sync::UnsafeCell;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Status {

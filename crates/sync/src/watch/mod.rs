@@ -10,9 +10,9 @@ use std::sync::PoisonError;
 pub use self::receiver::Receiver;
 pub use self::sender::Sender;
 use crate::event::Event;
-use crate::primitives::atomic::AtomicUsize;
-use crate::primitives::{RwLock, RwLockReadGuard};
 use crate::senders::Senders;
+use filch_core::sync::AtomicUsize;
+use filch_core::sync::{RwLock, RwLockReadGuard};
 
 /// Makes a channel that holds `init`, which counts as seen.
 pub fn channel<T>(init: T) -> (Sender<T>, Receiver<T>) {

@@ -8,9 +8,9 @@ use super::error::SendError;
 use super::{Receiver, Ref, Shared};
 use crate::event::Event;
 use crate::operation::{Call, Kind};
-use crate::primitives::RwLock;
-use crate::primitives::atomic::AtomicUsize;
 use crate::senders::Senders;
+use filch_core::sync::AtomicUsize;
+use filch_core::sync::RwLock;
 
 /// Changes the value. The channel closes for its receivers when the last one is dropped.
 pub struct Sender<T>(Arc<Shared<T>>);

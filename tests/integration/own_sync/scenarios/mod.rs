@@ -8,7 +8,7 @@ mod locks;
 pub(super) mod ours {
     use std::sync::Arc;
 
-    use filch_sync::*;
+    use filch::sync::*;
 
     use super::super::oracle::{Pool, World, pause};
 

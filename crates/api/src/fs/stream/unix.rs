@@ -10,8 +10,8 @@ use std::task::{Context, Poll, ready};
 
 use filch_driver::{Direction, Interest, Registration};
 
-use crate::io::try_later::is_ready;
 use crate::runtime::driver::with_driver;
+use crate::sys::try_later::is_ready;
 
 /// Whether bytes that have been read from `file` cannot be put back by a seek.
 ///

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::io::spool::is_regular_file;
+use crate::sys::spool::is_regular_file;
 
 pub(crate) fn is_stream(file: &File) -> bool {
     !is_regular_file(file)

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use bytes::BufMut;
 use filch_driver::Registration;
-use filch_driver::network::{Address, Protocol, SimSocket};
+use filch_sim::network::{Address, Protocol, SimSocket};
 use socket2::{Domain, SockAddr, Type};
 
 use super::{Receive, Socket};
-use crate::sim::Simulation;
+use filch_sim::Simulation;
 
 #[derive(Debug)]
 pub(in crate::net) struct Simulated {

@@ -10,6 +10,7 @@ use crate::io::Ready;
 use crate::net::TcpStream;
 use crate::net::addr::{ToSocketAddrs, ip_addr, try_each};
 use crate::net::evented::{Evented, Kind, READ};
+use crate::net::options::socket_options;
 use crate::net::socket::{LONGEST_BACKLOG, Socket};
 use crate::net::traits::socket_traits;
 
@@ -84,27 +85,13 @@ impl TcpListener {
         ip_addr(self.io.socket().local_addr()?)
     }
 
-    /// Reads `IP_TTL`: how many hops a packet may make.
-    pub fn ttl(&self) -> io::Result<u32> {
-        self.io.options().ttl_v4()
-    }
-
-    /// Sets the option that [`ttl`](Self::ttl) reads.
-    pub fn set_ttl(&self, value: u32) -> io::Result<()> {
-        self.io.options().set_ttl_v4(value)
-    }
-
-    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
-    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
-        self.io.socket().take_error()
-    }
-
     pub(super) fn listen(socket: Socket, backlog: u32) -> io::Result<TcpListener> {
         socket.listen(backlog)?;
         Evented::new(socket, Kind::Listener).map(|io| TcpListener { io })
     }
 }
 
+socket_options!(TcpListener, [io.socket()]: ttl, error);
 socket_traits!(TcpListener, net::TcpListener);
 
 fn accepted(outcome: io::Result<(Socket, SockAddr)>) -> io::Result<(TcpStream, SocketAddr)> {
@@ -115,7 +102,7 @@ fn accepted(outcome: io::Result<(Socket, SockAddr)>) -> io::Result<(TcpStream, S
         return Err(io::Error::new(io::ErrorKind::ConnectionAborted, cause));
     }
     let io = Evented::new(socket, Kind::Tcp)?.assuming(Ready::READABLE | Ready::WRITABLE);
-    Ok((TcpStream { io: io.into() }, ip_addr(peer)?))
+    Ok((TcpStream { io }, ip_addr(peer)?))
 }
 
 #[cfg(test)]

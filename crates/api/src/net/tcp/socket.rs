@@ -5,12 +5,12 @@ use std::net::{self, SocketAddr};
 use std::os::fd::{FromRawFd, IntoRawFd, RawFd};
 #[cfg(windows)]
 use std::os::windows::io::{FromRawSocket, IntoRawSocket, RawSocket};
-use std::time::Duration;
 use std::{fmt, io};
 
 use socket2::{Domain, Type};
 
 use crate::net::addr::ip_addr;
+use crate::net::options::socket_options;
 use crate::net::socket::Socket;
 use crate::net::traits::borrow_handle;
 use crate::net::{TcpListener, TcpStream};
@@ -148,97 +148,6 @@ impl TcpSocket {
         self.socket.options().set_reuse_port(value)
     }
 
-    /// Reads `TCP_NODELAY`: whether small writes are sent at once rather than gathered.
-    pub fn nodelay(&self) -> io::Result<bool> {
-        self.socket.options().tcp_nodelay()
-    }
-
-    /// Sets the option that [`nodelay`](Self::nodelay) reads.
-    pub fn set_nodelay(&self, value: bool) -> io::Result<()> {
-        self.socket.options().set_tcp_nodelay(value)
-    }
-
-    /// Reads `SO_LINGER`: how long closing waits for unsent data.
-    pub fn linger(&self) -> io::Result<Option<Duration>> {
-        self.socket.options().linger()
-    }
-
-    /// Sets `SO_LINGER`, in whole seconds and at most the longest that the OS can hold.
-    #[deprecated = "dropping a lingering socket blocks the thread; see `set_zero_linger`"]
-    pub fn set_linger(&self, linger: Option<Duration>) -> io::Result<()> {
-        self.socket.set_linger(linger)
-    }
-
-    /// Makes closing the socket discard unsent data and reset the connection.
-    pub fn set_zero_linger(&self) -> io::Result<()> {
-        self.socket.set_linger(Some(Duration::ZERO))
-    }
-
-    /// Reads `IP_TOS`: the type of service that IPv4 packets carry.
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    pub fn tos_v4(&self) -> io::Result<u32> {
-        self.socket.options().tos_v4()
-    }
-
-    /// Sets the option that [`tos_v4`](Self::tos_v4) reads.
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    pub fn set_tos_v4(&self, value: u32) -> io::Result<()> {
-        self.socket.options().set_tos_v4(value)
-    }
-
-    /// The former name of [`tos_v4`](Self::tos_v4).
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    #[deprecated = "it is now named `tos_v4`"]
-    pub fn tos(&self) -> io::Result<u32> {
-        self.tos_v4()
-    }
-
-    /// The former name of [`set_tos_v4`](Self::set_tos_v4).
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    #[deprecated = "it is now named `set_tos_v4`"]
-    pub fn set_tos(&self, value: u32) -> io::Result<()> {
-        self.set_tos_v4(value)
-    }
-
-    /// Reads `IPV6_TCLASS`: the traffic class that IPv6 packets carry.
-    #[cfg(any(
-        target_os = "linux",
-        target_os = "android",
-        target_os = "macos",
-        target_os = "freebsd"
-    ))]
-    pub fn tclass_v6(&self) -> io::Result<u32> {
-        self.socket.options().tclass_v6()
-    }
-
-    /// Sets the option that [`tclass_v6`](Self::tclass_v6) reads.
-    #[cfg(any(
-        target_os = "linux",
-        target_os = "android",
-        target_os = "macos",
-        target_os = "freebsd"
-    ))]
-    pub fn set_tclass_v6(&self, value: u32) -> io::Result<()> {
-        self.socket.options().set_tclass_v6(value)
-    }
-
-    /// Reads `SO_BINDTODEVICE`: the name of the one interface that the socket uses, if any.
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    pub fn device(&self) -> io::Result<Option<Vec<u8>>> {
-        self.socket.options().device()
-    }
-
-    /// Sets `SO_BINDTODEVICE`, which ties the socket to one interface. `None` unties it.
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    pub fn bind_device(&self, interface: Option<&[u8]>) -> io::Result<()> {
-        self.socket.options().bind_device(interface)
-    }
-
-    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
-    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
-        self.socket.take_error()
-    }
-
     fn new(domain: Domain) -> io::Result<TcpSocket> {
         Ok(TcpSocket {
             socket: Socket::open(domain, Type::STREAM)?,
@@ -261,6 +170,7 @@ impl fmt::Debug for TcpSocket {
     }
 }
 
+socket_options!(TcpSocket, [socket]: nodelay, linger, tos, traffic_class, device, error);
 borrow_handle!(TcpSocket, socket);
 
 #[cfg(unix)]

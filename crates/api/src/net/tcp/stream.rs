@@ -3,16 +3,15 @@
 use std::io::{self, IoSlice, IoSliceMut};
 use std::net::{self, SocketAddr};
 use std::task::{Context, Poll};
-use std::time::Duration;
 
 use bytes::BufMut;
 use socket2::{Domain, Type};
 
 use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, WriteHalf};
 use crate::io::{Interest, ReadBuf, Ready};
-use crate::net::__relay::StreamIo;
 use crate::net::addr::{ToSocketAddrs, ip_addr, try_each};
 use crate::net::evented::{Evented, Kind, READ, WRITE};
+use crate::net::options::socket_options;
 use crate::net::socket::Receive::{Peek, Take};
 use crate::net::socket::Socket;
 use crate::net::traits::{async_read, async_write, socket_traits};
@@ -42,7 +41,7 @@ use crate::net::traits::{async_read, async_write, socket_traits};
 /// # io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct TcpStream {
-    pub(in crate::net) io: StreamIo,
+    pub(in crate::net) io: Evented,
 }
 
 impl TcpStream {
@@ -62,12 +61,12 @@ impl TcpStream {
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
     pub fn from_std(socket: net::TcpStream) -> io::Result<TcpStream> {
-        Evented::from_std(socket, Kind::Tcp).map(|io| TcpStream { io: io.into() })
+        Evented::from_std(socket, Kind::Tcp).map(|io| TcpStream { io })
     }
 
     /// Hands the socket over to the standard library, still in non-blocking mode.
     pub fn into_std(self) -> io::Result<net::TcpStream> {
-        self.io.into_own().into_std()
+        self.io.into_std()
     }
 
     /// The address of this end.
@@ -207,16 +206,6 @@ impl TcpStream {
         self.io.async_io(interest, move |_| operation()).await
     }
 
-    /// Reads `TCP_NODELAY`: whether small writes are sent at once rather than gathered.
-    pub fn nodelay(&self) -> io::Result<bool> {
-        self.io.options().tcp_nodelay()
-    }
-
-    /// Sets the option that [`nodelay`](Self::nodelay) reads.
-    pub fn set_nodelay(&self, value: bool) -> io::Result<()> {
-        self.io.options().set_tcp_nodelay(value)
-    }
-
     /// Reads `TCP_QUICKACK`: whether data is acknowledged at once. The kernel may change it again.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn quickack(&self) -> io::Result<bool> {
@@ -229,43 +218,13 @@ impl TcpStream {
         self.io.options().set_tcp_quickack(value)
     }
 
-    /// Reads `SO_LINGER`: how long closing waits for unsent data.
-    pub fn linger(&self) -> io::Result<Option<Duration>> {
-        self.io.options().linger()
-    }
-
-    /// Sets `SO_LINGER`, in whole seconds and at most the longest that the OS can hold.
-    #[deprecated = "dropping a lingering socket blocks the thread; see `set_zero_linger`"]
-    pub fn set_linger(&self, linger: Option<Duration>) -> io::Result<()> {
-        self.io.socket().set_linger(linger)
-    }
-
-    /// Makes closing the socket discard unsent data and reset the connection.
-    pub fn set_zero_linger(&self) -> io::Result<()> {
-        self.io.socket().set_linger(Some(Duration::ZERO))
-    }
-
-    /// Reads `IP_TTL`: how many hops a packet may make.
-    pub fn ttl(&self) -> io::Result<u32> {
-        self.io.options().ttl_v4()
-    }
-
-    /// Sets the option that [`ttl`](Self::ttl) reads.
-    pub fn set_ttl(&self, value: u32) -> io::Result<()> {
-        self.io.options().set_ttl_v4(value)
-    }
-
-    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
-    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
-        self.io.socket().take_error()
-    }
-
     pub(super) async fn connect_socket(socket: Socket, addr: SocketAddr) -> io::Result<TcpStream> {
         let io = Evented::connect(socket, addr.into(), Kind::Tcp).await?;
-        Ok(TcpStream { io: io.into() })
+        Ok(TcpStream { io })
     }
 }
 
+socket_options!(TcpStream, [io.socket()]: nodelay, linger, ttl, error);
 socket_traits!(TcpStream, net::TcpStream);
 async_read!(TcpStream, io);
 async_write!(TcpStream, io);

@@ -4,6 +4,9 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use super::UdpSocket;
+use crate::net::options::socket_options;
+
+socket_options!(UdpSocket, [io.socket()]: ttl, tos, traffic_class, device, error);
 
 impl UdpSocket {
     /// Joins a multicast group on the interface with that address. With
@@ -77,80 +80,5 @@ impl UdpSocket {
     /// Sets the option that [`broadcast`](Self::broadcast) reads.
     pub fn set_broadcast(&self, value: bool) -> io::Result<()> {
         self.io.options().set_broadcast(value)
-    }
-
-    /// Reads `IP_TTL`: how many hops a packet may make.
-    pub fn ttl(&self) -> io::Result<u32> {
-        self.io.options().ttl_v4()
-    }
-
-    /// Sets the option that [`ttl`](Self::ttl) reads.
-    pub fn set_ttl(&self, value: u32) -> io::Result<()> {
-        self.io.options().set_ttl_v4(value)
-    }
-
-    /// Reads `IP_TOS`: the type of service that IPv4 packets carry.
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    pub fn tos_v4(&self) -> io::Result<u32> {
-        self.io.options().tos_v4()
-    }
-
-    /// Sets the option that [`tos_v4`](Self::tos_v4) reads.
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    pub fn set_tos_v4(&self, value: u32) -> io::Result<()> {
-        self.io.options().set_tos_v4(value)
-    }
-
-    /// The former name of [`tos_v4`](Self::tos_v4).
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    #[deprecated = "it is now named `tos_v4`"]
-    pub fn tos(&self) -> io::Result<u32> {
-        self.tos_v4()
-    }
-
-    /// The former name of [`set_tos_v4`](Self::set_tos_v4).
-    #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
-    #[deprecated = "it is now named `set_tos_v4`"]
-    pub fn set_tos(&self, value: u32) -> io::Result<()> {
-        self.set_tos_v4(value)
-    }
-
-    /// Reads `IPV6_TCLASS`: the traffic class that IPv6 packets carry.
-    #[cfg(any(
-        target_os = "linux",
-        target_os = "android",
-        target_os = "macos",
-        target_os = "freebsd"
-    ))]
-    pub fn tclass_v6(&self) -> io::Result<u32> {
-        self.io.options().tclass_v6()
-    }
-
-    /// Sets the option that [`tclass_v6`](Self::tclass_v6) reads.
-    #[cfg(any(
-        target_os = "linux",
-        target_os = "android",
-        target_os = "macos",
-        target_os = "freebsd"
-    ))]
-    pub fn set_tclass_v6(&self, value: u32) -> io::Result<()> {
-        self.io.options().set_tclass_v6(value)
-    }
-
-    /// Reads `SO_BINDTODEVICE`: the name of the one interface that the socket uses, if any.
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    pub fn device(&self) -> io::Result<Option<Vec<u8>>> {
-        self.io.options().device()
-    }
-
-    /// Sets `SO_BINDTODEVICE`, which ties the socket to one interface. `None` unties it.
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    pub fn bind_device(&self, interface: Option<&[u8]>) -> io::Result<()> {
-        self.io.options().bind_device(interface)
-    }
-
-    /// Takes the error that is waiting on the socket (`SO_ERROR`), if there is one.
-    pub fn take_error(&self) -> io::Result<Option<io::Error>> {
-        self.io.socket().take_error()
     }
 }

@@ -98,5 +98,5 @@ socket_traits!(UnixListener, net::UnixListener);
 fn accepted(outcome: io::Result<(Socket, SockAddr)>) -> io::Result<(UnixStream, SocketAddr)> {
     let (socket, peer) = outcome?;
     let io = Evented::new(socket, Kind::UnixStream)?.assuming(Ready::READABLE | Ready::WRITABLE);
-    Ok((UnixStream { io: io.into() }, addr::from_os(peer)?))
+    Ok((UnixStream { io }, addr::from_os(peer)?))
 }

@@ -7,11 +7,11 @@ use std::path::Path;
 use socket2::{Domain, Type};
 
 use super::addr;
-use crate::io::wait;
 use crate::net::evented::{Evented, Kind};
 use crate::net::socket::Socket;
 use crate::net::traits::borrow_handle;
 use crate::net::{UnixDatagram, UnixListener, UnixStream};
+use crate::sys::wait;
 
 /// A Unix socket that is not yet a listener, a stream or a [`UnixDatagram`], so that its address,
 /// its permissions and its backlog can be chosen. Other options are set through `AsFd`.
@@ -83,7 +83,7 @@ impl UnixSocket {
         wait::charge().await;
         let socket = self.unless(Type::DGRAM, "a datagram socket cannot become a stream")?;
         let io = Evented::connect(socket, addr?, Kind::UnixStream).await?;
-        Ok(UnixStream { io: io.into() })
+        Ok(UnixStream { io })
     }
 
     /// Turns a socket from [`new_datagram`](Self::new_datagram) into one that sends and receives.

@@ -10,11 +10,11 @@ use socket2::{Domain, SockAddr, Type};
 
 use super::addr::{self, SocketAddr};
 use super::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, UCred, WriteHalf};
-use crate::io::{Interest, Ready, wait};
-use crate::net::__relay::StreamIo;
+use crate::io::{Interest, Ready};
 use crate::net::evented::{Evented, Kind, READ, WRITE};
 use crate::net::socket::{Receive::Take, Socket};
 use crate::net::traits::{async_read, async_write, socket_traits};
+use crate::sys::wait;
 
 /// A connection over a Unix socket, which is read and written as a
 /// [`TcpStream`](crate::net::TcpStream) is.
@@ -32,7 +32,7 @@ use crate::net::traits::{async_read, async_write, socket_traits};
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct UnixStream {
-    pub(in crate::net) io: StreamIo,
+    pub(in crate::net) io: Evented,
 }
 
 impl UnixStream {
@@ -60,19 +60,19 @@ impl UnixStream {
         let (one, other) = Socket::pair(Type::STREAM)?;
         let new = |socket| -> io::Result<UnixStream> {
             let io = Evented::new(socket, Kind::UnixStream)?.assuming(Ready::WRITABLE);
-            Ok(UnixStream { io: io.into() })
+            Ok(UnixStream { io })
         };
         Ok((new(one)?, new(other)?))
     }
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
     pub fn from_std(socket: net::UnixStream) -> io::Result<UnixStream> {
-        Evented::from_std(socket, Kind::UnixStream).map(|io| UnixStream { io: io.into() })
+        Evented::from_std(socket, Kind::UnixStream).map(|io| UnixStream { io })
     }
 
     /// Hands the socket over to the standard library, still in non-blocking mode.
     pub fn into_std(self) -> io::Result<net::UnixStream> {
-        self.io.into_own().into_std()
+        self.io.into_std()
     }
 
     /// The address of this end.
@@ -201,7 +201,7 @@ impl UnixStream {
         wait::charge().await;
         let socket = Socket::open(Domain::UNIX, Type::STREAM)?;
         let io = Evented::connect(socket, addr, Kind::UnixStream).await?;
-        Ok(UnixStream { io: io.into() })
+        Ok(UnixStream { io })
     }
 }
 

@@ -10,7 +10,7 @@ use std::{io, mem, thread};
 use filch_driver::Driver;
 
 use super::{Pidfd, Watch};
-use crate::io::detached::{PerProcess, lock, wake_all};
+use crate::sys::detached::{PerProcess, lock, wake_all};
 
 static ORPHANS: PerProcess<Mutex<Orphans>> = PerProcess::new();
 

@@ -5,13 +5,13 @@ use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::OwnedFd;
 use std::task::{Context, Poll};
 
+use crate::io::ReadBuf;
 use filch_driver::{Direction, Interest, Registration};
 use socket2::SockRef;
-use tokio::io::ReadBuf;
 
-use crate::io::blocking_read::MAX_STREAM_READ;
-use crate::io::wait;
 use crate::runtime::driver::with_driver;
+use crate::sys::blocking_read::MAX_STREAM_READ;
+use crate::sys::wait;
 
 #[derive(Debug)]
 pub(crate) struct Pipe(Registration<File>);

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, Wake, Waker};
 use std::{io, mem, ptr};
 
-use crate::io::detached::lock;
-use crate::signal::event::Listener;
-use crate::signal::handler;
+use crate::sys::detached::lock;
+use crate::sys::signal::event::Listener;
+use crate::sys::signal::handler;
 
 /// Catches `SIGCHLD` if it is set to have the system reap children, which discards their statuses.
 pub(super) fn keep_statuses() -> io::Result<()> {

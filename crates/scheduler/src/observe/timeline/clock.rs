@@ -1,14 +1,12 @@
 //! A timeline's clock. A poll and its wake read it three times, so it is the cheapest that can be trusted.
 
-use std::time::Instant;
-
-use crate::clock::cycle;
+use crate::clock::{Instant, cycle};
 
 /// A reading, in units that only its clock knows.
-pub(super) type Ticks = u64;
+pub type Ticks = u64;
 
 /// A simulation's clock.
-pub(super) type VirtualClock = Box<dyn Fn() -> Instant + Send + Sync>;
+pub(crate) type VirtualClock = Box<dyn Fn() -> Instant + Send + Sync>;
 
 pub(super) struct Clock {
     origin: Instant,

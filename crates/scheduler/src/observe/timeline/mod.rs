@@ -3,85 +3,50 @@
 //! Each thread fills a chunk of its own, under a lock that only a reader ever contends for. The chunks of
 //! all threads form one ring: a new one pushes out the oldest.
 
+#![expect(missing_debug_implementations, reason = "internal")]
+
 mod clock;
-mod file;
-mod json;
+mod event;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 use filch_core::{Id, Meta, Polled, Runnable, Schedule, current};
 use parking_lot::Mutex;
 
-use self::clock::{Clock, Ticks, VirtualClock};
-use self::file::TraceFile;
-pub use self::file::check_trace_path;
+use self::clock::Clock;
+pub use self::clock::Ticks;
+pub(crate) use self::clock::VirtualClock;
+pub use self::event::{Event, Track, What};
 
 const CHUNK_EVENTS: usize = 64;
 
 /// How a timeline is kept.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct TimelineSettings {
     /// The memory for its events.
     pub bytes: usize,
-    /// Where it is saved at shutdown or exit.
-    pub path: Option<PathBuf>,
+    /// What [`Timeline::save`] calls.
+    pub save: Option<Save>,
 }
 
-pub(crate) struct Timeline {
+type Save = Arc<dyn Fn(&Timeline) + Send + Sync>;
+
+/// A runtime's timeline, which may outlive it.
+pub struct Timeline {
     id: u64,
     clock: Clock,
     chunks: Mutex<VecDeque<Arc<Chunk>>>,
     max_chunks: usize,
-    file: Option<TraceFile>,
+    save: Option<Save>,
 }
 
 struct Chunk {
     timeline: u64,
     track: Arc<Track>,
     events: Mutex<Vec<Event>>,
-}
-
-/// A thread.
-struct Track {
-    id: u64,
-    name: String,
-}
-
-#[derive(Clone)]
-struct Event {
-    /// Its start, if it has a length.
-    time: Ticks,
-    what: What,
-}
-
-#[derive(Clone)]
-enum What {
-    Poll {
-        task: Meta,
-        end: Ticks,
-        is_job: bool,
-        is_woken: bool,
-    },
-    Ready {
-        task: Id,
-        by: Option<Id>,
-        is_spawn: bool,
-    },
-    Park {
-        end: Ticks,
-    },
-    Steal {
-        tasks: usize,
-    },
-    Stall {
-        task: Meta,
-        worker: usize,
-    },
 }
 
 thread_local! {
@@ -114,17 +79,20 @@ impl Timeline {
     pub(crate) fn start(
         settings: TimelineSettings,
         virtual_clock: Option<VirtualClock>,
-    ) -> io::Result<Arc<Self>> {
-        let this = Arc::new(Self {
+    ) -> Arc<Self> {
+        Arc::new(Self {
             id: unique(),
             clock: Clock::new(virtual_clock),
             chunks: Mutex::default(),
             max_chunks: (settings.bytes / (CHUNK_EVENTS * size_of::<Event>() + size_of::<Chunk>()))
                 .max(1),
-            file: settings.path.map(TraceFile::reserve).transpose()?,
-        });
-        file::save_at_exit(&this);
-        Ok(this)
+            save: settings.save,
+        })
+    }
+
+    /// Saves it, if its settings say how. The runtime's shutdown does so too.
+    pub fn save(&self) {
+        self.save.iter().for_each(|save| save(self));
     }
 
     /// Calls `poll`, which polls `task`.
@@ -151,7 +119,9 @@ impl Timeline {
     pub(crate) fn poll_main(&self, meta: &Meta) -> impl Drop {
         forget_last_task();
         let start = self.clock.now();
-        filch_core::unwind::defer(move || _ = self.record_poll(meta.clone(), start, false, false))
+        scopeguard::guard((), move |()| {
+            _ = self.record_poll(meta.clone(), start, false, false)
+        })
     }
 
     /// Returns its end.
@@ -174,7 +144,7 @@ impl Timeline {
     pub(crate) fn park(&self) -> impl Drop {
         forget_last_task();
         let start = self.clock.now();
-        filch_core::unwind::defer(move || {
+        scopeguard::guard((), move |()| {
             self.record(
                 start,
                 What::Park {
@@ -249,20 +219,20 @@ impl Timeline {
         drop((chunks, oldest));
     }
 
-    /// Writes it as Chrome's trace events. No lock is held while `out` is called.
-    pub(crate) fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
+    /// Shows `read` a copy of the events, in no order. No lock is held meanwhile.
+    pub fn read<R>(&self, read: impl FnOnce(Vec<(&Track, Event)>) -> R) -> R {
         let chunks = self.chunks.lock().clone();
         let mut events = Vec::new();
         for chunk in &chunks {
-            events.extend(
-                chunk
-                    .events
-                    .lock()
-                    .iter()
-                    .map(|event| (&*chunk.track, event.clone())),
-            );
+            let recorded = chunk.events.lock();
+            events.extend(recorded.iter().map(|event| (&*chunk.track, event.clone())));
         }
-        json::write(events, self.clock.micros(), out)
+        read(events)
+    }
+
+    /// What turns the times of its events into microseconds.
+    pub fn micros(&self) -> impl Fn(Ticks) -> f64 + Copy {
+        self.clock.micros()
     }
 }
 
@@ -314,21 +284,5 @@ impl Schedule for LateRecording {
     fn schedule(&self, task: Runnable) {
         self.ready(&task, false);
         self.scheduler.schedule(task);
-    }
-}
-
-/// A runtime's timeline, which may outlive it.
-#[expect(missing_debug_implementations, reason = "internal")]
-pub struct Recorded(pub(crate) Arc<Timeline>);
-
-impl Recorded {
-    /// Writes it as Chrome's trace events.
-    pub fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
-        self.0.write(out)
-    }
-
-    /// Writes it to the process's next file after `path`, and returns which that is.
-    pub fn save_as(&self, path: &Path) -> io::Result<PathBuf> {
-        TraceFile::reserve(path.to_owned())?.write(&self.0)
     }
 }

@@ -30,13 +30,17 @@
 //! What rouses nobody at all is left to `watch`.
 
 mod watch;
-#[cfg_attr(all(target_os = "linux", not(test)), path = "watchdog_linux.rs")]
+#[cfg_attr(
+    all(target_os = "linux", not(any(test, miri))),
+    path = "watchdog_linux.rs"
+)]
 mod watchdog;
 
+use crate::clock::Instant;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use filch_core::sync::{AtomicBool, AtomicU64, Mutex, fence};

@@ -8,7 +8,7 @@
 //! it parks. The sentinel is thus woken only if a runner fails to come back. If the only sleeper is in the
 //! driver, it keeps watch from there, by a time-out.
 
-use std::time::Instant;
+use crate::clock::Instant;
 
 use crate::tuning::WATCHDOG_MARGIN;
 

@@ -3,7 +3,8 @@
 //! Setting it has to wake the waiter, so each short spell of work costs a second thread a wake-up or two.
 //! Linux has a cheaper one, and uses this only where its descriptors are refused.
 
-use std::time::{Duration, Instant};
+use crate::clock::Instant;
+use std::time::Duration;
 
 use filch_core::sync::{Condvar, Mutex};
 

@@ -6,11 +6,12 @@ mod priorities;
 mod sharing;
 mod stand_ins;
 
+use crate::clock::Instant;
 use std::future::poll_fn;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use filch_core::{Label, Meta, Priority, new_task};
 

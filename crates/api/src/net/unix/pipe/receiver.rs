@@ -11,10 +11,11 @@ use bytes::BufMut;
 use filch_driver::{Direction, Registration};
 
 use super::end::{End, into_blocking};
-use crate::io::os_handle::borrow_os_handle;
-use crate::io::{AsyncRead, Interest, ReadBuf, Ready, wait};
+use crate::io::{AsyncRead, Interest, ReadBuf, Ready};
 use crate::net::evented::READ;
 use crate::net::socket::{fill, window};
+use crate::sys::os_handle::borrow_os_handle;
+use crate::sys::wait;
 
 /// The reading end of a pipe.
 ///
@@ -71,7 +72,7 @@ impl Receiver {
     ///
     /// Nothing is lost.
     pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        Ok(Ready(wait::readiness(&self.0, interest).await?.ready))
+        Ok(wait::readiness(&self.0, interest).await?.ready)
     }
 
     /// Waits until a read is worth trying.
@@ -91,7 +92,7 @@ impl Receiver {
     /// Runs `operation`, a read of your own, if the pipe is thought to be ready, and otherwise
     /// fails with `WouldBlock`. If `operation` returns `WouldBlock`, the readiness is forgotten.
     pub fn try_io<R>(&self, operation: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
-        self.0.try_io(READ.0, operation)
+        self.0.try_io(READ, operation)
     }
 
     /// Returns the descriptor in blocking mode, as a child process expects it.

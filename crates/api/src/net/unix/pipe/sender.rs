@@ -9,10 +9,11 @@ use std::task::{Context, Poll};
 use filch_driver::{Direction, Registration};
 
 use super::end::{End, into_blocking};
-use crate::io::os_handle::borrow_os_handle;
-use crate::io::{AsyncWrite, Interest, Ready, wait};
+use crate::io::{AsyncWrite, Interest, Ready};
 use crate::net::evented::WRITE;
 use crate::net::socket::window;
+use crate::sys::os_handle::borrow_os_handle;
+use crate::sys::wait;
 
 /// The writing end of a pipe. A write fails with `BrokenPipe` once no reader is left.
 ///
@@ -62,9 +63,7 @@ impl Sender {
     ///
     /// Nothing is lost.
     pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        Ok(Ready(
-            wait::readiness(self.source()?, interest).await?.ready,
-        ))
+        Ok(wait::readiness(self.source()?, interest).await?.ready)
     }
 
     /// Waits until a write is worth trying.
@@ -84,7 +83,7 @@ impl Sender {
     /// Runs `operation`, a write of your own, if the pipe is thought to be ready, and otherwise
     /// fails with `WouldBlock`. If `operation` returns `WouldBlock`, the readiness is forgotten.
     pub fn try_io<R>(&self, operation: impl FnOnce() -> io::Result<R>) -> io::Result<R> {
-        self.source()?.try_io(WRITE.0, operation)
+        self.source()?.try_io(WRITE, operation)
     }
 
     /// Returns the descriptor in blocking mode, as a child process expects it.

@@ -7,11 +7,11 @@ use std::task::{Context, Poll};
 use bytes::BufMut;
 use filch_driver::{self as driver, Direction, MioPipe, NamedPipe, Registration};
 
-use crate::io::blocking_read::MAX_STREAM_READ;
-use crate::io::wait::{self, would_block};
 use crate::io::{Interest, Ready};
 use crate::runtime::context::refuse_in_simulation;
 use crate::runtime::driver::with_driver;
+use crate::sys::blocking_read::MAX_STREAM_READ;
+use crate::sys::wait::{self, would_block};
 
 #[derive(Debug)]
 pub(super) struct End(Registration<NamedPipe>);
@@ -46,7 +46,7 @@ impl End {
     }
 
     pub(super) async fn ready(&self, interest: Interest) -> io::Result<Ready> {
-        Ok(Ready(wait::readiness(&self.0, interest).await?.ready))
+        Ok(wait::readiness(&self.0, interest).await?.ready)
     }
 
     pub(super) fn try_io<R>(
@@ -54,7 +54,7 @@ impl End {
         interest: Interest,
         operation: impl FnOnce() -> io::Result<R>,
     ) -> io::Result<R> {
-        self.0.try_io(interest.0, operation)
+        self.0.try_io(interest, operation)
     }
 
     pub(super) async fn async_io<R>(

@@ -37,8 +37,8 @@ use filch_driver::Direction;
 use self::end::End;
 pub use self::info::{PipeEnd, PipeInfo, PipeMode};
 pub use self::options::{ClientOptions, ServerOptions};
-use crate::io::os_handle::borrow_os_handle;
 use crate::io::{AsyncRead, AsyncWrite, Interest, ReadBuf, Ready};
+use crate::sys::os_handle::borrow_os_handle;
 
 /// The server's end of one instance of a pipe, from [`ServerOptions::create`].
 #[derive(Debug)]

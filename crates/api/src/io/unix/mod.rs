@@ -1,0 +1,343 @@
+//! Waiting on any Unix descriptor.
+
+mod constructors;
+
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::task::{Context, Poll};
+use std::{error, fmt, io};
+
+use filch_driver::{Direction, ReadyEvent, Registration, or_failure};
+
+use super::{Interest, Ready};
+use crate::runtime::context::refuse_in_simulation;
+use crate::runtime::driver::with_driver;
+use crate::sys::wait::{self, would_block};
+
+/// Lets a task wait until a descriptor is ready: a pipe, a terminal, an eventfd, a raw socket.
+///
+/// The descriptor must be in non-blocking mode, and the caller does the reading and writing. The
+/// OS reports only changes, so readiness lasts until it is cleared, and must be cleared only after
+/// an operation has failed with `WouldBlock`. The `try_io` and `async_io` methods see to that.
+///
+/// What is watched is a duplicate of the descriptor, which the `AsyncFd` owns. Replacing or
+/// closing the inner value's descriptor is therefore safe, and does not change what is watched.
+///
+/// Any number of tasks may await the methods that take `&self`. The `poll_` methods remember one
+/// waker for reading and one for writing: the latest.
+///
+/// A pending error ends the wait of the `poll_` methods, `try_io` and `async_io`, whatever the
+/// interest. Clearing it there does not take it from a task that waits for [`Interest::ERROR`].
+///
+/// # Examples
+///
+/// ```
+/// use std::io::{Read, Write};
+/// use std::os::unix::net::UnixStream;
+///
+/// use filch::io::{Interest, unix::AsyncFd};
+///
+/// # filch::block_on(async {
+/// let (near, mut far) = UnixStream::pair()?;
+/// near.set_nonblocking(true)?;
+/// let near = AsyncFd::watch(near)?;
+/// far.write_all(b"hi")?;
+///
+/// let mut buf = [0; 8];
+/// let count = near.async_io(Interest::READABLE, |mut near| near.read(&mut buf)).await?;
+/// assert_eq!(&buf[..count], b"hi");
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
+pub struct AsyncFd<T> {
+    source: Registration<OwnedFd>,
+    inner: T,
+}
+
+/// The methods that come in a shared and an exclusive form.
+macro_rules! access {
+    (
+        $guard:ident, $ready:ident, $readable:ident, $writable:ident, $poll_read:ident,
+        $poll_write:ident, $try_io:ident, $async_io:ident $(, $mutable:tt)?
+    ) => {
+        /// Waits until the descriptor is ready for any part of `interest`.
+        ///
+        /// # Cancel safety
+        ///
+        /// Nothing is lost: readiness lasts until it is cleared.
+        pub async fn $ready(&$($mutable)? self, interest: Interest) -> io::Result<$guard<'_, T>> {
+            let event = wait::readiness(&self.source, interest).await?;
+            Ok($guard { fd: self, event })
+        }
+
+        /// Waits until the descriptor can be read.
+        ///
+        /// # Cancel safety
+        ///
+        /// Nothing is lost.
+        pub async fn $readable(&$($mutable)? self) -> io::Result<$guard<'_, T>> {
+            self.$ready(Interest::READABLE).await
+        }
+
+        /// Waits until the descriptor can be written.
+        ///
+        /// # Cancel safety
+        ///
+        /// Nothing is lost.
+        pub async fn $writable(&$($mutable)? self) -> io::Result<$guard<'_, T>> {
+            self.$ready(Interest::WRITABLE).await
+        }
+
+        /// Polls until the descriptor can be read, or has an error to report.
+        pub fn $poll_read(&$($mutable)? self, cx: &mut Context<'_>) -> Poll<io::Result<$guard<'_, T>>> {
+            wait::poll(&self.source, cx, Direction::Read).map_ok(|event| $guard { fd: self, event })
+        }
+
+        /// Polls until the descriptor can be written, or has an error to report.
+        pub fn $poll_write(&$($mutable)? self, cx: &mut Context<'_>) -> Poll<io::Result<$guard<'_, T>>> {
+            wait::poll(&self.source, cx, Direction::Write).map_ok(|event| $guard { fd: self, event })
+        }
+
+        /// Runs `operation` if the descriptor is thought to be ready for `interest`, and otherwise
+        /// fails with `WouldBlock`. If `operation` returns `WouldBlock`, the readiness is cleared.
+        pub fn $try_io<R>(
+            &$($mutable)? self,
+            interest: Interest,
+            operation: impl FnOnce(&$($mutable)? T) -> io::Result<R>,
+        ) -> io::Result<R> {
+            let interest = or_failure(interest);
+            self.source.try_io(interest, || operation(&$($mutable)? self.inner))
+        }
+
+        /// Runs `operation` whenever the descriptor is ready for `interest`, until it returns
+        /// anything but `WouldBlock`.
+        ///
+        /// # Cancel safety
+        ///
+        /// Nothing is lost: if the future is dropped, every call so far returned `WouldBlock`.
+        pub async fn $async_io<R>(
+            &$($mutable)? self,
+            interest: Interest,
+            mut operation: impl FnMut(&$($mutable)? T) -> io::Result<R>,
+        ) -> io::Result<R> {
+            loop {
+                let event = wait::until(&self.source, or_failure(interest)).await?;
+                let mut guard = $guard { fd: &$($mutable)? *self, event };
+                if let Ok(outcome) = guard.try_io(|fd| operation(&$($mutable)? fd.inner)) {
+                    return outcome;
+                }
+            }
+        }
+    };
+}
+
+impl<T> AsyncFd<T> {
+    /// The inner value.
+    pub fn get_ref(&self) -> &T {
+        &self.inner
+    }
+
+    /// The inner value, to change.
+    pub fn get_mut(&mut self) -> &mut T {
+        &mut self.inner
+    }
+
+    /// Stops watching, and returns the inner value.
+    pub fn into_inner(self) -> T {
+        self.inner
+    }
+
+    access! {
+        AsyncFdReadyGuard, ready, readable, writable, poll_read_ready, poll_write_ready,
+        try_io, async_io
+    }
+    access! {
+        AsyncFdReadyMutGuard, ready_mut, readable_mut, writable_mut, poll_read_ready_mut,
+        poll_write_ready_mut, try_io_mut, async_io_mut, mut
+    }
+
+    /// Watches a duplicate of `fd`, the descriptor of `inner`.
+    fn watching(
+        inner: T,
+        fd: RawFd,
+        interest: Interest,
+    ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
+        match watch_duplicate(fd, interest) {
+            Ok(source) => Ok(AsyncFd { source, inner }),
+            Err(cause) => Err(AsyncFdRegisterError { inner, cause }),
+        }
+    }
+}
+
+impl<T: AsRawFd> AsRawFd for AsyncFd<T> {
+    fn as_raw_fd(&self) -> RawFd {
+        self.inner.as_raw_fd()
+    }
+}
+
+/// This is the duplicate that is watched, which is known to be open.
+impl<T: AsRawFd> AsFd for AsyncFd<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.source.get_ref().as_fd()
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for AsyncFd<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AsyncFd").field(&self.inner).finish()
+    }
+}
+
+/// Readiness that an [`AsyncFd`] reported. Dropping the guard leaves the readiness in place.
+#[derive(Debug)]
+#[must_use = "call `try_io`, `clear_ready` or `retain_ready`"]
+pub struct AsyncFdReadyGuard<'a, T> {
+    fd: &'a AsyncFd<T>,
+    event: ReadyEvent,
+}
+
+/// As [`AsyncFdReadyGuard`], with exclusive access to the inner value.
+#[derive(Debug)]
+#[must_use = "call `try_io`, `clear_ready` or `retain_ready`"]
+pub struct AsyncFdReadyMutGuard<'a, T> {
+    fd: &'a mut AsyncFd<T>,
+    event: ReadyEvent,
+}
+
+macro_rules! guard_methods {
+    ($fd:ty) => {
+        /// The states that were reported, less those cleared through this guard.
+        pub fn ready(&self) -> Ready {
+            self.event.ready
+        }
+
+        /// Forgets the readiness, so that the next wait lasts until a new event. Call it only after
+        /// an operation has failed with `WouldBlock`. An event newer than the guard is kept.
+        ///
+        /// So are the end of the stream and a hang-up, for as long as they are true. Tokio keeps
+        /// them for ever. But Linux reports a socket's passing error, such as a refused datagram, as
+        /// [`Ready::WRITE_CLOSED`], and a FIFO can get a new writer, and then the caller would spin.
+        pub fn clear_ready(&mut self) {
+            self.clear_ready_matching(Ready::ALL);
+        }
+
+        /// As [`clear_ready`](Self::clear_ready), for the states in `ready` only. Use it after
+        /// waiting for several interests, of which one is used up.
+        pub fn clear_ready_matching(&mut self, ready: Ready) {
+            let mut cleared = self.event;
+            cleared.ready = cleared.ready & ready;
+            self.fd.source.clear(cleared);
+            self.event.ready = self.event.ready - ready;
+        }
+
+        /// Does nothing but say that the readiness is kept on purpose.
+        pub fn retain_ready(&mut self) {}
+
+        /// Runs `operation`. If that fails with `WouldBlock`, clears the readiness and returns
+        /// [`TryIoError`]: wait again.
+        pub fn try_io<R>(
+            &mut self,
+            operation: impl FnOnce($fd) -> io::Result<R>,
+        ) -> Result<io::Result<R>, TryIoError> {
+            let outcome = operation(self.fd);
+            if would_block(&outcome) {
+                self.clear_ready();
+                return Err(TryIoError(()));
+            }
+            Ok(outcome)
+        }
+    };
+}
+
+impl<'a, T> AsyncFdReadyGuard<'a, T> {
+    guard_methods!(&'a AsyncFd<T>);
+
+    /// The `AsyncFd`.
+    pub fn get_ref(&self) -> &'a AsyncFd<T> {
+        self.fd
+    }
+
+    /// The inner value.
+    pub fn get_inner(&self) -> &'a T {
+        &self.fd.inner
+    }
+}
+
+impl<T> AsyncFdReadyMutGuard<'_, T> {
+    guard_methods!(&mut AsyncFd<T>);
+
+    /// The `AsyncFd`.
+    pub fn get_ref(&self) -> &AsyncFd<T> {
+        self.fd
+    }
+
+    /// The `AsyncFd`, to change.
+    pub fn get_mut(&mut self) -> &mut AsyncFd<T> {
+        self.fd
+    }
+
+    /// The inner value.
+    pub fn get_inner(&self) -> &T {
+        &self.fd.inner
+    }
+
+    /// The inner value, to change.
+    pub fn get_inner_mut(&mut self) -> &mut T {
+        &mut self.fd.inner
+    }
+}
+
+/// A guard's operation would have blocked.
+#[derive(Debug)]
+pub struct TryIoError(());
+
+/// A descriptor could not be watched. This holds the value that it came from.
+pub struct AsyncFdRegisterError<T> {
+    inner: T,
+    cause: io::Error,
+}
+
+/// The former name of [`AsyncFdRegisterError`].
+#[deprecated = "it is now named `AsyncFdRegisterError`"]
+pub type AsyncFdTryNewError<T> = AsyncFdRegisterError<T>;
+
+impl<T> AsyncFdRegisterError<T> {
+    /// The value, and why it was refused.
+    pub fn into_parts(self) -> (T, io::Error) {
+        (self.inner, self.cause)
+    }
+}
+
+impl<T> fmt::Debug for AsyncFdRegisterError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.cause, f)
+    }
+}
+
+impl<T> fmt::Display for AsyncFdRegisterError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.cause, f)
+    }
+}
+
+impl<T> error::Error for AsyncFdRegisterError<T> {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        Some(&self.cause)
+    }
+}
+
+impl<T> From<AsyncFdRegisterError<T>> for io::Error {
+    fn from(error: AsyncFdRegisterError<T>) -> io::Error {
+        error.cause
+    }
+}
+
+fn watch_duplicate(fd: RawFd, interest: Interest) -> io::Result<Registration<OwnedFd>> {
+    refuse_in_simulation("an AsyncFd")?;
+    // SAFETY: the call takes no pointer, and refuses a number that is no open descriptor. The
+    // duplicate is numbered above the standard streams.
+    let duplicate = match unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3) } {
+        -1 => return Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nobody else has it.
+        duplicate => unsafe { OwnedFd::from_raw_fd(duplicate) },
+    };
+    with_driver(|driver, _| driver.register(duplicate, interest))
+}

@@ -1,0 +1,29 @@
+//! `pin!`, which every build has.
+
+/// Pins variables on the stack, so that a future can be polled through a reference to it.
+///
+/// Each name then stands for a `Pin<&mut _>`. It also takes `let` statements.
+///
+/// ```
+/// use filch::pin;
+///
+/// # filch::block_on(async {
+/// let first = async { 1 };
+/// pin!(first);
+/// pin! {
+///     let second = async { 2 };
+/// }
+/// assert_eq!((&mut first).await + (&mut second).await, 3);
+/// # });
+/// ```
+#[macro_export]
+macro_rules! pin {
+    ($($name:ident),* $(,)?) => {$(
+        #[allow(unused_mut)]
+        let mut $name = ::core::pin::pin!($name);
+    )*};
+    ($(let $name:ident = $value:expr;)*) => {$(
+        let $name = $value;
+        $crate::pin!($name);
+    )*};
+}

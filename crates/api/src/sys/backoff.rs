@@ -1,0 +1,22 @@
+//! Pauses between attempts at something that no event announces the end of.
+
+use std::time::Duration;
+
+/// The first pause is about the time in which a receiver wakes up and empties its queue.
+const FIRST_PAUSE: Duration = Duration::from_micros(64);
+
+/// With this, a lasting wait costs some 30 attempts a second.
+pub(crate) const LONGEST_PAUSE: Duration = Duration::from_millis(32);
+
+/// Pauses that double from [`FIRST_PAUSE`] to [`LONGEST_PAUSE`].
+#[derive(Default)]
+pub(crate) struct Backoff {
+    last: Duration,
+}
+
+impl Backoff {
+    pub(crate) fn next_pause(&mut self) -> Duration {
+        self.last = (2 * self.last).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        self.last
+    }
+}

@@ -1,0 +1,112 @@
+//! Something that happens outside every runtime, such as a signal, and those who wait for it.
+//!
+//! Raising counts first and takes the lock later, to wake. A listener reads the count under the
+//! lock when it leaves its waker. So either it sees the new count, or its waker is found.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::{fmt, mem, process};
+
+use filch_core::Site;
+use filch_core::waits::{self, Age, Kind};
+use slab::Slab;
+
+use crate::sys::detached::{lock, wake_all};
+use crate::sys::wait::charged;
+
+#[derive(Default)]
+pub(crate) struct Event {
+    /// Ordering: always relaxed. It publishes nothing, and the lock orders it against listeners.
+    count: AtomicUsize,
+    /// For each listener that waits, the count that it has seen and its waker.
+    waiting: Mutex<Slab<Option<(usize, Waker)>>>,
+}
+
+impl Event {
+    /// Listens for occurrences from here on.
+    pub(crate) fn listen(self: &Arc<Self>) -> Listener {
+        Listener {
+            event: self.clone(),
+            seen: self.count.load(Relaxed),
+            key: lock(&self.waiting).insert(None),
+            process: process::id(),
+        }
+    }
+
+    /// Counts an occurrence. Safe in a signal handler. A call of `wake` must follow.
+    pub(crate) fn raise(&self) {
+        self.count.fetch_add(1, Relaxed);
+    }
+
+    /// Wakes the listeners that have not seen the latest occurrence.
+    pub(crate) fn wake(&self) {
+        let mut waiting = lock(&self.waiting);
+        let count = self.count.load(Relaxed);
+        let behind: Vec<_> = (waiting.iter_mut())
+            .filter_map(|(_, waiter)| waiter.take_if(|(seen, _)| *seen != count))
+            .collect();
+        drop(waiting);
+        wake_all(behind.into_iter().map(|(_, waker)| waker));
+    }
+
+    #[cfg(windows)]
+    pub(crate) fn has_listeners(&self) -> bool {
+        !lock(&self.waiting).is_empty()
+    }
+}
+
+pub(crate) struct Listener {
+    event: Arc<Event>,
+    seen: usize,
+    key: usize,
+    /// The process that made it.
+    process: u32,
+}
+
+impl Listener {
+    /// Waits for an occurrence not yet seen, and charges the budget. Several count as one.
+    pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        charged(cx, |cx| self.poll_uncharged(cx.waker()))
+    }
+
+    pub(crate) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
+        // Declared before the guard, so that no waker is dropped under the lock.
+        let mut waiter = Some((self.seen, waker.clone()));
+        let mut waiting = lock(&self.event.waiting);
+        let count = self.event.count.load(Relaxed);
+        let subject = Arc::as_ptr(&self.event).addr() as u64;
+        if mem::replace(&mut self.seen, count) != count {
+            waits::end(Kind::Signal, subject);
+            return Poll::Ready(());
+        }
+        mem::swap(&mut waiting[self.key], &mut waiter);
+        waits::note(Kind::Signal, Site::NONE, subject, Age::Continued, waker);
+        Poll::Pending
+    }
+
+    /// Whether there has been an occurrence that it has not seen. Takes no lock.
+    pub(crate) fn is_behind(&self) -> bool {
+        self.event.count.load(Relaxed) != self.seen
+    }
+
+    /// Whether it was made before a fork. Nothing wakes it then, and its lock may be held for good.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.process != process::id()
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if !self.is_inherited() {
+            // Bound, so that the waker is dropped after the lock is released.
+            let _waiter = lock(&self.event.waiting).remove(self.key);
+        }
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Listener").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,145 @@
+//! Stopping the clock, for tests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use filch_driver::Driver;
+use filch_scheduler::{Director, Ready, Runtime, Step};
+
+use crate::runtime::Handle;
+
+/// How often a paused runtime looks whether its blocking jobs have ended.
+const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
+
+/// Stops the current runtime's clock.
+///
+/// From then on [`Instant::now`](crate::time::Instant::now) moves only by [`advance`], and whenever the runtime
+/// has nothing to do and no blocking job is running: it then jumps to the next timer.
+///
+/// # Panics
+///
+/// Outside a runtime of one thread, such as `#[filch::test]` uses by default,
+/// and if the clock is paused already. In a simulation it does nothing.
+///
+/// # Examples
+///
+/// ```
+/// use filch::time::{self, Duration, Instant};
+///
+/// filch::runtime::LocalRuntime::new()?.block_on(async {
+///     time::pause();
+///     let start = Instant::now();
+///     time::sleep(Duration::from_secs(3600)).await;
+///     time::advance(Duration::from_secs(60)).await;
+///     assert_eq!(start.elapsed(), Duration::from_secs(3660));
+///     time::resume();
+/// });
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[track_caller]
+pub fn pause() {
+    let runtime = local_runtime("pause");
+    if runtime.is_simulated() {
+        return;
+    }
+    assert!(
+        !runtime.driver().is_paused(),
+        "`time::pause` was called, but the clock is paused already"
+    );
+    runtime.driver().pause();
+}
+
+/// Lets the clock run on from where it stands. [`pause`] has an example.
+///
+/// # Panics
+///
+/// If the clock is not paused, and in a simulation.
+#[track_caller]
+pub fn resume() {
+    let runtime = local_runtime("resume");
+    assert!(
+        !runtime.is_simulated(),
+        "`time::resume` cannot be used in a simulation, which has no real clock"
+    );
+    assert!(
+        runtime.driver().is_paused(),
+        "`time::resume` was called, but the clock is not paused"
+    );
+    runtime.driver().resume();
+}
+
+/// Moves the paused clock forward in one jump, fires the timers that are then due, and yields.
+/// [`pause`] has an example.
+///
+/// The jump is made in the first poll; dropping the future after that loses only the yield.
+///
+/// # Panics
+///
+/// If the clock is not paused.
+pub async fn advance(duration: Duration) {
+    let runtime = local_runtime("advance");
+    let driver = runtime.driver();
+    assert!(
+        driver.is_paused(),
+        "`time::advance` was called, but the clock is not paused"
+    );
+    driver.advance(duration);
+    runtime.poll_driver();
+    crate::task::yield_now().await;
+}
+
+#[track_caller]
+fn local_runtime(call: &str) -> Arc<Runtime> {
+    match Handle::try_current() {
+        Ok(Handle(runtime)) if runtime.is_local() => runtime,
+        _ => panic!(
+            "`time::{call}` must be called inside a LocalRuntime or a current-thread runtime, such as that of `#[filch::test]`"
+        ),
+    }
+}
+
+/// Where another director would sleep on a paused clock, this jumps to the next timer.
+pub(crate) struct SkipIdleTime<'a, D> {
+    inner: D,
+    runtime: &'a Runtime,
+    driver: &'a Driver,
+    /// Sockets get a look before the clock moves.
+    has_polled_driver: bool,
+}
+
+impl<'a, D> SkipIdleTime<'a, D> {
+    pub(crate) fn new(runtime: &'a Runtime, inner: D) -> Self {
+        Self {
+            inner,
+            runtime,
+            driver: runtime.driver(),
+            has_polled_driver: false,
+        }
+    }
+}
+
+// SAFETY: it only passes tasks to and from another director.
+unsafe impl<D: Director> Director for SkipIdleTime<'_, D> {
+    fn next(&mut self, ready: impl Iterator<Item = Ready>) -> Step {
+        if !self.driver.is_paused() {
+            return self.inner.next(ready);
+        }
+        // Before the queue is read: a job wakes its joiner first, and only then counts as ended.
+        let jobs = self.runtime.blocking_counts();
+        let step = self.inner.next(ready);
+        if !matches!(step, Step::Sleep(_)) {
+            self.has_polled_driver = false;
+            step
+        } else if !self.has_polled_driver {
+            self.has_polled_driver = true;
+            Step::PollDriver
+        } else if jobs.threads > jobs.idle_threads || jobs.queued > 0 {
+            Step::Sleep(Some(BLOCKING_JOB_CHECK))
+        } else if self.driver.advance_to_next_timer() {
+            Step::PollDriver
+        } else {
+            // With a limit, the sleep also ends when another thread arms a timer.
+            Step::Sleep(Some(Duration::MAX))
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Takes the place of `stack` in a build without the feature `stacks`.
+
+use filch_scheduler::ThreadStacks;
+
+/// None is ever taken.
+#[derive(Debug)]
+pub(crate) enum Stack {}
+
+impl Stack {
+    pub(crate) fn text(&self) -> &str {
+        match *self {}
+    }
+
+    pub(crate) fn summary(&self) -> &str {
+        match *self {}
+    }
+}
+
+pub(crate) const OF_THREADS: Option<ThreadStacks> = None;

@@ -1,0 +1,20 @@
+//! Watching descriptors, through mio.
+
+#[cfg(all(target_os = "linux", not(miri)))]
+mod descriptor_table;
+#[cfg(windows)]
+mod named_pipe;
+mod poller;
+mod registration;
+mod source;
+mod sources;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod timerfd;
+
+pub(crate) use mio::Waker as Interrupter;
+#[cfg(windows)]
+pub use named_pipe::{MioPipe, NamedPipe};
+pub(crate) use poller::Poller;
+pub use registration::Registration;
+pub use source::Source;
+pub(crate) use sources::Sources;

@@ -1,0 +1,293 @@
+//! Copying from a reader to a writer.
+//!
+//! Each piece that is copied takes a unit of the task's budget, so a copy yields even between streams
+//! that never wait. The writer is flushed whenever the reader has nothing, since the next bytes may be
+//! the answer to those that sit in the writer's buffer.
+
+use std::future::poll_fn;
+use std::io;
+use std::ops::Range;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use filch_core::budget;
+
+use crate::util::DEFAULT_CAPACITY;
+use crate::util::operation::read::poll_read_slice;
+use crate::util::operation::{nonzero_write, retry};
+use crate::{AsyncBufRead, AsyncRead, AsyncWrite};
+
+/// Copies until `reader` ends, flushes `writer`, and returns the number of bytes.
+///
+/// It has a buffer of 8 KiB. For another size, give [`copy_buf`] a [`BufReader`](crate::BufReader).
+///
+/// # Errors
+///
+/// The first error of either stream, except that an interrupted read or write is tried again.
+///
+/// # Cancel safety
+///
+/// If the future is dropped or fails, what is in its buffer is lost.
+pub async fn copy<'a, R, W>(reader: &'a mut R, writer: &'a mut W) -> io::Result<u64>
+where
+    R: AsyncRead + Unpin + ?Sized,
+    W: AsyncWrite + Unpin + ?Sized,
+{
+    let mut relay = Relay::new(DEFAULT_CAPACITY);
+    poll_fn(|cx| relay.poll_copy(cx, reader, writer)).await
+}
+
+/// Like [`copy`], straight from the reader's own buffer.
+///
+/// # Cancel safety
+///
+/// If the future is dropped or fails, what was not written is still in the reader.
+pub async fn copy_buf<'a, R, W>(reader: &'a mut R, writer: &'a mut W) -> io::Result<u64>
+where
+    R: AsyncBufRead + Unpin + ?Sized,
+    W: AsyncWrite + Unpin + ?Sized,
+{
+    let mut output = Output::default();
+    let mut copy_piece = |cx: &mut Context<'_>| {
+        let Poll::Ready(piece) = Pin::new(&mut *reader).poll_fill_buf(cx) else {
+            ready!(output.poll_flush_if_needed(cx, writer))?;
+            return Poll::Pending;
+        };
+        match piece {
+            Ok([]) => return output.poll_finish(cx, writer).map_ok(Some),
+            Ok(piece) => {
+                let count = ready!(output.poll_write(cx, writer, piece))?;
+                Pin::new(&mut *reader).consume(count);
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Poll::Ready(Err(error)),
+        }
+        Poll::Ready(Ok(None))
+    };
+    poll_fn(|cx| poll_pieces(cx, &mut copy_piece)).await
+}
+
+/// Copies from `a` to `b` and from `b` to `a` at once, and returns the two numbers of bytes in that
+/// order.
+///
+/// When one stream ends, the other is shut down for writing, and the opposite direction goes on.
+/// Each direction has a buffer of 8 KiB.
+///
+/// # Errors
+///
+/// The first error of either stream, except that an interrupted read or write is tried again.
+///
+/// # Cancel safety
+///
+/// If the future is dropped or fails, what is in its buffers is lost.
+pub async fn copy_bidirectional<A, B>(a: &mut A, b: &mut B) -> io::Result<(u64, u64)>
+where
+    A: AsyncRead + AsyncWrite + Unpin + ?Sized,
+    B: AsyncRead + AsyncWrite + Unpin + ?Sized,
+{
+    copy_bidirectional_with_sizes(a, b, DEFAULT_CAPACITY, DEFAULT_CAPACITY).await
+}
+
+/// Like [`copy_bidirectional`], with buffers of these sizes.
+///
+/// # Panics
+///
+/// If either size is zero.
+pub async fn copy_bidirectional_with_sizes<A, B>(
+    a: &mut A,
+    b: &mut B,
+    a_to_b_buf_size: usize,
+    b_to_a_buf_size: usize,
+) -> io::Result<(u64, u64)>
+where
+    A: AsyncRead + AsyncWrite + Unpin + ?Sized,
+    B: AsyncRead + AsyncWrite + Unpin + ?Sized,
+{
+    let mut a_to_b = Direction::Copying(Relay::new(a_to_b_buf_size));
+    let mut b_to_a = Direction::Copying(Relay::new(b_to_a_buf_size));
+    let mut b_goes_first = false;
+    poll_fn(|cx| {
+        let (there, back) = if b_goes_first {
+            let back = b_to_a.poll(cx, b, a)?;
+            (a_to_b.poll(cx, a, b)?, back)
+        } else {
+            (a_to_b.poll(cx, a, b)?, b_to_a.poll(cx, b, a)?)
+        };
+        // A direction that is always ready would otherwise use up the budget before the other's turn.
+        b_goes_first = !b_goes_first;
+        Poll::Ready(Ok((ready!(there), ready!(back))))
+    })
+    .await
+}
+
+/// One half of a copy in both directions.
+enum Direction {
+    Copying(Relay),
+    ShuttingDown(u64),
+    Done(u64),
+}
+
+impl Direction {
+    fn poll<R, W>(
+        &mut self,
+        cx: &mut Context<'_>,
+        reader: &mut R,
+        writer: &mut W,
+    ) -> Poll<io::Result<u64>>
+    where
+        R: AsyncRead + Unpin + ?Sized,
+        W: AsyncWrite + Unpin + ?Sized,
+    {
+        loop {
+            *self = match *self {
+                Self::Copying(ref mut relay) => {
+                    Self::ShuttingDown(ready!(relay.poll_copy(cx, reader, writer))?)
+                }
+                Self::ShuttingDown(count) => {
+                    ready!(Pin::new(&mut *writer).poll_shutdown(cx))?;
+                    Self::Done(count)
+                }
+                Self::Done(count) => return Poll::Ready(Ok(count)),
+            }
+        }
+    }
+}
+
+/// The buffer between a reader and a writer.
+struct Relay {
+    memory: Box<[u8]>,
+    unwritten: Range<usize>,
+    reader_has_ended: bool,
+    output: Output,
+}
+
+impl Relay {
+    fn new(size: usize) -> Self {
+        assert!(size > 0, "a copy's buffer size must be greater than zero");
+        Self {
+            memory: vec![0; size].into(),
+            unwritten: 0..0,
+            reader_has_ended: false,
+            output: Output::default(),
+        }
+    }
+
+    fn poll_copy<R, W>(
+        &mut self,
+        cx: &mut Context<'_>,
+        reader: &mut R,
+        writer: &mut W,
+    ) -> Poll<io::Result<u64>>
+    where
+        R: AsyncRead + Unpin + ?Sized,
+        W: AsyncWrite + Unpin + ?Sized,
+    {
+        poll_pieces(cx, |cx| {
+            if self.unwritten.is_empty() {
+                self.unwritten = 0..0;
+                if self.poll_read(cx, reader)?.is_pending() {
+                    ready!(self.output.poll_flush_if_needed(cx, writer))?;
+                    return Poll::Pending;
+                }
+                if self.unwritten.is_empty() {
+                    return self.output.poll_finish(cx, writer).map_ok(Some);
+                }
+            }
+            match self
+                .output
+                .poll_write(cx, writer, &self.memory[self.unwritten.clone()])?
+            {
+                Poll::Ready(count) => self.unwritten.start += count,
+                Poll::Pending => {
+                    // Meanwhile the next write can be made larger, and a reader that fails is noticed.
+                    if self.unwritten.end < self.memory.len() {
+                        ready!(self.poll_read(cx, reader))?;
+                    }
+                    return Poll::Pending;
+                }
+            }
+            Poll::Ready(Ok(None))
+        })
+    }
+
+    /// Reads once into the end of the buffer, which must have room.
+    fn poll_read<R: AsyncRead + Unpin + ?Sized>(
+        &mut self,
+        cx: &mut Context<'_>,
+        reader: &mut R,
+    ) -> Poll<io::Result<()>> {
+        if !self.reader_has_ended {
+            let room = &mut self.memory[self.unwritten.end..];
+            let count = ready!(retry(cx, |cx| poll_read_slice(
+                Pin::new(&mut *reader),
+                cx,
+                room
+            )))?;
+            self.unwritten.end += count;
+            self.reader_has_ended = count == 0;
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// What a copy knows about its writer.
+#[derive(Default)]
+struct Output {
+    written: u64,
+    needs_flush: bool,
+}
+
+impl Output {
+    fn poll_write<W: AsyncWrite + Unpin + ?Sized>(
+        &mut self,
+        cx: &mut Context<'_>,
+        writer: &mut W,
+        piece: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let count = ready!(retry(cx, |cx| Pin::new(&mut *writer).poll_write(cx, piece)))?;
+        assert!(
+            count <= piece.len(),
+            "`poll_write` claims more bytes than it was given"
+        );
+        self.written += nonzero_write(count)? as u64;
+        self.needs_flush = true;
+        Poll::Ready(Ok(count))
+    }
+
+    fn poll_flush_if_needed<W: AsyncWrite + Unpin + ?Sized>(
+        &mut self,
+        cx: &mut Context<'_>,
+        writer: &mut W,
+    ) -> Poll<io::Result<()>> {
+        if self.needs_flush {
+            ready!(Pin::new(writer).poll_flush(cx))?;
+            self.needs_flush = false;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_finish<W: AsyncWrite + Unpin + ?Sized>(
+        &self,
+        cx: &mut Context<'_>,
+        writer: &mut W,
+    ) -> Poll<io::Result<u64>> {
+        Pin::new(writer).poll_flush(cx).map_ok(|()| self.written)
+    }
+}
+
+/// Calls `copy_piece` until it gives the total, and takes a unit of the budget for each piece.
+fn poll_pieces(
+    cx: &mut Context<'_>,
+    mut copy_piece: impl FnMut(&mut Context<'_>) -> Poll<io::Result<Option<u64>>>,
+) -> Poll<io::Result<u64>> {
+    loop {
+        ready!(budget::charge(cx.waker()));
+        let Poll::Ready(outcome) = copy_piece(cx) else {
+            budget::refund();
+            return Poll::Pending;
+        };
+        if let Some(total) = outcome? {
+            return Poll::Ready(Ok(total));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The scheduler's clock. In its unit tests it moves only by hand, and under loom it stands still, since
+//! a model must behave the same on every run.
+
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+mod stopped;
+
+use std::sync::OnceLock;
+#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+pub(crate) use std::time::Instant;
+
+use filch_core::waits::{self, Millis};
+
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+pub(crate) use self::stopped::Instant;
+use crate::tuning::CYCLES_PER_CLOCK_READ;
+
+/// The time on the clock that waits are measured by.
+pub fn coarse_now() -> Millis {
+    coarse(now())
+}
+
+/// Has the waits that begin on this thread count from `now`, so that they need not read a clock.
+#[inline]
+pub(crate) fn publish(now: Instant) {
+    waits::set_time(coarse(now));
+}
+
+fn coarse(time: Instant) -> Millis {
+    static ORIGIN: OnceLock<Instant> = OnceLock::new();
+    let origin = *ORIGIN.get_or_init(|| time);
+    Millis(match time.checked_duration_since(origin) {
+        Some(after) => after.as_millis() as u32,
+        None => ((origin - time).as_millis() as u32).wrapping_neg(),
+    })
+}
+
+#[cfg(not(test))]
+#[inline]
+pub(crate) fn now() -> Instant {
+    Instant::now()
+}
+
+#[cfg(test)]
+pub(crate) fn now() -> Instant {
+    static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+    *START + ELAPSED.get()
+}
+
+#[cfg(test)]
+thread_local!(static ELAPSED: std::cell::Cell<std::time::Duration> = Default::default());
+
+/// Moves this thread's clock.
+#[cfg(all(test, not(filch_loom)))]
+pub(crate) fn advance(by: std::time::Duration) {
+    ELAPSED.set(ELAPSED.get() + by);
+}
+
+/// The time, as it was at most a few dozen microseconds ago.
+///
+/// On x86-64 the cycle counter tells, at a third of the price, that the clock need not be read again.
+pub(crate) struct RecentTime {
+    time: Instant,
+    read_at_cycle: Option<u64>,
+}
+
+impl RecentTime {
+    pub(crate) fn new(now: Instant) -> Self {
+        Self {
+            time: now,
+            read_at_cycle: None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn get(&mut self) -> Instant {
+        let cycle = cycle();
+        let age = cycle
+            .zip(self.read_at_cycle)
+            .map(|(now, then)| now.wrapping_sub(then));
+        if age.is_none_or(|age| age >= CYCLES_PER_CLOCK_READ) {
+            (self.time, self.read_at_cycle) = (now(), cycle);
+        }
+        self.time
+    }
+}
+
+/// The processor's cycle counter, where it can be read.
+#[inline]
+pub(crate) fn cycle() -> Option<u64> {
+    #[cfg(all(target_arch = "x86_64", not(any(test, miri))))]
+    // SAFETY: every x86-64 has the instruction.
+    return Some(unsafe { std::arch::x86_64::_rdtsc() });
+    #[cfg(not(all(target_arch = "x86_64", not(any(test, miri)))))]
+    None
+}

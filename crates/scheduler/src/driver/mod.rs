@@ -1,0 +1,124 @@
+//! The scheduler's view of timers and sockets, and the rule that one thread turns them at a time.
+
+// WebAssembly without an OS has no clock to start a driver with.
+#[cfg_attr(
+    any(
+        not(feature = "driver"),
+        all(target_family = "wasm", target_os = "unknown")
+    ),
+    path = "absent.rs"
+)]
+mod own;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::Waker;
+use std::time::Duration;
+
+use filch_core::sync::AtomicBool;
+use filch_core::unwind;
+
+pub(crate) use self::own::OwnDriver;
+use crate::clock::Instant;
+use crate::parker::{Interrupt, Parker};
+use crate::tuning::KEPT_CAPACITY;
+
+/// A source of wakers. An interrupt ends the current turn, or else the next one that would wait.
+pub(crate) trait Driver: Interrupt {
+    /// Waits for events, at most for `timeout`, and appends their wakers, oldest first. It may
+    /// return early. Never called on two threads at once.
+    fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>);
+
+    /// Whether events can arrive that only a turn would notice.
+    fn has_sources(&self) -> bool;
+
+    /// Whether a turn would fire a timer.
+    fn has_due_timer(&self, now: Instant) -> bool;
+
+    /// Hands over every waker. There are no turns during or after this.
+    fn shut_down(&self, woken: &mut Vec<Waker>);
+}
+
+/// A runtime's driver, if it has one, behind a lock that nobody waits for.
+#[derive(Default)]
+pub(crate) struct DriverLock {
+    driver: Option<Arc<dyn Driver>>,
+    is_locked: AtomicBool,
+}
+
+/// The right to turn the driver.
+pub(crate) struct DriverGuard<'a> {
+    driver: &'a Arc<dyn Driver>,
+    is_locked: &'a AtomicBool,
+}
+
+impl DriverLock {
+    #[allow(dead_code, reason = "a build without a driver never calls it")]
+    pub(crate) fn new(driver: Arc<dyn Driver>) -> Self {
+        Self {
+            driver: Some(driver),
+            is_locked: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<DriverGuard<'_>> {
+        let (driver, is_locked) = (self.driver.as_ref()?, &self.is_locked);
+        // Ordering: Acquire pairs with the guard's drop, and shows the previous turn's work.
+        let locked = is_locked.fetch_update(Acquire, Relaxed, |was| (!was).then_some(true));
+        locked.ok().map(|_| DriverGuard { driver, is_locked })
+    }
+
+    pub(crate) fn is_locked(&self) -> bool {
+        // Ordering: none; this only decides whether to spin.
+        self.is_locked.load(Relaxed)
+    }
+
+    pub(crate) fn has_sources(&self) -> bool {
+        self.driver
+            .as_ref()
+            .is_some_and(|driver| driver.has_sources())
+    }
+
+    /// Whether a turn is worth taking: for a due timer, or for any socket if `wants_sockets`.
+    pub(crate) fn may_have_events(&self, wants_sockets: bool, now: Instant) -> bool {
+        (self.driver.as_ref()).is_some_and(|driver| {
+            (wants_sockets && driver.has_sources()) || driver.has_due_timer(now)
+        })
+    }
+
+    /// Takes a turn that does not wait, unless another thread has the lock.
+    pub(crate) fn poll(&self, woken: &mut Vec<Waker>) {
+        if let Some(guard) = self.try_lock() {
+            guard.driver.turn(Some(Duration::ZERO), woken);
+        }
+    }
+
+    /// Does nothing if another thread has the lock. It is never unlocked again, so no turn follows.
+    pub(crate) fn shut_down(&self, woken: &mut Vec<Waker>) {
+        if let Some(guard) = self.try_lock() {
+            guard.driver.shut_down(woken);
+            std::mem::forget(guard);
+        }
+    }
+}
+
+impl DriverGuard<'_> {
+    /// Parks in a turn.
+    pub(crate) fn park(&self, parker: &Parker, timeout: Option<Duration>, woken: &mut Vec<Waker>) {
+        parker.park_in(self.driver.clone(), || self.driver.turn(timeout, woken));
+    }
+}
+
+impl Drop for DriverGuard<'_> {
+    fn drop(&mut self) {
+        // Ordering: Release pairs with `try_lock`.
+        self.is_locked.store(false, Release);
+    }
+}
+
+/// Wakes what a turn yielded. Wakers are user code, so the caller must not hold the lock.
+pub(crate) fn wake_all(woken: &mut Vec<Waker>) {
+    crate::observe::timeline::forget_last_task();
+    woken.drain(..).for_each(unwind::wake);
+    woken.shrink_to(KEPT_CAPACITY);
+}

@@ -1,0 +1,121 @@
+//! Choosing the next task from the seed.
+//!
+//! Half of the seeds choose uniformly. That almost never lets one task run far ahead of another, so the
+//! other half use PCT (Burckhardt, Kothari, Musuvathi and Nagarakatte, ASPLOS 2010): each task has a
+//! random rank, the best one that is ready runs, and at a few random steps that task is ranked last.
+
+use std::cmp::{Ordering, Reverse};
+use std::collections::{BTreeMap, BinaryHeap};
+use std::mem;
+
+use crate::random::Rng;
+use filch_core::Id;
+use filch_scheduler::Ready;
+
+/// Under ranks, a task that yields until another has run would spin for ever. From this step on, every
+/// run chooses uniformly.
+const RANKED_STEPS: u64 = 10_000;
+
+/// A bug that needs `d` things to happen in order needs `d - 1` demotions, and most need few.
+const MAX_DEMOTIONS: u64 = 3;
+
+/// Holds the ready tasks of a simulation.
+pub(super) struct Chooser {
+    rng: Rng,
+    /// The ready tasks, while choosing uniformly.
+    pool: Vec<Ready>,
+    ranking: Option<Ranking>,
+}
+
+/// The ready tasks, while choosing by rank.
+struct Ranking {
+    /// Lower runs first. A demotion is numbered by its step, above every first rank.
+    ranks: BTreeMap<Id, u64>,
+    ready: BinaryHeap<Ranked>,
+    demotion_steps: Vec<u64>,
+}
+
+/// The one to run first is the greatest.
+struct Ranked(Reverse<(u64, Id)>, Ready);
+
+impl Chooser {
+    pub(super) fn new(mut rng: Rng) -> Self {
+        let ranking = rng.one_in(2).then(|| {
+            // The length of the run is not known, so guess at its order of magnitude.
+            let horizon = 1 << rng.within(3..u64::from(RANKED_STEPS.ilog2()) + 1);
+            let demotion_steps = (0..rng.within(0..MAX_DEMOTIONS + 1))
+                .map(|_| rng.within(0..horizon))
+                .collect();
+            Ranking {
+                ranks: BTreeMap::new(),
+                ready: BinaryHeap::new(),
+                demotion_steps,
+            }
+        });
+        Self {
+            rng,
+            pool: Vec::new(),
+            ranking,
+        }
+    }
+
+    pub(super) fn add(&mut self, task: Ready) {
+        let Some(ranking) = &mut self.ranking else {
+            return self.pool.push(task);
+        };
+        let id = task.id();
+        let rank = (ranking.ranks.entry(id)).or_insert_with(|| self.rng.within(0..1 << u32::BITS));
+        ranking.ready.push(Ranked(Reverse((*rank, id)), task));
+    }
+
+    /// Takes out the tasks that are `wanted`.
+    pub(super) fn remove(&mut self, wanted: impl Fn(Id) -> bool) -> Vec<Ready> {
+        match &mut self.ranking {
+            None => self.pool.extract_if(.., |task| wanted(task.id())).collect(),
+            Some(ranking) => {
+                let mut ready = mem::take(&mut ranking.ready).into_sorted_vec();
+                ready.reverse();
+                let taken = ready.extract_if(.., |Ranked(_, task)| wanted(task.id()));
+                let taken = taken.map(|Ranked(_, task)| task).collect();
+                ranking.ready = ready.into();
+                taken
+            }
+        }
+    }
+
+    pub(super) fn choose(&mut self, step: u64) -> Option<Ready> {
+        if step >= RANKED_STEPS && self.ranking.is_some() {
+            self.pool = self.remove(|_| true);
+            self.ranking = None;
+        }
+        let Some(ranking) = &mut self.ranking else {
+            let len = self.pool.len();
+            return (len > 0).then(|| self.pool.swap_remove(self.rng.index(len)));
+        };
+        let Ranked(Reverse((_, id)), task) = ranking.ready.pop()?;
+        if ranking.demotion_steps.contains(&step) {
+            ranking.ranks.insert(id, (1 << u32::BITS) + step);
+        }
+        Some(task)
+    }
+}
+
+impl Ord for Ranked {
+    fn cmp(&self, other: &Ranked) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Ranked {
+    fn partial_cmp(&self, other: &Ranked) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Ranked {
+    fn eq(&self, other: &Ranked) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Ranked {}

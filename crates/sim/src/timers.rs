@@ -1,0 +1,77 @@
+//! How a simulation bends the deadlines of timers.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use crate::random::Rng;
+use filch_core::Id;
+
+use super::Simulation;
+
+/// A task may sleep for no time this often at one instant. Its next such sleep takes [`TICK`], as
+/// real time would pass, so that a loop of them does not stop the clock.
+const FREE_SLEEPS: u32 = 16;
+const TICK: Duration = Duration::from_millis(1);
+
+pub(super) struct Timers {
+    rng: Rng,
+    jitter: Duration,
+    /// The instant that `free_sleeps` is about.
+    now: Option<Instant>,
+    /// By task. The main future has no id.
+    free_sleeps: BTreeMap<Option<Id>, u32>,
+}
+
+impl Timers {
+    pub(super) fn new(rng: Rng) -> Timers {
+        Timers {
+            rng,
+            jitter: Duration::ZERO,
+            now: None,
+            free_sleeps: BTreeMap::new(),
+        }
+    }
+
+    fn delay(&mut self, deadline: Instant, now: Instant) -> Duration {
+        if deadline > now && !self.jitter.is_zero() {
+            let most = u64::try_from(self.jitter.as_nanos()).unwrap_or(u64::MAX);
+            return Duration::from_nanos(self.rng.within(0..most.saturating_add(1)));
+        }
+        if deadline == now {
+            if self.now.replace(now) != Some(now) {
+                self.free_sleeps.clear();
+            }
+            let sleeps = self
+                .free_sleeps
+                .entry(filch_core::current::id())
+                .or_default();
+            *sleeps += 1;
+            if *sleeps > FREE_SLEEPS {
+                return TICK;
+            }
+        }
+        Duration::ZERO
+    }
+}
+
+/// Lets each timer that is set from now on fire late, by up to `jitter`.
+#[track_caller]
+pub fn set_timer_jitter(jitter: Duration) {
+    Simulation::current("sim::set_timer_jitter")
+        .timers
+        .borrow_mut()
+        .jitter = jitter;
+}
+
+/// When a timer that is set for `deadline` fires in the current simulation.
+#[cold]
+pub fn firing_time(deadline: Instant) -> Instant {
+    let Ok(simulation) = Simulation::try_current() else {
+        return deadline;
+    };
+    let delay = simulation
+        .timers
+        .borrow_mut()
+        .delay(deadline, simulation.driver().now());
+    deadline.checked_add(delay).unwrap_or(deadline)
+}
