@@ -14,11 +14,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         "cargo clippy --workspace --all-targets --all-features {DENY_WARNINGS...}"
     )
     .run()?;
-    loom::cargo(sh, "clippy")
-        .args(loom::CRATES.map(|name| format!("--package={name}")))
-        .arg("--all-targets")
-        .args(DENY_WARNINGS)
-        .run()?;
+    loom::lint(sh)?;
     interop::lint_example(sh)?;
     // With private items, so that the links in internal docs are checked too.
     cmd!(

@@ -5,6 +5,7 @@ mod conformance;
 mod cross;
 mod features;
 mod interop;
+mod linked;
 mod lint;
 mod loom;
 mod package;

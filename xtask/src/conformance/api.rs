@@ -13,7 +13,8 @@ use serde_json::Value;
 use xshell::{Shell, cmd};
 
 use super::rustdoc::{ANY, Crate, Generics, Printer, list, tagged, text};
-use crate::patched::{REAL_TOKIO, write_if_changed};
+use crate::linked::write_if_changed;
+use crate::patched::REAL_TOKIO;
 
 /// Traits that no stable program can ask for, or has a use for.
 const UNSEEN: [&str; 5] = [

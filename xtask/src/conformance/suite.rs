@@ -8,7 +8,7 @@ use serde_json::Value;
 use xshell::Shell;
 
 use super::exceptions::Exceptions;
-use crate::patched::write_if_changed;
+use crate::linked::write_if_changed;
 
 pub(super) struct Suite {
     pub(super) name: &'static str,
