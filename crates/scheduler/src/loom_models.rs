@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use filch_core::sync::{AtomicBool, thread};
-use filch_core::{JoinHandle, Label, Meta, Priority, TaskFailure, new_task, unwind};
+use filch_core::{JoinHandle, Label, Meta, Priority, TaskFailure, new_task};
 
 use crate::parker::Parker;
 use crate::test_support::config;
@@ -136,7 +136,7 @@ fn wake_against_shutdown() {
     }
 }
 
-/// Whichever caller has the seat may leave first, and the other's task must still be run.
+/// Whichever caller holds the run lock may leave first, and the other's task must still be run.
 #[test]
 fn two_callers_of_a_current_thread_runtime() {
     model(3, || {

@@ -8,7 +8,7 @@ fn a_new_lock_is_never_read_with_an_earlier_holder() {
         let slot: &'static Slot = Box::leak(Box::default());
         let holder = |lock: usize| Holder {
             lock,
-            task: NonZeroU64::new(lock as u64).map(Id),
+            task: crate::id::from_number(lock as u64),
             site: Site::NONE,
             mode: Mode {
                 is_shared: false,
