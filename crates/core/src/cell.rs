@@ -24,7 +24,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use crate::current::Visit;
+use crate::current::Entered;
 use crate::last_holder::LastHolder;
 use crate::memory::{Origin, Supply};
 use crate::state::{AfterRelease, AfterWake, AfterWakeAndRelease, State};
@@ -350,9 +350,9 @@ impl<F: Future> Cell<F> {
 
     unsafe fn drop_outcome(task: TaskPtr) {
         // SAFETY: the caller holds a reference. The output's destructor may ask which task it is in.
-        let visit = std::mem::needs_drop::<F::Output>().then(|| unsafe { Visit::begin(task) });
+        let entered = std::mem::needs_drop::<F::Output>().then(|| unsafe { Entered::new(task) });
         // SAFETY: the stage is the caller's and holds the outcome, which is not used again.
         unwind::contain(|| unsafe { ManuallyDrop::drop(&mut (*Self::stage(task)).outcome) });
-        visit.map(Visit::end);
+        entered.map(Entered::exit);
     }
 }

@@ -8,14 +8,16 @@ use crate::{Id, Meta, Priority, waker};
 
 crate::thread_local! {
     static TASK: Cell<Option<TaskPtr>> = Cell::new(None);
-    /// Of that task's visit.
+    /// What has happened to the task in `TASK` since it became current.
     static FLAGS: Cell<u8> = Cell::new(0);
 }
 
+/// The task has woken itself.
 const WOKE_ITSELF: u8 = 1 << 0;
-/// The next clone of its waker may go uncounted until the visit ends.
-const MAY_OWE: u8 = 1 << 1;
-const OWES: u8 = 1 << 2;
+/// The task is being polled and has not cloned its waker yet, so the count of the next clone may be deferred.
+const MAY_DEFER: u8 = 1 << 1;
+/// The task has cloned its waker, and its reference count does not include that clone yet.
+const HAS_DEFERRED: u8 = 1 << 2;
 
 /// The current task's id.
 #[inline]
@@ -36,7 +38,7 @@ pub(crate) fn task() -> Option<TaskPtr> {
 
 #[inline]
 fn with_meta<R>(read: impl FnOnce(&Meta) -> R) -> Option<R> {
-    // SAFETY: a task is current only during a `Visit`, whose maker holds a reference to it.
+    // SAFETY: a task is current only while it is `Entered`, and whoever entered it holds a reference to it.
     TASK.with(Cell::get)
         .map(|task| read(&unsafe { task.header() }.meta))
 }
@@ -58,69 +60,73 @@ pub(crate) fn absorb_self_wake(task: TaskPtr) -> bool {
     is_current
 }
 
-/// Leaves a new reference to the current task for the end of its poll to count. False for any other task,
-/// and for all but the first in a poll.
+/// Defers the count of a new reference to `task` until the end of its poll, and returns true. If `task` is not
+/// being polled here, or has deferred one in this poll already, it returns false and the caller must count it.
 #[inline(always)]
-pub(crate) fn owe_reference(task: TaskPtr) -> bool {
+pub(crate) fn defer_reference(task: TaskPtr) -> bool {
     let flags = FLAGS.with(Cell::get);
-    let may_owe = flags & MAY_OWE != 0 && TASK.with(Cell::get) == Some(task);
-    if may_owe {
-        FLAGS.with(|cell| cell.set(flags ^ (MAY_OWE | OWES)));
+    let may_defer = flags & MAY_DEFER != 0 && TASK.with(Cell::get) == Some(task);
+    if may_defer {
+        FLAGS.with(|cell| cell.set(flags ^ (MAY_DEFER | HAS_DEFERRED)));
     }
-    may_owe
+    may_defer
 }
 
-/// Before another task becomes current, or none. So only the current task owes anything, and a visit that
-/// ends out of order has no debt to forget.
+/// Counts the current task's deferred reference now, if it has one.
+///
+/// This runs before the task is displaced as the current one. So the flags that [`Entered`] saves for an outer
+/// task never hold `HAS_DEFERRED`, and no reference goes uncounted if those flags are never restored.
 #[inline(always)]
-fn count_owed_reference() {
+fn count_deferred_reference() {
     let flags = FLAGS.with(Cell::get);
-    if flags & OWES != 0
+    if flags & HAS_DEFERRED != 0
         && let Some(task) = task()
     {
         crate::cold_path();
-        // SAFETY: a task is current only during a `Visit`, whose maker holds a reference to it.
+        // SAFETY: a task is current only while it is `Entered`, and whoever entered it holds a reference to it.
         unsafe { task.header() }.state.acquire();
-        FLAGS.with(|cell| cell.set(flags & !OWES));
+        FLAGS.with(|cell| cell.set(flags & !HAS_DEFERRED));
     }
 }
 
-/// Makes a task current. Visits nest, so this remembers the outer one. Nothing between `begin` and
-/// `end` can unwind: the task's own panics are caught further in. Both are called on the same thread.
+/// Keeps a task current until [`exit`](Self::exit) is called, which must be on the same thread.
+///
+/// One task may poll or drop another, so this remembers the task that was current before. It needs no
+/// destructor, because the task's own panics are caught before they can unwind past it.
 #[must_use]
-pub(crate) struct Visit {
+pub(crate) struct Entered {
     task: TaskPtr,
     outer: Option<TaskPtr>,
     outer_flags: u8,
 }
 
-/// What a task did to itself during a visit.
-pub(crate) struct Visited {
+/// What a task did to itself while it was current.
+pub(crate) struct Exited {
     pub(crate) woke_itself: bool,
-    pub(crate) owes_reference: bool,
+    pub(crate) has_deferred_reference: bool,
 }
 
-impl Visit {
+impl Entered {
     /// # Safety
     ///
-    /// The caller must hold a reference to `task` until it has called [`end`](Self::end).
+    /// The caller must hold a reference to `task` until it has called [`exit`](Self::exit).
     #[inline]
-    pub(crate) unsafe fn begin(task: TaskPtr) -> Self {
+    pub(crate) unsafe fn new(task: TaskPtr) -> Self {
         Self::with_flags(task, 0)
     }
 
     /// # Safety
     ///
-    /// The caller must hold the `Runnable` until it has called [`end`](Self::end), and has counted any
-    /// reference that the task then owes.
+    /// The caller must hold the `Runnable` until it has called [`exit`](Self::exit), and has counted the
+    /// deferred reference if that call reports one.
     #[inline]
-    pub(crate) unsafe fn begin_poll(task: TaskPtr) -> Self {
-        Self::with_flags(task, MAY_OWE)
+    pub(crate) unsafe fn for_poll(task: TaskPtr) -> Self {
+        Self::with_flags(task, MAY_DEFER)
     }
 
     #[inline]
     fn with_flags(task: TaskPtr, flags: u8) -> Self {
-        count_owed_reference();
+        count_deferred_reference();
         Self {
             task,
             outer: TASK.with(|current| current.replace(Some(task))),
@@ -129,21 +135,22 @@ impl Visit {
     }
 
     #[inline]
-    pub(crate) fn end(self) -> Visited {
-        // A stackful coroutine can make visits end out of order. The outer task may then be gone, so
-        // none is current afterwards, and the task is polled again in case its wake was lost.
+    pub(crate) fn exit(self) -> Exited {
+        // A stackful coroutine can make tasks exit in another order than the reverse of their entry. The
+        // outer task may then be gone, so no task is current afterwards. This task's flags are lost too, so
+        // we report that it woke itself, in case it did.
         let flags = if TASK.with(Cell::get) == Some(self.task) {
             TASK.with(|current| current.set(self.outer));
             FLAGS.with(|current| current.replace(self.outer_flags))
         } else {
             crate::cold_path();
-            count_owed_reference();
+            count_deferred_reference();
             TASK.with(|current| current.set(None));
             WOKE_ITSELF
         };
-        Visited {
+        Exited {
             woke_itself: flags & WOKE_ITSELF != 0,
-            owes_reference: flags & OWES != 0,
+            has_deferred_reference: flags & HAS_DEFERRED != 0,
         }
     }
 }

@@ -41,8 +41,8 @@ impl Runnable {
             return Polled::Finished(self.fail(TaskFailure::Cancelled));
         }
         let task = self.0;
-        // SAFETY: the run reference outlives the visit and the waker. What is owed is counted below.
-        let (visit, waker) = unsafe { (current::Visit::begin_poll(task), waker::borrowed(task)) };
+        // SAFETY: the run reference outlives `entered` and the waker. A deferred reference is counted below.
+        let (entered, waker) = unsafe { (current::Entered::for_poll(task), waker::borrowed(task)) };
         // SAFETY: we hold the `Runnable` (rules 2 and 7).
         let poll = unsafe {
             if let AfterStart::Probe = start {
@@ -52,17 +52,17 @@ impl Runnable {
                 (self.header().vtable.poll)(task, &mut Context::from_waker(&waker))
             }
         };
-        let visited = visit.end();
+        let exited = entered.exit();
 
         let goes_on = poll.is_pending() && (self.owner().is_some() || self.adopt(owner));
         if goes_on
-            && !visited.woke_itself
-            && let AfterSuspend::Forget = self.header().state.suspend(visited.owes_reference)
+            && !exited.woke_itself
+            && let AfterSuspend::Forget = self.header().state.suspend(exited.has_deferred_reference)
         {
             std::mem::forget(self);
             return Polled::Suspended;
         }
-        if visited.owes_reference {
+        if exited.has_deferred_reference {
             self.header().state.acquire();
         }
         if goes_on {
@@ -79,9 +79,9 @@ impl Runnable {
     pub fn fail(self, failure: TaskFailure) -> Finished {
         // SAFETY: we hold the `Runnable` (rule 2), and so a reference.
         unsafe {
-            let visit = current::Visit::begin(self.0);
+            let entered = current::Entered::new(self.0);
             (self.header().vtable.fail)(self.0, failure);
-            visit.end();
+            entered.exit();
         }
         self.into_finished()
     }

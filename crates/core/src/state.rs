@@ -11,7 +11,7 @@
 //! | 6 | `PROBED` | the next poll is [probed](crate::probe) |
 //! | 7.. | | the reference count |
 //!
-//! A task is *suspended* (no flag of the first two), *active*, *active and notified*, or *complete*.
+//! A task is *suspended* (neither `ACTIVE` nor `NOTIFIED`), *active*, *active and notified*, or *complete*.
 //!
 //! | Event | From | To | The caller must |
 //! |---|---|---|---|
@@ -20,7 +20,7 @@
 //! | [`wake_and_release`](State::wake_and_release) | | as `wake`, one reference less | the same, or free the task |
 //! | [`freeze`](State::freeze) | suspended | active | `suspend` it, and schedule it if that fails |
 //! | [`start`](State::start) | active | active, not notified | poll, or cancel if `ABORTED` |
-//! | [`suspend`](State::suspend) | active | suspended, with any owed reference | forget the `Runnable` |
+//! | [`suspend`](State::suspend) | active | suspended, and a deferred reference is counted | forget the `Runnable` |
 //! | | active, notified | the same | queue the `Runnable` again |
 //! | [`complete`](State::complete) | `HANDLE` | complete, one reference less | |
 //! | | `HANDLE`, `JOINER` | complete | take the waker, release, wake it |
@@ -33,9 +33,13 @@
 //!
 //! A task that wakes itself during its own poll stays active and touches none of this.
 //!
-//! A poll's first clone of the task's own waker is *owed*: it is counted by the end of the poll, as a rule in the
-//! step that suspends the task. Until then the count is one short, and reaches zero if only the run reference is
-//! left. So a task is freed only once it is complete, by when nothing is owed.
+//! Most polls clone the task's own waker once and then suspend. To save an atomic operation, the count of a
+//! poll's first such clone is *deferred*: [`suspend`](State::suspend) adds it in the same update that clears
+//! `ACTIVE`, and a poll that ends in any other way adds it with [`acquire`](State::acquire).
+//!
+//! Until then the count is one too low. For example, a detached task has a count of one, for its `Runnable`.
+//! It sends a clone of its waker to another thread, which drops it, and the count is zero though the poll is
+//! still running. So a count of zero frees a task only if it is also `COMPLETE`, by which time nothing is deferred.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
@@ -175,14 +179,14 @@ impl State {
         }
     }
 
-    /// The reference is counted only if the task is suspended.
+    /// Counts the deferred reference too, if there is one. After `Requeue` that is left to the caller.
     #[inline]
-    pub(crate) fn suspend(&self, owes_reference: bool) -> AfterSuspend {
-        let owed = usize::from(owes_reference) * REFERENCE;
+    pub(crate) fn suspend(&self, has_deferred_reference: bool) -> AfterSuspend {
+        let deferred = usize::from(has_deferred_reference) * REFERENCE;
         // Ordering: Release pairs with `activate`, and hands over the future as this poll left it.
         let suspended = self.0.fetch_update(Release, Relaxed, |state| {
             check_count(state);
-            (state & NOTIFIED == 0).then_some((state & !ACTIVE) + owed)
+            (state & NOTIFIED == 0).then_some((state & !ACTIVE) + deferred)
         });
         if suspended.is_ok() {
             AfterSuspend::Forget

@@ -76,7 +76,7 @@ pub(crate) fn wake_task(waker: Waker) -> Result<(), Waker> {
 unsafe fn clone(data: *const ()) -> RawWaker {
     // SAFETY: the waker being cloned holds a reference.
     let task = unsafe { task(data) };
-    if !current::owe_reference(task) {
+    if !current::defer_reference(task) {
         // SAFETY: as above.
         unsafe { task.header() }.state.acquire();
     }

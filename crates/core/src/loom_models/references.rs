@@ -1,12 +1,12 @@
 //! The references of wakers, which are counted in the same steps that suspend and wake a task.
 
 use super::*;
-use crate::current::Visit;
+use crate::current::Entered;
 use crate::waker;
 
 /// A task with no handle gives its only waker away, and the other thread is done with that at any moment.
 #[test]
-fn owed_waker_given_up_against_the_end_of_its_poll() {
+fn deferred_waker_given_up_against_the_end_of_its_poll() {
     for (wakes, first_poll) in [
         (true, Poll::Pending),
         (false, Poll::Pending),
@@ -39,7 +39,7 @@ fn owed_waker_given_up_against_the_end_of_its_poll() {
 
 /// A task's block keeps its owner, whose count shows when it is freed.
 #[test]
-fn owed_waker_keeps_its_task_however_the_poll_ends() {
+fn deferred_waker_keeps_its_task_however_the_poll_ends() {
     for ending in ["ready", "suspended", "woke itself", "aborted meanwhile"] {
         model(move || {
             let ((send, wakers), (lend, own)) = (mpsc::channel(), mpsc::channel::<TaskRef>());
@@ -73,20 +73,20 @@ fn owed_waker_keeps_its_task_however_the_poll_ends() {
 
 /// As when a coroutine is suspended inside a nested poll. Each of the two tasks clones its waker.
 #[test]
-fn visits_that_end_out_of_order_leave_no_reference_uncounted() {
+fn tasks_that_exit_out_of_order_leave_no_reference_uncounted() {
     model(|| {
         let owner = OwnedTasks::new(Arc::new(Queue::default()));
         let tasks = [(); 2].map(|()| owned_task(&owner, || {}));
-        // SAFETY: we hold both `Runnable`s throughout, and check that nothing is owed.
-        let visits = tasks.each_ref().map(|task| unsafe {
+        // SAFETY: we hold both `Runnable`s throughout, and check that nothing is deferred.
+        let entered = tasks.each_ref().map(|task| unsafe {
             let task = task.task().0;
             (
-                Visit::begin_poll(task),
+                Entered::for_poll(task),
                 Waker::clone(&waker::borrowed(task)),
             )
         });
-        let wakers = visits.map(|(visit, waker)| {
-            assert!(!visit.end().owes_reference);
+        let wakers = entered.map(|(entered, waker)| {
+            assert!(!entered.exit().has_deferred_reference);
             waker
         });
         drop(tasks);
