@@ -4,9 +4,9 @@
 //! by a `block_on`, and turns the driver. A [`LocalSet`] is a future, which any executor can poll. Whoever
 //! wakes or aborts a task of either only ever queues it, so no future is polled or dropped elsewhere.
 
+mod callers;
 mod director;
 mod queue;
-mod seat;
 mod set;
 
 use std::collections::VecDeque;
@@ -19,10 +19,10 @@ use std::time::Duration;
 
 use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, memory};
 
+use self::callers::{Caller, RunLock};
 pub use self::director::{Director, Fifo, Step};
 use self::queue::LocalQueue;
 pub use self::queue::Ready;
-use self::seat::{Caller, Seat};
 pub use self::set::LocalSet;
 pub(crate) use self::set::SetState;
 use crate::config::call;
@@ -40,7 +40,7 @@ use filch_core::budget;
 pub(crate) struct LocalExecutor {
     queue: Arc<LocalQueue>,
     owner: Arc<OwnedTasks>,
-    seat: Arc<Seat>,
+    run_lock: Arc<RunLock>,
     driver: DriverLock,
     observers: Arc<Observers>,
     park_hooks: ParkHooks,
@@ -112,7 +112,7 @@ impl LocalExecutor {
         Self {
             owner: OwnedTasks::new(observers.recording(queue.clone())),
             queue,
-            seat: Arc::default(),
+            run_lock: Arc::default(),
             driver,
             observers,
             park_hooks: config.park_hooks.clone(),
@@ -136,11 +136,11 @@ impl LocalExecutor {
         director: &mut impl Director,
     ) -> Option<F::Output> {
         self.assert_at_home();
-        let caller = Caller::new(self.seat.clone(), self.queue.clone(), self.main_id);
+        let caller = Caller::new(self.run_lock.clone(), self.queue.clone(), self.main_id);
         let waker = Waker::from(caller.clone());
         scopeguard::defer!(caller.leave());
         let mut main = MainFuture(main);
-        while !caller.try_sit() {
+        while !caller.try_lock() {
             if caller.take_wake()
                 && let Poll::Ready(output) = main.poll(&waker)
             {

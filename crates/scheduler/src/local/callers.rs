@@ -10,53 +10,53 @@ use filch_core::sync::{AtomicBool, Mutex};
 use super::queue::{LocalQueue, Ready};
 use crate::parker::Parker;
 
-/// The right to run the tasks. One caller has it, and the others poll only their own futures.
+/// The right to run the tasks. One caller holds it, and the others poll only their own futures.
 #[derive(Default)]
-pub(super) struct Seat(Mutex<Callers>);
+pub(super) struct RunLock(Mutex<Callers>);
 
 #[derive(Default)]
 struct Callers {
-    seated: Option<Arc<Parker>>,
+    holder: Option<Arc<Parker>>,
     waiting: Vec<Arc<Parker>>,
 }
 
 /// One call of `block_on`. It is its main future's waker.
 pub(super) struct Caller {
     pub(super) parker: Arc<Parker>,
-    seat: Arc<Seat>,
+    run_lock: Arc<RunLock>,
     queue: Arc<LocalQueue>,
     main_id: Id,
     is_woken: AtomicBool,
 }
 
 impl Caller {
-    pub(super) fn new(seat: Arc<Seat>, queue: Arc<LocalQueue>, main_id: Id) -> Arc<Self> {
+    pub(super) fn new(run_lock: Arc<RunLock>, queue: Arc<LocalQueue>, main_id: Id) -> Arc<Self> {
         Arc::new(Self {
             parker: Arc::default(),
-            seat,
+            run_lock,
             queue,
             main_id,
             is_woken: AtomicBool::new(true),
         })
     }
 
-    /// Takes the seat if it is free. If not, this caller is unparked when it becomes so.
-    pub(super) fn try_sit(&self) -> bool {
-        let mut callers = self.seat.0.lock();
+    /// Takes the run lock if it is free. If not, this caller is unparked when it is released.
+    pub(super) fn try_lock(&self) -> bool {
+        let mut callers = self.run_lock.0.lock();
         callers.waiting.retain(|other| !self.is(other));
-        let is_free = callers.seated.is_none();
+        let is_free = callers.holder.is_none();
         match is_free {
-            true => callers.seated = Some(self.parker.clone()),
+            true => callers.holder = Some(self.parker.clone()),
             false => callers.waiting.push(self.parker.clone()),
         }
         is_free
     }
 
-    /// Gives up the seat, or the wait for it.
+    /// Releases the run lock if this caller holds it, and otherwise stops waiting for it.
     pub(super) fn leave(&self) {
-        let mut callers = self.seat.0.lock();
+        let mut callers = self.run_lock.0.lock();
         callers.waiting.retain(|other| !self.is(other));
-        if callers.seated.take_if(|seated| self.is(seated)).is_some() {
+        if callers.holder.take_if(|holder| self.is(holder)).is_some() {
             if self.take_wake() {
                 self.queue.remove_main();
             }
@@ -87,10 +87,10 @@ impl Wake for Caller {
         if self.is_woken.swap(true, AcqRel) {
             return;
         }
-        // Under the lock, so that the entry cannot outlast the caller's time in the seat. A caller that
-        // sits down later begins by polling its future.
-        let callers = self.seat.0.lock();
-        match callers.seated.as_ref().filter(|seated| self.is(seated)) {
+        // The mutex is held across the push, so that `leave` finds the queue's entry and removes it. A
+        // caller that takes the run lock later needs no entry, since it begins by polling its future.
+        let callers = self.run_lock.0.lock();
+        match callers.holder.as_ref().filter(|holder| self.is(holder)) {
             Some(_) => self.queue.push(Ready::Main(self.main_id)),
             None => self.parker.unpark(),
         }
