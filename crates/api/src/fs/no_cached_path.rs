@@ -1,4 +1,4 @@
-//! Stands in for `cached_path` where no lookup can be told not to wait.
+//! Takes the place of `cached_path` where no lookup can be told not to wait.
 
 use std::fs::{File, Metadata};
 use std::path::Path;

@@ -126,7 +126,7 @@ impl Socket {
         }
     }
 
-    /// For options and the OS handle only. In a simulation it is an unconnected stand-in.
+    /// For options and the OS handle only. In a simulation it is an unconnected socket that only holds options.
     pub(super) fn options(&self) -> &socket2::Socket {
         either!(self, socket => socket.options())
     }

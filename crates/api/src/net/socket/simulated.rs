@@ -20,7 +20,7 @@ pub(in crate::net) struct Simulated {
     kind: Type,
     /// A real socket that is never bound or connected, made when somebody first wants an option or
     /// the handle. Of its options, `SO_REUSEPORT` and a zero `SO_LINGER` have an effect.
-    stand_in: OnceLock<socket2::Socket>,
+    option_holder: OnceLock<socket2::Socket>,
 }
 
 impl Simulated {
@@ -41,7 +41,7 @@ impl Simulated {
             socket: SimSocket::open(network, host, protocol, domain == Domain::IPV6),
             domain,
             kind,
-            stand_in: OnceLock::new(),
+            option_holder: OnceLock::new(),
         })
     }
 
@@ -84,7 +84,7 @@ impl Simulated {
         };
         // A bound one is closed, so that the real port is free and takes no traffic.
         if !was_bound {
-            adopted.stand_in = real.into();
+            adopted.option_holder = real.into();
         }
         Ok(adopted)
     }
@@ -94,7 +94,7 @@ impl Simulated {
     }
 
     pub(super) fn options(&self) -> &socket2::Socket {
-        self.stand_in.get_or_init(|| {
+        self.option_holder.get_or_init(|| {
             let made = socket2::Socket::new(self.domain, self.kind, None);
             made.and_then(|socket| socket.set_nonblocking(true).map(|()| socket))
                 .unwrap_or_else(|error| panic!("cannot make a simulated socket's handle: {error}"))
@@ -103,11 +103,11 @@ impl Simulated {
 
     pub(super) fn into_os(mut self) -> socket2::Socket {
         self.options();
-        self.stand_in.take().expect("it has just been made")
+        self.option_holder.take().expect("it has just been made")
     }
 
     pub(super) fn bind(&self, addr: &SockAddr) -> io::Result<()> {
-        let is_shared = self.stand_in.get().is_some_and(shares_port);
+        let is_shared = self.option_holder.get().is_some_and(shares_port);
         self.socket.bind(to_simulated(addr)?, is_shared)
     }
 
@@ -199,14 +199,17 @@ impl Simulated {
             socket,
             domain: self.domain,
             kind: self.kind,
-            stand_in: OnceLock::new(),
+            option_holder: OnceLock::new(),
         }
     }
 }
 
 impl Drop for Simulated {
     fn drop(&mut self) {
-        let linger = self.stand_in.get().and_then(|socket| socket.linger().ok()?);
+        let linger = self
+            .option_holder
+            .get()
+            .and_then(|socket| socket.linger().ok()?);
         self.socket.resets_on_close = linger == Some(Duration::ZERO);
     }
 }
