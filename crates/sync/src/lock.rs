@@ -102,14 +102,45 @@ mod sleepers {
     }
 }
 
-/// In the model, every sleep times out.
+/// In the model, a sleep times out only when an unlock has missed the sleeper's mark. Any other wake that
+/// is lost leaves its sleeper asleep, which loom reports as a deadlock.
 #[cfg(filch_loom)]
 mod sleepers {
-    pub(super) fn sleep(_: usize, _: impl FnOnce() -> bool) {
-        loom::thread::yield_now();
+    use std::sync::Arc;
+
+    use filch_core::sync::{AtomicU8, Condvar, Mutex};
+
+    use super::{FREE, Release, WANTED, address};
+
+    loom::lazy_static! {
+        /// Each sleeper, in order of arrival, with the address of the lock that it waits for.
+        static ref ASLEEP: Mutex<Vec<(usize, Arc<Condvar>)>> = Mutex::default();
     }
 
-    pub(super) fn wake_one(_: usize) {}
+    pub(super) fn sleep(lock: usize, is_wanted: impl FnOnce() -> bool) {
+        let mut asleep = ASLEEP.lock();
+        if is_wanted() {
+            let woken = Arc::<Condvar>::default();
+            asleep.push((lock, woken.clone()));
+            drop(woken.wait(asleep, None));
+        }
+    }
+
+    pub(super) fn wake_one(lock: usize) {
+        let mut asleep = ASLEEP.lock();
+        if let Some(first) = asleep.iter().position(|(wanted, _)| *wanted == lock) {
+            asleep.remove(first).1.notify_one();
+        }
+    }
+
+    /// The store of an unlock whose load did or did not see the mark. It is a swap, because loom does not
+    /// order a plain store with another thread's updates, which could then miss it for ever.
+    pub(super) fn store_free(state: &AtomicU8, saw_mark: bool) {
+        if state.swap(FREE, Release) == WANTED && !saw_mark {
+            // The mark came between the load and the store, so this stands for the sleeper's time-out.
+            wake_one(address(state));
+        }
+    }
 }
 
 fn address(state: &AtomicU8) -> usize {
@@ -122,11 +153,10 @@ impl<T> Drop for LockGuard<'_, T> {
         let state = &self.lock.state;
         let is_wanted = state.load(Relaxed) == WANTED;
         // Ordering: pairs with whichever update takes the lock next.
-        match cfg!(filch_loom) {
-            // Loom does not order a store with another thread's updates, which could miss it for ever.
-            true => _ = state.swap(FREE, Release),
-            false => state.store(FREE, Release),
-        }
+        #[cfg(not(filch_loom))]
+        state.store(FREE, Release);
+        #[cfg(filch_loom)]
+        sleepers::store_free(state, is_wanted);
         if is_wanted {
             sleepers::wake_one(address(state));
         }
@@ -151,19 +181,22 @@ impl<T> DerefMut for LockGuard<'_, T> {
     }
 }
 
+/// With three threads two can sleep at once, so the one that is woken must pass the wake on.
 #[cfg(all(test, filch_loom))]
 #[test]
-fn loom_one_thread_at_a_time_has_the_value() {
-    loom::model(|| {
+fn loom_each_thread_has_the_value_in_turn_and_none_is_left_asleep() {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(3);
+    model.check(|| {
         let lock = std::sync::Arc::new(Lock::new(0));
-        let other = loom::thread::spawn({
-            let lock = lock.clone();
-            move || *lock.lock() += 1
-        });
+        let others =
+            [lock.clone(), lock.clone()].map(|lock| loom::thread::spawn(move || *lock.lock() += 1));
         *lock.lock() += 1;
         *lock.lock() += 1;
-        other.join().unwrap();
-        assert_eq!(*lock.lock(), 3);
+        for other in others {
+            other.join().unwrap();
+        }
+        assert_eq!(*lock.lock(), 4);
     });
 }
 
