@@ -1,4 +1,6 @@
 //! Reads that miss the cache, and `O_DIRECT`, which go to io_uring where the system allows it.
+//!
+//! Where it does not, each test of the ring says so. Most then go on, and test the blocking pool.
 
 use std::future::poll_fn;
 use std::os::fd::AsFd;
@@ -72,14 +74,24 @@ async fn in_flight(file: &File) -> Vec<impl Future<Output = ()>> {
     reads
 }
 
-/// Whether the system lets this process have a ring. Where it does not, the pool is tested.
-fn system_has_rings() -> bool {
+/// Returns whether the system lets this process have a ring. If not, it reports that the calling test has
+/// been skipped on the ring, or fails the test if `CI` is set.
+fn expect_ring() -> bool {
     let mut parameters = [0_u64; 15];
     // SAFETY: the parameters have the size of the kernel's, and a descriptor is closed only once.
-    unsafe {
+    let has_ring = unsafe {
         let ring = libc::syscall(libc::SYS_io_uring_setup, 1, &raw mut parameters);
         ring >= 0 && libc::close(ring as libc::c_int) == 0
+    };
+    if !has_ring {
+        let reason = format!("io_uring is missing: {}", io::Error::last_os_error());
+        assert!(std::env::var_os("CI").is_none(), "{reason}");
+        let test = thread::current().name().unwrap_or_default().to_owned();
+        // The test harness would hide what `eprintln!` prints for a test that passes.
+        let line = format!("SKIPPED on the ring: {test}, since {reason}\n");
+        io::Write::write_all(&mut io::stderr(), line.as_bytes()).unwrap();
     }
+    has_ring
 }
 
 pub(crate) fn descriptors() -> usize {
@@ -88,6 +100,7 @@ pub(crate) fn descriptors() -> usize {
 
 #[test]
 fn more_uncached_reads_than_the_ring_holds_all_arrive() {
+    expect_ring();
     both_ways(|| async {
         check_all_at_once(&open(&uncached())).await;
         check_all_at_once(&direct(&uncached())).await;
@@ -97,9 +110,11 @@ fn more_uncached_reads_than_the_ring_holds_all_arrive() {
 
 #[test]
 fn the_ring_is_made_on_first_need_and_needs_no_blocking_thread() {
+    if !expect_ring() {
+        return;
+    }
     finishes(|| {
-        let (runtime, release) = runtime_with_a_busy_pool();
-        let _release = system_has_rings().then_some(release);
+        let (runtime, _release) = runtime_with_a_busy_pool();
         let (cached, uncached) = (file_with(b"cached"), [uncached(), uncached()]);
         let task = runtime.spawn(async move {
             let uses_ring = || Handle::current().metrics().uses_io_uring();
@@ -115,7 +130,7 @@ fn the_ring_is_made_on_first_need_and_needs_no_blocking_thread() {
                 .unwrap();
             uses_ring()
         });
-        assert_eq!(task.join().unwrap(), system_has_rings());
+        assert!(task.join().unwrap());
     });
 }
 
@@ -127,11 +142,13 @@ fn reads_on_the_pool(builder: &mut Builder) {
 
 #[test]
 fn the_builder_turns_it_off() {
+    expect_ring();
     finishes(|| reads_on_the_pool(Builder::new().io_uring(false)));
 }
 
 #[test]
 fn the_environment_turns_it_off() {
+    expect_ring();
     in_child_process(&[("FILCH_IO_URING", " Off ")], || {
         reads_on_the_pool(&mut Builder::new())
     });
@@ -160,6 +177,7 @@ fn when_refused_at_the_start_the_pool_serves() {
 
 #[test]
 fn when_refused_later_the_pool_takes_over() {
+    expect_ring();
     in_child_process(&[], || {
         let (runtime, file) = (runtime(1), direct(&uncached()));
         runtime.block_on(async {
@@ -174,6 +192,7 @@ fn when_refused_later_the_pool_takes_over() {
 
 #[test]
 fn a_simulation_does_without() {
+    expect_ring();
     let file = direct(&uncached());
     let uses_ring = filch::sim::run(0, async move {
         check_block(&file, 7).await;
@@ -184,6 +203,7 @@ fn a_simulation_does_without() {
 
 #[test]
 fn direct_files_take_any_buffer_and_any_read() {
+    expect_ring();
     both_ways(|| async {
         let temporary = file_with(b"");
         let mut file = direct(&temporary);
@@ -216,6 +236,7 @@ fn direct_files_take_any_buffer_and_any_read() {
 
 #[test]
 fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() {
+    expect_ring();
     in_child_process(&[], || {
         let (temporary, before) = (uncached(), descriptors());
         for is_forgotten in [false, true] {
@@ -244,6 +265,7 @@ fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() 
 /// After several completions at once, the next read waits to be submitted with the others' next reads.
 #[test]
 fn a_read_that_is_forgotten_before_it_is_submitted_keeps_no_file_open() {
+    expect_ring();
     in_child_process(&[], || {
         let (temporary, runtime) = (uncached(), runtime(1));
         for _ in 0..20 {
@@ -268,6 +290,7 @@ fn a_read_that_is_forgotten_before_it_is_submitted_keeps_no_file_open() {
 
 #[test]
 fn dropped_direct_writes_do_not_land_after_the_file_is_dropped() {
+    expect_ring();
     finishes(|| {
         let (runtime, temporary) = (runtime(1), file_with(b""));
         runtime.block_on(filch::task::coop::unconstrained(async {
@@ -285,6 +308,7 @@ fn dropped_direct_writes_do_not_land_after_the_file_is_dropped() {
 
 #[test]
 fn reads_outlive_the_thread_that_started_them() {
+    expect_ring();
     finishes(|| {
         let runtime = runtime(1);
         for file in [open(&uncached()), direct(&uncached())] {
@@ -297,17 +321,19 @@ fn reads_outlive_the_thread_that_started_them() {
 
 #[test]
 fn reads_outlive_the_runtime_that_started_them() {
+    if !expect_ring() {
+        return;
+    }
     finishes(|| {
         let file = direct(&uncached());
         let reads = runtime(1).block_on(in_flight(&file));
-        if system_has_rings() {
-            runtime(1).block_on(futures::future::join_all(reads));
-        }
+        runtime(1).block_on(futures::future::join_all(reads));
     });
 }
 
 #[test]
 fn a_stuck_worker_strands_no_completion() {
+    expect_ring();
     finishes(|| {
         let runtime = runtime(2);
         let file: &File = Box::leak(Box::new(direct(&uncached())));
@@ -323,6 +349,7 @@ fn a_stuck_worker_strands_no_completion() {
 
 #[test]
 fn a_read_under_another_executor_does_not_wait_for_the_thread_that_it_blocks() {
+    expect_ring();
     async fn read_blocking() {
         let mut file = direct(&uncached());
         assert_eq!(futures::executor::block_on(file.read_u64_le()).unwrap(), 0);
@@ -337,6 +364,7 @@ fn a_read_under_another_executor_does_not_wait_for_the_thread_that_it_blocks() {
 
 #[test]
 fn clones_that_read_at_once_get_each_block_once() {
+    expect_ring();
     both_ways(|| async {
         async fn read_all(mut file: File) -> Vec<u8> {
             let mut all = Vec::new();
@@ -359,6 +387,7 @@ fn clones_that_read_at_once_get_each_block_once() {
 
 #[test]
 fn a_read_that_was_dropped_does_not_outlast_a_seek_of_a_clone() {
+    expect_ring();
     finishes(|| {
         let runtime = runtime(1);
         let task = runtime.spawn(async {
