@@ -181,3 +181,26 @@ fn clearing_spares_a_true_hang_up() {
         Ok(())
     });
 }
+
+#[test]
+fn new_asks_only_for_a_raw_descriptor_as_in_tokio() {
+    /// It does not implement `AsFd`.
+    struct OnlyRaw(PipeReader);
+
+    impl AsRawFd for OnlyRaw {
+        fn as_raw_fd(&self) -> std::os::fd::RawFd {
+            self.0.as_raw_fd()
+        }
+    }
+
+    run(1, async {
+        let (reader, mut writer) = pipe()?;
+        #[allow(deprecated)]
+        let fd = AsyncFd::new(OnlyRaw(reader))?;
+        assert!(must_wait(fd.readable()).await);
+        writer.write_all(b"a")?;
+        let read = fd.async_io(Interest::READABLE, |fd| (&fd.0).read(&mut [0; 2]));
+        assert_eq!(read.await?, 1);
+        Ok(())
+    });
+}
