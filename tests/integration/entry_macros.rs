@@ -21,7 +21,12 @@ async fn tasks_run_on_this_thread() -> bool {
 }
 
 #[filch::test]
-async fn a_test_runs_on_a_local_runtime() {
+async fn a_test_runs_on_one_thread() {
+    assert!(tasks_run_on_this_thread().await);
+}
+
+#[filch::test(flavor = "local")]
+async fn a_test_can_ask_for_a_local_runtime() {
     assert!(tasks_run_on_this_thread().await);
     assert_eq!(*spawn_local(async { Rc::new(7) }).await.unwrap(), 7);
 }

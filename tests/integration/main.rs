@@ -1,9 +1,11 @@
 //! filch as its users see it: one module for each behaviour.
 
+mod channels_and_locks;
 mod compile_fail;
 mod drop_in;
 mod entry_macros;
 mod examples;
+mod extension_traits;
 #[cfg(target_os = "linux")]
 mod faults;
 #[cfg(target_os = "linux")]
@@ -17,9 +19,8 @@ mod fs_ring;
 #[cfg(unix)]
 mod fs_streams;
 mod fs_sync;
+mod io_util;
 mod net;
-mod own_io;
-mod own_sync;
 mod processes;
 mod runtime;
 mod seeing;
@@ -29,7 +30,6 @@ mod sim;
 #[cfg(unix)]
 mod stdio;
 mod support;
-mod sync;
 mod task_local;
 mod timer_order;
 mod timers;

@@ -149,7 +149,7 @@ pub(crate) fn forget<T>(value: T) {
     KEPT.lock().unwrap().push(address);
 }
 
-/// A build of the package `filch`, in the workspace that built this test: that may be the patched one.
+/// A build of the package `filch`, in the workspace that built this test.
 pub(crate) fn cargo_build() -> escargot::CargoBuild {
     let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
     escargot::CargoBuild::new()

@@ -1,4 +1,4 @@
-//! A step that sends bytes between tasks through the drop-in's pipes, buffers and `copy` functions.
+//! A step that sends bytes between tasks through in-memory pipes, buffers and `copy` functions.
 
 use filch::io::{self as io, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 

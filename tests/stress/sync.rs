@@ -1,4 +1,4 @@
-//! Steps on the drop-in's channels and locks. Tasks race for them, give up waits at random, and check
+//! Steps on channels and locks. Tasks race for them, give up waits at random, and check
 //! by counting. Shutdown may drop any of them in the middle of a wait.
 
 use std::future::poll_fn;

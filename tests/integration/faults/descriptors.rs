@@ -62,7 +62,7 @@ fn opening_a_socket_or_file_fails_cleanly() {
         run_out_at_each(|| filch::block_on(filch::fs::File::open("/dev/null")));
         run_out_at_each(|| filch::block_on(filch::fs::read_dir(".")).map(drop));
         let (stream, _peer) = run_out_at_each(UnixStream::pair);
-        run_out_at_each(|| AsyncFd::watch(stream.as_fd()));
+        run_out_at_each(|| Ok(AsyncFd::watch(stream.as_fd())?));
     });
 }
 

@@ -190,7 +190,7 @@ fn close_timers_race_only_with_jitter() {
     check(program, "the later timer won");
 }
 
-/// `filch` alone has Tokio's locks, which know nothing of our budget.
+/// The tasks can interleave only where the simulation makes a free lock yield.
 #[test]
 fn a_lock_order_deadlock_with_no_other_await() {
     async fn program(is_fixed: bool) {

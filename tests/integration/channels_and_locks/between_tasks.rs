@@ -1,4 +1,4 @@
-//! The channels and locks work between filch tasks, with no Tokio runtime anywhere.
+//! The channels and locks work between tasks on several workers.
 
 use std::sync::Arc;
 

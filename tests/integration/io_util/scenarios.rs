@@ -17,7 +17,7 @@ use super::io::{
     AsyncWriteExt, BufReader, BufStream, BufWriter, ReadBuf,
 };
 use super::{join_all, try_join_all};
-use crate::own_io::script::{Flag, Scripted, poll_up_to};
+use crate::io_util::script::{Flag, Scripted, poll_up_to};
 use crate::support::on_drop;
 
 /// More polls than any script has events.

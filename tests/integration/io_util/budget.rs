@@ -52,43 +52,44 @@ fn streams_in_memory_charge_the_budget() {
     }
 }
 
-/// The streams here charge nothing themselves.
-macro_rules! copies_yield {
-    ($test:ident, $($io:ident)::+) => {
-        #[test]
-        fn $test() {
-            use $($io)::+ as io;
-            let stream = || io::join(&b"a"[..], Vec::new());
-            loop_yields! {
-                io::copy(&mut &b"a"[..], &mut Vec::new()),
-                io::copy_buf(&mut &b"a"[..], &mut Vec::new()),
-            }
-            yields("copy_bidirectional", async move {
-                loop {
-                    io::copy_bidirectional(&mut stream(), &mut stream()).await.unwrap();
-                }
-            });
-            yields("one copy", async { io::copy(&mut io::repeat(0), &mut io::sink()).await });
-
-            // A direction that is always ready leaves the other its turn.
-            finishes(|| filch::block_on(filch::spawn(async {
-                let (mut near, far) = io::duplex(8);
-                let mut a = io::join(io::repeat(0), far);
-                let mut b = io::join(&[7; 100][..], io::sink());
-                let mut answer = [0; 100];
-                filch::select! {
-                    biased;
-                    _ = io::copy_bidirectional(&mut a, &mut b) => unreachable!(),
-                    read = filch::task::coop::unconstrained(io::AsyncReadExt::read_exact(&mut near, &mut answer)) => read.unwrap(),
-                };
-                assert_eq!(answer, [7; 100]);
-            }))).unwrap();
+/// The slices and vectors here charge nothing themselves.
+#[test]
+fn copies_charge_the_budget() {
+    use filch::io::{copy, copy_bidirectional, copy_buf, join, repeat, sink};
+    let stream = || join(&b"a"[..], Vec::new());
+    loop_yields! {
+        copy(&mut &b"a"[..], &mut Vec::new()),
+        copy_buf(&mut &b"a"[..], &mut Vec::new()),
+    }
+    yields("copy_bidirectional", async move {
+        loop {
+            copy_bidirectional(&mut stream(), &mut stream())
+                .await
+                .unwrap();
         }
-    };
+    });
+    yields("one copy", async {
+        copy(&mut repeat(0), &mut sink()).await
+    });
 }
 
-copies_yield!(our_copies_yield, filch::io);
-copies_yield!(the_copies_of_filch_alone_yield, filch::io);
+#[test]
+fn a_direction_that_is_always_ready_leaves_the_other_its_turn() {
+    use filch::io::{copy_bidirectional, duplex, join, repeat, sink};
+    let task = async {
+        let (mut near, far) = duplex(8);
+        let mut a = join(repeat(0), far);
+        let mut b = join(&[7; 100][..], sink());
+        let mut answer = [0; 100];
+        filch::select! {
+            biased;
+            _ = copy_bidirectional(&mut a, &mut b) => unreachable!(),
+            read = filch::task::coop::unconstrained(near.read_exact(&mut answer)) => read.unwrap(),
+        };
+        assert_eq!(answer, [7; 100]);
+    };
+    finishes(|| filch::block_on(filch::spawn(task))).unwrap();
+}
 
 #[test]
 fn a_stream_that_is_always_interrupted_does_not_keep_the_thread() {

@@ -1,0 +1,6 @@
+//! The extension traits, buffers, adapters and `copy` functions of `filch::io`.
+
+mod budget;
+mod misuse;
+mod oracle;
+mod script;
