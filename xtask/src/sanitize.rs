@@ -6,12 +6,14 @@ use xshell::{Shell, cmd};
 
 use crate::{sysroot, target_dir};
 
-const PACKAGES: [&str; 7] = [
+const PACKAGES: [&str; 9] = [
     "--package=filch-core",
     "--package=filch-scheduler",
     "--package=filch-driver",
     "--package=filch-io",
     "--package=filch-sync",
+    "--package=filch-diagnose",
+    "--package=filch-sim",
     "--package=filch",
     "--package=filch-tests",
 ];

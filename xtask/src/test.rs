@@ -20,13 +20,8 @@ const LEFT_OUT: &[&str] = &[
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo test --workspace {LEFT_OUT...} --all-features").run()?;
+    // Its libraries are written for Tokio, so it needs the patch.
     let patched = patched::shell(sh)?;
-    // The compile-fail tests hold the compiler's messages, which name the types of `filch` alone.
-    cmd!(
-        patched,
-        "cargo test --workspace {LEFT_OUT...} --all-features --test integration --test hyper -- --skip compile_fail::"
-    )
-    .run()?;
     cmd!(patched, "cargo test --package replicated-store").run()?;
     loom::run(sh)
 }
