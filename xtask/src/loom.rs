@@ -14,8 +14,9 @@ use crate::{linked, target_dir};
 /// The folders under `crates/` that have models.
 const CRATES: [&str; 5] = ["core", "diagnose", "driver", "scheduler", "sync"];
 
-/// The features that some of the models are behind.
-const FEATURES: &str = "filch-diagnose/stacks,filch-driver/io,filch-scheduler/driver,filch-sync/rt";
+/// The features that some of the models are behind. The scheduler's `driver` must stay off, or its models
+/// would wait in the real poller.
+const FEATURES: &str = "filch-diagnose/stacks,filch-driver/io,filch-sync/rt";
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let sh = &shell(sh)?;
