@@ -8,6 +8,7 @@ mod interop;
 mod linked;
 mod lint;
 mod loom;
+mod metadata;
 mod package;
 mod patched;
 mod sanitize;
@@ -38,13 +39,13 @@ enum Chore {
     Bench(bench::Bench),
     /// Run rustfmt, clippy and rustdoc, with warnings denied
     Lint,
-    /// Check filch with each feature alone, and that Tokio's runtime stays out of it
+    /// Check each feature alone, that the drop-in has all of Tokio's, and what each one builds
     Features,
     /// Type-check for Windows and macOS, and test under wine and qemu; needs micromamba and those
     Cross(cross::Cross),
     /// Test Tokio's libraries on filch and on the drop-in; needs curl, PostgreSQL and Redis
     Interop,
-    /// Package the crates, and run a new project from the packages and from git
+    /// Package the crates, and try them and the drop-in in new projects
     Package,
     /// Run the tests of Tokio, tokio-util and tokio-stream on the drop-in, and compare the APIs
     Conformance(conformance::Conformance),
