@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-pub(super) const FILE: &str = "conformance/exceptions.txt";
+pub(super) const FILE: &str = "tests/conformance/exceptions.txt";
 
 /// The only reasons that are accepted. The list explains them.
 #[derive(Clone, Copy, PartialEq)]
