@@ -1,19 +1,16 @@
 //! The pooled client, and the connector that gives it filch's sockets.
 
-use std::io::{self, IoSlice};
-use std::pin::Pin;
+use std::io;
 use std::task::{Context, Poll};
 
 use filch::net::TcpStream;
 use hyper::Uri;
 use hyper::body::Body;
-use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{Connected, Connection};
-use hyper_util::rt::TokioIo;
 use tower_service::Service;
 
-use crate::{BoxFuture, Executor, Timer};
+use crate::{BoxFuture, Executor, IoAdapter, Timer};
 
 /// Makes hyper-util's pooled client, for `http` URLs and request bodies of type `B`.
 ///
@@ -40,7 +37,8 @@ where
 
 /// Opens TCP connections for hyper-util's client. It takes the place of `HttpConnector`.
 ///
-/// It tries the host's addresses one after another, and sets `TCP_NODELAY`.
+/// It tries the host's addresses one after another, with no time-out of its own, and sets
+/// `TCP_NODELAY`.
 ///
 /// ```
 /// use filch_hyper::{Connector, Executor, Timer};
@@ -94,9 +92,9 @@ impl Connector {
 }
 
 impl Service<Uri> for Connector {
-    type Response = Stream;
+    type Response = IoAdapter<TcpStream>;
     type Error = io::Error;
-    type Future = BoxFuture<io::Result<Stream>>;
+    type Future = BoxFuture<io::Result<Self::Response>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
@@ -107,58 +105,15 @@ impl Service<Uri> for Connector {
         Box::pin(async move {
             let stream = TcpStream::connect(connector.destination(&url)?).await?;
             stream.set_nodelay(true)?;
-            Ok(Stream(TokioIo::new(stream)))
+            Ok(IoAdapter::new(stream))
         })
     }
 }
 
-/// A TCP stream with the traits that the client asks for.
-#[derive(Debug)]
-pub struct Stream(TokioIo<TcpStream>);
-
-impl Connection for Stream {
+/// Lets the client take the connections of [`Connector`].
+impl Connection for IoAdapter<TcpStream> {
     fn connected(&self) -> Connected {
         Connected::new()
-    }
-}
-
-impl Read for Stream {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buf)
-    }
-}
-
-impl Write for Stream {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, buf)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write_vectored(cx, bufs)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.0.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }
 

@@ -8,13 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use filch::io::{AsyncRead, AsyncWrite};
-use filch::net::__relay::stand_in;
 use filch::sync::watch;
 use filch::time::{sleep, timeout};
 use hyper::Request;
 use hyper::body::{Body, Incoming};
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 
@@ -23,7 +21,7 @@ use crate::latch::Latch;
 use crate::linger::linger;
 use crate::link::Link;
 use crate::watchdog::{PatientTimer, Watchdog};
-use crate::{BoxError, Executor, Listener};
+use crate::{BoxError, Executor, IoAdapter, Listener};
 
 /// hyper panics if a time-out overflows the clock, so a longer one is cut to these 30 years.
 const NEVER: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
@@ -108,11 +106,7 @@ impl Shared {
         };
         let Ok(handler) = making.await;
         let link = Link::new(io, L::undelivered);
-        // hyper is given the stream's own type where that can be done, for a handler that downcasts.
-        let outcome = match stand_in::<L::Io>(link.clone()) {
-            Some(io) => self.exchange(io, &link, handler, peer).await,
-            None => self.exchange(link.clone(), &link, handler, peer).await,
-        };
+        let outcome = self.exchange(&link, handler, peer).await;
 
         // After any other error the client is gone, has stopped, or has a broken response anyway.
         let error = outcome.as_ref().err();
@@ -126,10 +120,9 @@ impl Shared {
         outcome
     }
 
-    /// Serves requests until hyper is done with `io`, whose traffic passes through `link`.
-    async fn exchange<Io: AsyncRead + Unpin + Send + 'static>(
+    /// Serves requests until hyper is done with the stream.
+    async fn exchange<Io: AsyncRead + AsyncWrite + Unpin + Send + 'static>(
         &self,
-        io: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         link: &Link<Io>,
         handler: impl Handler,
         peer: impl Clone + Send + Sync + 'static,
@@ -159,7 +152,7 @@ impl Shared {
             handler.call(request)
         });
 
-        let io = TokioIo::new(io);
+        let io = IoAdapter::new(link.clone());
         let mut connection = pin!(http.serve_connection_with_upgrades(io, service));
         let alarm = pin!(sleep(limit));
         let mut watchdog = Watchdog::new(link, limit, alarm);

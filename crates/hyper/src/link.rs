@@ -3,14 +3,12 @@
 //! hyper reads and writes through a [`Link`], which notes when bytes last moved and what hyper is
 //! waiting for. Until an upgrade all users are in the connection's task, so the lock is not contended.
 
-use std::any::Any;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, ready};
 
 use filch::io::{AsyncRead, AsyncWrite, ReadBuf};
-use filch::net::__relay::{Relay, poll_has_input};
 use filch::time::Instant;
 
 /// What an HTTP/2 client sends first.
@@ -40,7 +38,7 @@ pub(crate) struct State<Io> {
     preface: Option<&'static [u8]>,
     /// [`poll_hang_up`](Self::poll_hang_up) has met input, and hyper has not read since.
     pub(crate) has_unread_input: bool,
-    /// The byte that it took, where it could not peek. It is owed to hyper.
+    /// The byte that it read to find that out. hyper's next read begins with it.
     pub(crate) read_ahead: Option<u8>,
 }
 
@@ -165,13 +163,11 @@ impl<Io: Unpin> State<Io> {
     }
 }
 
-impl<Io: AsyncRead + Unpin + 'static> State<Io> {
+impl<Io: AsyncRead + Unpin> State<Io> {
     /// Ready if the client has ended its stream or is gone. For use while hyper does not read.
     pub(crate) fn poll_hang_up(&mut self, cx: &mut Context<'_>) -> Poll<io::Error> {
         if !self.has_unread_input {
-            // A stream that has a stand-in must keep the byte, since a handler may take it at any time.
-            let peeked = poll_has_input(self.io(), cx);
-            match ready!(peeked.unwrap_or_else(|| self.poll_read_ahead(cx))) {
+            match ready!(self.poll_read_ahead(cx)) {
                 Ok(true) => self.has_unread_input = true,
                 Ok(false) => {
                     let cause = "the client closed the connection before its response was complete";
@@ -189,33 +185,6 @@ impl<Io: AsyncRead + Unpin + 'static> State<Io> {
         ready!(Pin::new(self.io()).poll_read(cx, &mut buf))?;
         self.read_ahead = buf.filled().first().copied();
         Poll::Ready(Ok(self.read_ahead.is_some()))
-    }
-}
-
-/// For the stand-in that hyper holds in the place of one of filch's streams.
-impl<Io: AsyncRead + AsyncWrite + Unpin + Send + 'static> Relay for Link<Io> {
-    fn poll_read(&self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        self.lock().read(cx, buf)
-    }
-
-    fn poll_write(&self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.lock().write(|io| io.poll_write(cx, buf))
-    }
-
-    fn poll_write_vectored(
-        &self,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        self.lock().write(|io| io.poll_write_vectored(cx, bufs))
-    }
-
-    fn poll_shutdown(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.lock().flush(|io| io.poll_shutdown(cx))
-    }
-
-    fn surrender(&self) -> Box<dyn Any> {
-        Box::new(self.lock().surrender())
     }
 }
 

@@ -3,17 +3,17 @@
 use filch::io::{AsyncRead, AsyncWrite};
 use hyper::body::Bytes;
 use hyper::upgrade::Upgraded;
-use hyper_util::rt::TokioIo;
 use hyper_util::server::conn::auto;
 
+use crate::IoAdapter;
 use crate::link::Link;
 
 /// Takes an upgraded HTTP/1 connection of [`serve`](crate::serve()) apart: into the
 /// [listener's stream](crate::Listener::Io), and the bytes that were read from it beyond the request.
 ///
-/// hyper-util's `auto::upgrade::downcast::<TokioIo<Io>>` does the same where `Io` is filch's
-/// `TcpStream` or `UnixStream`. Any other stream, such as one of TLS, has to be wrapped for the
-/// [time-out](crate::Serve::client_timeout), and only this function can unwrap it.
+/// hyper-util's `auto::upgrade::downcast` cannot do this: the server wraps each stream for the
+/// [time-out](crate::Serve::client_timeout), and only this function can unwrap it. To read and write
+/// without taking the connection apart, wrap it in an [`IoAdapter`].
 ///
 /// # Errors
 ///
@@ -22,10 +22,7 @@ pub fn downcast<Io>(upgraded: Upgraded) -> Result<(Io, Bytes), Upgraded>
 where
     Io: AsyncRead + AsyncWrite + Unpin + 'static,
 {
-    let wrapped = match auto::upgrade::downcast::<TokioIo<Io>>(upgraded) {
-        Ok(parts) => return Ok((parts.io.into_inner(), parts.read_buf)),
-        Err(other) => auto::upgrade::downcast::<TokioIo<Link<Io>>>(other)?,
-    };
+    let wrapped = auto::upgrade::downcast::<IoAdapter<Link<Io>>>(upgraded)?;
     let mut link = wrapped.io.inner().lock();
     let mut read = Vec::from(wrapped.read_buf);
     read.extend(link.read_ahead.take());

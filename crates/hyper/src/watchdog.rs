@@ -40,7 +40,7 @@ enum Wait {
     Room,
 }
 
-impl<'a, Io: AsyncRead + Unpin + 'static> Watchdog<'a, Io> {
+impl<'a, Io: AsyncRead + Unpin> Watchdog<'a, Io> {
     pub(crate) fn new(link: &'a Link<Io>, limit: Duration, alarm: Pin<&'a mut Sleep>) -> Self {
         Watchdog {
             link,

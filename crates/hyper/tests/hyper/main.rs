@@ -1,6 +1,7 @@
 //! Tests of filch-hyper through its public API, on loopback.
 
 mod accepting;
+mod adapter;
 mod progress;
 mod serving;
 mod shutdown;

@@ -7,11 +7,10 @@ use axum::routing::get;
 use axum::{Extension, Router};
 use filch::io::AsyncWriteExt;
 use filch::net::TcpStream;
-use filch_hyper::serve;
+use filch_hyper::{IoAdapter, serve};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::{Request, Response, Version};
-use hyper_util::rt::TokioIo;
 use tower::service_fn;
 
 use crate::support::{GET, VERSIONS, exchange, fetch, hello, listen, run, start};
@@ -102,7 +101,7 @@ fn an_upgrade_hands_the_connection_over() {
         let (listener, addr) = listen().await;
         let upgrade = service_fn(async |request: Request<Incoming>| {
             filch::spawn(async {
-                let mut io = TokioIo::new(hyper::upgrade::on(request).await.unwrap());
+                let mut io = IoAdapter::new(hyper::upgrade::on(request).await.unwrap());
                 let heard = exchange(&mut io, "", ".").await;
                 io.write_all(heard.to_uppercase().as_bytes()).await.unwrap();
             });

@@ -6,13 +6,11 @@ use std::time::Duration;
 use filch::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use filch::net::TcpStream;
 use filch::sync::mpsc;
-use filch_hyper::{Listener, downcast, serve};
+use filch_hyper::{IoAdapter, Listener, downcast, serve};
 use futures::future::ready;
 use hyper::body::Incoming;
 use hyper::upgrade::Upgraded;
 use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
-use hyper_util::server::conn::auto;
 use tower::service_fn;
 
 use crate::accepting::Script;
@@ -69,36 +67,30 @@ async fn assert_nothing_is_lost(
 }
 
 #[test]
-fn hyper_utils_downcast_gives_the_whole_tcp_stream() {
-    type Use = fn(TcpStream) -> TcpStream;
-    let first_uses: [Use; 4] = [
-        |stream| stream,
-        |stream| TcpStream::from_std(stream.into_std().unwrap()).unwrap(),
-        |stream| {
-            assert!(stream.nodelay().unwrap());
-            stream
-        },
-        |stream| {
-            let (read, write) = stream.into_split();
-            assert_eq!(write.try_write(b"").unwrap(), 0);
-            read.reunite(write).unwrap()
-        },
-    ];
+fn the_adapter_carries_an_upgraded_connection() {
     run(async {
-        for first_use in first_uses {
-            let (listener, addr) = listen().await;
-            let mut client = TcpStream::connect(addr).await.unwrap();
-            let upgraded = upgrade(listener, &mut client).await;
-            let parts = auto::upgrade::downcast::<TokioIo<TcpStream>>(upgraded).unwrap();
-            let server = first_use(parts.io.into_inner());
-            assert_nothing_is_lost(&parts.read_buf, server, client).await;
-        }
+        let (listener, addr) = listen().await;
+        let mut client = TcpStream::connect(addr).await.unwrap();
+        let server = IoAdapter::new(upgrade(listener, &mut client).await);
+        assert_nothing_is_lost(&[], server, client).await;
+    });
+}
+
+#[test]
+fn downcast_gives_the_whole_tcp_stream() {
+    run(async {
+        let (listener, addr) = listen().await;
+        let mut client = TcpStream::connect(addr).await.unwrap();
+        let (server, read) = downcast::<TcpStream>(upgrade(listener, &mut client).await).unwrap();
+        assert!(server.nodelay().unwrap());
+        let server = TcpStream::from_std(server.into_std().unwrap()).unwrap();
+        assert_nothing_is_lost(&read, server, client).await;
     });
 }
 
 #[cfg(unix)]
 #[test]
-fn hyper_utils_downcast_gives_the_whole_unix_stream() {
+fn downcast_gives_the_whole_unix_stream() {
     use filch::net::{UnixListener, UnixStream};
     run(async {
         let dir = tempfile::tempdir().unwrap();
@@ -107,15 +99,14 @@ fn hyper_utils_downcast_gives_the_whole_unix_stream() {
             .await
             .unwrap();
         let upgraded = upgrade(listener, &mut client).await;
-        let parts = auto::upgrade::downcast::<TokioIo<UnixStream>>(upgraded).unwrap();
-        let server = parts.io.into_inner();
+        let (server, read) = downcast::<UnixStream>(upgraded).unwrap();
         assert_eq!(server.peer_cred().unwrap(), client.peer_cred().unwrap());
-        assert_nothing_is_lost(&parts.read_buf, server, client).await;
+        assert_nothing_is_lost(&read, server, client).await;
     });
 }
 
 #[test]
-fn our_downcast_gives_any_listeners_stream() {
+fn downcast_gives_any_listeners_stream() {
     use filch::io::DuplexStream;
     run(async {
         let (script, listener) = Script::new();
@@ -123,11 +114,6 @@ fn our_downcast_gives_any_listeners_stream() {
         let upgraded = upgrade(listener, &mut client).await;
         let upgraded = downcast::<TcpStream>(upgraded).unwrap_err();
         let (server, read) = downcast::<DuplexStream>(upgraded).unwrap();
-        assert_nothing_is_lost(&read, server, client).await;
-
-        let (listener, addr) = listen().await;
-        let mut client = TcpStream::connect(addr).await.unwrap();
-        let (server, read) = downcast::<TcpStream>(upgrade(listener, &mut client).await).unwrap();
         assert_nothing_is_lost(&read, server, client).await;
     });
 }
