@@ -1,5 +1,6 @@
 //! What a workload needs of a runtime, so that it is written once for all of them.
 
+mod channels;
 mod smol;
 mod tokio_like;
 
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
+pub(crate) use self::channels::{Channel, Channels, Gate, Kanal, Oneshot, Ours, Received, Tokios};
 pub(crate) use self::smol::Smol;
 pub(crate) use self::tokio_like::{Filch, Tokio};
 use crate::workload::Setup;
@@ -18,6 +20,7 @@ use crate::workload::Setup;
 /// A pool of workers. A process starts only one.
 pub(crate) trait Runtime: Sized + 'static {
     type Task<T: Send + 'static>: Future<Output = T> + Send + 'static;
+    type Channels: Channels;
 
     /// Starts the pool for tasks alone. Tokio then leaves out its driver, and parks more cheaply.
     fn start(setup: Setup) -> Self;

@@ -28,22 +28,24 @@ impl Scenario {
         use filch::net::{TcpListener, TcpStream};
         use filch::sim;
 
+        use crate::program::on_filch::{ask, serve};
+
         let run = sim::run(seed, async {
             sim::net::set_latency(ONE_STEP..self.max_latency);
             for name in self.servers() {
                 sim::Host::start(&name, move || async move {
                     let listener = TcpListener::bind(("0.0.0.0", PORT)).await.unwrap();
                     loop {
-                        self.protocol
-                            .serve(listener.accept().await.unwrap().0)
-                            .await;
+                        serve(self.protocol, listener.accept().await.unwrap().0).await;
                     }
                 });
             }
             for name in self.servers() {
-                self.protocol
-                    .ask(TcpStream::connect((name, PORT)).await.unwrap())
-                    .await;
+                ask(
+                    self.protocol,
+                    TcpStream::connect((name, PORT)).await.unwrap(),
+                )
+                .await;
             }
             filch::time::sleep(self.idle).await;
         });
@@ -52,6 +54,8 @@ impl Scenario {
 
     pub(crate) fn on_turmoil(self, seed: u64) {
         use turmoil::net::{TcpListener, TcpStream};
+
+        use crate::program::on_turmoil::{ask, serve};
 
         let mut sim = turmoil::Builder::new()
             .rng_seed(seed)
@@ -63,15 +67,13 @@ impl Scenario {
             sim.host(name, move || async move {
                 let listener = TcpListener::bind(("0.0.0.0", PORT)).await?;
                 loop {
-                    self.protocol.serve(listener.accept().await?.0).await;
+                    serve(self.protocol, listener.accept().await?.0).await;
                 }
             });
         }
         sim.client("client", async move {
             for name in self.servers() {
-                self.protocol
-                    .ask(TcpStream::connect((name, PORT)).await?)
-                    .await;
+                ask(self.protocol, TcpStream::connect((name, PORT)).await?).await;
             }
             tokio::time::sleep(self.idle).await;
             Ok(())

@@ -11,7 +11,7 @@ use smol::io::{AsyncReadExt, AsyncWriteExt};
 use smol::net::{TcpListener, TcpStream};
 use smol::{Executor, Task, Timer, fs::File, future};
 
-use super::{ANY_LOOPBACK_PORT, Driven, Runtime};
+use super::{ANY_LOOPBACK_PORT, Driven, Runtime, Tokios};
 use crate::workload::Setup;
 
 static EXECUTOR: Executor<'static> = Executor::new();
@@ -20,6 +20,8 @@ pub(crate) struct Smol;
 
 impl Runtime for Smol {
     type Task<T: Send + 'static> = Task<T>;
+    /// smol has no oneshot channel, and Tokio's channels need no runtime.
+    type Channels = Tokios;
 
     fn start(setup: Setup) -> Smol {
         for _ in 0..setup.workers {

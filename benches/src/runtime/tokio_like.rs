@@ -8,9 +8,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-
-use super::{ANY_LOOPBACK_PORT, Driven, Runtime};
+use super::{ANY_LOOPBACK_PORT, Driven, Ours, Runtime, Tokios};
 use crate::workload::Setup;
 
 pub(crate) struct Filch(pub(crate) filch::runtime::Runtime);
@@ -39,9 +37,10 @@ impl Tokio {
 }
 
 macro_rules! impl_runtime {
-    ($runtime:ident, $api:ident $(, $more:item)?) => {
+    ($runtime:ident, $api:ident, $channels:ident $(, $more:item)?) => {
         impl Runtime for $runtime {
             type Task<T: Send + 'static> = Joined<$api::task::JoinHandle<T>>;
+            type Channels = $channels;
 
             fn start(setup: Setup) -> Self {
                 Self::build(setup, false).expect("the runtime starts")
@@ -66,10 +65,11 @@ macro_rules! impl_runtime {
     };
 }
 
-impl_runtime!(Tokio, tokio);
+impl_runtime!(Tokio, tokio, Tokios);
 impl_runtime!(
     Filch,
     filch,
+    Ours,
     fn spawn_urgent<T: Send + 'static>(
         future: impl Future<Output = T> + Send + 'static,
     ) -> Self::Task<T> {
@@ -119,11 +119,11 @@ macro_rules! impl_driven {
             }
 
             async fn receive(stream: &mut Self::Stream, buffer: &mut [u8]) -> io::Result<usize> {
-                stream.read(buffer).await
+                $api::io::AsyncReadExt::read(stream, buffer).await
             }
 
             async fn send(stream: &mut Self::Stream, bytes: &[u8]) -> io::Result<()> {
-                stream.write_all(bytes).await
+                $api::io::AsyncWriteExt::write_all(stream, bytes).await
             }
 
             async fn open(path: &Path) -> io::Result<Self::File> {
@@ -131,7 +131,9 @@ macro_rules! impl_driven {
             }
 
             async fn read_exact(file: &mut Self::File, buffer: &mut [u8]) -> io::Result<()> {
-                file.read_exact(buffer).await.map(drop)
+                $api::io::AsyncReadExt::read_exact(file, buffer)
+                    .await
+                    .map(drop)
             }
         }
     };
@@ -141,8 +143,8 @@ impl_driven!(Tokio, tokio);
 #[cfg(feature = "full")]
 impl_driven!(Filch, filch);
 
-/// A join handle that panics if its task did, as smol's does.
-pub(crate) struct Joined<H>(H);
+/// A join handle that panics if its task did, as smol's does. It serves for a oneshot receiver too.
+pub(crate) struct Joined<H>(pub(super) H);
 
 impl<T, E: Debug, H: Future<Output = Result<T, E>> + Unpin> Future for Joined<H> {
     type Output = T;

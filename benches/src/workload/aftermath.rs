@@ -5,11 +5,9 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
-
 use super::{Setup, Workload, on_each};
 use crate::meter::{Sample, resident_bytes};
-use crate::runtime::Runtime;
+use crate::runtime::{Channels, Gate, Runtime};
 
 pub(crate) const ALL: &[Workload] = &[
     Workload::new("survivors_10k", "MiB", 10_000, on_each!(survivors)),
@@ -76,11 +74,12 @@ fn idle_threads<R: Runtime + Send + Sync>(setup: Setup) -> Sample {
 /// Has `tasks` tasks that hold `BYTES` alive at once, and ends all but one in `one_in`.
 fn burst<R: Runtime, const BYTES: usize>(runtime: &R, tasks: usize, one_in: usize) {
     runtime.run(async move {
-        let (gate, mut mortals) = (Arc::new(Semaphore::new(0)), Vec::new());
+        let gate = Arc::new(<R::Channels as Channels>::Gate::shut());
+        let mut mortals = Vec::new();
         for (number, gate) in vec![gate.clone(); tasks].into_iter().enumerate() {
             let (ballast, survives) = ([1_u8; BYTES], number % one_in == 0);
             let task = async move {
-                gate.acquire().await.unwrap_err();
+                gate.wait().await;
                 if survives {
                     std::future::pending::<()>().await;
                 }
@@ -91,7 +90,7 @@ fn burst<R: Runtime, const BYTES: usize>(runtime: &R, tasks: usize, one_in: usiz
                 false => mortals.push(R::spawn(task)),
             }
         }
-        gate.close();
+        gate.open();
         for task in mortals {
             task.await;
         }

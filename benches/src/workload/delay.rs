@@ -7,11 +7,9 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tokio::sync::oneshot;
-
 use super::{Setup, Workload, YieldOnce, on_each, on_each_driven};
 use crate::meter::{Sample, quantile};
-use crate::runtime::{Driven, Runtime};
+use crate::runtime::{Channels, Driven, Oneshot, Runtime};
 
 pub(crate) const ALL: &[Workload] = &[
     Workload::new("stall_spawn", "µs", STALL_MS, on_each!(stall_spawn)),
@@ -55,11 +53,11 @@ fn stall_spawn<R: Runtime>(setup: Setup) -> Sample {
 fn stall_wake<R: Runtime>(setup: Setup) -> Sample {
     worst_stall(&R::start(setup), setup, |runtime, stall, relief| {
         runtime.block_on(async {
-            let (wake, woken) = oneshot::channel();
-            let victim = R::spawn(async { relief.report(woken.await.unwrap()) });
+            let (wake, woken) = R::Channels::oneshot();
+            let victim = R::spawn(async { relief.report(woken.await) });
             thread::sleep(STALL_BEGINS);
             R::detach(async {
-                wake.send(Instant::now()).unwrap();
+                wake.deliver(Instant::now());
                 stall.block();
             });
             victim.await
@@ -86,14 +84,14 @@ fn stall_socket<R: Driven>(setup: Setup) -> Sample {
             let (listener, address) = R::listen().await.unwrap();
             let mut client = TcpStream::connect(address).unwrap();
             let mut server = R::accept(&listener).await.unwrap();
-            let (stamp, sent) = oneshot::channel();
+            let (stamp, sent) = R::Channels::oneshot();
             let victim = R::spawn(async move {
                 assert_eq!(R::receive(&mut server, &mut [0]).await.unwrap(), 1);
-                relief.report(sent.await.unwrap())
+                relief.report(sent.await)
             });
             R::detach(stall.block_after_timer::<R>());
             thread::sleep(VICTIM_READY);
-            stamp.send(Instant::now()).unwrap();
+            stamp.deliver(Instant::now());
             client.write_all(&[1]).unwrap();
             victim.await
         })

@@ -7,12 +7,12 @@ use std::thread;
 use std::time::Duration;
 
 use futures::task::AtomicWaker;
-use tokio::sync::Notify;
+use futures::{Stream, StreamExt};
 
 use super::driver::{HOUR, open_connections, round_trip};
 use super::{Setup, Workload, on_each, on_each_driven, scheduler, sum_of_tasks};
 use crate::meter::{Sample, resident_bytes, switches_of_other_threads};
-use crate::runtime::{Driven, Runtime};
+use crate::runtime::{Channels, Driven, Runtime};
 
 pub(crate) const ALL: &[Workload] = &[
     Workload::new(
@@ -115,9 +115,11 @@ fn suspend_all<R: Runtime, F>(
 where
     F: Future<Output = ()> + Send + 'static,
 {
+    let (unstarted, mut all_started) = Countdown::new::<R>(count);
+    let (unfinished, mut all_finished) = Countdown::new::<R>(count);
     let crowd: &Crowd = Box::leak(Box::new(Crowd {
-        unstarted: Countdown::new(count),
-        unfinished: Countdown::new(count),
+        unstarted,
+        unfinished,
     }));
     let seat = |_| Seat {
         crowd,
@@ -130,14 +132,14 @@ where
     Sample::observe(count, || {
         runtime.run(async move {
             seats.iter().for_each(|seat| R::detach(task(Waiter(seat))));
-            crowd.unstarted.at_zero.notified().await;
+            all_started.next().await;
             let grown = resident_bytes() - before;
             for seat in seats {
                 // Ordering: `wake` publishes this to the waiter, whose `register` comes first.
                 seat.released.store(true, Ordering::Relaxed);
                 seat.waker.wake();
             }
-            crowd.unfinished.at_zero.notified().await;
+            all_finished.next().await;
             grown / count as f64
         })
     })
@@ -181,21 +183,21 @@ impl Future for Waiter {
 
 struct Countdown {
     left: AtomicUsize,
-    at_zero: Notify,
+    at_zero: Box<dyn Fn(()) + Send + Sync>,
 }
 
 impl Countdown {
-    fn new(count: usize) -> Countdown {
-        Countdown {
-            left: AtomicUsize::new(count),
-            at_zero: Notify::new(),
-        }
+    /// The stream gets a message when the count reaches zero.
+    fn new<R: Runtime>(count: usize) -> (Countdown, impl Stream<Item = ()> + Unpin + Send) {
+        let (at_zero, reached) = R::Channels::unbounded();
+        let (left, at_zero) = (AtomicUsize::new(count), Box::new(at_zero));
+        (Countdown { left, at_zero }, reached)
     }
 
     fn count(&self) {
         // Ordering: the count publishes nothing.
         if self.left.fetch_sub(1, Ordering::Relaxed) == 1 {
-            self.at_zero.notify_one();
+            (self.at_zero)(());
         }
     }
 }

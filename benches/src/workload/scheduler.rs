@@ -7,11 +7,10 @@ use std::hint::black_box;
 use std::thread;
 
 use futures::{SinkExt, StreamExt};
-use tokio::sync::{mpsc, oneshot};
 
 use super::{Setup, Workload, YieldOnce, on_each, sum_of_tasks, time_counted};
 use crate::meter::Sample;
-use crate::runtime::{Kind, Runtime};
+use crate::runtime::{Channel, Channels, Kind, Oneshot, Received, Runtime};
 
 pub(crate) const ALL: &[Workload] = &[
     Workload::new("spawn_join", "ns per task", 10_000, on_each!(spawn_join)),
@@ -87,20 +86,20 @@ fn chain<R: Runtime>(setup: Setup) -> Sample {
     fn link<R: Runtime>(
         number: usize,
         last: usize,
-        done: oneshot::Sender<usize>,
+        done: impl Oneshot<usize>,
     ) -> impl Future<Output = ()> + Send {
         async move {
             if number == last {
-                done.send(number).unwrap();
+                done.deliver(number);
             } else {
                 R::detach(link::<R>(number + 1, last, done));
             }
         }
     }
     time_counted(&R::start(setup), setup.size, async move {
-        let (done, end) = oneshot::channel();
+        let (done, end) = R::Channels::oneshot();
         R::detach(link::<R>(1, setup.size, done));
-        end.await.unwrap()
+        end.await
     })
 }
 
@@ -118,29 +117,33 @@ fn yielding<R: Runtime>(setup: Setup) -> Sample {
 
 /// Two tasks make `size` round trips, with one message in flight.
 pub(super) fn ping_pong<R: Runtime>(setup: Setup) -> Sample {
-    time_counted(&R::start(setup), setup.size, rally::<R>(setup.size))
+    time_counted(
+        &R::start(setup),
+        setup.size,
+        rally::<R, R::Channels>(setup.size),
+    )
 }
 
 /// `size` such pairs at once.
 fn pairs<R: Runtime>(setup: Setup) -> Sample {
     const ROUND_TRIPS: usize = 2_000;
-    let tasks = sum_of_tasks::<R, _>(setup.size, |_| rally::<R>(ROUND_TRIPS));
+    let tasks = sum_of_tasks::<R, _>(setup.size, |_| rally::<R, R::Channels>(ROUND_TRIPS));
     time_counted(&R::start(setup), setup.size * ROUND_TRIPS, tasks)
 }
 
 /// Bounces a number off a new task, which adds one to it each time.
-async fn rally<R: Runtime>(round_trips: usize) -> usize {
-    let (ping, mut pinged) = mpsc::channel(1);
-    let (pong, mut ponged) = mpsc::channel(1);
+pub(super) async fn rally<R: Runtime, C: Channel>(round_trips: usize) -> usize {
+    let (ping, mut pinged) = C::bounded(1);
+    let (pong, mut ponged) = C::bounded(1);
     R::detach(async move {
-        while let Some(number) = pinged.recv().await {
-            pong.send(number + 1).await.unwrap();
+        while let Some(number) = C::recv(&mut pinged).await.message() {
+            C::send(&pong, number + 1).await.unwrap();
         }
     });
     let mut number = 0;
     for _ in 0..round_trips {
-        ping.send(number).await.unwrap();
-        number = ponged.recv().await.unwrap();
+        C::send(&ping, number).await.unwrap();
+        number = C::recv(&mut ponged).await.message().unwrap();
     }
     number
 }

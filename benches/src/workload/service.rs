@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, oneshot};
+use futures::StreamExt;
+use futures::executor::block_on;
 
 use super::{Setup, Workload, on_each_driven};
 use crate::meter::{Sample, cpu_ns_of_other_threads, quantile};
-use crate::runtime::Driven;
+use crate::runtime::{Channels, Driven, Oneshot};
 
 /// The size is the number of jobs.
 pub(crate) const BURST: &[Workload] = &[
@@ -93,7 +94,7 @@ fn timer_beside_burst<R: Driven>(setup: Setup, spawner: Spawner) -> Sample {
     const NAP: Duration = Duration::from_millis(5);
     let runtime = R::start_driven(setup);
     beside_burst(&runtime, setup, spawner, |jobs_left| {
-        let (report, waits) = oneshot::channel();
+        let (report, waits) = R::Channels::oneshot();
         let ticker = async move {
             let mut waits = Vec::new();
             while jobs_left.load(Relaxed) > 0 {
@@ -101,10 +102,10 @@ fn timer_beside_burst<R: Driven>(setup: Setup, spawner: Spawner) -> Sample {
                 R::sleep(NAP).await;
                 waits.push(start.elapsed() - NAP);
             }
-            report.send(waits).unwrap();
+            report.deliver(waits);
         };
         runtime.run(async { R::detach(ticker) });
-        || waits.blocking_recv().unwrap()
+        || block_on(waits)
     })
 }
 
@@ -119,13 +120,13 @@ fn beside_burst<R: Driven, W: FnOnce() -> Vec<Duration>>(
     // Ordering: the count publishes nothing.
     let jobs_left = Arc::new(AtomicUsize::new(setup.size));
     let waits = watch(jobs_left.clone());
-    let (last_job, mut ended) = mpsc::unbounded_channel();
+    let (last_job, mut ended) = R::Channels::unbounded();
     let burst = async move {
         for (jobs_left, last_job) in std::iter::repeat_n((jobs_left, last_job), setup.size) {
             R::detach(async move {
                 let start = Instant::now();
                 while start.elapsed() < JOB {}
-                (jobs_left.fetch_sub(1, Relaxed) == 1).then(|| last_job.send(()));
+                (jobs_left.fetch_sub(1, Relaxed) == 1).then(|| last_job(()));
             });
         }
     };
@@ -137,7 +138,7 @@ fn beside_burst<R: Driven, W: FnOnce() -> Vec<Duration>>(
                 burst.await;
             }),
         }
-        ended.blocking_recv().unwrap();
+        block_on(ended.next()).unwrap();
     });
     let waits = Vec::from_iter(waits().iter().map(|wait| wait.as_secs_f64() * 1e6));
     Sample {
@@ -213,10 +214,11 @@ fn cpu_of_runtime(meanwhile: impl FnOnce()) -> Sample {
 /// and sends the sum back.
 async fn start_service<R: Driven>() -> SocketAddr {
     let (listener, address) = R::listen().await.unwrap();
-    let (actor, mut inbox) = mpsc::unbounded_channel::<(u8, oneshot::Sender<u8>)>();
+    type Request<C> = (u8, <C as Channels>::Oneshot<u8>);
+    let (actor, mut inbox) = R::Channels::unbounded::<Request<R::Channels>>();
     R::detach(async move {
-        while let Some((byte, reply)) = inbox.recv().await {
-            reply.send(byte + 1).unwrap();
+        while let Some((byte, reply)) = inbox.next().await {
+            reply.deliver(byte + 1);
         }
     });
     R::detach(async move {
@@ -225,9 +227,9 @@ async fn start_service<R: Driven>() -> SocketAddr {
             R::detach(async move {
                 let mut buffer = [0; 64];
                 while let Ok(1) = R::receive(&mut stream, &mut buffer).await {
-                    let (reply, sum) = oneshot::channel();
-                    actor.send((buffer[0], reply)).unwrap();
-                    R::send(&mut stream, &[sum.await.unwrap()]).await.unwrap();
+                    let (reply, sum) = R::Channels::oneshot();
+                    actor((buffer[0], reply));
+                    R::send(&mut stream, &[sum.await]).await.unwrap();
                 }
             });
         }

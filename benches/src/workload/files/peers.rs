@@ -1,11 +1,8 @@
 //! Each file workload as a user of each runtime would write it.
 
 use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
-
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{BLOCK, is_block};
 use crate::runtime::{Driven, Filch, Runtime, Tokio};
@@ -28,6 +25,7 @@ pub(super) struct FilchOnPool(Filch);
 macro_rules! like_tokio {
     ($api:ident, |$self:ident| $this:expr) => {
         fn copy(&$self, from: &Path, to: &Path, piece: usize) {
+            use $api::io::{AsyncReadExt, AsyncWriteExt};
             let (from, to) = (from.to_owned(), to.to_owned());
             $this.run(async move {
                 let mut from = $api::fs::File::open(from).await.unwrap();
@@ -40,6 +38,7 @@ macro_rules! like_tokio {
         }
 
         fn append(&$self, path: &Path, record: [u8; 100], count: usize) {
+            use $api::io::AsyncWriteExt;
             let path = path.to_owned();
             $this.run(async move {
                 let mut options = $api::fs::File::options();
@@ -71,6 +70,7 @@ impl Files for Filch {
     }
 
     fn read_blocks(&self, file: File, mut shares: Vec<Vec<usize>>) -> usize {
+        use filch::fs::FileExt;
         let file = Arc::new(filch::fs::File::from_std(file));
         self.run(sum_of_tasks::<Filch, _>(shares.len(), move |_| {
             let (file, share) = (file.clone(), shares.pop().unwrap());
@@ -111,6 +111,7 @@ impl Files for Tokio {
 
     /// Tokio has no positional methods. One job for each read is cheaper than a seek and a read.
     fn read_blocks(&self, file: File, mut shares: Vec<Vec<usize>>) -> usize {
+        use std::os::unix::fs::FileExt;
         let file = Arc::new(file);
         self.run(sum_of_tasks::<Tokio, _>(shares.len(), move |_| {
             let (file, share) = (file.clone(), shares.pop().unwrap());

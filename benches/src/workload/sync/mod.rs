@@ -1,4 +1,4 @@
-//! Channels and locks: filch with those of the drop-in, and Tokio with its own.
+//! Channels and locks: filch and Tokio, each with its own.
 //!
 //! The size of a workload is its number of tasks. Its number of operations stays the same at any size,
 //! so `--scale 10` shows what ten times the waiters cost.
@@ -7,18 +7,18 @@ mod channels;
 mod locks;
 
 use super::Workload;
+use crate::runtime::{Filch, Kind, Ours};
 #[cfg(feature = "peers")]
-use crate::runtime::Tokio;
-use crate::runtime::{Filch, Kind};
+use crate::runtime::{Kanal, Tokio, Tokios};
 
 macro_rules! on_channels {
     ($run:ident) => {
         &[
-            (Kind::Filch, channels::$run::<Filch, channels::Ours>),
+            (Kind::Filch, channels::$run::<Filch, Ours>),
             #[cfg(feature = "peers")]
-            (Kind::Tokio, channels::$run::<Tokio, channels::Tokios>),
+            (Kind::Tokio, channels::$run::<Tokio, Tokios>),
             #[cfg(feature = "peers")]
-            (Kind::Kanal, channels::$run::<Filch, channels::Kanal>),
+            (Kind::Kanal, channels::$run::<Filch, Kanal>),
         ]
     };
 }
