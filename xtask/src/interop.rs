@@ -1,5 +1,5 @@
-//! `cargo xtask interop`: Tokio's libraries on `filch` and on the drop-in, beside a throw-away PostgreSQL
-//! and Redis. For Linux.
+//! `cargo xtask interop`: Tokio's libraries on filch, beside a throw-away PostgreSQL and Redis.
+//! For Linux.
 
 mod example;
 mod postgres;
@@ -9,23 +9,27 @@ mod server;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-pub(crate) use self::example::lint as lint_example;
-use crate::patched;
+use crate::lint::DENY_WARNINGS;
+use crate::{patched, target_dir};
+
+/// The tests that compile only in the patched tree, and that cargo therefore builds only by name.
+const TESTS: [&str; 2] = ["--package=filch-interop", "--test=interop"];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "curl --version")
         .read()
         .context("the tests need curl")?;
+    // The server under curl is built without the patch, which filch-hyper must not need.
+    cmd!(sh, "cargo build --package filch-hyper --example service").run()?;
+    let service = target_dir(sh).join("debug/examples/service");
     let (postgres, redis) = (postgres::start(sh)?, redis::start(sh)?);
     // That shell comes with the check that its tree has no real Tokio.
     let patched = &patched::shell(sh)?;
-    let trees = [(sh, "filch-interop"), (patched, "filch-interop-drop-in")];
-    for (tree, package) in trees {
-        cmd!(tree, "cargo test --package {package} -- --include-ignored")
-            .env("FILCH_TEST_POSTGRES", &postgres.url)
-            .env("FILCH_TEST_REDIS", &redis.url)
-            .run()?;
-    }
+    cmd!(patched, "cargo test {TESTS...} -- --include-ignored")
+        .env("FILCH_TEST_SERVICE", service)
+        .env("FILCH_TEST_POSTGRES", &postgres.url)
+        .env("FILCH_TEST_REDIS", &redis.url)
+        .run()?;
     // Inlining is what could lose a line. The integration tests cover unoptimised code.
     cmd!(
         patched,
@@ -33,4 +37,11 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     )
     .run()?;
     example::check(sh)
+}
+
+/// Lints what needs the patch: the tests above, and `examples/drop-in`.
+pub(crate) fn lint_example(sh: &Shell) -> Result<()> {
+    let patched = &patched::shell(sh)?;
+    cmd!(patched, "cargo clippy {TESTS...} {DENY_WARNINGS...}").run()?;
+    example::lint(sh)
 }

@@ -22,7 +22,7 @@ pub(super) fn check(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn lint(sh: &Shell) -> Result<()> {
+pub(super) fn lint(sh: &Shell) -> Result<()> {
     let sh = &shell(sh)?;
     cmd!(sh, "cargo fmt --check").run()?;
     cmd!(sh, "cargo clippy --all-targets {DENY_WARNINGS...}").run()?;

@@ -1,4 +1,4 @@
-//! curl against the `service` example.
+//! curl against filch-hyper's `service` example, which `cargo xtask interop` builds without the patch.
 
 use std::process::Stdio;
 
@@ -7,7 +7,7 @@ use filch::process::{Child, Command};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::without_tokio;
+use crate::support::{from_xtask, in_task};
 
 struct Service {
     process: Child,
@@ -16,7 +16,7 @@ struct Service {
 
 impl Service {
     async fn start() -> Service {
-        let mut process = Command::new(env!("CARGO_BIN_EXE_service"))
+        let mut process = Command::new(from_xtask("FILCH_TEST_SERVICE"))
             .args(["--listen", "127.0.0.1:0"])
             .stdout(Stdio::piped())
             .kill_on_drop(true)
@@ -51,8 +51,9 @@ async fn printed(curl: Child) -> String {
 }
 
 #[test]
+#[ignore = "needs the program that `cargo xtask interop` builds"]
 fn the_api_answers_over_both_versions() {
-    without_tokio(async {
+    in_task(async {
         for (flag, version) in [("--http1.1", "1.1"), ("--http2-prior-knowledge", "2")] {
             let service = Service::start().await;
             let ask = async |path, options: &[&str]| {
@@ -75,8 +76,9 @@ fn the_api_answers_over_both_versions() {
 }
 
 #[test]
+#[ignore = "needs the program that `cargo xtask interop` builds"]
 fn ctrl_c_ends_the_feeds_and_waits_for_an_upload() {
-    without_tokio(async {
+    in_task(async {
         let mut service = Service::start().await;
         let mut feed = service.curl("/feed", &["--http2-prior-knowledge"]);
         printed(service.curl("/notes", &["--json", r#"{"text":"early"}"#])).await;

@@ -1,29 +1,85 @@
-//! Clients of a real PostgreSQL, which `cargo xtask interop` starts.
+//! sqlx and tokio-postgres, on the PostgreSQL that `cargo xtask interop` starts.
 
-use std::env;
+use std::time::Duration;
 
-use filch::net::TcpStream;
-use filch::task::JoinSet;
-use sqlx::postgres::PgPoolOptions;
+use futures::TryStreamExt;
+use sqlx::postgres::{PgListener, PgPool, PgPoolOptions};
+use tokio::task::JoinSet;
 use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Config, NoTls};
 
-use crate::support::{with_tokio, without_tokio};
+use crate::support::{from_xtask, in_task};
 
-fn url() -> String {
-    env::var("FILCH_TEST_POSTGRES").expect("no database: run these with `cargo xtask interop`")
+async fn pool(connections: u32) -> PgPool {
+    let options = PgPoolOptions::new().max_connections(connections);
+    let url = from_xtask("FILCH_TEST_POSTGRES");
+    options.connect(&url).await.unwrap()
+}
+
+#[test]
+#[ignore = "needs the database of `cargo xtask interop`"]
+fn tasks_share_a_pool_and_stream_rows() {
+    in_task(async {
+        let pool = pool(3).await;
+        let sums = JoinSet::from_iter((1..=20).map(|n| {
+            let pool = pool.clone();
+            async move {
+                let query = sqlx::query_scalar::<_, i32>("select generate_series(1, $1)");
+                let rows = query.bind(100 * n).fetch(&pool);
+                let sum = rows.try_fold(0, async |sum, row| Ok(sum + row)).await;
+                assert_eq!(sum.unwrap(), (1..=100 * n).sum::<i32>());
+            }
+        }));
+        sums.join_all().await;
+        pool.close().await;
+    });
+}
+
+#[test]
+#[ignore = "needs the database of `cargo xtask interop`"]
+fn a_dropped_transaction_is_undone_and_frees_its_connection() {
+    in_task(async {
+        let pool = pool(1).await;
+        let create = sqlx::query("create temporary table numbers (n int)");
+        create.execute(&pool).await.unwrap();
+        let mut undone = pool.begin().await.unwrap();
+        let insert = sqlx::query("insert into numbers values (1)");
+        insert.execute(&mut *undone).await.unwrap();
+
+        let second = tokio::time::timeout(Duration::from_millis(20), pool.acquire());
+        assert!(second.await.is_err());
+        // sqlx spawns a task for this.
+        drop(undone);
+        let count = sqlx::query_scalar::<_, i64>("select count(*) from numbers");
+        assert_eq!(count.fetch_one(&pool).await.unwrap(), 0);
+    });
+}
+
+#[test]
+#[ignore = "needs the database of `cargo xtask interop`"]
+fn a_listener_is_notified() {
+    in_task(async {
+        let pool = pool(2).await;
+        let mut listener = PgListener::connect_with(&pool).await.unwrap();
+        listener.listen("news").await.unwrap();
+        let notify = sqlx::query("notify news, 'hello'").execute(&pool);
+        let (heard, _) = tokio::try_join!(listener.recv(), notify).unwrap();
+        assert_eq!(heard.payload(), "hello");
+    });
 }
 
 #[test]
 #[ignore = "needs the database of `cargo xtask interop`"]
 fn tokio_postgres_runs_over_our_socket() {
-    without_tokio(async {
-        let config: Config = url().parse().unwrap();
+    in_task(async {
+        let config: Config = from_xtask("FILCH_TEST_POSTGRES").parse().unwrap();
         let ([Host::Tcp(host)], &[port]) = (config.get_hosts(), config.get_ports()) else {
             panic!("the URL needs one host and one port");
         };
-        let stream = TcpStream::connect((host.as_str(), port)).await.unwrap();
+        let stream = filch::net::TcpStream::connect((host.as_str(), port))
+            .await
+            .unwrap();
         let (mut client, connection) = config.connect_raw(stream, NoTls).await.unwrap();
         let connection = filch::spawn(connection);
 
@@ -42,22 +98,5 @@ fn tokio_postgres_runs_over_our_socket() {
 
         drop(client);
         connection.await.unwrap().unwrap();
-    });
-}
-
-#[test]
-#[ignore = "needs the database of `cargo xtask interop`"]
-fn tasks_share_a_sqlx_pool() {
-    with_tokio(async {
-        let options = PgPoolOptions::new().max_connections(3);
-        let pool = options.connect(&url()).await.unwrap();
-        let mut queries = JoinSet::new();
-        for n in 0..30 {
-            let pool = pool.clone();
-            let double = sqlx::query_scalar::<_, i32>("select 2 * $1").bind(n);
-            queries.spawn(async move { double.fetch_one(&pool).await.unwrap() });
-        }
-        assert_eq!(queries.join_all().await.iter().sum::<i32>(), 870);
-        pool.close().await;
     });
 }

@@ -6,7 +6,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::{accept_async, client_async};
 use tokio_util::codec::{Framed, FramedRead, FramedWrite, LengthDelimitedCodec, LinesCodec};
 
-use crate::support::{connected_pair, without_tokio};
+use crate::support::{connected_pair, in_task};
 
 /// Sizes from nothing to more than a socket's buffers hold.
 fn payloads() -> [Vec<u8>; 4] {
@@ -15,7 +15,7 @@ fn payloads() -> [Vec<u8>; 4] {
 
 #[test]
 fn length_delimited_frames_come_back_whole() {
-    without_tokio(async {
+    in_task(async {
         let (client, server) = connected_pair().await;
         let (replies, frames) = Framed::new(server, LengthDelimitedCodec::new()).split();
         let echo = filch::spawn(frames.map_ok(|frame| frame.freeze()).forward(replies));
@@ -31,7 +31,7 @@ fn length_delimited_frames_come_back_whole() {
 
 #[test]
 fn closing_a_sink_of_lines_ends_the_stream() {
-    without_tokio(async {
+    in_task(async {
         let (client, server) = connected_pair().await;
         let mut sink = FramedWrite::new(client, LinesCodec::new());
         sink.feed("one").await.unwrap();
@@ -44,7 +44,7 @@ fn closing_a_sink_of_lines_ends_the_stream() {
 
 #[test]
 fn websocket_messages_come_back_whole() {
-    without_tokio(async {
+    in_task(async {
         let (client, server) = connected_pair().await;
         let echo = filch::spawn(async {
             let mut socket = accept_async(server).await.unwrap();

@@ -1,36 +1,26 @@
 //! Fixtures that the test modules share.
 
 use std::net::SocketAddr;
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
-use filch::net::{TcpListener, TcpStream};
-use filch::runtime::{Builder, Runtime};
+use axum::Router;
+use reqwest::{Client, ClientBuilder};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Builder;
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 /// How long a test waits for something that must happen. Only a hang should ever reach it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
-pub(crate) fn runtime(tokio_context: bool) -> Runtime {
-    let mut builder = Builder::new();
-    builder.worker_threads(2).thread_name("ours");
-    builder.tokio_context(tokio_context).build().unwrap()
-}
-
-/// Runs a test in a task with no Tokio context, so that a hidden call to Tokio's runtime panics.
-pub(crate) fn without_tokio(test: impl Future<Output = ()> + Send + 'static) {
-    in_task(&runtime(false), async {
-        assert!(tokio::runtime::Handle::try_current().is_err());
-        test.await;
-    });
-}
-
-pub(crate) fn with_tokio(test: impl Future<Output = ()> + Send + 'static) {
-    in_task(&runtime(true), test);
-}
-
-pub(crate) fn in_task(runtime: &Runtime, test: impl Future<Output = ()> + Send + 'static) {
-    let task = runtime.spawn(filch::time::timeout(PATIENCE, test));
-    task.join().unwrap().expect("the test hangs");
+/// Runs a test in a task, on two workers.
+pub(crate) fn in_task(test: impl Future<Output = ()> + Send + 'static) {
+    let mut builder = Builder::new_multi_thread();
+    let runtime = builder.worker_threads(2).enable_all().build().unwrap();
+    let task = runtime.spawn(async { tokio::time::timeout(PATIENCE, test).await });
+    runtime.block_on(task).unwrap().expect("the test hangs");
 }
 
 pub(crate) async fn listen() -> (TcpListener, SocketAddr) {
@@ -45,16 +35,41 @@ pub(crate) async fn connected_pair() -> (TcpStream, TcpStream) {
     (client, listener.accept().await.unwrap().0)
 }
 
-/// Serves an application of any shape in the background, and gives its address.
-macro_rules! serve {
-    ($app:expr) => {{
-        let (listener, addr) = $crate::support::listen().await;
-        filch::spawn(filch_hyper::serve(listener, $app).into_future());
-        addr
-    }};
+/// Serves an application in the background with `axum::serve`, and gives its address.
+pub(crate) async fn serve(app: Router) -> SocketAddr {
+    let (listener, addr) = listen().await;
+    tokio::spawn(axum::serve(listener, app).into_future());
+    addr
 }
-pub(crate) use serve;
 
-pub(crate) fn thread_name() -> String {
-    thread::current().name().unwrap().to_owned()
+/// Both ends of TLS, with a fresh certificate for `localhost`.
+pub(crate) fn tls() -> (ServerConfig, ClientConfig) {
+    #[expect(deprecated, reason = "ring builds much faster than aws-lc")]
+    let provider: Arc<CryptoProvider> = ring::default_provider().into();
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    let mut roots = RootCertStore::empty();
+    roots.add(made.cert.der().clone()).unwrap();
+    let server = ServerConfig::builder_with_provider(provider.clone());
+    let server = server.with_safe_default_protocol_versions().unwrap();
+    let server =
+        (server.with_no_client_auth()).with_single_cert(vec![made.cert.into()], key.into());
+    let client = ClientConfig::builder_with_provider(provider);
+    let client = client.with_safe_default_protocol_versions().unwrap();
+    let client = client.with_root_certificates(roots).with_no_client_auth();
+    (server.unwrap(), client)
+}
+
+/// A client that ignores the machine's proxies and certificates.
+pub(crate) fn http_client(tls: ClientConfig) -> ClientBuilder {
+    Client::builder().no_proxy().tls_backend_preconfigured(tls)
+}
+
+pub(crate) fn plain_http_client() -> Client {
+    http_client(tls().1).build().unwrap()
+}
+
+/// What `cargo xtask interop` has set up for the tests: a server's address, or a program's path.
+pub(crate) fn from_xtask(variable: &str) -> String {
+    std::env::var(variable).expect("run these with `cargo xtask interop`")
 }

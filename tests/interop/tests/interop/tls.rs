@@ -1,4 +1,4 @@
-//! rustls at both ends, with a certificate made for the test.
+//! rustls at both ends of filch's streams, and under filch-hyper's server and client.
 
 use std::io;
 use std::net::SocketAddr;
@@ -13,12 +13,10 @@ use http_body_util::BodyExt;
 use hyper::Version;
 use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::client::legacy::Client;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::rustls::ClientConfig;
 use tokio_rustls::{Accept, TlsAcceptor, TlsConnector, server::TlsStream};
 
-use crate::support::{connected_pair, listen, without_tokio};
+use crate::support::{connected_pair, in_task, listen, tls};
 
 struct TlsListener(TcpListener, TlsAcceptor);
 
@@ -43,29 +41,14 @@ impl Listener for TlsListener {
 }
 
 fn both_ends() -> (TlsAcceptor, ClientConfig) {
-    #[expect(deprecated, reason = "ring builds much faster than aws-lc")]
-    let provider = Arc::new(ring::default_provider());
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-    let mut server = ServerConfig::builder_with_provider(provider.clone())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![made.cert.der().clone()], key.into())
-        .unwrap();
+    let (mut server, client) = tls();
     server.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    let mut roots = RootCertStore::empty();
-    roots.add(made.cert.der().clone()).unwrap();
-    let client = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_root_certificates(roots);
-    (Arc::new(server).into(), client.with_no_client_auth())
+    (Arc::new(server).into(), client)
 }
 
 #[test]
 fn a_large_transfer_ends_cleanly() {
-    without_tokio(async {
+    in_task(async {
         let (acceptor, config) = both_ends();
         let (client, server) = connected_pair().await;
         let text = "0123456789".repeat(1 << 20);
@@ -86,7 +69,7 @@ fn a_large_transfer_ends_cleanly() {
 
 #[test]
 fn https_is_served_and_fetched_while_another_handshake_stalls() {
-    without_tokio(async {
+    in_task(async {
         let (acceptor, config) = both_ends();
         let (listener, addr) = listen().await;
         let app = Router::new().route("/", get("secret"));

@@ -7,10 +7,10 @@ use redis::aio::MultiplexedConnection;
 use redis::{AsyncCommands, AsyncConnectionConfig, Client};
 use tokio::task::JoinSet;
 
-use crate::support::{PATIENCE, in_task, server_url};
+use crate::support::{PATIENCE, from_xtask, in_task};
 
 fn client() -> Client {
-    Client::open(server_url("FILCH_TEST_REDIS")).unwrap()
+    Client::open(from_xtask("FILCH_TEST_REDIS")).unwrap()
 }
 
 async fn connect() -> MultiplexedConnection {
