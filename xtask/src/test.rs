@@ -13,7 +13,6 @@ const LEFT_OUT: &[&str] = &[
     "--exclude=filch-benches-sim",
     "--exclude=filch-conformance",
     "--exclude=filch-interop",
-    "--exclude=filch-interop-drop-in",
     "--exclude=filch-interop-planted",
     "--exclude=replicated-store",
 ];
