@@ -94,6 +94,24 @@ fn memory_is_given_back_when_handles_outlive_the_work() {
     });
 }
 
+/// The last few tasks need a new page, but are too little work for the worker to trim again.
+#[test]
+fn memory_is_given_back_when_a_trickle_of_tasks_follows_the_last_trim() {
+    in_child_process(&[], || {
+        let runtime = runtime(1);
+        let (before, mut handles) = (live_bytes(), Vec::new());
+        for count in [30_000, 250] {
+            let task = |ballast| runtime.spawn(async move { _ = std::hint::black_box(ballast) });
+            handles.extend(std::iter::repeat_n([0_u8; 160], count).map(task));
+            eventually(|| runtime.metrics().num_alive_tasks() == 0);
+            // Long enough for the runtime to go quiet.
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        drop(handles);
+        settles_below(before + MIB);
+    });
+}
+
 #[test]
 fn a_local_runtime_shrinks_after_a_burst() {
     in_child_process(&[], || {

@@ -6,7 +6,7 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -63,9 +63,9 @@ static SHARDS: [Mutex<Shard>; SHARD_COUNT] = [const {
 /// A bit for each shard that has a page to offer. Each changes under its shard's lock.
 static STOCKED: AtomicU32 = AtomicU32::new(0);
 static RESERVED_PAGES: AtomicUsize = AtomicUsize::new(0);
-/// False from a release of the reserve until pages are in demand again, since handles may be dropped
-/// long after their runtime has gone quiet.
-static KEEPS_RESERVE: AtomicBool = AtomicBool::new(false);
+/// The pages made since the reserve was last released. It holds no more than that, because handles may be
+/// dropped long after their runtime has gone quiet, when nothing would release it again.
+static NEW_PAGES: AtomicUsize = AtomicUsize::new(0);
 static NEXT_SHARD: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -150,7 +150,7 @@ fn pop_run(class: Class, list: &mut FreeList) -> Option<Run> {
 
 /// Returns the empty pages to the global allocator. For when a runtime goes quiet or ends.
 pub fn release_reserve() {
-    KEEPS_RESERVE.store(false, Relaxed);
+    NEW_PAGES.store(0, Relaxed);
     let stocked = STOCKED.load(Relaxed);
     for index in (0..SHARD_COUNT).filter(|index| stocked & 1 << index != 0) {
         let mut shard = SHARDS[index].lock();
@@ -224,9 +224,8 @@ impl Shard {
             }
             self.unlist(page);
         }
-        if !KEEPS_RESERVE.load(Relaxed)
-            || RESERVED_PAGES.load(Relaxed) * PAGE_SIZE >= MAX_RESERVE_BYTES
-        {
+        let room = NEW_PAGES.load(Relaxed).min(MAX_RESERVE_BYTES / PAGE_SIZE);
+        if RESERVED_PAGES.load(Relaxed) >= room {
             return Some(page);
         }
         RESERVED_PAGES.fetch_add(1, Relaxed);
@@ -270,9 +269,7 @@ impl Shard {
 }
 
 fn new_page(shard: usize) -> NonNull<Page> {
-    if !KEEPS_RESERVE.load(Relaxed) {
-        KEEPS_RESERVE.store(true, Relaxed);
-    }
+    NEW_PAGES.fetch_add(1, Relaxed);
     let mut gaps = Gaps::NONE;
     gaps.insert(BLOCK_AREA);
     let page = heap::allocate(PAGE_LAYOUT).cast();
