@@ -9,7 +9,7 @@ use filch_scheduler::StallHook;
 
 use crate::{TaskInfo, TaskState};
 
-/// A poll that has outlasted the threshold of [`Builder::on_stall`](super::Builder::on_stall), which has
+/// A poll that has outlasted the threshold of `Builder::on_stall`, which has
 /// an example.
 #[derive(Clone, Debug)]
 pub struct Stall {

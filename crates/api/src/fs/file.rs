@@ -37,8 +37,8 @@ use crate::task::coop;
 )]
 ///
 /// Nothing is read ahead, and most writes go to the blocking pool, so make them large or buffer them.
-/// The [module](super) says what a read costs. [`read_at`](Self::read_at) and
-/// [`write_at`](Self::write_at) take `&self`, so many can run at once.
+/// The [module](super) says what a read costs. [`read_at`](super::FileExt::read_at) and
+/// [`write_at`](super::FileExt::write_at) take `&self`, so many can run at once.
 ///
 /// # `O_DIRECT`
 ///
@@ -181,7 +181,7 @@ impl File {
     /// This cannot report a failed write, so `flush` first. On a pipe or terminal it loses any
     /// bytes that a dropped read has fetched. Dropping the future drops the file.
     ///
-    /// If a dropped [`read_at`](Self::read_at) is still running, the result has a duplicate descriptor.
+    /// If a dropped [`read_at`](super::FileExt::read_at) is still running, the result has a duplicate descriptor.
     pub async fn into_std(mut self) -> fs::File {
         poll_fn(|cx| self.state.get_mut().poll_release(cx)).await;
         self.unwrap_released()

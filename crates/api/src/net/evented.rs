@@ -5,7 +5,7 @@
 //! readiness alone, so a failed `accept` is tried again although no new event comes.
 //!
 //! Two short cuts save a wait or a call: see [`Evented::assuming`] and [`Evented::is_exhausted`].
-//! Where no event says when to try again, [`backoff`](super::backoff) does.
+//! Where no event says when to try again, [`backoff`] does.
 
 use std::future::poll_fn;
 use std::io::{self, IoSlice};

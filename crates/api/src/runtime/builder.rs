@@ -263,7 +263,7 @@ impl Builder {
         self
     }
 
-    /// Starts with the clock [paused](crate::time::pause). Only a runtime of one thread can.
+    /// Starts with the clock [paused](crate::time::pause()). Only a runtime of one thread can.
     #[cfg(feature = "sim")]
     pub fn start_paused(&mut self, paused: bool) -> &mut Self {
         self.start_paused = paused;

@@ -18,7 +18,7 @@ use self::wait::Detail;
 pub use self::wait::{Wait, WaitKind};
 use filch_core::Id;
 
-/// A runtime's tasks at about one moment, from [`Handle::dump`](super::Handle::dump).
+/// A runtime's tasks at about one moment, from `Handle::dump`.
 ///
 /// Its text starts with any deadlocks. Then it groups the tasks that were spawned on one line and wait for
 /// the same things, longest first. Long runs of libraries' functions in a stack are folded, except with `{:#}`.

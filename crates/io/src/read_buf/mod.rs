@@ -8,7 +8,7 @@ mod fill;
 #[cfg(feature = "util")]
 pub(crate) use self::fill::{HoldsVec, SpareCapacity, poll_read_chunk};
 
-/// The memory that [`AsyncRead::poll_read`] reads into, which need not be initialised.
+/// The memory that [`AsyncRead::poll_read`](crate::AsyncRead::poll_read) reads into, which need not be initialised.
 ///
 /// ```text
 /// |<-- filled -->|<---------- remaining ---------->|
