@@ -27,6 +27,7 @@ fn yields<T: 'static>(name: &str, endless: impl Future<Output = T> + Send + 'sta
 macro_rules! loop_yields {
     ($($operation:expr),+ $(,)?) => {$(
         yields(stringify!($operation), async {
+            #[allow(clippy::unused_io_amount, reason = "only the yield matters")]
             loop {
                 $operation.await.unwrap();
             }
