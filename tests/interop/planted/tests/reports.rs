@@ -106,7 +106,7 @@ fn request(address: &str, path: &str) -> TcpStream {
 fn line(comment: &str) -> String {
     let mut source = include_str!("../src/main.rs").lines();
     let place = source.position(|line| line.ends_with(&format!("// {comment}")));
-    format!("interop/planted/src/main.rs:{}", place.unwrap() + 1)
+    format!("tests/interop/planted/src/main.rs:{}", place.unwrap() + 1)
 }
 
 /// Asserts that a line of `report` names those lines of the service, in that order.
