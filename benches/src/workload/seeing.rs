@@ -36,7 +36,10 @@ pub(crate) const ALL: &[Workload] = &[
         "dump_with_stacks",
         "ms for 10,000 tasks",
         10_000,
-        &[(Kind::Filch, dump_with_stacks)],
+        &[
+            #[cfg(feature = "full")]
+            (Kind::Filch, dump_with_stacks),
+        ],
     ),
 ];
 
@@ -80,6 +83,7 @@ fn dump(setup: Setup) -> Sample {
 }
 
 /// The same with stacks, and as text, for which the program's symbols are read.
+#[cfg(feature = "full")]
 fn dump_with_stacks(setup: Setup) -> Sample {
     time_dump(setup, |runtime| {
         let dump = runtime.dump_with_stacks(Duration::MAX);

@@ -25,6 +25,7 @@ pub(super) struct FilchOnPool(Filch);
 macro_rules! like_tokio {
     ($api:ident, |$self:ident| $this:expr) => {
         fn copy(&$self, from: &Path, to: &Path, piece: usize) {
+            #[allow(unused_imports, reason = "with `futures-io`, filch's methods are inherent")]
             use $api::io::{AsyncReadExt, AsyncWriteExt};
             let (from, to) = (from.to_owned(), to.to_owned());
             $this.run(async move {
@@ -38,6 +39,7 @@ macro_rules! like_tokio {
         }
 
         fn append(&$self, path: &Path, record: [u8; 100], count: usize) {
+            #[allow(unused_imports, reason = "with `futures-io`, filch's methods are inherent")]
             use $api::io::AsyncWriteExt;
             let path = path.to_owned();
             $this.run(async move {
