@@ -1,18 +1,18 @@
-//! `cargo xtask cross`: the published crates type-check for Windows and macOS, and the integration
-//! tests run for Windows under wine and for AArch64 Linux under qemu.
+//! `cargo xtask cross`: filch builds wherever Tokio does, and runs on the platforms that can be imitated here.
 
+mod check;
+mod miri;
 mod qemu;
+mod wasm;
 mod wine;
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use xshell::{Cmd, Shell, cmd};
 
-use crate::lint::DENY_WARNINGS;
-use crate::{sysroot, target_dir};
-
-const WINDOWS: &str = "x86_64-pc-windows-msvc";
-const MACOS: &str = "aarch64-apple-darwin";
+use crate::target_dir;
 
 /// The start or another part of some tests' names, and why they cannot run.
 type Skip = (&'static str, &'static str);
@@ -22,8 +22,8 @@ const PORTABLE: &str = "makes no system call, and takes minutes under emulation"
 const SKIPPED_EVERYWHERE: &[Skip] = &[
     ("compile_fail::", "runs cargo"),
     ("examples::", "runs cargo"),
-    ("own_io::", PORTABLE),
-    ("own_sync::", PORTABLE),
+    ("io_util::", PORTABLE),
+    ("channels_and_locks::", PORTABLE),
 ];
 
 #[derive(Args)]
@@ -37,8 +37,14 @@ pub(crate) struct Cross {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Part {
-    /// Run clippy for Windows and macOS
+    /// Run clippy for every other platform
     Check,
+    /// Type-check with the oldest Rust that the published crates support
+    Oldest,
+    /// Run a program for WebAssembly under Node.js
+    Wasm,
+    /// Check the system calls of a program that is built as for Miri
+    Miri,
     /// Run the integration tests for Windows
     Wine,
     /// Run the integration tests for AArch64 Linux
@@ -52,29 +58,29 @@ impl Cross {
             false => &self.parts,
         };
         parts.iter().try_for_each(|part| match part {
-            Part::Check => check(sh),
+            Part::Check => check::platforms(sh),
+            Part::Oldest => check::oldest(sh),
+            Part::Wasm => wasm::run(sh),
+            Part::Miri => miri::run(sh),
             Part::Wine => wine::run(sh, &self.test_arguments),
             Part::Qemu => qemu::run(sh, &self.test_arguments),
         })
     }
 }
 
-fn check(sh: &Shell) -> Result<()> {
-    let target = target_dir(sh);
-    let clippy = |platform: &str| {
-        cmd!(
-            sh,
-            "cargo clippy --package filch --package filch-hyper --package tokio@1.999.0 --all-features --target {platform} --target-dir {target}/cross"
-        )
-    };
-    sysroot::use_std(sh, clippy(WINDOWS), WINDOWS)?
-        .args(DENY_WARNINGS)
-        .run()?;
-    // conda-forge has no standard library for macOS that matches our compiler.
-    sysroot::build_std(sh, clippy(MACOS))?
-        .args(DENY_WARNINGS)
-        .run()?;
-    Ok(())
+/// Writes a project that has the drop-in as `tokio`, and returns its manifest. `sections` ends that manifest.
+fn project(sh: &Shell, name: &str, source: &str, sections: &str) -> Result<PathBuf> {
+    let folder = target_dir(sh).join("cross/projects").join(name);
+    let drop_in = sh.current_dir().join("crates/tokio");
+    let manifest = format!(
+        "[workspace]\n[package]\nname = '{name}'\nedition = '2024'\n[dependencies]\ntokio.path = '{}'\n{sections}",
+        drop_in.display()
+    );
+    sh.write_file(folder.join("Cargo.toml"), manifest)?;
+    sh.write_file(folder.join("program.rs"), source)?;
+    // The workspace's lock file keeps the dependencies at the versions that everything else is tested with.
+    sh.copy_file("Cargo.lock", &folder)?;
+    Ok(folder.join("Cargo.toml"))
 }
 
 /// Fails unless all `programs` are installed, and then names the Debian packages that have them.

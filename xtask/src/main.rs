@@ -41,7 +41,7 @@ enum Chore {
     Lint,
     /// Check each feature alone, that the drop-in has all of Tokio's, and what each one builds
     Features,
-    /// Type-check for Windows and macOS, and test under wine and qemu; needs micromamba and those
+    /// Check other platforms, the oldest Rust and `cfg(miri)`; needs micromamba, wine, qemu, node and strace
     Cross(cross::Cross),
     /// Test Tokio's libraries on filch and on the drop-in; needs curl, PostgreSQL and Redis
     Interop,

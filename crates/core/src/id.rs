@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::fmt;
 use std::num::NonZeroU64;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::sync::plain::AtomicU64;
 
 /// Large enough that the shared counter never shows in a profile, small enough for readable ids.
 const BLOCK: u64 = 1000;

@@ -17,6 +17,13 @@
 //!
 //! Start with `state.rs` for the protocol, then `cell.rs` for who may touch which field.
 
+// The other crates wait for this one, so the message is not buried under their errors.
+#[cfg(all(target_family = "wasm", feature = "os"))]
+compile_error!(
+    "on WebAssembly, filch has only the features `sync`, `macros`, `io-util`, `rt`, `time`, `sim` and \
+     `test-util`; switch the others off, including `full`, which is filch's default"
+);
+
 mod cell;
 mod state;
 

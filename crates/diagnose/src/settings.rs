@@ -34,7 +34,7 @@ pub fn start_runtime(mut config: Config, stall_stacks: bool) -> io::Result<Arc<R
     match signal {
         #[cfg(unix)]
         Some(signal) => crate::signal::dump_on(signal, &runtime),
-        _ => Ok(()),
+        _ => io::Result::Ok(()),
     }
     .inspect_err(|_| runtime.shut_down(None))?;
     Ok(runtime)

@@ -82,6 +82,16 @@ impl Driver {
         Registration::new(&self.0.sources, source, interest)
     }
 
+    /// Tells `announce` the kqueue and the token with which asynchronous operations are to report their
+    /// end. The queue stays open for as long as the result lives.
+    #[cfg(all(target_os = "freebsd", feature = "io"))]
+    pub fn watch_completions(
+        &self,
+        announce: impl FnOnce(std::os::fd::BorrowedFd<'_>, usize),
+    ) -> io::Result<crate::Completions> {
+        crate::Completions::new(&self.0.sources, announce)
+    }
+
     /// Arms a timer that hands `waker` to the first turn at or after `deadline`. Any `shard` is
     /// valid; threads that pass different ones do not contend.
     ///

@@ -28,6 +28,8 @@ mod test_wakers;
 mod time;
 
 pub use driver::Driver;
+#[cfg(all(target_os = "freebsd", feature = "io"))]
+pub use io::Completions;
 #[cfg(feature = "sim")]
 pub use io::Notifier;
 pub use io::{

@@ -3,10 +3,11 @@
 use std::num::NonZeroU64;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fmt, io};
 
+use filch_core::sync::plain::AtomicU64;
 use filch_core::{Runnable, memory};
 
 use crate::blocking::{BlockingCounts, BlockingPool};

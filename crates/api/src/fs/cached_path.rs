@@ -11,8 +11,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
+use filch_core::sync::plain::AtomicU64;
 use rustix::fs::{
     AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, StatxFlags, fcntl_setfl, fstatfs, openat2,
     statx,
@@ -132,7 +133,7 @@ struct Mount {
 /// lock for a fork to catch.
 ///
 /// Ordering: none. Each entry stands alone.
-static KNOWN_MOUNTS: [AtomicU64; 256] = [const { AtomicU64::new(0) }; _];
+static KNOWN_MOUNTS: [AtomicU64; 256] = [const { AtomicU64::new(0) }; 256];
 
 impl Mount {
     fn is_known_to_be_local(self) -> Option<bool> {

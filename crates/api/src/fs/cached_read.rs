@@ -16,7 +16,7 @@ const BYTES_PER_BUDGET_UNIT: usize = 16 << 10;
 ///
 /// It fails with `WouldBlock` if the first of them is not in memory, and in other ways on kernels
 /// and file systems that cannot tell.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 pub(super) fn read_cached(
     file: &File,
     buffer: &mut ReadBuf<'_>,
@@ -56,7 +56,7 @@ pub(super) fn read_cached(
     Ok(count)
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(miri))))]
 pub(super) fn read_cached(
     _: &File,
     _: &mut ReadBuf<'_>,
@@ -67,23 +67,24 @@ pub(super) fn read_cached(
 }
 
 /// Whether a cached read of no bytes is the end of the file. Linux 5.9 and 5.10 can give one earlier.
+#[cfg(all(target_os = "linux", not(miri)))]
 pub(super) fn end_is_reliable() -> bool {
-    cfg_select! {
-        target_os = "linux" => {
-            static IS_RELIABLE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
-                // SAFETY: all zeroes is a valid `utsname`, and the pointer is to a live one.
-                let system = unsafe {
-                    let mut system = std::mem::zeroed();
-                    libc::uname(&mut system);
-                    system
-                };
-                let release = system.release.map(|character| character as u8);
-                !release.starts_with(b"5.9.") && !release.starts_with(b"5.10.")
-            });
-            *IS_RELIABLE
-        }
-        _ => false,
-    }
+    static IS_RELIABLE: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        // SAFETY: all zeroes is a valid `utsname`, and the pointer is to a live one.
+        let system = unsafe {
+            let mut system = std::mem::zeroed();
+            libc::uname(&mut system);
+            system
+        };
+        let release = system.release.map(|character| character.to_ne_bytes()[0]);
+        !release.starts_with(b"5.9.") && !release.starts_with(b"5.10.")
+    });
+    *IS_RELIABLE
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+pub(super) fn end_is_reliable() -> bool {
+    false
 }
 
 /// Charges for having copied so many `bytes`, as far as there is budget left.

@@ -44,14 +44,8 @@ pub(super) struct Descriptor {
 impl Descriptor {
     pub(super) fn new(std: File) -> Self {
         let is_stream = is_stream(&std);
-        let (is_direct, is_append) = cfg_select! {
-            target_os = "linux" => {{
-                // SAFETY: the call takes no pointer.
-                let flags = unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&std), libc::F_GETFL) };
-                (flags & libc::O_DIRECT != 0 && !is_stream, flags & libc::O_APPEND != 0)
-            }}
-            _ => (false, false),
-        };
+        let (is_direct, is_append) = direct_and_append_flags(&std);
+        let is_direct = is_direct && !is_stream;
         Self {
             std: Arc::new(std),
             is_stream,
@@ -156,4 +150,17 @@ impl Descriptor {
 
 fn is_passing(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
+}
+
+/// Whether `file` is open with `O_DIRECT`, and whether with `O_APPEND`. Only the ring and cached reads care.
+#[cfg(all(target_os = "linux", not(miri)))]
+fn direct_and_append_flags(file: &File) -> (bool, bool) {
+    // SAFETY: the call takes no pointer.
+    let flags = unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_GETFL) };
+    (flags & libc::O_DIRECT != 0, flags & libc::O_APPEND != 0)
+}
+
+#[cfg(not(all(target_os = "linux", not(miri))))]
+fn direct_and_append_flags(_: &File) -> (bool, bool) {
+    (false, false)
 }

@@ -38,7 +38,7 @@ macro_rules! example {
     };
 }
 
-#[cfg_attr(not(target_os = "linux"), path = "no_cached_path.rs")]
+#[cfg_attr(not(all(target_os = "linux", not(miri))), path = "no_cached_path.rs")]
 mod cached_path;
 mod cached_read;
 mod descriptor;

@@ -46,5 +46,6 @@ pub(super) fn start(file: &Arc<File>, plan: Plan, buffer: Vec<u8>) -> Result<Ope
         true => Request::Write { offset, length },
         false => Request::Read { offset, length },
     };
+    #[allow(unreachable_code, reason = "without io_uring no ring can exist")]
     Ok(ring.start(file, request, buffer))
 }

@@ -17,6 +17,8 @@
 //! Every stream here, and each `copy` function, charges the task's budget, so a loop over one that is always
 //! ready still lets other tasks run.
 
+#[cfg(all(target_os = "freebsd", feature = "net"))]
+pub mod bsd;
 #[cfg(feature = "io-std")]
 mod stdio;
 #[cfg(all(unix, feature = "net"))]

@@ -7,6 +7,35 @@ macro_rules! socket_options {
             $($crate::net::options::socket_options!(@at $socket $group);)+
         }
     };
+    // Only some systems have these three groups.
+    (@at [$($socket:tt)+] tos) => {
+        #[cfg(not(any(
+            target_os = "fuchsia",
+            target_os = "haiku",
+            target_os = "illumos",
+            target_os = "redox",
+            target_os = "solaris"
+        )))]
+        $crate::net::options::socket_options!(@tos $($socket)+);
+    };
+    (@at [$($socket:tt)+] traffic_class) => {
+        #[cfg(any(
+            target_os = "android",
+            target_os = "cygwin",
+            target_os = "dragonfly",
+            target_os = "freebsd",
+            target_os = "fuchsia",
+            target_os = "linux",
+            target_os = "macos",
+            target_os = "netbsd",
+            target_os = "openbsd"
+        ))]
+        $crate::net::options::socket_options!(@traffic_class $($socket)+);
+    };
+    (@at [$($socket:tt)+] device) => {
+        #[cfg(any(target_os = "android", target_os = "fuchsia", target_os = "linux"))]
+        $crate::net::options::socket_options!(@device $($socket)+);
+    };
     (@at [$($socket:tt)+] $group:ident) => {
         $crate::net::options::socket_options!(@$group $($socket)+);
     };
@@ -23,26 +52,22 @@ macro_rules! socket_options {
     };
     (@tos $($socket:tt)+) => {
         /// Reads `IP_TOS`: the type of service that IPv4 packets carry.
-        #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
         pub fn tos_v4(&self) -> std::io::Result<u32> {
             self.$($socket)+.options().tos_v4()
         }
 
         /// Sets the option that [`tos_v4`](Self::tos_v4) reads.
-        #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
         pub fn set_tos_v4(&self, value: u32) -> std::io::Result<()> {
             self.$($socket)+.options().set_tos_v4(value)
         }
 
         /// The former name of [`tos_v4`](Self::tos_v4).
-        #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
         #[deprecated = "it is now named `tos_v4`"]
         pub fn tos(&self) -> std::io::Result<u32> {
             self.tos_v4()
         }
 
         /// The former name of [`set_tos_v4`](Self::set_tos_v4).
-        #[cfg(not(any(target_os = "solaris", target_os = "illumos")))]
         #[deprecated = "it is now named `set_tos_v4`"]
         pub fn set_tos(&self, value: u32) -> std::io::Result<()> {
             self.set_tos_v4(value)
@@ -50,36 +75,22 @@ macro_rules! socket_options {
     };
     (@traffic_class $($socket:tt)+) => {
         /// Reads `IPV6_TCLASS`: the traffic class that IPv6 packets carry.
-        #[cfg(any(
-            target_os = "linux",
-            target_os = "android",
-            target_os = "macos",
-            target_os = "freebsd"
-        ))]
         pub fn tclass_v6(&self) -> std::io::Result<u32> {
             self.$($socket)+.options().tclass_v6()
         }
 
         /// Sets the option that [`tclass_v6`](Self::tclass_v6) reads.
-        #[cfg(any(
-            target_os = "linux",
-            target_os = "android",
-            target_os = "macos",
-            target_os = "freebsd"
-        ))]
         pub fn set_tclass_v6(&self, value: u32) -> std::io::Result<()> {
             self.$($socket)+.options().set_tclass_v6(value)
         }
     };
     (@device $($socket:tt)+) => {
         /// Reads `SO_BINDTODEVICE`: the name of the one interface that the socket uses, if any.
-        #[cfg(any(target_os = "linux", target_os = "android"))]
         pub fn device(&self) -> std::io::Result<Option<Vec<u8>>> {
             self.$($socket)+.options().device()
         }
 
         /// Sets `SO_BINDTODEVICE`, which ties the socket to one interface. `None` unties it.
-        #[cfg(any(target_os = "linux", target_os = "android"))]
         pub fn bind_device(&self, interface: Option<&[u8]>) -> std::io::Result<()> {
             self.$($socket)+.options().bind_device(interface)
         }

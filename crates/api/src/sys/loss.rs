@@ -85,11 +85,11 @@ pub(crate) fn means_loss(error: &io::Error) -> bool {
         OutOfMemory, QuotaExceeded, ReadOnlyFilesystem, StaleNetworkFileHandle, StorageFull,
         TimedOut,
     };
-    let device_failures: &[i32] = cfg_select! {
-        unix => &[libc::EIO, libc::ENXIO],
-        // ERROR_CRC, _WRITE_FAULT, _GEN_FAILURE, _UNEXP_NET_ERR, _NETNAME_DELETED and _IO_DEVICE.
-        windows => &[23, 29, 31, 59, 64, 1117],
-    };
+    #[cfg(unix)]
+    let device_failures = [libc::EIO, libc::ENXIO];
+    // ERROR_CRC, _WRITE_FAULT, _GEN_FAILURE, _UNEXP_NET_ERR, _NETNAME_DELETED and _IO_DEVICE.
+    #[cfg(windows)]
+    let device_failures = [23, 29, 31, 59, 64, 1117];
     match error.kind() {
         StorageFull | QuotaExceeded | FileTooLarge | OutOfMemory | ReadOnlyFilesystem => true,
         StaleNetworkFileHandle | NotConnected | HostUnreachable => true,

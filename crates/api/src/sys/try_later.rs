@@ -56,6 +56,10 @@ pub(crate) fn is_ready(stream: &impl OsHandle, direction: Direction) -> bool {
 
 #[cfg(unix)]
 fn poll(stream: &impl OsHandle, direction: Direction, milliseconds: libc::c_int) -> bool {
+    // Miri has no `poll`. The operation is tried instead, which only ever happens on a thread that may block.
+    if cfg!(miri) {
+        return true;
+    }
     let mut request = libc::pollfd {
         fd: std::os::fd::AsRawFd::as_raw_fd(&stream.as_fd()),
         events: match direction {

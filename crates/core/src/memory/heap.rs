@@ -78,7 +78,7 @@ pub fn trim_after_burst() {
 
 /// A trim holds the allocator's locks for a time that grows with the whole heap. So it is left out if the
 /// burst was a small part of the process.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
 fn trim(burst_bytes: usize) {
     let statm = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
     let resident_pages = statm
@@ -94,5 +94,5 @@ fn trim(burst_bytes: usize) {
 }
 
 /// Other allocators see to this by themselves.
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+#[cfg(not(all(target_os = "linux", target_env = "gnu", not(miri))))]
 fn trim(_burst_bytes: usize) {}

@@ -10,7 +10,7 @@
 //!   common case. Other threads keep nothing, since nobody could take it back once they are idle.
 //! - A page whose blocks have all come back goes to a capped reserve, or to the global allocator.
 //!
-//! Under a sanitizer or loom every task is an allocation of its own, so that nothing is hidden.
+//! Under a sanitizer, loom or Miri every task is an allocation of its own, so that nothing is hidden.
 
 mod cache;
 mod gaps;
@@ -57,7 +57,7 @@ pub(crate) struct Supply {
 impl Supply {
     /// For a type of nonzero size.
     pub(crate) const fn of(layout: Layout) -> Self {
-        let pooled = cfg!(not(any(filch_loom, filch_sanitize)))
+        let pooled = cfg!(not(any(filch_loom, filch_sanitize, miri)))
             && layout.size() >= size_of::<FreeBlock>()
             && layout.size() <= Class::MAX_SIZE
             && layout.align() <= Class::GRANULE;

@@ -5,3 +5,12 @@
 mod real;
 
 pub use real::*;
+
+/// What stays real under loom, for statics and for counters that no model is about.
+pub mod plain {
+    #[cfg(target_has_atomic = "64")]
+    pub use std::sync::atomic::AtomicU64;
+
+    #[cfg(not(target_has_atomic = "64"))]
+    pub use portable_atomic::AtomicU64;
+}

@@ -1,13 +1,13 @@
 //! The primitives of an ordinary build.
 
-pub use std::sync::atomic::{
-    AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence,
-};
+pub use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, fence};
 pub use std::sync::{RwLock, RwLockReadGuard};
 pub use std::thread;
 use std::time::Duration;
 
 pub use parking_lot::{Mutex, MutexGuard};
+
+pub use super::plain::AtomicU64;
 
 /// Thread-locals with constant initialisers and no destructors.
 ///

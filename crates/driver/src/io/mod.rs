@@ -9,6 +9,8 @@ mod ready;
 
 #[cfg(feature = "sim")]
 pub use notifier::Notifier;
+#[cfg(all(target_os = "freebsd", feature = "io"))]
+pub use os::Completions;
 pub(crate) use os::{Interrupter, Poller, Sources};
 #[cfg(all(windows, feature = "io"))]
 pub use os::{MioPipe, NamedPipe};

@@ -115,7 +115,11 @@ impl Ready {
 /// assert_eq!(both.remove(Interest::READABLE), Some(Interest::WRITABLE));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Interest(u8);
+pub struct Interest(
+    // Each interest has the bit of its state. Nobody asks for the closed states by name, so FreeBSD's
+    // two interests take their bits.
+    u8,
+);
 
 impl Interest {
     /// Data to read, or the end of the stream.
@@ -127,6 +131,12 @@ impl Interest {
     /// Urgent data, or the end of the stream.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub const PRIORITY: Interest = Interest(Ready::PRIORITY.0);
+    /// The end of a POSIX asynchronous operation, which shows as [`Ready::READABLE`].
+    #[cfg(target_os = "freebsd")]
+    pub const AIO: Interest = Interest(Ready::READ_CLOSED.0);
+    /// The end of a list of such operations, which also shows as [`Ready::READABLE`].
+    #[cfg(target_os = "freebsd")]
+    pub const LIO: Interest = Interest(Ready::WRITE_CLOSED.0);
 
     /// Whether this includes [`READABLE`](Self::READABLE).
     pub const fn is_readable(self) -> bool {
@@ -172,6 +182,10 @@ impl Interest {
     #[inline]
     pub(super) const fn mask(self) -> Ready {
         let mut mask = self.0;
+        #[cfg(target_os = "freebsd")]
+        if self.contains(Interest::AIO) || self.contains(Interest::LIO) {
+            mask = (mask & !Ready::CLOSED.0) | Ready::READABLE.0;
+        }
         if mask & (Ready::READABLE.0 | Ready::URGENT.0) != 0 {
             mask |= Ready::READ_CLOSED.0;
         }
@@ -228,24 +242,29 @@ impl BitOrAssign for Ready {
 
 impl fmt::Debug for Interest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Ready(self.0).fmt(f)
+        write_names(f, Ready(self.0), ["AIO", "LIO"])
     }
 }
 
 impl fmt::Debug for Ready {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let states = [
-            (Ready::READABLE, "READABLE"),
-            (Ready::WRITABLE, "WRITABLE"),
-            (Ready::READ_CLOSED, "READ_CLOSED"),
-            (Ready::WRITE_CLOSED, "WRITE_CLOSED"),
-            (Ready::URGENT, "PRIORITY"),
-            (Ready::ERROR, "ERROR"),
-        ];
-        let held = states.iter().filter(|(state, _)| self.intersects(*state));
-        match held.map(|(_, name)| *name).collect::<Vec<_>>().as_slice() {
-            [] => f.write_str("EMPTY"),
-            names => f.write_str(&names.join(" | ")),
-        }
+        write_names(f, *self, ["READ_CLOSED", "WRITE_CLOSED"])
+    }
+}
+
+/// Names the bits of `set`. Those of the closed states mean something else in an [`Interest`].
+fn write_names(f: &mut fmt::Formatter<'_>, set: Ready, closed: [&str; 2]) -> fmt::Result {
+    let states = [
+        (Ready::READABLE, "READABLE"),
+        (Ready::WRITABLE, "WRITABLE"),
+        (Ready::READ_CLOSED, closed[0]),
+        (Ready::WRITE_CLOSED, closed[1]),
+        (Ready::URGENT, "PRIORITY"),
+        (Ready::ERROR, "ERROR"),
+    ];
+    let held = states.iter().filter(|(state, _)| set.intersects(*state));
+    match held.map(|(_, name)| *name).collect::<Vec<_>>().as_slice() {
+        [] => f.write_str("EMPTY"),
+        names => f.write_str(&names.join(" | ")),
     }
 }

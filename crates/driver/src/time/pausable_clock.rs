@@ -1,9 +1,10 @@
 //! The clock of feature `sim`, which follows the system's until it is paused or advanced.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
+use filch_core::sync::plain::AtomicU64;
 use parking_lot::Mutex;
 
 use super::{NEVER, Nanos, nanos};

@@ -8,12 +8,12 @@ mod monitor;
 mod stats;
 pub mod timeline;
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
 use filch_core::sync::Mutex;
+use filch_core::sync::plain::AtomicU64;
 use filch_core::{OwnedTasks, Runnable, Schedule};
 
 pub use self::census::{Census, Seen};

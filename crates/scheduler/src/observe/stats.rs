@@ -238,7 +238,7 @@ impl WorkerStats {
 ///
 /// Ordering: none; a reader sees at least the additions that happened before it.
 #[derive(Default)]
-pub(crate) struct Counter(std::sync::atomic::AtomicU64);
+pub(crate) struct Counter(filch_core::sync::plain::AtomicU64);
 
 impl Counter {
     #[inline]

@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use filch_core::sync::plain::AtomicU64;
 
 use super::error::{RecvError, TryRecvError};
 use super::ring::Ring;

@@ -7,8 +7,9 @@
 
 use std::mem;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+
+use filch_core::sync::plain::AtomicU64;
 
 use super::error::TryRecvError;
 use crate::event::{Event, Snapshot};

@@ -27,15 +27,19 @@ pub(crate) fn is_stream(mut file: &File) -> bool {
 
 /// Whether it is Linux's `/dev/null`, `zero`, `full`, `random` or `urandom`, which are cheaper served
 /// as files.
-fn never_waits(_metadata: &std::fs::Metadata) -> bool {
-    cfg_select! {
-        target_os = "linux" => {
-            let device = std::os::unix::fs::MetadataExt::rdev(_metadata);
-            _metadata.file_type().is_char_device()
-                && matches!((libc::major(device), libc::minor(device)), (1, 3 | 5 | 7..=9))
-        }
-        _ => false,
-    }
+#[cfg(target_os = "linux")]
+fn never_waits(metadata: &std::fs::Metadata) -> bool {
+    let device = std::os::unix::fs::MetadataExt::rdev(metadata);
+    metadata.file_type().is_char_device()
+        && matches!(
+            (libc::major(device), libc::minor(device)),
+            (1, 3 | 5 | 7..=9)
+        )
+}
+
+#[cfg(not(target_os = "linux"))]
+fn never_waits(_: &std::fs::Metadata) -> bool {
+    false
 }
 
 /// A wait for input. Its registration is made afresh each time: a FIFO's end is not final, and a file

@@ -146,9 +146,9 @@ impl Socket {
 
     /// Rounds down to whole seconds, and to the longest time that the OS can hold.
     pub(super) fn set_linger(&self, linger: Option<Duration>) -> io::Result<()> {
-        let seconds = cfg_select! {
-            target_os = "linux" => i32::MAX as u64,
-            _ => i16::MAX as u64,
+        let seconds = match cfg!(target_os = "linux") {
+            true => i32::MAX as u64,
+            false => i16::MAX as u64,
         };
         let longest = Duration::from_secs(seconds);
         self.options()

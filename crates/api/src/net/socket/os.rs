@@ -13,20 +13,23 @@ use crate::runtime::context::refuse_in_simulation;
 
 /// Makes a write to a closed connection an error rather than a signal. On Apple's systems an
 /// option, set when the socket is made, does the same.
-const NO_SIGPIPE: std::ffi::c_int = cfg_select! {
-    all(unix, not(target_vendor = "apple")) => libc::MSG_NOSIGNAL,
-    _ => 0,
-};
+#[cfg(all(unix, not(target_vendor = "apple")))]
+const NO_SIGPIPE: std::ffi::c_int = libc::MSG_NOSIGNAL;
+#[cfg(not(all(unix, not(target_vendor = "apple"))))]
+const NO_SIGPIPE: std::ffi::c_int = 0;
 
 #[derive(Debug)]
 pub(in crate::net) struct OsSocket(pub(super) socket2::Socket);
 
 impl OsSocket {
+    #[cfg(target_os = "linux")]
     pub(super) fn open(domain: Domain, kind: Type) -> io::Result<OsSocket> {
-        cfg_select! {
-            target_os = "linux" => socket2::Socket::new(domain, kind.nonblocking(), None).map(OsSocket),
-            _ => OsSocket(socket2::Socket::new(domain, kind, None)?).prepared(),
-        }
+        socket2::Socket::new(domain, kind.nonblocking(), None).map(OsSocket)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub(super) fn open(domain: Domain, kind: Type) -> io::Result<OsSocket> {
+        OsSocket(socket2::Socket::new(domain, kind, None)?).prepared()
     }
 
     #[cfg(unix)]
@@ -69,26 +72,27 @@ impl OsSocket {
         }
     }
 
+    #[cfg(target_os = "linux")]
     pub(super) fn accept(&self) -> io::Result<(OsSocket, SockAddr)> {
-        cfg_select! {
-            target_os = "linux" => {
-                let (socket, peer) = self.0.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?;
-                Ok((OsSocket(socket), peer))
-            }
-            target_vendor = "apple" => {
-                let (socket, peer) = self.0.accept_raw()?;
-                socket.set_cloexec(true)?;
-                // On a connection that has been reset this gives `EINVAL`, which from `accept`
-                // would mean that the listener is broken.
-                let aborted = |error| io::Error::new(io::ErrorKind::ConnectionAborted, error);
-                socket.set_nosigpipe(true).map_err(aborted)?;
-                Ok((OsSocket(socket).prepared()?, peer))
-            }
-            _ => {
-                let (socket, peer) = self.0.accept()?;
-                Ok((OsSocket(socket).prepared()?, peer))
-            }
-        }
+        let (socket, peer) = self.0.accept4(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK)?;
+        Ok((OsSocket(socket), peer))
+    }
+
+    #[cfg(target_vendor = "apple")]
+    pub(super) fn accept(&self) -> io::Result<(OsSocket, SockAddr)> {
+        let (socket, peer) = self.0.accept_raw()?;
+        socket.set_cloexec(true)?;
+        // On a connection that has been reset this gives `EINVAL`, which from `accept` would mean
+        // that the listener is broken.
+        let aborted = |error| io::Error::new(io::ErrorKind::ConnectionAborted, error);
+        socket.set_nosigpipe(true).map_err(aborted)?;
+        Ok((OsSocket(socket).prepared()?, peer))
+    }
+
+    #[cfg(not(any(target_os = "linux", target_vendor = "apple")))]
+    pub(super) fn accept(&self) -> io::Result<(OsSocket, SockAddr)> {
+        let (socket, peer) = self.0.accept()?;
+        Ok((OsSocket(socket).prepared()?, peer))
     }
 
     pub(super) fn local_addr(&self) -> io::Result<SockAddr> {
@@ -109,19 +113,18 @@ impl OsSocket {
 
     #[inline]
     pub(super) fn recv(&self, buf: impl BufMut, mode: Receive) -> io::Result<usize> {
+        // Only socket2's vectored calls take Windows's `WSAEMSGSIZE` for a success. The buffer is then
+        // full, whatever count comes with it.
+        #[cfg(windows)]
         let call = |spare: &mut [MaybeUninit<u8>]| {
-            cfg_select! {
-                // Only socket2's vectored calls take Windows's `WSAEMSGSIZE` for a success. The
-                // buffer is then full, whatever count comes with it.
-                windows => {
-                    let room = spare.len();
-                    let bufs = &mut [socket2::MaybeUninitSlice::new(spare)];
-                    let (count, flags) = self.0.recv_vectored_with_flags(bufs, mode.flags())?;
-                    Ok((if flags.is_truncated() { room } else { count }, ()))
-                }
-                _ => Ok((self.0.recv_with_flags(spare, mode.flags())?, ())),
-            }
+            let room = spare.len();
+            let bufs = &mut [socket2::MaybeUninitSlice::new(spare)];
+            let (count, flags) = self.0.recv_vectored_with_flags(bufs, mode.flags())?;
+            Ok((if flags.is_truncated() { room } else { count }, ()))
         };
+        #[cfg(unix)]
+        let call =
+            |spare: &mut [MaybeUninit<u8>]| Ok((self.0.recv_with_flags(spare, mode.flags())?, ()));
         // SAFETY: the call only writes bytes, and returns how many.
         unsafe { fill(buf, call) }.map(|(count, ())| count)
     }
@@ -131,18 +134,16 @@ impl OsSocket {
         buf: impl BufMut,
         mode: Receive,
     ) -> io::Result<(usize, SockAddr)> {
+        #[cfg(windows)]
         let call = |spare: &mut [MaybeUninit<u8>]| {
-            cfg_select! {
-                windows => {
-                    let room = spare.len();
-                    let bufs = &mut [socket2::MaybeUninitSlice::new(spare)];
-                    let (count, flags, sender) =
-                        self.0.recv_from_vectored_with_flags(bufs, mode.flags())?;
-                    Ok((if flags.is_truncated() { room } else { count }, sender))
-                }
-                _ => self.0.recv_from_with_flags(spare, mode.flags()),
-            }
+            let room = spare.len();
+            let bufs = &mut [socket2::MaybeUninitSlice::new(spare)];
+            let (count, flags, sender) =
+                self.0.recv_from_vectored_with_flags(bufs, mode.flags())?;
+            Ok((if flags.is_truncated() { room } else { count }, sender))
         };
+        #[cfg(unix)]
+        let call = |spare: &mut [MaybeUninit<u8>]| self.0.recv_from_with_flags(spare, mode.flags());
         // SAFETY: the call only writes bytes, and returns how many.
         unsafe { fill(buf, call) }
     }
@@ -179,10 +180,10 @@ impl OsSocket {
 
 impl Receive {
     fn flags(self) -> std::ffi::c_int {
-        const MSG_PEEK: std::ffi::c_int = cfg_select! {
-            unix => libc::MSG_PEEK,
-            _ => 2,
-        };
+        #[cfg(unix)]
+        use libc::MSG_PEEK;
+        #[cfg(windows)]
+        const MSG_PEEK: std::ffi::c_int = 2;
         match self {
             Receive::Take => 0,
             Receive::Peek => MSG_PEEK,
@@ -194,10 +195,10 @@ impl Receive {
 /// [`try_later`].
 #[cold]
 fn unless_congested(error: io::Error, len: usize) -> io::Error {
-    const ENOBUFS: i32 = cfg_select! {
-        unix => libc::ENOBUFS,
-        _ => 10055,
-    };
+    #[cfg(unix)]
+    use libc::ENOBUFS;
+    #[cfg(windows)]
+    const ENOBUFS: i32 = 10055;
     /// More may be refused for its size alone, and so for ever: Linux does that from about 4 MiB.
     const ALWAYS_FITS: usize = 1 << 20;
     if error.raw_os_error() == Some(ENOBUFS) && len <= ALWAYS_FITS {

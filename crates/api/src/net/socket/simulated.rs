@@ -215,12 +215,14 @@ impl Drop for Simulated {
 }
 
 fn shares_port(_socket: &socket2::Socket) -> bool {
-    cfg_select! {
-        any(target_os = "linux", target_os = "android", target_vendor = "apple", target_os = "freebsd") => {
-            _socket.reuse_port().is_ok_and(|is_set| is_set)
-        }
-        _ => false,
+    #[cfg(all(
+        unix,
+        not(any(target_os = "solaris", target_os = "illumos", target_os = "cygwin"))
+    ))]
+    if let Ok(is_set) = _socket.reuse_port() {
+        return is_set;
     }
+    false
 }
 
 fn to_simulated(addr: &SockAddr) -> io::Result<Address> {

@@ -207,13 +207,23 @@ impl TcpStream {
     }
 
     /// Reads `TCP_QUICKACK`: whether data is acknowledged at once. The kernel may change it again.
-    #[cfg(any(target_os = "linux", target_os = "android"))]
+    #[cfg(any(
+        target_os = "android",
+        target_os = "cygwin",
+        target_os = "fuchsia",
+        target_os = "linux"
+    ))]
     pub fn quickack(&self) -> io::Result<bool> {
         self.io.options().tcp_quickack()
     }
 
     /// Sets the option that [`quickack`](Self::quickack) reads.
-    #[cfg(any(target_os = "linux", target_os = "android"))]
+    #[cfg(any(
+        target_os = "android",
+        target_os = "cygwin",
+        target_os = "fuchsia",
+        target_os = "linux"
+    ))]
     pub fn set_quickack(&self, value: bool) -> io::Result<()> {
         self.io.options().set_tcp_quickack(value)
     }

@@ -4,6 +4,7 @@ mod addr;
 mod cred;
 pub(super) mod datagram;
 pub(super) mod listener;
+mod peer;
 pub mod pipe;
 pub(super) mod socket;
 pub(super) mod stream;

@@ -88,9 +88,11 @@ impl UnixStream {
     /// The credentials that the peer had when it made its end of the connection.
     pub fn peer_cred(&self) -> io::Result<UCred> {
         match self.io.socket().on_real_network("`peer_cred`") {
-            Ok(socket) => UCred::of_peer(socket),
+            Ok(socket) => super::peer::credentials(socket),
             // A simulated peer is this process, as is the peer in any pair.
-            Err(_) => UCred::of_peer(&socket2::Socket::pair(Domain::UNIX, Type::STREAM, None)?.0),
+            Err(_) => super::peer::credentials(
+                &socket2::Socket::pair(Domain::UNIX, Type::STREAM, None)?.0,
+            ),
         }
     }
 

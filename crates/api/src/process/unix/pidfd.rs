@@ -11,7 +11,7 @@ use filch_driver::{Direction, Driver, Interest, Registration};
 pub(super) struct Pidfd(Registration<OwnedFd>);
 
 impl Pidfd {
-    pub(super) const MAY_EXIST: bool = cfg!(target_os = "linux");
+    pub(super) const MAY_EXIST: bool = cfg!(all(target_os = "linux", not(miri)));
 
     /// `child` must not have been reaped, or its id may be another's.
     pub(super) fn new(child: &Child, driver: &Driver) -> Option<Pidfd> {
@@ -28,7 +28,7 @@ impl Pidfd {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 fn open(child: &Child) -> Option<OwnedFd> {
     use std::os::fd::{FromRawFd, RawFd};
 
@@ -44,7 +44,7 @@ fn open(child: &Child) -> Option<OwnedFd> {
 
 /// Whether `number` is in the first three quarters of what the process may open. Every lower one is
 /// in use, and waiting can do without a descriptor, so it leaves the last to the program.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(miri)))]
 fn leaves_room(number: usize) -> bool {
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -71,7 +71,7 @@ fn leaves_room(number: usize) -> bool {
     number < bound
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(miri))))]
 fn open(_: &Child) -> Option<OwnedFd> {
     None
 }

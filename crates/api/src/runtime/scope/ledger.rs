@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+use filch_core::sync::plain::AtomicU64;
 use filch_core::unwind;
 use parking_lot::Mutex;
 

@@ -71,6 +71,10 @@ fn write_pieces<'a>(
 fn is_regular_file(stream: &impl OsHandle) -> bool {
     use std::os::fd::{AsRawFd, FromRawFd};
 
+    // Miri stops when it is asked for the metadata of a standard stream.
+    if cfg!(miri) {
+        return false;
+    }
     // SAFETY: the descriptor is open, and is not closed through this.
     let file = unsafe { File::from_raw_fd(stream.as_fd().as_raw_fd()) };
     (std::mem::ManuallyDrop::new(file).metadata()).is_ok_and(|metadata| metadata.is_file())

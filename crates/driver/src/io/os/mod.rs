@@ -1,5 +1,7 @@
 //! Watching descriptors, through mio.
 
+#[cfg(target_os = "freebsd")]
+mod completions;
 #[cfg(all(target_os = "linux", not(miri)))]
 mod descriptor_table;
 #[cfg(windows)]
@@ -11,6 +13,8 @@ mod sources;
 #[cfg(all(target_os = "linux", not(miri)))]
 mod timerfd;
 
+#[cfg(target_os = "freebsd")]
+pub use completions::Completions;
 pub(crate) use mio::Waker as Interrupter;
 #[cfg(windows)]
 pub use named_pipe::{MioPipe, NamedPipe};

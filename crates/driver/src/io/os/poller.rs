@@ -23,12 +23,8 @@ impl Poller {
     pub(crate) fn new() -> io::Result<(Poller, Sources, mio::Waker)> {
         let poll = mio::Poll::new()?;
         #[cfg(all(target_os = "linux", not(miri)))]
-        {
-            use std::os::fd::{AsRawFd, BorrowedFd};
-            // SAFETY: `poll` keeps it open. The oldest mio that we allow has no `AsFd`.
-            super::descriptor_table::grow(unsafe { BorrowedFd::borrow_raw(poll.as_raw_fd()) });
-        }
-        let sources = Sources::new(poll.registry().try_clone()?);
+        super::descriptor_table::grow(super::sources::descriptor_of(poll.registry()));
+        let sources = Sources::new(poll.registry())?;
         let waker = mio::Waker::new(poll.registry(), INTERNAL)?;
         let poller = Poller {
             #[cfg(all(target_os = "linux", not(miri)))]

@@ -10,10 +10,10 @@ impl Watch {
     ///
     /// Under epoll they can be untrue. Mio takes an error on a writable socket for the end of
     /// writing, be it only a refused datagram or a queued time stamp. And a FIFO's hang-up ends
-    /// when the next writer opens it.
+    /// when the next writer opens it. Miri has no `poll` to ask with, so there the events are believed.
     #[cold]
     pub(super) fn still_closed(&self) -> Ready {
-        #[cfg(any(target_os = "linux", target_os = "android"))]
+        #[cfg(all(any(target_os = "linux", target_os = "android"), not(miri)))]
         {
             let mut asked = libc::pollfd {
                 fd: self.0,
@@ -70,7 +70,7 @@ mod platform {
 
     use mio::{event, net::TcpStream};
 
-    use crate::io::NamedPipe;
+    use super::super::named_pipe::NamedPipe;
 
     /// A named pipe, or any socket, which must stay the same while it is registered.
     pub trait Source {

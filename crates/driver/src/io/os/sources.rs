@@ -28,6 +28,10 @@ pub(crate) struct Sources {
     table: Mutex<Table>,
     /// Whether the table has entries. Written under its lock.
     any: AtomicBool,
+    /// The queue that asynchronous operations report to. They keep its number, so it stays open after
+    /// shutdown. `None` in a simulation.
+    #[cfg(target_os = "freebsd")]
+    kqueue: Option<std::os::fd::OwnedFd>,
 }
 
 #[derive(Default)]
@@ -37,11 +41,13 @@ struct Table {
 }
 
 impl Sources {
-    pub(super) fn new(registry: Registry) -> Sources {
-        Sources {
-            registry: RwLock::new(Some(registry)),
+    pub(super) fn new(registry: &Registry) -> io::Result<Sources> {
+        Ok(Sources {
+            registry: RwLock::new(Some(registry.try_clone()?)),
+            #[cfg(target_os = "freebsd")]
+            kqueue: Some(descriptor_of(registry).try_clone_to_owned()?),
             ..Sources::default()
-        }
+        })
     }
 
     #[inline]
@@ -62,6 +68,19 @@ impl Sources {
         let started = watch.with_mio(|source| registry.register(source, token, to_mio(interest)));
         started.inspect_err(|_| self.forget(token))?;
         Ok(token)
+    }
+
+    /// Takes a token for events that somebody else asks the returned queue for. It must be given back to
+    /// [`forget`](Self::forget).
+    #[cfg(target_os = "freebsd")]
+    pub(super) fn reserve(
+        &self,
+        readiness: &Arc<Readiness>,
+    ) -> io::Result<(std::os::fd::BorrowedFd<'_>, Token)> {
+        let registry = self.registry.read();
+        let kqueue = registry.as_ref().and(self.kqueue.as_ref());
+        let kqueue = std::os::fd::AsFd::as_fd(kqueue.ok_or_else(shut_down_error)?);
+        Ok((kqueue, self.insert(readiness)?))
     }
 
     /// Has a turn's wait end whenever `descriptor` becomes readable, for as long as it is open.
@@ -121,17 +140,28 @@ impl Sources {
         Ok(token)
     }
 
-    /// The caller holds another reference to the readiness, so no waker is dropped here.
-    fn forget(&self, token: Token) {
+    /// The caller holds another reference to the readiness, so no waker is dropped here. After a shutdown the
+    /// table is empty, and this does nothing.
+    pub(super) fn forget(&self, token: Token) {
         let mut table = self.table.lock();
-        table.slots.remove(token.0 & INDEX_MASK);
+        table.slots.try_remove(token.0 & INDEX_MASK);
         self.any.store(!table.slots.is_empty(), Relaxed);
     }
 }
 
+/// The epoll or kqueue behind `registry`. The oldest mio that we allow has no `AsFd`.
+#[cfg(any(all(target_os = "linux", not(miri)), target_os = "freebsd"))]
+pub(super) fn descriptor_of(registry: &Registry) -> std::os::fd::BorrowedFd<'_> {
+    use std::os::fd::{AsRawFd, BorrowedFd};
+
+    // SAFETY: the registry keeps it open for as long as it is borrowed.
+    unsafe { BorrowedFd::borrow_raw(registry.as_raw_fd()) }
+}
+
 fn states_of(event: &mio::event::Event) -> Ready {
     let when = |holds, state| if holds { state } else { Ready::EMPTY };
-    when(event.is_readable(), Ready::READABLE)
+    let has_completed = cfg!(target_os = "freebsd") && (event.is_aio() || event.is_lio());
+    when(event.is_readable() || has_completed, Ready::READABLE)
         | when(event.is_writable(), Ready::WRITABLE)
         | when(event.is_read_closed(), Ready::READ_CLOSED)
         | when(event.is_write_closed(), Ready::WRITE_CLOSED)

@@ -10,9 +10,10 @@ mod event;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
+use filch_core::sync::plain::AtomicU64;
 use filch_core::{Id, Meta, Polled, Runnable, Schedule, current};
 use parking_lot::Mutex;
 
