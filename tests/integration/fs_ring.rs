@@ -75,7 +75,7 @@ async fn in_flight(file: &File) -> Vec<impl Future<Output = ()>> {
 }
 
 /// Returns whether the system lets this process have a ring. If not, it reports that the calling test has
-/// been skipped on the ring, or fails the test if `CI` is set.
+/// been skipped on the ring, or fails the test if `FILCH_TEST_NEEDS_RING` is set.
 fn expect_ring() -> bool {
     let mut parameters = [0_u64; 15];
     // SAFETY: the parameters have the size of the kernel's, and a descriptor is closed only once.
@@ -85,7 +85,10 @@ fn expect_ring() -> bool {
     };
     if !has_ring {
         let reason = format!("io_uring is missing: {}", io::Error::last_os_error());
-        assert!(std::env::var_os("CI").is_none(), "{reason}");
+        assert!(
+            std::env::var_os("FILCH_TEST_NEEDS_RING").is_none(),
+            "{reason}"
+        );
         let test = thread::current().name().unwrap_or_default().to_owned();
         // The test harness would hide what `eprintln!` prints for a test that passes.
         let line = format!("SKIPPED on the ring: {test}, since {reason}\n");

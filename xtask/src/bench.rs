@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use xshell::{Shell, cmd};
 
-use crate::{patched, target_dir};
+use crate::{build_cost, patched, target_dir};
 
 #[derive(Args)]
 pub(crate) struct Bench {
@@ -20,6 +20,7 @@ impl Bench {
         let (target, arguments) = (target_dir(sh), &self.arguments);
         // Packages of their own, so that the other suites do not wait for axum to build.
         match arguments.split_first() {
+            Some((suite, [])) if suite == "build" => return build_cost::run(sh),
             Some((suite, rest)) if suite == "http" => {
                 let http = cmd!(
                     sh,

@@ -1,6 +1,7 @@
 //! The chores of the workspace, one to a module. Run them with `cargo xtask`.
 
 mod bench;
+mod build_cost;
 mod conformance;
 mod cross;
 mod features;

@@ -4,7 +4,7 @@ mod adoption;
 mod cycles;
 mod few_features;
 mod oldest;
-mod project;
+pub(crate) mod project;
 mod sources;
 
 use anyhow::Result;

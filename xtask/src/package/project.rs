@@ -10,34 +10,34 @@ use xshell::{Shell, cmd};
 use crate::target_dir;
 
 /// A temporary folder for projects. They share one folder of build products, which outlasts it.
-pub(super) struct Outside<'a> {
+pub(crate) struct Outside<'a> {
     workspace: &'a Shell,
     folder: TempDir,
 }
 
 impl<'a> Outside<'a> {
-    pub(super) fn new(workspace: &'a Shell) -> Result<Self> {
+    pub(crate) fn new(workspace: &'a Shell) -> Result<Self> {
         let folder = TempDir::with_prefix("filch-package-")?;
         Ok(Self { workspace, folder })
     }
 
-    pub(super) fn workspace(&self) -> &Shell {
+    pub(crate) fn workspace(&self) -> &Shell {
         self.workspace
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         self.folder.path()
     }
 
     /// The drop-in by its path, as a manifest gives it.
-    pub(super) fn drop_in(&self) -> String {
+    pub(crate) fn drop_in(&self) -> String {
         format!(
             "{{ path = {:?} }}",
             self.workspace.current_dir().join("crates/tokio")
         )
     }
 
-    pub(super) fn project(&self, name: &str) -> Result<Project> {
+    pub(crate) fn project(&self, name: &str) -> Result<Project> {
         println!("--- {name}");
         let (sh, folder) = (self.workspace.clone(), self.path().join(name));
         sh.write_file(folder.join("src/main.rs"), "")?;
@@ -52,7 +52,7 @@ impl<'a> Outside<'a> {
     }
 
     /// A project on the drop-in with these features. `more` goes on with its manifest.
-    pub(super) fn patched_project(
+    pub(crate) fn patched_project(
         &self,
         name: &str,
         features: &[&str],
@@ -66,20 +66,20 @@ impl<'a> Outside<'a> {
 }
 
 /// The table that puts `source` in the place of Tokio.
-pub(super) fn patch(source: &str) -> String {
+pub(crate) fn patch(source: &str) -> String {
     format!("\n[patch.crates-io]\ntokio = {source}\n")
 }
 
 /// A shell in the folder of a new project.
-pub(super) struct Project(Shell);
+pub(crate) struct Project(Shell);
 
 impl Project {
-    pub(super) fn shell(&self) -> &Shell {
+    pub(crate) fn shell(&self) -> &Shell {
         &self.0
     }
 
     /// Writes the manifest, which ends with `dependencies`.
-    pub(super) fn depend_on(&self, dependencies: &str) -> Result<()> {
+    pub(crate) fn depend_on(&self, dependencies: &str) -> Result<()> {
         let manifest = format!(
             "[package]\nname = \"newcomer\"\nedition = \"2024\"\n\n[profile.dev]\ndebug = false\n\n\
              [dependencies]\n{dependencies}"
@@ -88,7 +88,7 @@ impl Project {
     }
 
     /// Each package that the program links, as `name v1.2.3`.
-    pub(super) fn linked(&self) -> Result<HashSet<String>> {
+    pub(crate) fn linked(&self) -> Result<HashSet<String>> {
         let tree = cmd!(
             self.0,
             "cargo tree --prefix none --no-dedupe --edges normal,no-proc-macro"
@@ -97,24 +97,24 @@ impl Project {
         Ok(tree.lines().map(String::from).collect())
     }
 
-    pub(super) fn write_program(&self, program: &str) -> Result<()> {
+    pub(crate) fn write_program(&self, program: &str) -> Result<()> {
         Ok(self.0.write_file("src/main.rs", program)?)
     }
 
     /// Returns what `program` prints.
-    pub(super) fn run(&self, program: &str) -> Result<String> {
+    pub(crate) fn run(&self, program: &str) -> Result<String> {
         self.write_program(program)?;
         Ok(cmd!(self.0, "cargo run").read()?)
     }
 
     /// Type-checks `program`, with its tests.
-    pub(super) fn check(&self, program: &str) -> Result<()> {
+    pub(crate) fn check(&self, program: &str) -> Result<()> {
         self.write_program(program)?;
         Ok(cmd!(self.0, "cargo check --tests").run()?)
     }
 
     /// Makes sure that `program` does not compile, and that one of the errors contains `error`.
-    pub(super) fn refuse(&self, program: &str, error: &str) -> Result<()> {
+    pub(crate) fn refuse(&self, program: &str, error: &str) -> Result<()> {
         self.write_program(program)?;
         let check = cmd!(self.0, "cargo check --tests --message-format short");
         let printed = check.ignore_status().read_stderr()?;
