@@ -28,6 +28,8 @@ impl Bench {
                 return Ok(http.quiet().run()?);
             }
             Some((suite, rest)) if suite == "services" => return services(sh, rest),
+            // A subcommand of the same program.
+            Some((suite, _)) if suite == "mixed" => return services(sh, arguments),
             _ => {}
         }
         let program = target.join("release/filch-benches");

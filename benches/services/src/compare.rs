@@ -1,61 +1,37 @@
-//! Takes samples from each build in turn, so that drift hits all alike, and prints the tables.
+//! Runs each case on each service, and prints the tables.
 
 use std::collections::HashMap;
-use std::env;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use comfy_table::{CellAlignment, Table, presets::ASCII_MARKDOWN};
+use comfy_table::Table;
 
+use crate::contender::{Contender, TOKIO};
+use crate::row::{Figure, Row};
 use crate::sample::Sample;
 use crate::service::Kind;
-use crate::{Case, Cli, name};
+use crate::table::{Columns, number, times};
+use crate::{Case, Cli, chosen, name};
 
-const TOKIO: &str = "Tokio";
 /// The same build again, to show the noise.
 const TOKIO_AGAIN: &str = "noise";
 
-struct Contender {
-    label: String,
-    program: PathBuf,
-}
-
-/// The samples of one service, by the contender's label.
-struct Row {
-    service: Kind,
-    samples: HashMap<String, Vec<Sample>>,
-}
-
-/// A heading, and how to read the figure.
-type Figure = (&'static str, fn(&Sample) -> f64);
-
-const THROUGHPUT: Figure = ("requests/s", |sample| sample.requests_per_second);
-const CPU: Figure = ("CPU µs", |sample| sample.cpu_us_per_request);
-const P50: Figure = ("p50 ms", |sample| sample.p50_ms);
-const P99: Figure = ("p99 ms", |sample| sample.p99_ms);
+const THROUGHPUT: Figure<Sample> = ("requests/s", |sample| sample.requests_per_second);
+const CPU: Figure<Sample> = ("CPU µs", |sample| sample.cpu_us_per_request);
+const P50: Figure<Sample> = ("p50 ms", |sample| sample.p50_ms);
+const P99: Figure<Sample> = ("p99 ms", |sample| sample.p99_ms);
 
 pub(crate) fn run(cli: &Cli) -> Result<()> {
-    let contender = |label: &str, file| {
-        anyhow::Ok(Contender {
-            label: label.to_owned(),
-            program: env::current_exe()?.with_file_name(file),
-        })
-    };
-    let mut contenders = vec![contender("filch", "services-on-filch")?];
-    contenders.extend(cli.also.iter().map(|program| Contender {
-        label: (program.file_name().unwrap_or_default().display()).to_string(),
-        program: program.clone(),
-    }));
+    let mut contenders = Contender::ours(&cli.rounds.also)?;
     let ours = contenders.len();
-    contenders.push(contender(TOKIO, "services-on-tokio")?);
-    contenders.push(contender(TOKIO_AGAIN, "services-on-tokio")?);
+    contenders.push(Contender::tokio(TOKIO)?);
+    contenders.push(Contender::tokio(TOKIO_AGAIN)?);
     let (tokio, without_noise) = (&contenders[ours..=ours], &contenders[..=ours]);
 
     println!(
         "## services\n\nSamples: {}, of {} ms. Workers: {}.",
-        cli.samples, cli.size.millis, cli.size.workers
+        cli.rounds.samples, cli.size.millis, cli.size.workers
     );
     // Half load is the same for every contender: half of what Tokio serves at full load.
     let mut half_load = HashMap::new();
@@ -63,14 +39,14 @@ pub(crate) fn run(cli: &Cli) -> Result<()> {
         let is_paced = matches!(case, Case::Burst | Case::Blocking);
         let mut rows = Vec::new();
         for service in chosen(&cli.filter) {
-            let half = |row: &Row| (row.median(TOKIO, THROUGHPUT) / 2.0).ceil() as u32;
+            let half = |row: &Row<Sample>| (row.median(TOKIO, THROUGHPUT) / 2.0).ceil() as u32;
             if is_paced && !half_load.contains_key(&service) {
-                let row = Row::measure(Case::Full, service, None, tokio, cli)?;
+                let row = measure(Case::Full, service, None, tokio, cli)?;
                 half_load.insert(service, half(&row));
             }
             let row = match is_paced {
-                true => Row::measure(case, service, Some(half_load[&service]), without_noise, cli)?,
-                false => Row::measure(case, service, None, &contenders, cli)?,
+                true => measure(case, service, Some(half_load[&service]), without_noise, cli)?,
+                false => measure(case, service, None, &contenders, cli)?,
             };
             if case == Case::Full {
                 half_load.insert(service, half(&row));
@@ -88,74 +64,44 @@ pub(crate) fn run(cli: &Cli) -> Result<()> {
     Ok(())
 }
 
-/// Those that were asked for, or else all.
-fn chosen<T: ValueEnum + PartialEq>(asked: &[T]) -> impl Iterator<Item = T> {
-    let all = T::value_variants().to_vec().into_iter();
-    all.filter(|value| asked.is_empty() || asked.contains(value))
+fn measure(
+    case: Case,
+    service: Kind,
+    rate: Option<u32>,
+    contenders: &[Contender],
+    cli: &Cli,
+) -> Result<Row<Sample>> {
+    let mut arguments = vec!["sample".to_owned(), name(case), name(service)];
+    arguments.push(format!("--millis={}", cli.size.millis));
+    arguments.push(format!("--workers={}", cli.size.workers));
+    arguments.extend(rate.map(|rate| format!("--rate={rate}")));
+    Row::measure(
+        name(service),
+        contenders,
+        cli.rounds.samples,
+        |contender, _| take(contender, &arguments),
+    )
 }
 
-impl Row {
-    fn measure(
-        case: Case,
-        service: Kind,
-        rate: Option<u32>,
-        contenders: &[Contender],
-        cli: &Cli,
-    ) -> Result<Row> {
-        let mut arguments = vec!["sample".to_owned(), name(case), name(service)];
-        arguments.push(format!("--millis={}", cli.size.millis));
-        arguments.push(format!("--workers={}", cli.size.workers));
-        arguments.extend(rate.map(|rate| format!("--rate={rate}")));
-        let mut samples = HashMap::<_, Vec<_>>::new();
-        let mut order = Vec::from_iter(contenders);
-        for _ in 0..cli.samples.get() {
-            // So that none always follows the same one.
-            fastrand::shuffle(&mut order);
-            for contender in &order {
-                let sample = contender.take(&arguments)?;
-                (samples.entry(contender.label.clone()).or_default()).push(sample);
-            }
-        }
-        Ok(Row { service, samples })
-    }
-
-    fn median(&self, label: &str, (_, read): Figure) -> f64 {
-        let mut values = Vec::from_iter(self.samples[label].iter().map(read));
-        values.sort_by(f64::total_cmp);
-        values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
-    }
-
-    fn over_tokio(&self, label: &str, figure: Figure) -> f64 {
-        self.median(label, figure) / self.median(TOKIO, figure)
-    }
+fn take(contender: &Contender, arguments: &[String]) -> Result<Sample> {
+    let mut command = contender.command();
+    let output = command.args(arguments).stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start {command:?}"))?;
+    let status = output.status;
+    ensure!(status.success(), "{command:?} ended with {status}");
+    let sample: Sample = String::from_utf8(output.stdout)?.parse()?;
+    contender.check_runtime(sample.on_tokio)?;
+    Ok(sample)
 }
 
-impl Contender {
-    fn take(&self, arguments: &[String]) -> Result<Sample> {
-        let mut command = Command::new(&self.program);
-        command.args(arguments).env_remove("FILCH_STALL_MS");
-        let output = command.stderr(Stdio::inherit()).output();
-        let output = output.with_context(|| format!("cannot start {command:?}"))?;
-        let status = output.status;
-        ensure!(status.success(), "{command:?} ended with {status}");
-        let sample: Sample = String::from_utf8(output.stdout)?.parse()?;
-        ensure!(
-            sample.on_tokio == [TOKIO, TOKIO_AGAIN].contains(&&*self.label),
-            "{} was built on the wrong runtime",
-            self.program.display()
-        );
-        Ok(sample)
-    }
-}
-
-fn throughput_table(rows: &[Row], contenders: &[Contender]) -> Table {
-    let mut columns = Columns::new(rows);
+fn throughput_table(rows: &[Row<Sample>], contenders: &[Contender]) -> Table {
+    let mut columns = Columns::new("service", rows);
     columns.figures(contenders, THROUGHPUT);
     for Contender { label, .. } in contenders.iter().filter(|one| one.label != TOKIO) {
-        let speed_up = |row: &Row| row.over_tokio(label, THROUGHPUT);
+        let speed_up = |row: &Row<Sample>| row.over_tokio(label, THROUGHPUT);
         columns.add(format!("{label} / Tokio"), speed_up, times);
     }
-    let noise = |row: &Row| row.over_tokio(TOKIO_AGAIN, THROUGHPUT);
+    let noise = |row: &Row<Sample>| row.over_tokio(TOKIO_AGAIN, THROUGHPUT);
     let percent = |ratio| format!("{:+.1}%", (ratio - 1.0) * 100.0);
     columns.add(TOKIO_AGAIN.to_owned(), noise, percent);
     columns.figures(contenders, CPU);
@@ -163,67 +109,13 @@ fn throughput_table(rows: &[Row], contenders: &[Contender]) -> Table {
     columns.into_table()
 }
 
-fn latency_table(rows: &[Row], contenders: &[Contender]) -> Table {
-    let mut columns = Columns::new(rows);
-    let rate = |row: &Row| row.median(TOKIO, THROUGHPUT);
+fn latency_table(rows: &[Row<Sample>], contenders: &[Contender]) -> Table {
+    let mut columns = Columns::new("service", rows);
+    let rate = |row: &Row<Sample>| row.median(TOKIO, THROUGHPUT);
     columns.add(THROUGHPUT.0.to_owned(), rate, number);
     for figure in [CPU, P50, P99] {
         columns.figures(contenders, figure);
     }
-    for Contender { label, .. } in contenders.iter().filter(|one| one.label != TOKIO) {
-        let gain = |row: &Row| row.over_tokio(label, P99).recip();
-        columns.add(format!("p99, Tokio / {label}"), gain, times);
-    }
+    columns.p99_gains(contenders, P99);
     columns.into_table()
-}
-
-/// A table in the making. Each column has a heading, a cell for each service, and the geometric mean.
-struct Columns<'a> {
-    rows: &'a [Row],
-    columns: Vec<Vec<String>>,
-}
-
-impl<'a> Columns<'a> {
-    fn new(rows: &'a [Row]) -> Self {
-        let mut names = vec!["service".to_owned()];
-        names.extend(rows.iter().map(|row| name(row.service)));
-        names.push("geometric mean".to_owned());
-        let columns = vec![names];
-        Columns { rows, columns }
-    }
-
-    fn figures(&mut self, contenders: &[Contender], figure: Figure) {
-        for Contender { label, .. } in contenders {
-            let heading = format!("{label} {}", figure.0);
-            self.add(heading, |row| row.median(label, figure), number);
-        }
-    }
-
-    fn add(&mut self, heading: String, value: impl Fn(&Row) -> f64, show: fn(f64) -> String) {
-        let values = Vec::from_iter(self.rows.iter().map(value));
-        let mean = (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp();
-        let cells = values.into_iter().chain([mean]).map(show);
-        (self.columns).push([heading].into_iter().chain(cells).collect());
-    }
-
-    fn into_table(self) -> Table {
-        let line = |index: usize| self.columns.iter().map(move |column| &column[index]);
-        let mut table = Table::new();
-        table.load_style(ASCII_MARKDOWN).set_header(line(0));
-        table.add_rows((1..self.columns[0].len()).map(line));
-        for column in table.column_iter_mut().skip(1) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-        table
-    }
-}
-
-/// Three significant digits, or more.
-fn number(value: f64) -> String {
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 3.0) as usize;
-    format!("{value:.decimals$}")
-}
-
-fn times(ratio: f64) -> String {
-    format!("{ratio:.2}x")
 }

@@ -84,10 +84,9 @@ pub(crate) fn measure<S: Service>(Plan { case, rate, size }: Plan) -> Result<Sam
     let mut latencies = patiently(client_side, try_join_all(finished))?.concat();
     ensure!(!latencies.is_empty(), "no request was made");
     latencies.sort();
-    let percentile_ms = |nth: usize| latencies[latencies.len() * nth / 100].as_secs_f64() * 1e3;
-    let worker = server.block_on(server.spawn(async { thread::current() }))?;
+    let percentile_ms = |nth: usize| percentile(&latencies, nth).as_secs_f64() * 1e3;
     Ok(Sample {
-        on_tokio: worker.name().is_some_and(|name| name.starts_with("tokio")),
+        on_tokio: is_tokio(server)?,
         requests_per_second: latencies.len() as f64 / length.as_secs_f64(),
         cpu_us_per_request: cpu.as_secs_f64() * 1e6 / latencies.len() as f64,
         p50_ms: percentile_ms(50),
@@ -150,12 +149,23 @@ fn pace(
     }
 }
 
-fn runtime(workers: usize) -> Result<Runtime> {
+/// Whether the workers are Tokio's. An unused patch is only a warning to Cargo.
+pub(crate) fn is_tokio(runtime: &Runtime) -> Result<bool> {
+    let worker = runtime.block_on(runtime.spawn(async { thread::current() }))?;
+    Ok(worker.name().is_some_and(|name| name.starts_with("tokio")))
+}
+
+/// `sorted` must not be empty.
+pub(crate) fn percentile(sorted: &[Duration], nth: usize) -> Duration {
+    sorted[sorted.len() * nth / 100]
+}
+
+pub(crate) fn runtime(workers: usize) -> Result<Runtime> {
     let mut builder = Builder::new_multi_thread();
     Ok(builder.worker_threads(workers).enable_all().build()?)
 }
 
-fn patiently<T>(runtime: &Runtime, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) fn patiently<T>(runtime: &Runtime, work: impl Future<Output = Result<T>>) -> Result<T> {
     let limited = runtime.block_on(async { timeout(PATIENCE, work).await });
     limited.context("the service hangs")?
 }

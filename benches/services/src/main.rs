@@ -2,13 +2,17 @@
 //! `cargo xtask bench services`, which builds this program both ways.
 //!
 //! Nothing here names filch. [`compare`] starts each build in turn with the `sample` subcommand, which
-//! puts a [`service`] under a [`load`].
+//! puts a [`service`] under a [`load`]. [`mixed`] is a second benchmark, with clients in another process.
 
 mod compare;
+mod contender;
 mod load;
+mod mixed;
 mod neighbour;
+mod row;
 mod sample;
 mod service;
+mod table;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -30,16 +34,22 @@ struct Cli {
     /// The services to run, separated by commas [default: all]
     #[arg(long, value_delimiter = ',')]
     filter: Vec<Kind>,
+    #[command(flatten)]
+    rounds: Rounds,
+    #[command(flatten)]
+    size: Size,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Args)]
+struct Rounds {
     /// Fresh processes per row and runtime; the median is shown
     #[arg(long, default_value = "5")]
     samples: NonZero<usize>,
     /// Also measure another build of this program, such as a copy from before a change
     #[arg(long, value_name = "PROGRAM")]
     also: Vec<PathBuf>,
-    #[command(flatten)]
-    size: Size,
-    #[command(subcommand)]
-    command: Option<Command>,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -54,6 +64,8 @@ struct Size {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure how long light requests wait beside heavy ones
+    Mixed(mixed::Mixed),
     /// Take one sample in this process, for a profiler. The builds are
     /// target/release/services-on-filch and services-on-tokio
     Sample {
@@ -83,6 +95,7 @@ fn main() -> Result<()> {
     let cli = Cli::parse();
     match cli.command {
         None => compare::run(&cli),
+        Some(Command::Mixed(cli)) => cli.run(),
         Some(Command::Sample {
             case,
             service,
@@ -94,6 +107,12 @@ fn main() -> Result<()> {
             Ok(())
         }
     }
+}
+
+/// Those that were asked for, or else all.
+fn chosen<T: ValueEnum + PartialEq>(asked: &[T]) -> impl Iterator<Item = T> {
+    let all = T::value_variants().to_vec().into_iter();
+    all.filter(|value| asked.is_empty() || asked.contains(value))
 }
 
 /// A value as it is written on the command line.

@@ -33,17 +33,19 @@ impl FromStr for Sample {
     type Err = Error;
 
     fn from_str(line: &str) -> Result<Sample> {
-        let field = |key: &str| {
-            (line.split_whitespace())
-                .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
-                .with_context(|| format!("no {key} in the sample {line:?}"))
-        };
         Ok(Sample {
-            on_tokio: field("on_tokio")?.parse()?,
-            requests_per_second: field("requests/s")?.parse()?,
-            cpu_us_per_request: field("cpu_us")?.parse()?,
-            p50_ms: field("p50_ms")?.parse()?,
-            p99_ms: field("p99_ms")?.parse()?,
+            on_tokio: field(line, "on_tokio")?.parse()?,
+            requests_per_second: field(line, "requests/s")?.parse()?,
+            cpu_us_per_request: field(line, "cpu_us")?.parse()?,
+            p50_ms: field(line, "p50_ms")?.parse()?,
+            p99_ms: field(line, "p99_ms")?.parse()?,
         })
     }
+}
+
+/// The value of the word `key=value` in `line`.
+pub(crate) fn field<'a>(line: &'a str, key: &str) -> Result<&'a str> {
+    (line.split_whitespace())
+        .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
+        .with_context(|| format!("no {key} in the line {line:?}"))
 }

@@ -4,7 +4,7 @@ mod chat;
 mod grpc;
 mod http;
 mod store;
-mod text_codec;
+pub(crate) mod text_codec;
 
 use std::net::SocketAddr;
 
@@ -56,7 +56,7 @@ impl Kind {
     }
 }
 
-async fn serve_axum(listener: TcpListener, app: Router) -> Result<()> {
+pub(crate) async fn serve_axum(listener: TcpListener, app: Router) -> Result<()> {
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     Ok(axum::serve(listener, app).await?)
 }
