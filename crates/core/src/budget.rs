@@ -1,4 +1,8 @@
-//! How many ready resources a task may use in one poll before it has to yield.
+//! How much a task may do in one poll before it has to yield: a number of operations on ready resources,
+//! and on a pool a slice of time.
+//!
+//! Only an operation that has the task's own waker is refused for time, so that `now_or_never` and futures
+//! that are polled by hand never depend on a clock. The first of a poll never is, so each poll gets on.
 
 use std::cell::Cell;
 use std::task::{Poll, Waker};
@@ -19,17 +23,60 @@ const _: () = assert!(FULL as i64 == BUDGET_PER_POLL);
 /// Centuries of operations.
 const UNLIMITED: i64 = i64::MAX;
 
+/// The most operations between two looks at the time. The gaps start at one, and double.
+const MAX_OPERATIONS_PER_LOOK: i64 = 8;
+
+/// As [`LOOK_AT`], says that the poll's time is up. It stays up, so that a later branch of a `select!`
+/// cannot overtake one that was refused. From here it counts the refusals.
+const OUT_OF_TIME: i64 = BUDGET_PER_POLL;
+
+/// After this many refusals for time in one poll, the task is taken to be spinning until it is let go on.
+const MAX_TIME_REFUSALS: i64 = 4096;
+
 crate::thread_local! {
     /// The units left if positive, else the number of refusals, negated.
     static BUDGET: Cell<i64> = Cell::new(UNLIMITED);
+    /// With this many units left, it is time to ask `SLICE_IS_OVER`. Zero if the poll has no time limit.
+    static LOOK_AT: Cell<i64> = Cell::new(0);
+    static SLICE_IS_OVER: Cell<fn() -> bool> = Cell::new(|| false);
     /// Whether this thread is running a simulation.
     static REFUSALS_ARE_SWITCHES: Cell<bool> = Cell::new(false);
+}
+
+/// What a poll may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    units: u8,
+    look_at: u8,
+}
+
+impl Allowance {
+    /// This many operations, however long they take.
+    #[inline]
+    pub const fn untimed(units: u8) -> Self {
+        Self { units, look_at: 0 }
+    }
+
+    /// The full number, or fewer if [the slice is over](time_slices_by). That is first asked after
+    /// `unchecked` of them, which is at least one.
+    #[inline]
+    pub const fn timed(unchecked: u8) -> Self {
+        Self {
+            units: FULL,
+            look_at: FULL - unchecked,
+        }
+    }
+}
+
+/// Says how this thread tells that a timed poll has had its slice.
+pub fn time_slices_by(is_over: fn() -> bool) {
+    SLICE_IS_OVER.with(|hook| hook.set(is_over));
 }
 
 /// Takes one unit, or wakes `waker` and tells the caller to yield.
 #[inline]
 pub fn charge(waker: &Waker) -> Poll<()> {
-    if !has_remaining() {
+    if !allows(waker) {
         refuse(waker);
         return Poll::Pending;
     }
@@ -37,13 +84,46 @@ pub fn charge(waker: &Waker) -> Poll<()> {
     Poll::Ready(())
 }
 
-/// Takes one unit, for a caller that has seen that [some remain](has_remaining).
+/// Whether an operation with this waker may go ahead.
+#[inline(always)]
+pub fn allows(waker: &Waker) -> bool {
+    BUDGET.with(Cell::get) > LOOK_AT.with(Cell::get) || allows_after_a_look(waker)
+}
+
+#[cold]
+fn allows_after_a_look(waker: &Waker) -> bool {
+    let left = BUDGET.with(Cell::get);
+    if left <= 0 || !current::is_own_waker(waker) {
+        return left > 0;
+    }
+    let next = match LOOK_AT.with(Cell::get) {
+        refused if refused >= OUT_OF_TIME + MAX_TIME_REFUSALS => 0,
+        refused if refused >= OUT_OF_TIME => refused + 1,
+        _ if SLICE_IS_OVER.with(Cell::get)() => OUT_OF_TIME,
+        _ => (left - (BUDGET_PER_POLL - left).clamp(1, MAX_OPERATIONS_PER_LOOK)).max(0),
+    };
+    LOOK_AT.with(|look_at| look_at.set(next));
+    next < OUT_OF_TIME
+}
+
+/// Whether an operation of this thread's latest poll was refused for time.
+#[inline]
+pub fn ran_out_of_time() -> bool {
+    LOOK_AT.with(Cell::get) >= OUT_OF_TIME
+}
+
+/// Lets the current poll use the rest of its units, however long they take.
+pub fn lift_time_limit() {
+    LOOK_AT.with(|look_at| look_at.set(0));
+}
+
+/// Takes one unit, for a caller that has seen that the budget [allows] it.
 #[inline(always)]
 pub fn spend() {
     BUDGET.with(|budget| budget.set(budget.get() - 1));
 }
 
-/// Wakes `waker`, for a caller that yields because none [remain](has_remaining).
+/// Wakes `waker`, for a caller that yields because the budget [allows] no more.
 #[cold]
 pub fn refuse(waker: &Waker) {
     let refusals = -BUDGET.with(Cell::get);
@@ -67,10 +147,11 @@ pub fn refund() {
     });
 }
 
-/// Whether the next charge would succeed.
+/// Whether any unit is left, and no operation has been refused for time. It does not look at the clock.
 #[inline]
 pub fn has_remaining() -> bool {
-    BUDGET.with(Cell::get) > 0
+    let left = BUDGET.with(Cell::get);
+    left > BUDGET_PER_POLL || (left > 0 && !ran_out_of_time())
 }
 
 /// Lifts the limit until the guard is dropped, and then puts back what was left.
@@ -82,8 +163,9 @@ pub fn suspend() -> impl Drop {
 
 /// Starts a poll.
 #[inline]
-pub fn refill(units: u8) {
+pub fn refill(Allowance { units, look_at }: Allowance) {
     set(units.into());
+    LOOK_AT.with(|cell| cell.set(look_at.into()));
 }
 
 /// Whether a refusal stands for a switch of tasks just before the operation, as in a simulation. The

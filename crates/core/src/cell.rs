@@ -26,9 +26,10 @@ use std::task::{Context, Poll, Waker};
 
 use crate::current::Entered;
 use crate::last_holder::LastHolder;
-use crate::memory::{Origin, Supply};
+use crate::memory::Supply;
 use crate::state::{AfterRelease, AfterWake, AfterWakeAndRelease, State};
 use crate::sync::UnsafeCell;
+use crate::usage::UsageAndOrigin;
 use crate::waits::{Count, Record, Waits};
 use crate::{JoinHandle, Meta, OwnedTasks, Runnable, TaskRef, unwind};
 
@@ -48,7 +49,7 @@ pub(crate) struct Header {
     wait_count: UnsafeCell<Count>,
     pub(crate) key: UnsafeCell<u32>,
     pub(crate) last_holder: LastHolder,
-    origin: Origin,
+    pub(crate) usage_and_origin: UsageAndOrigin,
 }
 
 // Every task pays for each word of the header.
@@ -104,7 +105,7 @@ pub unsafe fn new_local_task<F: Future + 'static>(
         wait_count: UnsafeCell::new(None),
         key: UnsafeCell::new(0),
         last_holder: LastHolder::nobody(),
-        origin,
+        usage_and_origin: UsageAndOrigin::new(origin),
     };
     let task = TaskPtr(block.cast());
     // SAFETY: the block fits a `Cell<F>`, whose header comes first. The new state counts one
@@ -182,7 +183,7 @@ impl TaskPtr {
             // dropped. So has the handle, so the outcome was taken or dropped, and no joiner is left.
             unsafe {
                 let header = self.0.as_ptr();
-                let Header { vtable, origin, .. } = *header;
+                let (vtable, origin) = ((*header).vtable, (*header).usage_and_origin.origin());
                 // Through the cell, so that loom checks that every other use came before.
                 (*header).owner.with_mut(|owner| owner.drop_in_place());
                 (*header).waits.with_mut(|waits| waits.drop_in_place());

@@ -50,6 +50,11 @@ pub fn is_own_waker(waker: &Waker) -> bool {
         .is_some_and(|task| waker::wakes(waker, task))
 }
 
+/// Whether the current task has woken itself in this poll, and so is about to yield.
+pub fn has_woken_itself() -> bool {
+    FLAGS.with(Cell::get) & WOKE_ITSELF != 0
+}
+
 /// Notes a wake of the current task, which needs no atomic operation. False for any other task.
 #[inline]
 pub(crate) fn absorb_self_wake(task: TaskPtr) -> bool {

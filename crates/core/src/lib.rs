@@ -31,6 +31,7 @@ mod join;
 mod last_holder;
 mod runnable;
 mod task_ref;
+mod usage;
 mod waker;
 
 pub mod budget;
@@ -64,6 +65,7 @@ pub use probe::Prober;
 pub use runnable::{Finished, Polled, Runnable};
 pub use site::Site;
 pub use task_ref::TaskRef;
+pub use usage::Usage;
 pub use waker::clone_task_waker;
 
 /// Tells the compiler that the branch which calls it is rarely taken.

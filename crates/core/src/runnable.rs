@@ -7,7 +7,7 @@ use std::task::Context;
 
 use crate::cell::{Header, TaskPtr};
 use crate::state::{AfterComplete, AfterStart, AfterSuspend};
-use crate::{Meta, OwnedTasks, TaskFailure, TaskRef, current, probe, unwind, waker};
+use crate::{Meta, OwnedTasks, TaskFailure, TaskRef, Usage, current, probe, unwind, waker};
 
 /// A task that is ready to be polled. It owns the run reference; dropping it cancels the task.
 #[derive(Debug)]
@@ -36,6 +36,12 @@ impl Runnable {
     /// The first time that it is pending, the task joins `owner`, or is cancelled if that is closed.
     #[inline(always)]
     pub fn run(self, owner: &Arc<OwnedTasks>) -> Polled {
+        self.run_and(owner, |_| {})
+    }
+
+    /// The same, but a task that is pending is shown to `after_poll` before another thread can have it.
+    #[inline(always)]
+    pub fn run_and(self, owner: &Arc<OwnedTasks>, after_poll: impl FnOnce(&Self)) -> Polled {
         let start = self.header().state.start();
         if let AfterStart::Cancel = start {
             return Polled::Finished(self.fail(TaskFailure::Cancelled));
@@ -55,6 +61,9 @@ impl Runnable {
         let exited = entered.exit();
 
         let goes_on = poll.is_pending() && (self.owner().is_some() || self.adopt(owner));
+        if goes_on {
+            after_poll(&self);
+        }
         if goes_on
             && !exited.woke_itself
             && let AfterSuspend::Forget = self.header().state.suspend(exited.has_deferred_reference)
@@ -114,6 +123,18 @@ impl Runnable {
     #[inline]
     pub fn set_last_worker(&self, index: usize) {
         self.header().last_holder.set_worker(index);
+    }
+
+    /// What was last [set](Self::set_usage), and at first [`Usage::NONE`].
+    #[inline]
+    pub fn usage(&self) -> Usage {
+        self.header().usage_and_origin.usage()
+    }
+
+    /// Remembers how much it has computed.
+    #[inline]
+    pub fn set_usage(&self, usage: Usage) {
+        self.header().usage_and_origin.set_usage(usage);
     }
 
     #[inline]

@@ -108,11 +108,11 @@ impl Driver {
     }
 
     /// Waits for an event, a due timer, an [`interrupt`](Self::interrupt) or the time-out, and
-    /// appends the wakers to wake, oldest first. It may return early.
+    /// appends the wakers to wake, oldest first. It may return early. Returns how many at the end are timers'.
     ///
     /// Only one thread may be in here at a time. With a time-out of zero and no source, it makes
     /// no system call.
-    pub fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) {
+    pub fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) -> usize {
         let parts = &*self.0;
         if let Some(poller) = &mut *parts.poller.lock() {
             let waited = timeout != Some(Duration::ZERO) && parts.block(poller, timeout);
@@ -126,7 +126,9 @@ impl Driver {
         if let Some(ring) = parts.ring.get() {
             ring.turn(woken);
         }
+        let before_timers = woken.len();
         parts.timers.fire(woken);
+        woken.len() - before_timers
     }
 
     /// Ends the current turn, or else the next one that would block.

@@ -1,41 +1,39 @@
 //! Blocking the calling thread: for a future, or in a function of the user's.
 
 use std::cell::Cell;
+use std::io::{self, Write};
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::task::{Poll, Wake, Waker};
+use std::sync::{Arc, Once};
+use std::task::{Poll, Waker};
 
 use filch_core::memory;
 
 use crate::context::{self, Role};
 use crate::parker::Parker;
 use crate::poll::MainFuture;
-use crate::tuning::EVENT_CREDIT;
 use filch_core::budget;
 
 /// Polls `future` on this thread until it is ready, and drops it. A worker steps aside meanwhile.
 ///
 /// # Panics
 ///
-/// On a local executor, and on a worker for which no stand-in can be had.
+/// On a local executor, and on a worker for which no stand-in can be had, outside `block_in_place`.
 #[track_caller]
 pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
     wait_aside(|| {
         let _cache = memory::enable_thread_cache();
         let mut future = MainFuture(future);
-        let thread = ThreadWaker::take();
-        scopeguard::defer!(ThreadWaker::keep(&thread));
-        let waker = Waker::from(thread.clone());
-        let mut credit = None;
+        // A late wake for an earlier call can reach it, and costs one more poll.
+        let parker = KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        scopeguard::defer!(keep(&parker));
+        let waker = Waker::from(parker.clone());
         loop {
-            let _credit = credit.map(context::with_credit);
+            let _head_start = context::with_head_start();
             if let Poll::Ready(output) = future.poll(&waker) {
                 return output;
             }
             memory::flush_thread_cache();
-            thread.parker.park(None);
-            credit = Some(thread.credit.swap(0, Relaxed)).filter(|&credit| credit > 0);
+            parker.park(None);
         }
     })
 }
@@ -51,10 +49,17 @@ pub fn block_in_place<R>(body: impl FnOnce() -> R) -> R {
     step_aside(body)
 }
 
-/// Runs `wait`, which may depend on other tasks, only if they will be able to run.
+/// Runs `wait`, which may depend on other tasks, only if they will be able to run, or if the program has said
+/// with `block_in_place` that it may block.
 #[track_caller]
 pub(crate) fn wait_aside<R>(wait: impl FnOnce() -> R) -> R {
     assert_may_wait("block_on");
+    if let Role::Unreplaced(cause) = context::with_role(Role::clone) {
+        static WARNED: Once = Once::new();
+        let warning = "a task waits in block_in_place, and no thread can stand in for its worker";
+        WARNED.call_once(|| _ = writeln!(io::stderr(), "filch: {warning}: {cause}"));
+        return step_aside(wait);
+    }
     let waited = step_aside(|| match context::with_role(Role::clone) {
         Role::Unreplaced(cause) => Err(cause),
         _ => Ok(wait()),
@@ -77,8 +82,8 @@ fn step_aside<R>(body: impl FnOnce() -> R) -> R {
         Ok(()) => Role::Outside,
         Err(cause) => Role::Unreplaced(cause.to_string().into()),
     });
-    // What it spawns here, it is likely to wait for. Behind the backlog, each such task would cost a thread.
-    let _credit = context::with_credit(EVENT_CREDIT);
+    // What it spawns here, it is likely to wait for. Behind a burst, each such task would cost a thread.
+    let _head_start = context::with_head_start();
     body()
 }
 
@@ -92,43 +97,14 @@ pub fn assert_may_wait(call: &str) {
     );
 }
 
-/// Wakes a thread in `block_on`. If that is for a request, as when `main` runs the accept loop, the thread
-/// carries the request on.
-#[derive(Default)]
-struct ThreadWaker {
-    parker: Parker,
-    /// Ordering: the parker's lock shows it to the thread.
-    credit: AtomicU8,
-}
-
 thread_local! {
     /// That of the last call, so that a loop on `blocking_recv` allocates nothing.
-    static KEPT: Cell<Option<Arc<ThreadWaker>>> = const { Cell::new(None) };
+    static KEPT: Cell<Option<Arc<Parker>>> = const { Cell::new(None) };
 }
 
-impl ThreadWaker {
-    /// A late wake for an earlier call can reach it, and costs one more poll.
-    fn take() -> Arc<Self> {
-        KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default()
-    }
-
-    fn keep(this: &Arc<Self>) {
-        // A model's locks must not outlive it.
-        if cfg!(not(filch_loom)) {
-            _ = KEPT.try_with(|kept| kept.set(Some(this.clone())));
-        }
-    }
-}
-
-impl Wake for ThreadWaker {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        if let Some(credit) = context::spend_credit() {
-            self.credit.fetch_max(credit, Relaxed);
-        }
-        self.parker.unpark();
+fn keep(parker: &Arc<Parker>) {
+    // A model's locks must not outlive it.
+    if cfg!(not(filch_loom)) {
+        _ = KEPT.try_with(|kept| kept.set(Some(parker.clone())));
     }
 }

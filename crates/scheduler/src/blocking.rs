@@ -1,8 +1,8 @@
 //! The pool for jobs that block.
 //!
-//! While a queued job has no thread on its way and the cap allows, one thread is being called: woken, or
-//! started. As soon as it runs, it calls the next if that is still so. So every job gets a thread even if
-//! all the others block, but a burst of short jobs is served by a few threads.
+//! While a queued job has no thread on its way and the cap allows, threads are being *called*: woken, or
+//! started. One is called at a time, and one more for each that is in a job. So a burst of short jobs is served
+//! by a few threads, while for jobs that block their number doubles with each wait for a core.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use std::time::Duration;
 use filch_core::sync::{Mutex, MutexGuard};
 use filch_core::{OwnedTasks, Runnable, Schedule, TaskFailure};
 
+use crate::clock;
 use crate::observe::WorkerStats;
 use crate::parker::Parker;
 use crate::poll::poll_task;
 use crate::threads::Threads;
-use crate::tuning::{EVENT_CREDIT, KEPT_CAPACITY};
-use crate::{clock, context};
+use crate::tuning::KEPT_CAPACITY;
 use filch_core::budget;
 
 /// A future that calls `job` in its first poll.
@@ -46,8 +46,15 @@ struct State {
     starting: usize,
     /// The last to become idle is called first, so that the others reach their keep-alive and end.
     idle: Vec<Arc<Parker>>,
-    one_is_called: bool,
+    /// Those of them that have been called, and have yet to run.
+    called: usize,
     is_closed: bool,
+}
+
+impl State {
+    fn lacks_a_thread(&self) -> bool {
+        self.queue.len() > self.starting + self.called && self.called < self.busy.max(1)
+    }
 }
 
 /// The blocking pool's statistics.
@@ -82,36 +89,43 @@ impl BlockingPool {
             return Err(job);
         }
         state.queue.push_back(job);
-        self.call_thread(state);
+        self.call_threads(state);
         Ok(())
     }
 
-    fn call_thread(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        if state.queue.len() <= state.starting || state.one_is_called {
-            return;
-        }
-        if let Some(parker) = state.idle.pop() {
-            state.one_is_called = true;
+    fn call_threads<'a>(self: &'a Arc<Self>, mut state: MutexGuard<'a, State>) {
+        let mut may_start = true;
+        while state.lacks_a_thread() {
+            let idle = state.idle.pop();
+            if idle.is_none() && !(may_start && state.threads < self.max_threads) {
+                return;
+            }
+            state.called += 1;
+            state.threads += usize::from(idle.is_none());
+            let is_last = !state.lacks_a_thread();
             drop(state);
-            return parker.unpark();
+            match idle {
+                Some(parker) => parker.unpark(),
+                None => may_start = self.start_thread(),
+            }
+            if is_last && may_start {
+                return;
+            }
+            state = self.state.lock();
         }
-        if state.threads == self.max_threads {
-            return;
-        }
-        state.one_is_called = true;
-        state.threads += 1;
-        drop(state);
+    }
+
+    /// Starts a thread that has been counted. If that fails and there is no other, the jobs fail.
+    fn start_thread(self: &Arc<Self>) -> bool {
         let (first, then) = (self.clone(), self.clone());
-        let Err(error) = self.threads.start(
+        let started = (self.threads).start(
             "a blocking",
             move || first.announce(),
             move || then.run_jobs(),
-        ) else {
-            return;
-        };
-
+        );
+        let Err(error) = started else { return true };
         let mut state = self.state.lock();
-        state.one_is_called = false;
+        state.called -= 1;
         state.threads -= 1;
         if state.threads == 0 {
             let jobs = std::mem::take(&mut state.queue);
@@ -120,17 +134,16 @@ impl BlockingPool {
                 drop(job.fail(TaskFailure::Panicked(Box::new(Box::new(error.to_string())))))
             };
             self.threads.within(|| jobs.into_iter().for_each(fail));
-        } else if !state.idle.is_empty() {
-            self.call_thread(state);
         }
+        false
     }
 
     /// A new thread is running, and is about to call the start hook.
     fn announce(self: &Arc<Self>) {
         let mut state = self.state.lock();
-        state.one_is_called = false;
+        state.called -= 1;
         state.starting += 1;
-        self.call_thread(state);
+        self.call_threads(state);
     }
 
     fn run_jobs(self: &Arc<Self>) {
@@ -144,11 +157,8 @@ impl BlockingPool {
         loop {
             if let Some(job) = state.queue.pop_front() {
                 state.busy += 1;
-                self.call_thread(state);
-                let finished = poll_task(job, &owner, &stats);
-                // To its joiner, the end of a job is an event like a socket's.
-                let credit = context::with_credit(EVENT_CREDIT);
-                drop((finished, credit));
+                self.call_threads(state);
+                drop(poll_task(job, &owner, &stats));
                 state = self.state.lock();
                 state.busy -= 1;
                 continue;
@@ -164,7 +174,7 @@ impl BlockingPool {
             if !was_called {
                 break;
             }
-            state.one_is_called = false;
+            state.called -= 1;
         }
         state.threads -= 1;
     }
@@ -220,5 +230,28 @@ struct NeverSuspended;
 impl Schedule for NeverSuspended {
     fn schedule(&self, _: Runnable) {
         unreachable!("only a suspended task is scheduled by a wake");
+    }
+}
+
+#[cfg(all(test, not(filch_loom)))]
+mod tests {
+    use super::*;
+
+    /// Each wave of threads waits for a core, which takes milliseconds while all are busy.
+    #[test]
+    fn threads_for_200_jobs_that_block_are_called_in_nine_waves() {
+        let mut state = State::default();
+        let job = || filch_core::new_task(async {}, filch_core::Meta::plain()).0;
+        state.queue.extend(std::iter::repeat_with(job).take(200));
+        let mut waves = 0;
+        while !state.queue.is_empty() {
+            while state.lacks_a_thread() {
+                state.called += 1;
+            }
+            state.queue.drain(..state.called);
+            state.busy += std::mem::take(&mut state.called);
+            waves += 1;
+        }
+        assert_eq!((waves, state.busy), (9, 200));
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use filch_core::unwind;
 
 use crate::Stall;
+use crate::tuning::STANDBY_THREADS;
 
 /// The settings of one runtime.
 #[derive(Clone)]
@@ -18,8 +19,8 @@ pub struct Config {
     pub name: Option<String>,
     /// The cap on blocking threads, and separately on stand-ins for `block_in_place`.
     pub max_blocking_threads: usize,
-    /// The cap on stand-ins for workers that are stuck.
-    pub standby_threads: usize,
+    /// The cap on stand-ins for workers that are stuck, unless it is the default.
+    pub standby_threads: Option<usize>,
     /// How long a blocking thread or a stand-in stays without work.
     pub keep_alive: Duration,
     /// The most that a timer may be put off.
@@ -107,7 +108,7 @@ impl Config {
             flavor,
             name: None,
             max_blocking_threads: 512,
-            standby_threads: 0,
+            standby_threads: None,
             keep_alive: Duration::from_secs(10),
             timer_slack: Duration::from_millis(1),
             allows_ring: true,
@@ -122,6 +123,16 @@ impl Config {
             stall_stacks: None,
             timeline: None,
         }
+    }
+
+    /// A pool of one worker has none by default: its tasks may rely on never running side by side.
+    pub(crate) fn standby_cap(&self) -> usize {
+        let by_default = if self.flavor.workers() > 1 {
+            STANDBY_THREADS
+        } else {
+            0
+        };
+        self.standby_threads.unwrap_or(by_default)
     }
 }
 

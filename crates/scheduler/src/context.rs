@@ -13,7 +13,8 @@ use std::sync::Arc;
 use crate::Runtime;
 use crate::local::SetState;
 use crate::observe::WorkerStats;
-use crate::pool::{Credit, WorkerContext};
+use crate::pool::WorkerContext;
+use crate::tuning::BATCH;
 
 struct Context {
     /// The runtime that `spawn`, timers and sockets go to.
@@ -23,8 +24,8 @@ struct Context {
     role: RefCell<Role>,
     /// Where `spawn_local` goes.
     local_set: RefCell<Option<Rc<SetState>>>,
-    /// What is left of a request's credit, on a thread that is no worker.
-    credit: Credit,
+    /// The spawns since this thread [got a head start](with_head_start), up to [`BATCH`].
+    spawns_in_head_start: Cell<usize>,
 }
 
 /// What a thread is to the scheduler.
@@ -46,7 +47,7 @@ filch_core::thread_local! {
         depth: Cell::new(0),
         role: RefCell::new(Role::Outside),
         local_set: RefCell::new(None),
-        credit: Credit::none(),
+        spawns_in_head_start: Cell::new(BATCH),
     });
 }
 
@@ -158,21 +159,22 @@ impl Drop for EnteredSet {
     }
 }
 
-/// Spends a unit of this thread's credit on a spawn or a wake, if it is serving a request that has any
-/// left. Returns the credit that the task takes along.
-#[inline]
-pub(crate) fn spend_credit() -> Option<u8> {
-    CONTEXT.with(|context| match &*context.role.borrow() {
-        Role::Worker(worker) => worker.spend_credit(),
-        _ => context.credit.spend(),
+/// Lets the first few spawns of a thread that is no worker pass a burst from other threads, until the guard is
+/// dropped. It has just been woken, as an accept loop in `main` is, or will wait for them in a worker's place.
+#[must_use]
+pub(crate) fn with_head_start() -> impl Drop {
+    let outer = CONTEXT.with(|context| context.spawns_in_head_start.replace(0));
+    scopeguard::guard((), move |()| {
+        CONTEXT.with(|context| context.spawns_in_head_start.set(outer))
     })
 }
 
-/// Gives a thread that is no worker this much credit until the guard is dropped.
-#[must_use]
-pub(crate) fn with_credit(credit: u8) -> impl Drop {
-    let outer = CONTEXT.with(|context| context.credit.replace(credit));
-    scopeguard::guard((), move |()| {
-        _ = CONTEXT.with(|context| context.credit.replace(outer))
+/// Counts a spawn, and returns how many came before it in this thread's head start, if that still lasts.
+#[inline]
+pub(crate) fn spend_head_start() -> Option<usize> {
+    CONTEXT.with(|context| {
+        let before = Some(context.spawns_in_head_start.get()).filter(|&spawns| spawns < BATCH)?;
+        context.spawns_in_head_start.set(before + 1);
+        Some(before)
     })
 }

@@ -68,12 +68,10 @@ impl Runtime {
     pub fn start(config: Config) -> io::Result<Arc<Self>> {
         let (this, worker_queues) = Self::assemble(config, None)?;
         let started = match &this.executor {
-            Executor::Pool(pool) => pool.start_workers(worker_queues).and_then(|()| {
-                let pool = Arc::clone(pool);
-                (this.observers).start_monitor(&this.threads, move |count| pool.set_standby(count))
-            }),
-            Executor::Local(_) => this.observers.start_monitor(&this.threads, |_| Ok(())),
+            Executor::Pool(pool) => pool.start_workers(worker_queues),
+            Executor::Local(_) => Ok(()),
         };
+        let started = started.and_then(|()| this.observers.start_monitor(&this.threads));
         started.inspect_err(|_| this.shut_down(None))?;
         Ok(this)
     }

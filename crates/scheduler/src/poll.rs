@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use filch_core::{Meta, OwnedTasks, Polled, Runnable, TaskFailure};
 
 use crate::observe::WorkerStats;
-use filch_core::budget;
+use filch_core::budget::{self, Allowance};
 
 /// Polls a task once. If this is the first time that it is pending, it joins `owner`.
 ///
@@ -25,13 +25,25 @@ pub(crate) fn poll_task_within(
     owner: &Arc<OwnedTasks>,
     stats: &WorkerStats,
 ) -> Polled {
-    begin(units, task.meta(), stats);
+    poll_task_and(Allowance::untimed(units), task, owner, stats, |_| {})
+}
+
+/// The same with any budget. A task that is pending is shown to `after_poll` before it is let go.
+#[inline(always)]
+pub(crate) fn poll_task_and(
+    allowance: Allowance,
+    task: Runnable,
+    owner: &Arc<OwnedTasks>,
+    stats: &WorkerStats,
+    after_poll: impl FnOnce(&Runnable),
+) -> Polled {
+    begin(allowance, task.meta(), stats);
     let polled = match &stats.timeline {
-        None => task.run(owner),
+        None => task.run_and(owner, after_poll),
         Some(timeline) => {
             filch_core::cold_path();
             timeline.poll_task(task, stats.index == WorkerStats::OF_JOBS, |task| {
-                task.run(owner)
+                task.run_and(owner, after_poll)
             })
         }
     };
@@ -52,9 +64,9 @@ pub(crate) fn cancel_task(task: Runnable, stats: &WorkerStats) {
 }
 
 #[inline(always)]
-fn begin(units: u8, meta: &Meta, stats: &WorkerStats) {
+fn begin(allowance: Allowance, meta: &Meta, stats: &WorkerStats) {
     stats.begin_poll(meta);
-    budget::refill(units);
+    budget::refill(allowance);
 }
 
 /// The future that a `block_on` was given. It lives in the outermost caller's frame, so that a large one
@@ -64,7 +76,7 @@ pub(crate) struct MainFuture<'a, F>(pub(crate) Pin<&'a mut Option<F>>);
 impl<F: Future> MainFuture<'_, F> {
     /// Polls it on a thread that is no runner.
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<F::Output> {
-        budget::refill(budget::FULL);
+        budget::refill(Allowance::untimed(budget::FULL));
         self.future().poll(&mut Context::from_waker(waker))
     }
 
@@ -76,7 +88,7 @@ impl<F: Future> MainFuture<'_, F> {
         waker: &Waker,
         stats: &WorkerStats,
     ) -> Poll<F::Output> {
-        begin(units, meta, stats);
+        begin(Allowance::untimed(units), meta, stats);
         let _recorded = stats
             .timeline
             .as_ref()

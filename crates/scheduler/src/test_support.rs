@@ -7,6 +7,7 @@ use crate::{Config, Flavor};
 pub(crate) fn config(flavor: Flavor) -> Config {
     let mut config = Config {
         max_blocking_threads: 2,
+        standby_threads: Some(0),
         keep_alive: Duration::MAX,
         timer_slack: Duration::ZERO,
         allows_ring: false,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use filch_core::memory;
 
-use crate::tuning::{TRIM_DELAY, WORK_WORTH_A_TRIM};
+use crate::tuning::{CROWD, SETTLING_TIME};
 
 #[derive(Default)]
 pub(crate) struct Trimmer {
@@ -14,12 +14,12 @@ pub(crate) struct Trimmer {
 }
 
 impl Trimmer {
-    /// For a runner that has run out of tasks, having made `polls` in all. Trims if that is due, which may
-    /// take milliseconds, and returns whether it did. A runner that has done little is not woken for it.
+    /// For a runner that has run out of tasks, having made `polls` in all. Trims if that is due, and
+    /// returns whether it did. A runner that has done little is not woken for it.
     pub(crate) fn trim_if_due(&mut self, polls: u64, now: Instant) -> bool {
         let work = (polls - self.polls_at_last_trim).max(memory::frees_since_flush() as u64);
-        if self.due.is_none() && (work >= WORK_WORTH_A_TRIM || memory::burst_has_ended()) {
-            self.due = Some(now + TRIM_DELAY);
+        if self.due.is_none() && work >= CROWD as u64 {
+            self.due = Some(now + SETTLING_TIME);
         }
         let is_due = self.due.take_if(|due| now >= *due).is_some();
         if is_due {
@@ -27,7 +27,6 @@ impl Trimmer {
             memory::flush_thread_cache();
             memory::release_reserve();
             free_old_deque_buffers();
-            memory::trim_after_burst();
         }
         is_due
     }

@@ -51,7 +51,7 @@ pub(crate) fn address<S>(subject: &S) -> usize {
 /// `mpsc` and `broadcast`. Programs poll a `Notified` once to learn whether it has been notified.
 #[inline(always)]
 pub(crate) fn poll<T>(waker: &Waker, attempt: impl FnOnce() -> Poll<T>) -> Poll<T> {
-    if !budget::has_remaining() {
+    if !budget::allows(waker) {
         budget::refuse(waker);
         return Poll::Pending;
     }
@@ -66,7 +66,7 @@ pub(crate) fn poll_in_order<W, T>(
     join: impl FnOnce(W, &Waker) -> Poll<()>,
     attempt: impl FnOnce(W) -> Poll<T>,
 ) -> Poll<T> {
-    if !budget::has_remaining() {
+    if !budget::allows(waker) {
         budget::refuse(waker);
         if !budget::refusal_is_switch() {
             _ = join(wait, waker);

@@ -1,6 +1,7 @@
 //! A system call is refused, as by an old kernel, a container's policy or a file system.
 
 use std::io;
+use std::sync::{Arc, Barrier};
 
 use filch::fs::File;
 use futures::FutureExt;
@@ -10,6 +11,10 @@ use crate::support::{in_child_process, runtime};
 
 /// Has `call` fail with `code` on this thread, and on those that it starts from here on.
 pub(crate) fn refuse(call: libc::c_long, code: i32) {
+    filter(call, libc::SECCOMP_RET_ERRNO | code as u32);
+}
+
+fn filter(call: libc::c_long, action: u32) {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
 
     let step = |code: u32, k, jf| libc::sock_filter {
@@ -21,7 +26,7 @@ pub(crate) fn refuse(call: libc::c_long, code: i32) {
     let mut steps = [
         step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
         step(BPF_JMP | BPF_JEQ | BPF_K, call as u32, 1),
-        step(BPF_RET | BPF_K, libc::SECCOMP_RET_ERRNO | code as u32, 0),
+        step(BPF_RET | BPF_K, action, 0),
         step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0),
     ];
     let program = libc::sock_fprog {
@@ -100,5 +105,23 @@ fn without_timerfd_timers_still_fire_and_a_stuck_workers_task_is_still_rescued()
             has_run.recv().unwrap();
         };
         runtime(3).spawn(task).join().unwrap();
+    });
+}
+
+/// As systemd's `SystemCallFilter=~@resources` does.
+#[test]
+fn a_filter_that_kills_for_a_change_of_scheduling_is_not_set_off() {
+    in_child_process(&[], || {
+        for call in [libc::SYS_sched_getattr, libc::SYS_sched_setattr] {
+            filter(call, libc::SECCOMP_RET_KILL_PROCESS);
+        }
+        // The third needs a standby thread, and so the sentinel at work.
+        let (runtime, meeting) = (runtime(2), Arc::new(Barrier::new(3)));
+        let meet = |meeting: Arc<Barrier>| runtime.spawn(async move { meeting.wait().is_leader() });
+        let tasks = Vec::from_iter(vec![meeting; 3].into_iter().map(meet));
+        let leaders = tasks
+            .into_iter()
+            .map(|task| usize::from(task.join().unwrap()));
+        assert_eq!(leaders.sum::<usize>(), 1);
     });
 }

@@ -44,7 +44,7 @@ fn a_build_that_fails_at_any_thread_leaves_nothing_behind() {
         let before = holdings();
         let mut builder = Builder::new();
         builder.worker_threads(3).standby_threads(1);
-        // Three workers and the monitor.
+        // Three workers and the sentinel.
         for room in 0..4 {
             let _limit = room_for_threads(room);
             assert_contains(builder.build().unwrap_err(), "could not start");
@@ -169,7 +169,7 @@ fn a_standby_thread_comes_once_it_can() {
         let runtime = Builder::new()
             .worker_threads(1)
             .standby_threads(1)
-            // By the time of a report, the monitor has tried to start one.
+            // By the time of a report, the sentinel has tried to start one.
             .on_stall(Duration::from_millis(20), move |_| _ = stall.send(()))
             .build()
             .unwrap();

@@ -18,7 +18,8 @@ fn it_starts_on_first_need_and_only_once() {
 
         let racers = [(); 8].map(|()| thread::spawn(|| filch::spawn(async {}).join().unwrap()));
         racers.into_iter().for_each(|racer| racer.join().unwrap());
-        crate::support::eventually(|| super::thread_count() == before + 3);
+        // Three workers and the sentinel.
+        crate::support::eventually(|| super::thread_count() == before + 4);
         assert_eq!(Handle::current().metrics().spawned_tasks_count(), 8);
         assert!(Handle::try_current().is_err());
     });

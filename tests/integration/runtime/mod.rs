@@ -14,6 +14,7 @@ mod local;
 mod local_set;
 pub(crate) mod memory;
 mod metrics;
+mod order;
 mod priorities;
 mod reentrancy;
 mod scope;

@@ -211,7 +211,7 @@ fn no_more_standby_threads_run_than_were_allowed() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn the_monitor_exists_only_on_request_and_standby_threads_retire() {
+fn one_worker_has_a_sentinel_only_on_request_and_standby_threads_retire() {
     in_child_process(&[], || {
         let before = super::thread_count();
         let expect =
@@ -235,14 +235,14 @@ fn the_monitor_exists_only_on_request_and_standby_threads_retire() {
     });
 }
 
-/// The hook holds the monitor between its sample, which saw the stall, and its look at who is active.
+/// The hook keeps the monitor busy from the stall's middle until after its end.
 #[test]
 #[cfg(target_os = "linux")]
-fn standby_threads_retire_when_a_stall_ends_just_as_the_monitor_goes_to_sleep() {
+fn standby_threads_retire_whatever_the_monitor_is_doing() {
     in_child_process(&[], || {
         let before = super::thread_count();
         let (reported, reports) = mpsc::channel();
-        let (resume, resumed) = mpsc::channel::<()>();
+        let (_resume, resumed) = mpsc::channel::<()>();
         let resumed = std::sync::Mutex::new(resumed);
         let runtime = Builder::new()
             .worker_threads(1)
@@ -256,11 +256,11 @@ fn standby_threads_retire_when_a_stall_ends_just_as_the_monitor_goes_to_sleep() 
             .unwrap();
         let held = hold_worker(runtime.handle());
         receive(&reports);
-        assert_eq!(super::thread_count(), before + 3);
+        runtime.spawn(async {}).join().unwrap();
+        assert_eq!(super::thread_count(), before + 4);
         drop(held);
-        crate::support::await_parked_workers(&runtime.metrics());
-        drop(resume);
-        crate::support::eventually(|| super::thread_count() == before + 2);
+        crate::support::eventually(|| super::thread_count() == before + 3);
+        runtime.shutdown_background();
     });
 }
 

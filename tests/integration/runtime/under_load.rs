@@ -13,7 +13,7 @@ use filch::net::TcpListener;
 use filch::runtime::{Builder, Handle};
 use filch::task::{block_in_place, spawn_blocking};
 
-use super::{assert_contains, hold, hold_worker, on_pool, receive};
+use super::{hold_worker, on_pool, receive};
 use crate::support::{eventually, finishes, runtime};
 
 const JOBS: usize = 20_000;
@@ -180,21 +180,6 @@ fn thousands_of_tasks_that_each_wait_for_a_child_all_finish() {
         };
         assert_eq!(finished, 4000);
     }
-}
-
-#[test]
-fn a_wait_inside_block_in_place_that_has_no_stand_in_panics() {
-    finishes(|| {
-        let runtime = Builder::new()
-            .worker_threads(1)
-            .max_blocking_threads(1)
-            .build()
-            .unwrap();
-        let _blocked = hold(|block| runtime.spawn(async { block_in_place(block) }));
-        let waiter =
-            runtime.spawn(async { block_in_place(|| filch::block_on(filch::spawn(async {}))) });
-        assert_contains(waiter.join().unwrap_err(), "max_blocking_threads");
-    });
 }
 
 #[test]

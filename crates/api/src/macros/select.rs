@@ -73,10 +73,11 @@ pub fn poll_branches<T>(
 /// that charges no budget would win every time from then on.
 #[inline]
 pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
-    match budget::has_remaining() {
-        true => Poll::Ready(()),
-        false => budget::charge(cx.waker()),
+    if budget::allows(cx.waker()) {
+        return Poll::Ready(());
     }
+    budget::refuse(cx.waker());
+    Poll::Pending
 }
 
 /// The order in which one poll of `select!` tries its branches.

@@ -207,7 +207,7 @@ impl Builder {
     ///
     /// A monitor thread samples the workers, so a poll that ends within a quarter more than the
     /// threshold (at least 0.5 ms, at most 20 ms more) may be missed. `report` runs on that thread, and
-    /// holds up further reports and standby threads until it returns. Time spent in
+    /// holds up further reports until it returns. Time spent in
     /// [`block_in_place`](crate::task::block_in_place) is not a stall.
     ///
     /// # Examples
@@ -242,8 +242,7 @@ impl Builder {
     /// The thread is sent `SIGURG`, and only copies its stack, so it may be anywhere: in the allocator or
     /// the unwinder too. Most system calls go on afterwards, but a few, such as `poll` and a read with a
     /// time-out, fail with [`Interrupted`](io::ErrorKind::Interrupted). A thread that does not answer in
-    /// half a second gives no stack. Reports are then made on a thread of their own, and hold up no
-    /// standby thread.
+    /// half a second gives no stack. Reports are then made on a thread of their own.
     pub fn stall_stacks(&mut self, enabled: bool) -> &mut Self {
         self.stall_stacks = enabled;
         self
@@ -256,10 +255,13 @@ impl Builder {
         self
     }
 
-    /// Lets up to `count` more threads run tasks, timers and sockets while every worker has been stuck
-    /// in one poll for a few milliseconds. They retire when a worker is back. None by default.
+    /// Lets up to `count` more threads run light tasks, timers and sockets while every worker is stuck in a
+    /// poll. The first comes within a millisecond, and they retire as soon as a worker is back. They leave tasks
+    /// that are known to be heavy to the workers, unless none has been back for a second.
+    ///
+    /// The default is 8, and none on a pool of one worker. Zero turns them off.
     pub fn standby_threads(&mut self, count: usize) -> &mut Self {
-        self.config.standby_threads = count;
+        self.config.standby_threads = Some(count);
         self
     }
 
@@ -308,7 +310,7 @@ impl Builder {
 
     fn start_local(&self, flavor: Flavor) -> io::Result<Handle> {
         require(
-            self.config.standby_threads == 0,
+            self.config.standby_threads.unwrap_or(0) == 0,
             "standby_threads needs a pool: a runtime of one thread keeps its tasks there",
         )?;
         let handle = self.start(flavor)?;

@@ -88,10 +88,10 @@ impl<T: Future> Future for Timeout<T> {
     // A `JoinHandle` takes the line that polls it for its own.
     #[track_caller]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
+        let mut this = self.project();
         let mark = waits::Mark::now();
         let had_budget = coop::has_budget_remaining();
-        if let Poll::Ready(output) = this.future.poll(cx) {
+        if let Poll::Ready(output) = this.future.as_mut().poll(cx) {
             return Poll::Ready(Ok(output));
         }
         // A future that spends the whole budget in every poll must still time out. One that was
@@ -101,6 +101,13 @@ impl<T: Future> Future for Timeout<T> {
         } else {
             this.alarm.poll(cx)
         };
+        // The end of a slice is no reason to fail a future that can finish in this poll.
+        if elapsed.is_ready() && filch_core::budget::ran_out_of_time() {
+            filch_core::budget::lift_time_limit();
+            if let Poll::Ready(output) = this.future.poll(cx) {
+                return mark.unless_pending(Poll::Ready(Ok(output)));
+            }
+        }
         mark.unless_pending(elapsed.map(|()| Err(Elapsed(()))))
     }
 }

@@ -21,12 +21,26 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 
 pub use cache::{enable_thread_cache, flush_thread_cache, frees_since_flush};
-pub use heap::{burst_has_ended, trim_after_burst};
 pub use pages::release_reserve;
 
 /// A block's distance from the start of its page.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin(u16);
+
+impl Origin {
+    /// What it takes to count the granules of a page.
+    pub(crate) const BITS: u32 = (pages::PAGE_SIZE / Class::GRANULE).ilog2();
+
+    #[inline]
+    pub(crate) fn to_bits(self) -> u16 {
+        self.0 / Class::GRANULE as u16
+    }
+
+    #[inline]
+    pub(crate) fn from_bits(bits: u16) -> Self {
+        Self(bits * Class::GRANULE as u16)
+    }
+}
 
 /// The blocks of one size, which is counted in granules.
 #[derive(Clone, Copy)]

@@ -4,7 +4,8 @@
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 mod stopped;
 
-use std::sync::OnceLock;
+use std::cell::Cell;
+use std::sync::{LazyLock, OnceLock};
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 pub(crate) use std::time::Instant;
 
@@ -42,12 +43,11 @@ pub(crate) fn now() -> Instant {
 
 #[cfg(test)]
 pub(crate) fn now() -> Instant {
-    static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
     *START + ELAPSED.get()
 }
 
 #[cfg(test)]
-thread_local!(static ELAPSED: std::cell::Cell<std::time::Duration> = Default::default());
+thread_local!(static ELAPSED: Cell<std::time::Duration> = Default::default());
 
 /// Moves this thread's clock.
 #[cfg(all(test, not(filch_loom)))]
@@ -58,30 +58,30 @@ pub(crate) fn advance(by: std::time::Duration) {
 /// The time, as it was at most a few dozen microseconds ago.
 ///
 /// On x86-64 the cycle counter tells, at a third of the price, that the clock need not be read again.
-pub(crate) struct RecentTime {
-    time: Instant,
-    read_at_cycle: Option<u64>,
+#[inline(always)]
+pub(crate) fn recent() -> Instant {
+    thread_local!(static LAST: Cell<Option<(u64, Instant)>> = const { Cell::new(None) });
+    #[inline(never)]
+    fn read(cycle: u64) -> Instant {
+        let time = now();
+        LAST.set(Some((cycle, time)));
+        time
+    }
+    match (cycle(), LAST.get()) {
+        (Some(cycle), Some((then, time))) if cycle.wrapping_sub(then) < CYCLES_PER_CLOCK_READ => {
+            time
+        }
+        (Some(cycle), _) => read(cycle),
+        (None, _) => now(),
+    }
 }
 
-impl RecentTime {
-    pub(crate) fn new(now: Instant) -> Self {
-        Self {
-            time: now,
-            read_at_cycle: None,
-        }
-    }
+/// About when the process first asked.
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-    #[inline]
-    pub(crate) fn get(&mut self) -> Instant {
-        let cycle = cycle();
-        let age = cycle
-            .zip(self.read_at_cycle)
-            .map(|(now, then)| now.wrapping_sub(then));
-        if age.is_none_or(|age| age >= CYCLES_PER_CLOCK_READ) {
-            (self.time, self.read_at_cycle) = (now(), cycle);
-        }
-        self.time
-    }
+/// A time that fits in an atomic.
+pub(crate) fn nanos_since_start(time: Instant) -> u64 {
+    time.saturating_duration_since(*START).as_nanos() as u64
 }
 
 /// The processor's cycle counter, where it can be read.

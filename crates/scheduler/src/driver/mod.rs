@@ -26,8 +26,8 @@ use crate::tuning::KEPT_CAPACITY;
 /// A source of wakers. An interrupt ends the current turn, or else the next one that would wait.
 pub(crate) trait Driver: Interrupt {
     /// Waits for events, at most for `timeout`, and appends their wakers, oldest first. It may
-    /// return early. Never called on two threads at once.
-    fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>);
+    /// return early. Returns how many at the end are timers'. Never called on two threads at once.
+    fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) -> usize;
 
     /// Whether events can arrive that only a turn would notice.
     fn has_sources(&self) -> bool;
@@ -69,8 +69,13 @@ impl DriverLock {
     }
 
     pub(crate) fn is_locked(&self) -> bool {
-        // Ordering: none; this only decides whether to spin.
+        // Ordering: none; this only decides whether to spin, or to rouse a sleeper.
         self.is_locked.load(Relaxed)
+    }
+
+    /// Whether there is a driver, and nobody is in it.
+    pub(crate) fn is_unattended(&self) -> bool {
+        self.driver.is_some() && !self.is_locked()
     }
 
     pub(crate) fn has_sources(&self) -> bool {
@@ -87,16 +92,16 @@ impl DriverLock {
     }
 
     /// Takes a turn that does not wait, unless another thread has the lock.
-    pub(crate) fn poll(&self, woken: &mut Vec<Waker>) {
+    pub(crate) fn poll(&self, woken: &mut Woken) {
         if let Some(guard) = self.try_lock() {
-            guard.driver.turn(Some(Duration::ZERO), woken);
+            guard.turn(Some(Duration::ZERO), woken);
         }
     }
 
     /// Does nothing if another thread has the lock. It is never unlocked again, so no turn follows.
-    pub(crate) fn shut_down(&self, woken: &mut Vec<Waker>) {
+    pub(crate) fn shut_down(&self, woken: &mut Woken) {
         if let Some(guard) = self.try_lock() {
-            guard.driver.shut_down(woken);
+            guard.driver.shut_down(&mut woken.wakers);
             std::mem::forget(guard);
         }
     }
@@ -104,8 +109,12 @@ impl DriverLock {
 
 impl DriverGuard<'_> {
     /// Parks in a turn.
-    pub(crate) fn park(&self, parker: &Parker, timeout: Option<Duration>, woken: &mut Vec<Waker>) {
-        parker.park_in(self.driver.clone(), || self.driver.turn(timeout, woken));
+    pub(crate) fn park(&self, parker: &Parker, timeout: Option<Duration>, woken: &mut Woken) {
+        parker.park_in(self.driver.clone(), || self.turn(timeout, woken));
+    }
+
+    fn turn(&self, timeout: Option<Duration>, woken: &mut Woken) {
+        woken.timers = self.driver.turn(timeout, &mut woken.wakers);
     }
 }
 
@@ -116,9 +125,43 @@ impl Drop for DriverGuard<'_> {
     }
 }
 
-/// Wakes what a turn yielded. Wakers are user code, so the caller must not hold the lock.
-pub(crate) fn wake_all(woken: &mut Vec<Waker>) {
-    crate::observe::timeline::forget_last_task();
-    woken.drain(..).for_each(unwind::wake);
-    woken.shrink_to(KEPT_CAPACITY);
+/// What a turn yielded. Wakers are user code, so they are woken without the lock.
+#[derive(Default)]
+pub(crate) struct Woken {
+    wakers: Vec<Waker>,
+    /// How many at the end are timers'.
+    timers: usize,
+}
+
+impl Woken {
+    pub(crate) fn len(&self) -> usize {
+        self.wakers.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.wakers.is_empty()
+    }
+
+    /// Wakes all but the timers'.
+    pub(crate) fn wake_sockets(&mut self) {
+        self.wake_first(self.len() - self.timers);
+    }
+
+    pub(crate) fn wake_all(&mut self) {
+        self.timers = 0;
+        self.wake_first(self.len());
+        self.wakers.shrink_to(KEPT_CAPACITY);
+    }
+
+    fn wake_first(&mut self, count: usize) {
+        crate::observe::timeline::forget_last_task();
+        self.wakers.drain(..count).for_each(unwind::wake);
+    }
+}
+
+#[cfg(all(test, filch_loom))]
+impl From<Vec<Waker>> for Woken {
+    fn from(wakers: Vec<Waker>) -> Self {
+        Self { wakers, timers: 0 }
+    }
 }

@@ -53,8 +53,8 @@ impl OwnDriver {
 }
 
 impl super::Driver for Driver {
-    fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) {
-        Driver::turn(self, timeout, woken);
+    fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) -> usize {
+        Driver::turn(self, timeout, woken)
     }
 
     fn has_sources(&self) -> bool {

@@ -27,7 +27,7 @@ pub use self::set::LocalSet;
 pub(crate) use self::set::SetState;
 use crate::config::call;
 use crate::context::{self, Role};
-use crate::driver::{DriverLock, wake_all};
+use crate::driver::{DriverLock, Woken};
 use crate::handle::Executor;
 use crate::observe::{Observers, WorkerStats};
 use crate::pace::Pace;
@@ -153,8 +153,11 @@ impl LocalExecutor {
         // Bound again, so that it is dropped while this thread is still the runner.
         let mut main = main;
         let (meta, stats) = (Meta::unlabelled(self.main_id, location), self.stats());
-        let (mut pace, mut trimmer, mut woken) =
-            (Pace::new(clock::now()), Trimmer::default(), Vec::new());
+        let (mut pace, mut trimmer, mut woken) = (
+            Pace::new(clock::now()),
+            Trimmer::default(),
+            Woken::default(),
+        );
         // A caller that comes back often, and briefly, would otherwise never reach a tick.
         self.tick(&mut pace, clock::now(), &mut woken);
         // The main future starts ahead of the tasks, and later goes behind them.
@@ -190,24 +193,21 @@ impl LocalExecutor {
                 }
                 Step::Stop => return None,
             }
-            if is_poll
-                && pace.count_poll()
-                && let Some(tick) = pace.check()
-            {
+            if is_poll && let Some(tick) = pace.after_poll() {
                 self.tick(&mut pace, tick.now, &mut woken);
             }
             step = director.next(std::iter::from_fn(|| self.queue.pop()));
         }
     }
 
-    fn tick(&self, pace: &mut Pace, now: clock::Instant, woken: &mut Vec<Waker>) {
+    fn tick(&self, pace: &mut Pace, now: clock::Instant, woken: &mut Woken) {
         self.stats().add_busy_time(pace.lap(now));
         if self.driver.may_have_events(true, now) {
             self.poll_driver(woken);
         }
     }
 
-    fn park(&self, parker: &Arc<Parker>, limit: Option<Duration>, woken: &mut Vec<Waker>) {
+    fn park(&self, parker: &Arc<Parker>, limit: Option<Duration>, woken: &mut Woken) {
         call(&self.park_hooks.before);
         if self.queue.wait(&parker.clone().into()) {
             let _parked = self.stats().park();
@@ -220,18 +220,18 @@ impl LocalExecutor {
             // Or a hook that always has a task to give would keep every event out.
             self.driver.poll(woken);
         }
-        wake_all(woken);
+        woken.wake_all();
         call(&self.park_hooks.after);
     }
 
-    fn poll_driver(&self, woken: &mut Vec<Waker>) {
+    fn poll_driver(&self, woken: &mut Woken) {
         self.driver.poll(woken);
-        wake_all(woken);
+        woken.wake_all();
     }
 
     pub(crate) fn poll_driver_if_driving(&self) {
         if self.is_driven_by_this_thread() {
-            self.poll_driver(&mut Vec::new());
+            self.poll_driver(&mut Woken::default());
         }
     }
 
@@ -242,9 +242,9 @@ impl LocalExecutor {
             let _runner = self.become_runner();
             drop(abandoned_jobs);
             self.queue.cancel_all(&self.owner, self.stats());
-            let mut woken = Vec::new();
+            let mut woken = Woken::default();
             self.driver.shut_down(&mut woken);
-            wake_all(&mut woken);
+            woken.wake_all();
             self.observers.stop_monitor();
         }
     }

@@ -66,7 +66,7 @@ impl LocalSet {
                 Polled::Finished(_) => set.unfinished.update(|count| count - 1),
             }
             // A simulation's steps must not depend on the real clock.
-            if pace.count_poll() && pace.check().is_some() && !is_simulated() {
+            if pace.after_poll().is_some() && !is_simulated() {
                 break;
             }
         }

@@ -35,7 +35,7 @@ pub(crate) struct Observers {
     /// Ordering: none; they are statistics.
     spawned_outside: CachePadded<AtomicU64>,
     cancelled_outside: AtomicU64,
-    /// Present only if stall reports or standby threads were asked for.
+    /// Present only if stall reports were asked for.
     monitor: Option<Arc<Monitor>>,
     pub(crate) timeline: Option<Arc<Timeline>>,
     /// Reentrant, since thawing a task may call a waker of the user's.

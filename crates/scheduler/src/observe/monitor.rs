@@ -1,6 +1,6 @@
-//! The thread that watches for long polls: it reports stalls and calls up standby threads.
+//! The thread that watches for long polls, and reports them as stalls.
 //!
-//! It samples what each runner publishes anyway. It exists only if one of its two jobs was asked for,
+//! It samples what each runner publishes anyway. It exists only if reports were asked for,
 //! sleeps while every runner does, and stays until shutdown has dropped the last task. Taking and
 //! printing a stack can last for seconds, so reports with stacks are left to a second thread.
 
@@ -8,6 +8,7 @@ use crate::clock::Instant;
 use std::any::Any;
 use std::collections::HashMap;
 use std::io;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::mpsc;
@@ -19,11 +20,16 @@ use filch_core::{Meta, unwind};
 use super::{Observers, WorkerStats};
 use crate::parker::Parker;
 use crate::threads::Threads;
-use crate::tuning::{
-    MAX_QUEUED_REPORTS, MAX_SAMPLE_PERIOD, MIN_SAMPLE_PERIOD, SAMPLES_PER_STALL_THRESHOLD,
-    STANDBY_AFTER,
-};
 use crate::{Config, StallHook, ThreadStacks, clock};
+
+/// A poll is first seen up to one period after it began, and is looked at once in each. These two give the
+/// accuracy that `on_stall` documents.
+const SAMPLES_PER_THRESHOLD: u32 = 8;
+const SAMPLE_PERIODS: RangeInclusive<Duration> =
+    Duration::from_micros(250)..=Duration::from_millis(10);
+
+/// The monitor waits once the reports of this many samples are queued for their stacks. A guess.
+const MAX_QUEUED_REPORTS: usize = 1024;
 
 /// A poll that has outlasted a threshold, and was still running.
 #[derive(Debug)]
@@ -41,7 +47,6 @@ pub struct Stall {
 pub(super) struct Monitor {
     hooks: Vec<StallHook>,
     pub(super) stacks: Option<ThreadStacks>,
-    standby_threads: usize,
     period: Duration,
     parker: Parker,
     /// Whether it must be unparked when a runner becomes active.
@@ -68,18 +73,12 @@ struct Report {
 }
 
 impl Observers {
-    /// Starts the monitor, if there is one. It asks `set_standby` for as many threads as it wants.
-    pub(crate) fn start_monitor(
-        self: &Arc<Self>,
-        threads: &Arc<Threads>,
-        set_standby: impl Fn(usize) -> io::Result<()> + Send + 'static,
-    ) -> io::Result<()> {
+    /// Starts the monitor, if there is one.
+    pub(crate) fn start_monitor(self: &Arc<Self>, threads: &Arc<Threads>) -> io::Result<()> {
         let (observers, Some(monitor)) = (self.clone(), self.monitor.clone()) else {
             return Ok(());
         };
-        let reporter = if let Some(stacks) = monitor.stacks
-            && !monitor.hooks.is_empty()
-        {
+        let reporter = if let Some(stacks) = monitor.stacks {
             let (monitor, (reporter, queue)) =
                 (monitor.clone(), mpsc::sync_channel(MAX_QUEUED_REPORTS));
             threads.start_service("filch-stacks", move || {
@@ -90,7 +89,7 @@ impl Observers {
             None
         };
         threads.start_service("filch-monitor", move || {
-            monitor.run(&observers, set_standby, |reports| match &reporter {
+            monitor.run(&observers, |reports| match &reporter {
                 Some(reporter) => _ = reporter.send(reports),
                 None => monitor.deliver(reports),
             });
@@ -108,15 +107,12 @@ impl Observers {
 
 impl Monitor {
     pub(super) fn new(config: &Config) -> Option<Self> {
-        let for_stalls =
-            (config.stall_hooks.iter()).map(|hook| hook.threshold / SAMPLES_PER_STALL_THRESHOLD);
-        let for_standby = (config.standby_threads > 0).then_some(STANDBY_AFTER);
+        let shortest = config.stall_hooks.iter().map(|hook| hook.threshold).min()?;
         Some(Self {
-            period: (for_stalls.chain(for_standby).min()?)
-                .clamp(MIN_SAMPLE_PERIOD, MAX_SAMPLE_PERIOD),
+            period: (shortest / SAMPLES_PER_THRESHOLD)
+                .clamp(*SAMPLE_PERIODS.start(), *SAMPLE_PERIODS.end()),
             hooks: config.stall_hooks.clone(),
             stacks: config.stall_stacks,
-            standby_threads: config.standby_threads,
             parker: Parker::default(),
             is_dormant: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
@@ -142,29 +138,15 @@ impl Monitor {
         may_sleep
     }
 
-    fn run(
-        &self,
-        observers: &Observers,
-        set_standby: impl Fn(usize) -> io::Result<()>,
-        report: impl Fn(Vec<Report>),
-    ) {
+    fn run(&self, observers: &Observers, report: impl Fn(Vec<Report>)) {
         let watched = || {
             let sets = observers.sets().into_iter().map(|set| set.stats.clone());
             Vec::from_iter(observers.runners().into_iter().chain(sets))
         };
         let mut sightings = HashMap::new();
-        let mut standby = Some(0);
         while !self.is_stopped.load(Relaxed) {
             self.is_dormant.store(false, Relaxed);
-            let (stuck, reports) = sample(&watched(), &self.hooks, &mut sightings);
-            // As many as it takes to have one runner that is not stuck.
-            let wanted = (stuck + 1)
-                .saturating_sub(observers.workers.len())
-                .min(self.standby_threads);
-            if standby != Some(wanted) {
-                // If a thread cannot be started, ask again next time.
-                standby = set_standby(wanted).is_ok().then_some(wanted);
-            }
+            let reports = sample(&watched(), &self.hooks, &mut sightings);
             if let Some(timeline) = &observers.timeline {
                 for Report { stall, .. } in &reports {
                     timeline.stall(stall.task.clone(), stall.worker);
@@ -173,9 +155,7 @@ impl Monitor {
             if !reports.is_empty() {
                 report(reports);
             }
-            // A stall may have ended since the sample, and only another sample sends its standby home.
-            let may_sleep = standby == Some(0)
-                && self.may_sleep(|| watched().iter().any(|stats| stats.is_active()));
+            let may_sleep = self.may_sleep(|| watched().iter().any(|stats| stats.is_active()));
             self.parker.park((!may_sleep).then_some(self.period));
         }
     }
@@ -201,15 +181,15 @@ fn with_stacks(mut reports: Vec<Report>, stacks: ThreadStacks) -> Vec<Report> {
     reports
 }
 
-/// Returns how many runners are stuck, and the reports that are due. `sightings` is keyed by the address
+/// Returns the reports that are due. `sightings` is keyed by the address
 /// of each runner's statistics.
 fn sample(
     runners: &[Arc<WorkerStats>],
     hooks: &[StallHook],
     sightings: &mut HashMap<usize, Sighting>,
-) -> (usize, Vec<Report>) {
+) -> Vec<Report> {
     let mut earlier = std::mem::take(sightings);
-    let (mut stuck, mut reports) = (0, Vec::new());
+    let mut reports = Vec::new();
     for stats in runners {
         // Read before the poll is seen again, and `since` after, so that no time is overstated.
         let now = clock::now();
@@ -233,7 +213,6 @@ fn sample(
             sighting.since = clock::now();
         }
         let elapsed = now.saturating_duration_since(sighting.since);
-        stuck += usize::from(elapsed >= STANDBY_AFTER);
         let reported = sighting.reported;
         for (index, hook) in hooks.iter().enumerate() {
             if elapsed >= hook.threshold && reported < Some(hook.threshold) {
@@ -253,7 +232,7 @@ fn sample(
             }
         }
     }
-    (stuck, reports)
+    reports
 }
 
 #[cfg(all(test, not(filch_loom)))]
@@ -270,7 +249,7 @@ mod tests {
         let (runners, mut sightings) = ([WorkerStats::unobserved()], HashMap::new());
         let mut reports_after = |time| {
             clock::advance(time);
-            let (_, reports) = sample(&runners, &hooks, &mut sightings);
+            let reports = sample(&runners, &hooks, &mut sightings);
             Vec::from_iter(reports.iter().map(|report| report.stall.elapsed))
         };
         runners[0].begin_poll(&Meta::plain());

@@ -11,10 +11,12 @@ use filch_core::sync::{AtomicUsize, thread};
 use filch_core::{Meta, new_task};
 
 use super::Pool;
-use super::idle::{Moment, Sleeper};
+use super::idle::Sleeper;
+use super::queues::{Queue, Reach};
 use super::rig::{Rig, fall_asleep};
 use super::worker::Worker;
-use crate::driver::{Driver, DriverLock};
+use super::worker_context::Place;
+use crate::driver::{Driver, DriverLock, Woken};
 use crate::handle::Executor;
 use crate::loom_models::{UNBOUNDED, end, join, model, spawn};
 use crate::parker::{Interrupt, Parker};
@@ -37,11 +39,11 @@ fn assert_roused(rig: &Rig, sleeper: Option<Arc<Sleeper>>) {
     assert!(rig.pool.queues.pop_any().is_some());
 }
 
-fn push_to_backlog(worker: &Worker) {
+fn push_to_ready(worker: &Worker) {
     let (task, _) = new_task(async {}, Meta::plain());
     worker
         .cx
-        .push_back(worker.cx.own.as_ref().unwrap(), task, None);
+        .push_to(worker.cx.own.as_ref().unwrap(), Queue::Ready, task);
 }
 
 /// Runs `runner` against a thread that pushes a task to each kind of queue.
@@ -65,7 +67,7 @@ fn against_a_push<S: 'static>(
                         .shared
                         .heartbeat
                         .beat(clock::now());
-                    push_to_backlog(&worker);
+                    push_to_ready(&worker);
                 }
                 false => drop(spawn(&runtime, async {})),
             });
@@ -87,7 +89,7 @@ fn last_searcher_against_notify() {
         |pool| (try_to_sleep(pool), pool.idle.start_searching()),
         |pool, (sleeper, searching)| {
             pool.idle
-                .stop_searching(searching, || pool.queues.has_work())
+                .stop_searching(searching, || pool.queues.has_work(Reach::All))
                 .unpark();
             sleeper
         },
@@ -100,29 +102,25 @@ fn stolen_batch_against_the_last_searcher_parking() {
     model(UNBOUNDED, || {
         let (rig, [victim, thief]) = Rig::new(None);
         let pool = rig.pool.clone();
-        (0..2).for_each(|_| push_to_backlog(&victim));
+        (0..2).for_each(|_| push_to_ready(&victim));
         let (stealing, parking) = (pool.idle.start_searching(), pool.idle.start_searching());
         let thief = thread::spawn(move || {
             let pool = &thief.cx.pool;
             assert!(
                 pool.queues.peers()[0]
-                    .steal(thief.cx.own.as_ref())
+                    .steal(&Queue::LIGHT, thief.cx.own.as_ref())
                     .is_some()
             );
             pool.idle
-                .stop_searching(stealing, || pool.queues.has_work())
+                .stop_searching(stealing, || pool.queues.has_work(Reach::All))
                 .unpark();
         });
-        let (sleeper, now) = (Sleeper::new(false), clock::now());
-        let moment = Moment {
-            now,
-            expects_work_soon: false,
-        };
+        let sleeper = Sleeper::new(false);
         drop(
             pool.idle
-                .prepare_park(parking, &sleeper, &pool.driver, moment),
+                .prepare_park(parking, &sleeper, &pool.driver, false),
         );
-        let sleeps = !pool.queues.has_work();
+        let sleeps = !pool.queues.has_work(Reach::All);
         thief.join().unwrap();
         assert_roused(&rig, sleeps.then_some(sleeper));
     });
@@ -143,7 +141,7 @@ fn batch_of_events_against_parking() {
         let (rig, [mut worker]) = Rig::new(None);
         let pool = rig.pool.clone();
         let sleeper = thread::spawn(move || try_to_sleep(&pool));
-        let mut events = vec![Arc::new(Event(rig.runtime.clone())).into(); 2];
+        let mut events = Woken::from(vec![Arc::new(Event(rig.runtime.clone())).into(); 2]);
         rig.on(&mut worker, |worker| worker.cx.wake_events(&mut events));
         assert_roused(&rig, sleeper.join().unwrap());
     });
@@ -162,9 +160,9 @@ impl Wake for EventForFirst {
 
 /// Has `turner` keep one event, which is then taken away, and forward the others if it will.
 fn forward(rig: &Rig, turner: &mut Worker, count: usize) {
-    let mut events = vec![Arc::new(EventForFirst).into(); 1 + count];
+    let mut events = Woken::from(vec![Arc::new(EventForFirst).into(); 1 + count]);
     rig.on(turner, |turner| turner.cx.wake_events(&mut events));
-    drop(turner.cx.own.as_ref().unwrap().events.pop());
+    drop(turner.cx.own.as_ref().unwrap()[Queue::Ready].pop());
 }
 
 #[test]
@@ -217,7 +215,7 @@ fn end_of_a_back_off_against_parking() {
         let (rig, [mut worker]) = Rig::new(None);
         let shared = worker.cx.own.as_ref().unwrap().shared.clone();
         (0..3).for_each(|_| shared.backoff.record_steal(Duration::ZERO));
-        push_to_backlog(&worker);
+        push_to_ready(&worker);
         let pool = rig.pool.clone();
         let sleeper = thread::spawn(move || try_to_sleep(&pool));
         // Loom does not see the back-off's counter, and would always end it first.
@@ -240,7 +238,7 @@ struct Silent {
 }
 
 impl Driver for Silent {
-    fn turn(&self, timeout: Option<Duration>, _: &mut Vec<Waker>) {
+    fn turn(&self, timeout: Option<Duration>, _: &mut Vec<Waker>) -> usize {
         assert!(
             !self.in_turn.swap(true, Relaxed),
             "two threads are in the driver"
@@ -252,6 +250,7 @@ impl Driver for Silent {
             self.interrupts.park(None);
         }
         self.in_turn.store(false, Relaxed);
+        0
     }
 
     fn has_sources(&self) -> bool {
@@ -298,14 +297,14 @@ fn a_turn_against_a_turn() {
     model(UNBOUNDED, || {
         let driver = Arc::new(DriverLock::new(Arc::new(Silent::default())));
         let theirs = driver.clone();
-        let other = thread::spawn(move || theirs.poll(&mut Vec::new()));
-        driver.poll(&mut Vec::new());
+        let other = thread::spawn(move || theirs.poll(&mut Woken::default()));
+        driver.poll(&mut Woken::default());
         other.join().unwrap();
         assert!(!driver.is_locked());
     });
 }
 
-/// One runner has the driver for a turn while another parks, so that may wait there or on the watchdog.
+/// One runner has the driver for a turn while another parks, so that may wait there or on its own.
 #[test]
 fn driver_hand_over_against_notify() {
     model(3, || {
@@ -339,8 +338,7 @@ fn leaving_the_driver_against_parking() {
             std::mem::forget(fall_asleep(&theirs, &sleeper));
             sleeper
         });
-        let (searching, recruit) = pool.idle.finish_park(parked, clock::now());
-        recruit.unpark();
+        let searching = pool.idle.finish_park(parked, clock::now());
         pool.idle.stop_searching(searching, || false).unpark();
         pool.idle.remove_runner(clock::now()).unpark();
         assert!(
@@ -350,19 +348,55 @@ fn leaving_the_driver_against_parking() {
     });
 }
 
-/// A roused sentinel has yet to leave the watchdog when another runner parks. Each must get its own unpark.
+/// The followers are in no queue for a while, as their slice ends or their head yields.
 #[test]
-fn sentinel_leaving_against_parking() {
-    model(3, || {
-        let (rig, [mut first, mut second]) = Rig::new(None);
-        let first = thread::spawn(move || first.park());
-        spawn(&rig.runtime, async {});
-        let task = rig.pool.queues.pop_any();
-        let second = thread::spawn(move || second.park());
-        rig.pool.begin_shutdown(Default::default());
-        [first, second]
-            .into_iter()
-            .for_each(|thread| thread.join().unwrap());
-        assert!(task.is_some());
+fn followers_in_transit_against_parking() {
+    for head_yields in [false, true] {
+        model(3, move || {
+            let (rig, [worker]) = Rig::new(None);
+            let task = || new_task(async {}, Meta::plain()).0;
+            (0..2).for_each(|_| worker.cx.push(task()));
+            let pool = rig.pool.clone();
+            let sleeper = thread::spawn(move || try_to_sleep(&pool));
+            match head_yields {
+                true => worker.cx.requeue(task(), Queue::Ready),
+                false => worker.cx.end_slice(Place::Own(Queue::Heavy)),
+            }
+            assert_roused(&rig, sleeper.join().unwrap());
+        });
+    }
+}
+
+/// A standby thread takes no heavy task, so it must not stay to be roused for one in a worker's place.
+#[test]
+fn calling_up_a_standby_against_a_worker_parking() {
+    model(UNBOUNDED, || {
+        let (rig, []) = Rig::new(None);
+        let pool = rig.pool.clone();
+        let worker = thread::spawn(move || {
+            let sleeper = Sleeper::new(false);
+            std::mem::forget(fall_asleep(&pool, &sleeper));
+            pool.dismiss_standby();
+        });
+        // It is only asked for, since a thread would make the model too large.
+        let asked = (rig.pool.stand_ins).change_demand(|demand| demand.standby = 1, |_| Ok(()));
+        rig.pool.recheck_standby();
+        worker.join().unwrap();
+        assert!(asked.is_ok() && !rig.pool.stand_ins.has_standby());
+    });
+}
+
+/// The sentinel clears the watchdog when it finds all asleep.
+#[test]
+fn a_late_alarm_against_a_runner_waking() {
+    model(UNBOUNDED, || {
+        let (rig, []) = Rig::new(None);
+        let (pool, sleeper) = (rig.pool.clone(), Sleeper::new(false));
+        pool.idle.set_watched(true, clock::now());
+        let parked = fall_asleep(&rig.pool, &sleeper).unwrap();
+        let sentinel = thread::spawn(move || _ = pool.idle.alarm(clock::now(), 1));
+        let _searching = rig.pool.idle.finish_park(parked, clock::now());
+        sentinel.join().unwrap();
+        assert!(rig.pool.idle.watchdog_due().is_some(), "nobody keeps watch");
     });
 }

@@ -4,22 +4,25 @@
 //! |---|---|
 //! | `worker` | what does a worker do, step by step? |
 //! | `worker_context`, `queues` | where does a spawned or woken task go? |
-//! | `order`, `lanes`, `shares` | which task is next? |
+//! | `order`, `shares` | which task is next? |
+//! | `timed_poll` | when must it yield? |
 //! | `idle` | who sleeps, who is woken, and why is no wake-up lost? |
-//! | `stuck` | how are a blocked worker's tasks found? |
+//! | `placement` | on which worker is a task fastest? |
+//! | `stuck`, `sentinel` | how are a blocked worker's tasks found? |
 //! | `stand_in` | who works while a worker blocks on purpose? |
 //! | `shutdown` | how is every task dropped once? |
 
 mod worker;
 
-mod lanes;
 mod order;
+mod placement;
 mod queues;
 mod shares;
+mod timed_poll;
 mod worker_context;
 
-mod backoff;
 mod idle;
+mod sentinel;
 mod shutdown;
 mod stand_in;
 mod stuck;
@@ -36,13 +39,14 @@ use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crossbeam_utils::CachePadded;
 use filch_core::sync::Mutex;
-use filch_core::{OwnedTasks, Runnable, Schedule};
+use filch_core::{OwnedTasks, Runnable, Schedule, Usage};
 
 use self::idle::Idle;
-pub(crate) use self::lanes::Credit;
-use self::queues::Queues;
 pub(crate) use self::queues::WorkerQueues;
+use self::queues::{Inlet, Queues};
+use self::sentinel::LongRequests;
 use self::shutdown::Shutdown;
 use self::stand_in::{Demand, Hire, StandIns};
 use self::worker::{Exit, Worker};
@@ -60,6 +64,9 @@ pub(crate) struct Pool {
     driver: DriverLock,
     shutdown: Shutdown,
     stand_ins: StandIns,
+    /// Otherwise there is no second runner until a task blocks in place.
+    needs_sentinel: bool,
+    long_requests: CachePadded<LongRequests>,
     /// One for each worker and one for all stand-ins. They refer back to the pool, so the end of shutdown
     /// takes them out.
     owners: Mutex<Vec<Arc<OwnedTasks>>>,
@@ -83,7 +90,13 @@ impl Pool {
             idle: Idle::new(),
             driver,
             shutdown: Shutdown::default(),
-            stand_ins: StandIns::new(config.max_blocking_threads, config.keep_alive),
+            stand_ins: StandIns::new(
+                config.max_blocking_threads,
+                config.standby_cap(),
+                config.keep_alive,
+            ),
+            needs_sentinel: workers > 1 || config.standby_cap() > 0,
+            long_requests: CachePadded::default(),
             owners: Mutex::default(),
             park_hooks: config.park_hooks.clone(),
             threads,
@@ -107,7 +120,11 @@ impl Pool {
             });
             // With no worker at all, nobody would shut down.
             started.inspect_err(|_| _ = (index == 0).then(|| self.release()))
-        })
+        })?;
+        if self.needs_sentinel {
+            self.start_sentinel()?;
+        }
+        Ok(())
     }
 
     fn start_runner(
@@ -144,13 +161,16 @@ impl Pool {
     #[inline(never)]
     fn spawn_from_outside(&self, task: Runnable) -> Result<(), SpawnError> {
         self.observers.count_outside_spawn();
-        self.inject(task, context::spend_credit())
+        // It passes only what others have queued, so that its thread's spawns keep their order.
+        let passes =
+            context::spend_head_start().is_some_and(|own| self.queues[Inlet::New].len() > own);
+        self.inject(task, if passes { Inlet::Ready } else { Inlet::New })
     }
 
-    /// Queues a task where any runner will find it: in the event lane if it has `credit`.
+    /// Queues a task where any runner will find it.
     #[inline]
-    fn inject(&self, task: Runnable, credit: Option<u8>) -> Result<(), SpawnError> {
-        self.queues.inject(task, credit);
+    fn inject(&self, task: Runnable, inlet: Inlet) -> Result<(), SpawnError> {
+        self.queues.inject(task, inlet);
         self.notify();
         self.shutdown.check_after_push()
     }
@@ -173,12 +193,6 @@ impl Pool {
                 })
             },
         )
-    }
-
-    /// Keeps this many stand-ins for workers that are stuck.
-    pub(crate) fn set_standby(self: &Arc<Self>, count: usize) -> io::Result<()> {
-        let count = if self.shutdown.has_begun() { 0 } else { count };
-        self.change_demand(|demand| demand.standby = count)
     }
 
     /// Applies `change`, and starts or retires stand-ins to match.
@@ -208,6 +222,7 @@ impl Pool {
         self.shutdown.begin(abandoned_jobs);
         self.idle.rouse_all().unpark();
         self.stand_ins.dismiss_spares();
+        self.idle.close();
     }
 
     /// Cancels, on a spawner's thread, the tasks that came after the runners had left.
@@ -254,8 +269,12 @@ impl Schedule for Pool {
             #[inline(always)]
             |worker| match worker {
                 Some(worker) => worker.push(task),
-                // Shutdown waits for every task that has an owner, so this one is not too late.
-                None => drop(self.inject(task, context::spend_credit())),
+                None => {
+                    // A wake from another thread is an event like a socket's.
+                    task.set_usage(Usage::AWAKENED);
+                    // Shutdown waits for every task that has an owner, so this one is not too late.
+                    drop(self.inject(task, Inlet::Ready));
+                }
             },
         );
     }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::Pool;
-use super::idle::{Moment, Parked, Sleeper};
+use super::idle::{Parked, Sleeper};
+use super::queues::Reach;
 use super::worker::Worker;
 use crate::context::{self, Role};
-use crate::driver::{Driver, DriverLock};
+use crate::driver::{Driver, DriverLock, Woken};
 use crate::handle::Executor;
 use crate::test_support::config;
 use crate::{Flavor, Runtime, clock};
@@ -52,7 +53,7 @@ impl Drop for Rig {
         if !std::thread::panicking() {
             self.pool.owners().iter().for_each(|owner| owner.close());
             self.pool.cancel_unattended();
-            self.pool.driver.shut_down(&mut Vec::new());
+            self.pool.driver.shut_down(&mut Woken::default());
             self.pool.release();
         }
     }
@@ -60,13 +61,9 @@ impl Drop for Rig {
 
 /// Has one more runner fall asleep, short of waiting. `None` if it finds work instead.
 pub(super) fn fall_asleep<'a>(pool: &'a Pool, sleeper: &'a Arc<Sleeper>) -> Option<Parked<'a>> {
-    pool.idle.add_runner(clock::now()).unpark();
-    let moment = Moment {
-        now: clock::now(),
-        expects_work_soon: false,
-    };
+    pool.idle.add_runner(clock::now());
     let parked = pool
         .idle
-        .prepare_park(pool.idle.start_searching(), sleeper, &pool.driver, moment);
-    (!pool.queues.has_work()).then_some(parked)
+        .prepare_park(pool.idle.start_searching(), sleeper, &pool.driver, false);
+    (!pool.queues.has_work(Reach::All)).then_some(parked)
 }

@@ -1,147 +1,216 @@
-//! Dividing a runner's time between priorities.
+//! Dividing a runner's time between the classes of work.
 //!
-//! The highest class that is waiting runs. A class that is passed over earns credit in proportion to
-//! the time that this takes, and spends it on polls out of order. The clock is read only while more than
-//! one class is waiting.
+//! The highest class that is waiting runs. A class that is passed over earns credit in proportion to the
+//! time that this takes, and once it has a slice's worth, spends it out of order.
+
+use std::time::Duration;
 
 use crate::clock::Instant;
+use crate::tuning::{
+    BULK_SHARE_DIVISOR, LONGEST_DETOUR, PRIORITY_SHARE_DIVISOR, SETTLING_TIME, SLICE,
+};
 
-use filch_core::Priority;
+/// From the highest to the lowest. The two in the middle are the tasks of Normal priority.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Class {
+    High,
+    /// What events have woken, and what has used little time since.
+    Light,
+    /// Heavy tasks, and crowds.
+    Bulk,
+    Low,
+}
 
-use crate::tuning::{LONGEST_CHARGED_POLL, PRIORITY_CREDIT_TO_RUN, PRIORITY_SHARE_DIVISOR};
-
-const CLASSES: [Priority; 3] = [Priority::High, Priority::Normal, Priority::Low];
+const CLASSES: [Class; 4] = [Class::High, Class::Light, Class::Bulk, Class::Low];
 
 #[derive(Default)]
 pub(super) struct Shares {
-    credit: [i64; 3],
+    /// In nanoseconds, for each class.
+    credit: [i64; 4],
     contest: Option<Contest>,
 }
 
-/// A poll that began while several classes were waiting.
+/// A choice that was made while several classes were waiting.
 struct Contest {
-    waiting: [bool; 3],
-    winner: usize,
+    waiting: [bool; 4],
+    winner: Class,
     start: Instant,
 }
 
 impl Shares {
-    /// The class to poll next, given which of High, Normal and Low are waiting. If none is, Normal.
-    pub(super) fn choose(&mut self, waiting: [bool; 3], clock: impl Fn() -> Instant) -> Priority {
-        let mut now = None;
+    /// The class to serve next, given which are waiting. If none is, `Light`.
+    #[inline]
+    pub(super) fn choose(&mut self, waiting: [bool; 4], now: Instant) -> Class {
         if let Some(contest) = self.contest.take() {
-            self.settle(&contest, *now.insert(clock()));
+            self.settle(&contest, now);
         }
-        for (credit, _) in self
-            .credit
-            .iter_mut()
-            .zip(waiting)
-            .filter(|(_, waits)| !waits)
-        {
-            // Credit is for waiting. A debt stays, or a class could shed it between two polls.
-            *credit = (*credit).min(0);
-        }
-        let mut classes = (0..CLASSES.len()).filter(|&class| waiting[class]);
-        let highest = classes.next().unwrap_or(Priority::Normal as usize);
+        // Credit is for waiting. A debt stays, or a class could shed it between two polls.
+        let absent = CLASSES
+            .into_iter()
+            .filter(|&class| !waiting[class as usize]);
+        absent.for_each(|class| self.forfeit(class));
+        let mut classes = CLASSES.into_iter().filter(|&class| waiting[class as usize]);
+        let highest = classes.next().unwrap_or(Class::Light);
         if classes.clone().next().is_none() {
-            return CLASSES[highest];
+            return highest;
         }
-        let winner = classes
-            .rfind(|&class| self.credit[class] >= PRIORITY_CREDIT_TO_RUN.as_nanos() as i64)
-            .unwrap_or(highest);
+        let is_owed = |&class: &Class| self.credit[class as usize] >= nanos(SLICE);
+        let winner = classes.rfind(is_owed).unwrap_or(highest);
         self.contest = Some(Contest {
             waiting,
             winner,
-            start: now.unwrap_or_else(clock),
+            start: now,
         });
-        CLASSES[winner]
+        winner
+    }
+
+    /// Takes away the credit of a class that has no use for it.
+    #[inline]
+    pub(super) fn forfeit(&mut self, class: Class) {
+        self.credit[class as usize] = self.credit[class as usize].min(0);
     }
 
     /// The runner slept, so the time since the last choice was nobody's, and no class has been waiting.
     pub(super) fn interrupt(&mut self) {
         self.contest = None;
-        self.credit = self.credit.map(|credit| credit.min(0));
+        CLASSES.into_iter().for_each(|class| self.forfeit(class));
     }
 
-    fn settle(
-        &mut self,
-        &Contest {
-            waiting,
-            winner,
-            start,
-        }: &Contest,
-        now: Instant,
-    ) {
-        let elapsed = (now - start).min(LONGEST_CHARGED_POLL).as_nanos() as i64;
+    fn settle(&mut self, contest: &Contest, now: Instant) {
+        let (winner, waiting) = (contest.winner as usize, contest.waiting);
+        // A poll that blocked must not shut a priority out for minutes.
+        let elapsed = now
+            .saturating_duration_since(contest.start)
+            .min(SETTLING_TIME);
         if waiting[..winner].contains(&true) {
-            self.credit[winner] -= elapsed;
+            self.credit[winner] -= nanos(elapsed);
+        }
+        // Normal tasks have one share between them.
+        if contest.winner == Class::Bulk && waiting[..winner] == [true, true] {
+            self.credit[Class::Light as usize] -= nanos(elapsed);
         }
         for class in (winner + 1..CLASSES.len()).filter(|&class| waiting[class]) {
-            self.credit[class] += elapsed / PRIORITY_SHARE_DIVISOR;
+            self.credit[class] += match (contest.winner, CLASSES[class]) {
+                // Whatever ran for longer than light work does was no better than bulk work.
+                (Class::Light, Class::Bulk) => {
+                    let light = elapsed.min(2 * SLICE);
+                    nanos(light) / i64::from(BULK_SHARE_DIVISOR) + nanos(elapsed - light)
+                }
+                (_, Class::Bulk) if waiting[Class::Light as usize] => 0,
+                _ => nanos(elapsed) / i64::from(PRIORITY_SHARE_DIVISOR),
+            };
+        }
+        if !waiting[Class::High as usize] {
+            let bulk = &mut self.credit[Class::Bulk as usize];
+            *bulk = (*bulk).clamp(-nanos(LONGEST_DETOUR), nanos(LONGEST_DETOUR));
         }
     }
 }
 
+#[inline]
+fn nanos(time: Duration) -> i64 {
+    time.as_nanos() as i64
+}
+
 #[cfg(all(test, not(filch_loom)))]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
-    #[test]
-    fn a_poll_that_blocked_is_soon_forgiven() {
+    /// How many polls of a millisecond the first class makes before the second's next, after one of `blocked`.
+    fn polls_after_a_block(waiting: [bool; 4], blocked: Duration) -> u32 {
         let (mut shares, mut now) = (Shares::default(), Instant::now());
-        let mut high_polls_until_normal = |normal_takes| {
+        let first = Shares::default().choose(waiting, now);
+        let mut polls_until_the_other = |other_takes| {
             let mut polls = 0;
-            while shares.choose([true, true, false], || now) == Priority::High {
+            while shares.choose(waiting, now) == first {
                 now += Duration::from_millis(1);
                 polls += 1;
             }
-            now += normal_takes;
+            now += other_takes;
             polls
         };
-        high_polls_until_normal(Duration::from_secs(3600));
-        assert!(high_polls_until_normal(Duration::ZERO) <= 1600);
+        polls_until_the_other(blocked);
+        polls_until_the_other(Duration::ZERO)
+    }
+
+    #[test]
+    fn a_poll_that_blocked_is_soon_forgiven() {
+        let hour = Duration::from_secs(3600);
+        assert!(polls_after_a_block([true, true, false, false], hour) <= 802);
+        assert!(polls_after_a_block([false, true, true, false], hour) <= 4);
     }
 
     #[test]
     fn credit_does_not_outlast_a_sleep() {
         let (mut shares, start) = (Shares::default(), Instant::now());
-        let later = start + Duration::from_millis(50);
-        assert_eq!(shares.choose([true, true, false], || start), Priority::High);
+        let (later, both) = (
+            start + Duration::from_millis(50),
+            [true, true, false, false],
+        );
+        assert_eq!(shares.choose(both, start), Class::High);
         assert_eq!(
-            shares.choose([false, true, false], || later),
-            Priority::Normal
+            shares.choose([false, true, false, false], later),
+            Class::Light
         );
         shares.interrupt();
-        assert_eq!(shares.choose([true, true, false], || later), Priority::High);
+        assert_eq!(shares.choose(both, later), Class::High);
+    }
+
+    /// The share of each class, if its polls take this long.
+    fn shares_of(waiting: [bool; 4], micros: [u64; 4]) -> [f64; 4] {
+        let (mut shares, start) = (Shares::default(), Instant::now());
+        let (mut spent, total) = (
+            [Duration::ZERO; 4],
+            Duration::from_micros(400 * micros[1].max(1000)),
+        );
+        while spent.iter().sum::<Duration>() < total {
+            let class = shares.choose(waiting, start + spent.iter().sum()) as usize;
+            spent[class] += Duration::from_micros(micros[class]);
+        }
+        spent.map(|time| time.div_duration_f64(total))
     }
 
     #[test]
-    fn lower_classes_get_their_share_of_time_whatever_the_poll_lengths() {
-        for waiting in [
-            [true, true, true],
-            [true, false, true],
-            [false, true, true],
-            [true, true, false],
-        ] {
-            for micros in [[1, 1, 1], [1, 5000, 300], [5000, 1, 1], [100, 100, 2000]] {
-                let (mut shares, start) = (Shares::default(), Instant::now());
-                let mut spent = [Duration::ZERO; 3];
-                let total = Duration::from_millis(400);
-                while spent.iter().sum::<Duration>() < total {
-                    let now = start + spent.iter().sum();
-                    let class = shares.choose(waiting, || now) as usize;
-                    spent[class] += Duration::from_micros(micros[class]);
-                }
-                for class in (0..3).filter(|&class| waiting[class]).skip(1) {
-                    let share = spent[class].div_duration_f64(total);
+    fn lower_priorities_get_their_share_of_time_whatever_the_poll_lengths() {
+        let kinds_of_normal = [(false, false), (true, false), (false, true), (true, true)];
+        let others = [(true, true), (true, false), (false, true)];
+        let lengths = [[1, 1, 1], [10, 5000, 300], [5000, 1, 1], [100, 100, 2000]];
+        for ((light, bulk), (high, low)) in kinds_of_normal
+            .into_iter()
+            .flat_map(|it| others.map(|other| (it, other)))
+        {
+            for [of_high, of_normal, of_low] in lengths {
+                let waiting = [high, light, bulk, low];
+                let got = shares_of(waiting, [of_high, of_normal, of_normal, of_low]);
+                let by_priority = [
+                    (high, got[0]),
+                    (light || bulk, got[1] + got[2]),
+                    (low, got[3]),
+                ];
+                for (_, share) in by_priority.into_iter().filter(|(waits, _)| *waits).skip(1) {
                     assert!(
                         (0.045..0.075).contains(&share),
-                        "{waiting:?} {micros:?}: {spent:?}"
+                        "{waiting:?}, {of_normal} µs: {got:?}"
                     );
                 }
             }
+        }
+    }
+
+    #[test]
+    fn long_polls_that_events_began_are_no_better_than_bulk_work() {
+        let share = shares_of([false, true, true, false], [0, 1000, 1000, 0])[2];
+        assert!((0.3..=0.5).contains(&share), "{share}");
+    }
+
+    #[test]
+    fn bulk_work_gets_a_ninth_beside_light_tasks() {
+        for (light, bulk) in [(1, 1), (5, 400), (150, 5), (40, 30)] {
+            let share = shares_of([false, true, true, false], [0, light, bulk, 0])[2];
+            assert!(
+                (0.10..0.12).contains(&share),
+                "{light} and {bulk} µs: {share}"
+            );
         }
     }
 }

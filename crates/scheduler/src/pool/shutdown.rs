@@ -30,10 +30,11 @@ use super::WorkerContext;
 use super::queues::Queues;
 use crate::clock;
 use crate::context::{self, Role};
+use crate::driver::Woken;
 use crate::handle::SpawnError;
 use crate::observe::WorkerStats;
 use crate::poll::cancel_task;
-use crate::tuning::{SHUTDOWN_GRACE, SHUTDOWN_RECHECK};
+use crate::tuning::SETTLING_TIME;
 
 const OPEN: usize = 0;
 const CLOSING: usize = 1;
@@ -75,7 +76,7 @@ pub(super) fn clean_up(cx: &WorkerContext) {
     let (pool, start) = (&*cx.pool, clock::now());
     let (shutdown, owners) = (&pool.shutdown, pool.owners());
     let cancel_queued = || sweep(&pool.queues, |task| cancel_task(task, &cx.stats));
-    let mut woken = Vec::new();
+    let mut woken = Woken::default();
     cx.stop_taking_tasks();
     let next = loop {
         let generation = shutdown.progress.lock().generation;
@@ -84,7 +85,7 @@ pub(super) fn clean_up(cx: &WorkerContext) {
         std::iter::from_fn(|| shutdown.progress.lock().abandoned_jobs.pop_front()).for_each(drop);
         cancel_queued();
 
-        let grace_is_over = clock::now() - start >= SHUTDOWN_GRACE;
+        let grace_is_over = clock::now() - start >= SETTLING_TIME;
         let blocked = pool.stand_ins.blocked();
         if grace_is_over || shutdown.progress.lock().at_work <= blocked + 1 {
             pool.driver.shut_down(&mut woken);
@@ -218,7 +219,7 @@ impl Shutdown {
                 return Next::SweepAndEnd;
             }
             progress.keeper_is_waiting = true;
-            progress = self.changed.wait(progress, Some(SHUTDOWN_RECHECK));
+            progress = self.changed.wait(progress, Some(SETTLING_TIME / 10));
             progress.keeper_is_waiting = false;
         }
         if progress.is_done {

@@ -1,7 +1,7 @@
 //! Counting the threads that run tasks while a worker cannot: during `block_in_place`, or when all are stuck.
 //!
 //! A stand-in is a runner with no queues of its own. It replaces no worker in particular: there are
-//! simply as many as there are blocked runners, plus those that the monitor asks for.
+//! simply as many as there are blocked runners, plus those that the sentinel calls up.
 
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,6 +19,11 @@ pub(super) struct StandIns {
     ///
     /// Ordering: none. The lock decides who retires, and the sleepers' lock shows this to a sleeper.
     has_surplus: AtomicBool,
+    /// Copies of whether `standby` and `blocked` are above zero.
+    ///
+    /// Ordering: as above, and see `recheck_standby`.
+    has_standby: AtomicBool,
+    has_blocked: AtomicBool,
 }
 
 #[derive(Default)]
@@ -27,8 +32,9 @@ pub(super) struct Demand {
     pub(super) blocked: usize,
     /// How many of those get a stand-in.
     cap: usize,
-    /// Stand-ins that the monitor asks for.
+    /// Stand-ins that the sentinel has called up.
     pub(super) standby: usize,
+    standby_cap: usize,
     /// Stand-ins that are running or on their way.
     active: usize,
     /// Retired threads that can be summoned again.
@@ -46,15 +52,18 @@ pub(super) enum Hire {
 }
 
 impl StandIns {
-    pub(super) fn new(cap: usize, keep_alive: Duration) -> Self {
+    pub(super) fn new(cap: usize, standby_cap: usize, keep_alive: Duration) -> Self {
         Self {
             demand: Mutex::new(Demand {
                 cap,
+                standby_cap,
                 ..Demand::default()
             }),
             summoned: Condvar::default(),
             keep_alive,
             has_surplus: AtomicBool::new(false),
+            has_standby: AtomicBool::new(false),
+            has_blocked: AtomicBool::new(false),
         }
     }
 
@@ -67,7 +76,7 @@ impl StandIns {
         let mut demand = self.demand.lock();
         let wanted_before = demand.wanted();
         change(&mut demand);
-        self.publish_surplus(&demand);
+        self.publish(&demand);
         // During shutdown each ends after a sweep, and those that have are not replaced.
         let present = if demand.is_shutting_down {
             wanted_before
@@ -91,7 +100,7 @@ impl StandIns {
             demand = self.demand.lock();
             if started.is_err() {
                 demand.active -= 1;
-                self.publish_surplus(&demand);
+                self.publish(&demand);
                 return started;
             }
         }
@@ -103,6 +112,15 @@ impl StandIns {
         self.has_surplus.load(Relaxed)
     }
 
+    #[inline]
+    pub(super) fn has_standby(&self) -> bool {
+        self.has_standby.load(Relaxed)
+    }
+
+    pub(super) fn has_blocked(&self) -> bool {
+        self.has_blocked.load(Relaxed)
+    }
+
     /// Turns the calling stand-in into a spare thread, if there is one too many and `may_leave`.
     pub(super) fn try_retire(&self, may_leave: impl FnOnce() -> bool) -> bool {
         let mut demand = self.demand.lock();
@@ -111,7 +129,7 @@ impl StandIns {
             demand.active -= 1;
             demand.spare += 1;
         }
-        self.publish_surplus(&demand);
+        self.publish(&demand);
         retires
     }
 
@@ -136,6 +154,12 @@ impl StandIns {
         self.demand.lock().active -= 1;
     }
 
+    /// How many runners there are to be with this many workers, once all have started.
+    pub(super) fn runners_beside(&self, workers: usize) -> usize {
+        let demand = self.demand.lock();
+        (workers + demand.active).saturating_sub(demand.blocked)
+    }
+
     pub(super) fn blocked(&self) -> usize {
         self.demand.lock().blocked
     }
@@ -145,9 +169,11 @@ impl StandIns {
         self.summoned.notify_all();
     }
 
-    fn publish_surplus(&self, demand: &Demand) {
+    fn publish(&self, demand: &Demand) {
         self.has_surplus
             .store(demand.active > demand.wanted(), Relaxed);
+        self.has_standby.store(demand.standby > 0, Relaxed);
+        self.has_blocked.store(demand.blocked > 0, Relaxed);
     }
 }
 
@@ -162,6 +188,13 @@ impl Demand {
             )));
         }
         Ok(())
+    }
+
+    /// Asks for one more stand-in than there is, within the cap. Those that were dismissed but are still in a
+    /// poll count.
+    pub(super) fn add_standby(&mut self) {
+        let present = self.active.saturating_sub(self.blocked.min(self.cap));
+        self.standby = (present + 1).min(self.standby_cap);
     }
 
     fn wanted(&self) -> usize {

@@ -1,30 +1,25 @@
 //! The loop of a worker or a stand-in: poll its own tasks, with a tick now and then; search; park.
 
-use crate::clock::Instant;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
-use filch_core::{OwnedTasks, Polled, Priority, Runnable, memory};
+use filch_core::{OwnedTasks, Polled, Runnable, budget, memory};
 
-use super::idle::{Moment, Searching, Sleeper};
-use super::order::{self, Order};
-use super::queues::WorkerQueues;
-use super::stuck::StuckDetector;
-use super::{Pool, WorkerContext, shutdown};
+use super::idle::{Searching, Sleeper};
+use super::order::Order;
+use super::queues::{Inlet, Queue, Reach, WorkerQueues};
+use super::{Pool, WorkerContext, placement, shutdown, timed_poll};
+use crate::Hook;
+use crate::clock::{self, Instant};
 use crate::config::call;
 use crate::context::{self, Role};
+use crate::driver::Woken;
 use crate::observe::WorkerStats;
 use crate::pace::{Pace, Tick};
-use crate::poll::poll_task;
+use crate::poll::poll_task_and;
 use crate::trim::Trimmer;
-use crate::tuning::{
-    MAX_TIME_WITHOUT_SOCKETS, MAX_UNSPLIT_BATCH, PARK_WORTH_A_SPIN, PARK_WORTH_STAYING_ARMED,
-    POLLS_OF_A_LIGHT_LOAD, SPIN, USES_TIMEOUTS,
-};
-use crate::{Hook, clock};
-use filch_core::budget;
+use crate::tuning::{MAX_TIME_WITHOUT_SOCKETS, POLLS_OF_A_LIGHT_LOAD, SLICE, SPIN, STUCK_AFTER};
 
 pub(super) struct Worker {
     pub(super) cx: Rc<WorkerContext>,
@@ -32,18 +27,19 @@ pub(super) struct Worker {
     owner: Arc<OwnedTasks>,
     order: Order,
     pace: Pace,
-    stuck: StuckDetector,
     trimmer: Trimmer,
     sleeper: Arc<Sleeper>,
     searching: Option<Searching>,
     /// The driver's wakers, between collecting and waking them.
-    woken: Vec<Waker>,
+    woken: Woken,
     /// From whom and when it last stole, until it runs dry.
     last_steal: Option<(usize, Instant)>,
-    /// Whose backlog it last compared with its own.
+    /// Whose queues it last compared with its own.
     last_compared: usize,
     /// When it last had a look at the sockets, or slept, or found none to look at.
     wanted_sockets_at: Instant,
+    /// Whether the polls before its last timed tick were slow.
+    polls_were_slow: bool,
     last_park: Duration,
     polls_at_last_park: u64,
     polls_at_last_fetch: u64,
@@ -63,16 +59,16 @@ impl Worker {
         let now = clock::now();
         Self {
             owner: pool.owner(stats.index),
-            order: Order::default(),
+            order: Order::new(now),
             pace: Pace::new(now),
-            stuck: StuckDetector::new(now),
             trimmer: Trimmer::default(),
             sleeper: Sleeper::new(own.is_none()),
             searching: None,
-            woken: Vec::new(),
+            woken: Woken::default(),
             last_steal: None,
             last_compared: stats.index,
             wanted_sockets_at: now,
+            polls_were_slow: false,
             last_park: Duration::ZERO,
             polls_at_last_park: 0,
             polls_at_last_fetch: 0,
@@ -114,74 +110,111 @@ impl Worker {
 
     pub(super) fn begin(&mut self) {
         let now = clock::now();
-        self.beat(now);
-        self.cx.pool.idle.add_runner(now).unpark();
+        timed_poll::install();
+        self.show_life(now);
+        self.cx.pool.idle.add_runner(now);
     }
 
     /// Polls one task, if it can find any.
     #[inline(always)]
     pub(super) fn step(&mut self) -> bool {
-        let Some(task) = self
-            .order
-            .next(&self.cx, &mut self.stuck)
-            .or_else(|| self.search())
-        else {
+        let next = self.order.next(&self.cx, self.pace.now());
+        let Some(task) = next.or_else(|| self.search()) else {
             return false;
         };
         self.stop_searching();
-        task.set_last_worker(self.cx.stats.index);
-        match poll_task(task, &self.owner, &self.cx.stats) {
+        let (cx, pace) = (&*self.cx, &mut self.pace);
+        task.set_last_worker(cx.stats.index);
+        let (usage, mut steps) = (task.usage(), 0);
+        let polled = poll_task_and(
+            timed_poll::begin(pace, usage),
+            task,
+            &self.owner,
+            &cx.stats,
+            #[inline(always)]
+            |task| {
+                steps = pace.count_poll();
+                task.set_usage(usage.after_poll(steps));
+            },
+        );
+        match polled {
             Polled::Suspended => {}
-            Polled::Woken(task) => self.cx.requeue(task),
-            Polled::Finished(finished) => drop(finished),
+            Polled::Woken(task) => self.order.requeue(cx, task, pace.now()),
+            Polled::Finished(finished) => {
+                drop(finished);
+                steps = pace.count_poll();
+            }
         }
-        if self.pace.count_poll() {
-            self.check_clock();
+        if steps > 0 {
+            self.order.charge(cx, steps);
         }
-        true
-    }
-
-    #[inline(never)]
-    fn check_clock(&mut self) {
-        if let Some(tick) = self.pace.check() {
+        if self.pace.is_check_due()
+            && let Some(tick) = self.pace.check()
+        {
             self.tick(tick);
         }
+        true
     }
 
     /// Attends to everything that is not in our own queues.
     #[inline(never)]
     fn tick(&mut self, tick @ Tick { now, .. }: Tick) {
+        self.order.tick(tick);
         if tick.is_timed {
-            self.beat(now);
+            self.show_life(now);
+            self.cx.pool.idle.show_life(now);
             self.cx.stats.add_busy_time(self.pace.lap(now));
-            self.stuck.scan_if_due(self.cx.pool.queues.peers(), now);
             self.balance();
+            // One slow poll may only have found the caches cold.
+            let stay_slow = std::mem::replace(&mut self.polls_were_slow, tick.polls_were_slow);
+            self.cx
+                .set_polls_are_slow(stay_slow && tick.polls_were_slow);
         }
-        let (cx, pool) = (&*self.cx, &*self.cx.pool);
         // More events would only queue behind those that we have, unless they outrank them.
-        let wants_sockets = cx.own.as_ref().is_none_or(|own| own.events.is_empty())
-            || pool.queues.has_ranks()
+        let wants_sockets = (self.cx.own.as_ref()).is_none_or(|own| own[Queue::Ready].is_empty())
+            || self.cx.pool.queues.has_ranks()
             || now - self.wanted_sockets_at >= MAX_TIME_WITHOUT_SOCKETS;
         if wants_sockets {
             self.wanted_sockets_at = now;
         }
-        self.order.tick(cx, tick);
-        if pool.driver.may_have_events(wants_sockets, now) {
+        if self.cx.pool.driver.may_have_events(wants_sockets, now) {
             self.poll_driver();
         }
     }
 
-    pub(super) fn poll_driver(&mut self) {
-        self.cx.pool.driver.poll(&mut self.woken);
-        self.cx.wake_events(&mut self.woken);
+    /// Tells the others that this runner is not stuck, and looks who is.
+    fn show_life(&mut self, now: Instant) {
+        let pool = &self.cx.pool;
+        match &self.cx.own {
+            Some(own) => {
+                own.shared.heartbeat.beat(now);
+                pool.dismiss_standby();
+            }
+            None => self.order.reach = pool.reach_of_stand_ins(now),
+        }
+        self.order.stuck.scan_if_due(pool.queues.peers(), now);
     }
 
-    /// Lets thieves try us again if it is time, and compares our backlog with the next worker's. Without
-    /// that, one task that never ends would keep this core while another worker has a queue.
+    pub(super) fn poll_driver(&mut self) {
+        self.order.may_have_missed_events = false;
+        self.cx.pool.driver.poll(&mut self.woken);
+        self.wake_events();
+    }
+
+    fn wake_events(&mut self) {
+        if !self.woken.is_empty() {
+            // A waker may block.
+            self.stop_searching();
+            self.cx.wake_events(&mut self.woken);
+            self.pace.skip_to(clock::recent());
+        }
+    }
+
+    /// Lets thieves try us again if it is time, and compares our queues with the next worker's. Without
+    /// that, one task that never ends would keep this core while another worker has many.
     pub(super) fn balance(&mut self) {
         let (cx, peers) = (&*self.cx, self.cx.pool.queues.peers());
         let Some(own) = &cx.own else { return };
-        let own_len = own.backlog.len() + usize::from(!own.shared.slot.is_empty());
         if own.shared.backoff.tick() && own.stealable() > 0 {
             cx.notify(own);
         }
@@ -190,10 +223,14 @@ impl Worker {
             others.filter(|&index| index != own.index && peers[index].is_worth_a_look());
         let Some(index) = others.next() else { return };
         self.last_compared = index;
-        let before = own.backlog.len();
-        if peers[index].share_backlog(own, own_len) {
-            cx.stats
-                .count_steal(own.backlog.len().saturating_sub(before));
+        let before = own.stealable();
+        if own[Queue::Ready].is_empty() && self.order.has_bulk(cx) {
+            peers[index].share(Queue::Ready, own);
+        }
+        peers[index].share(Queue::Heavy, own);
+        peers[index].share(Queue::New, own);
+        if let stolen @ 1.. = own.stealable().saturating_sub(before) {
+            cx.stats.count_steal(stolen);
             cx.notify(own);
         }
     }
@@ -201,18 +238,26 @@ impl Worker {
     /// Looks for a task everywhere, for a short while.
     #[inline(never)]
     fn search(&mut self) -> Option<Runnable> {
+        if std::mem::take(&mut self.order.may_have_missed_events) && self.order.has_bulk(&self.cx) {
+            if self.cx.pool.driver.may_have_events(true, self.pace.now()) {
+                self.poll_driver();
+            }
+            if let Some(task) = self.order.next(&self.cx, self.pace.now()) {
+                return Some(task);
+            }
+        }
         let idle = &self.cx.pool.idle;
         let searching = self.searching.get_or_insert_with(|| idle.start_searching());
         let spins = idle.is_only_searcher(searching) && self.spinning_may_pay();
         let start = clock::now();
-        let peers = self.cx.pool.queues.peers();
         if let Some((victim, stolen_at)) = self.last_steal.take() {
-            peers[victim].shared.backoff.record_steal(start - stolen_at);
+            let victim = &self.cx.pool.queues.peers()[victim];
+            victim.shared.backoff.record_steal(start - stolen_at);
         }
-        self.beat(start);
-        self.stuck.scan_if_due(peers, start);
+        self.show_life(start);
         let mut now = start;
         loop {
+            self.pace.skip_to(now);
             let found = self.search_once(now);
             if found.is_some() || !spins || now - start >= SPIN {
                 return found;
@@ -223,22 +268,23 @@ impl Worker {
     }
 
     fn search_once(&mut self, now: Instant) -> Option<Runnable> {
-        (self.order.next_injected(&self.cx))
-            .or_else(|| self.fetch_batch(now))
-            .or_else(|| self.steal(now))
-            .or_else(|| order::rescue(&self.cx, &mut self.stuck))
-            .or_else(|| order::next_ranked(&self.cx, Priority::High))
-            .or_else(|| order::next_ranked(&self.cx, Priority::Low))
+        let own = (self.order.next(&self.cx, now)).or_else(|| self.fetch_batch(now));
+        own.or_else(|| self.steal(now)).or_else(|| {
+            let (queues, reach) = (&self.cx.pool.queues, self.order.reach);
+            let inlet = [Inlet::High, Inlet::Low]
+                .into_iter()
+                .find(|&inlet| queues.offers(inlet, reach))?;
+            self.order.next_ranked(&self.cx, inlet)
+        })
     }
 
     /// Gets events of our own, if the alternative is to split a batch that its worker will soon be through.
     fn fetch_batch(&mut self, now: Instant) -> Option<Runnable> {
         let pool = &self.cx.pool;
-        if self.cx.own.is_none() || !pool.driver.has_sources() || self.stuck.has_any() {
+        if self.cx.own.is_none() || !pool.driver.has_sources() || self.order.stuck.has_any() {
             return None;
         }
-        let batch = pool.queues.longest_batch();
-        let batch = batch.filter(|batch| (1..=MAX_UNSPLIT_BATCH).contains(batch))?;
+        let batch = placement::batch_to_spare(&pool.queues)?;
         pool.driver.poll(&mut self.woken);
         self.wanted_sockets_at = now;
         if self.woken.is_empty() {
@@ -250,33 +296,33 @@ impl Worker {
         let recent_polls = polls - std::mem::replace(&mut self.polls_at_last_fetch, polls);
         let is_meagre = self.woken.len().max(recent_polls as usize) < batch / 2;
         let stolen = is_meagre.then(|| self.steal(now)).flatten();
-        // A waker may block.
-        self.stop_searching();
-        self.cx.wake_events(&mut self.woken);
-        stolen.or_else(|| self.order.next(&self.cx, &mut self.stuck))
+        self.wake_events();
+        stolen.or_else(|| self.order.next(&self.cx, now))
     }
 
     fn steal(&mut self, now: Instant) -> Option<Runnable> {
         let (cx, queues) = (&*self.cx, &self.cx.pool.queues);
-        let (own, peers) = (cx.own.as_ref(), queues.peers());
+        let (own, peers, reach) = (cx.own.as_ref(), queues.peers(), self.order.reach);
         // However poor a steal is, it comes before Low work.
-        let ignores_backoff = queues.has_ranks() && queues.has_injected(Priority::Low);
+        let ignores_backoff = queues.has_ranks() && queues.has(Inlet::Low);
         // Start somewhere else each time, so that thieves spread out.
         let first = (cx.stats.index + cx.stats.steal_operations.get() as usize) % peers.len();
         let mut victims = (first..peers.len()).chain(0..first);
-        let (victim, taken) = victims.find_map(|index| {
+        let (victim, task) = victims.find_map(|index| {
             let peer = &peers[index];
             // What it has not begun is the cheapest to move, and no reason to back off.
-            if let Some(taken) = peer.steal_from_inbox(own) {
-                return Some((None, taken));
+            if let Some(task) = peer.steal_from_inbox(own) {
+                return Some((None, task));
             }
             let peer = Some(peer).filter(|peer| ignores_backoff || peer.is_worth_a_look())?;
-            Some((Some(index), peer.steal(own)?))
+            let bulk = || (reach == Reach::All).then(|| peer.steal(&Queue::BULK, own))?;
+            Some((Some(index), peer.steal(&Queue::LIGHT, own).or_else(bulk)?))
         })?;
         cx.stats
             .count_steal(1 + own.map_or(0, WorkerQueues::stealable));
+        cx.expect_followers();
         self.last_steal = own.and(victim).map(|victim| (victim, now));
-        Some(order::start_taken(cx, taken))
+        Some(self.order.begin_slice(cx, task))
     }
 
     /// Spinning pays if tasks have been coming at short intervals. With sockets, the next most likely comes
@@ -285,8 +331,7 @@ impl Worker {
     fn spinning_may_pay(&self) -> bool {
         let driver = &self.cx.pool.driver;
         let is_light = self.cx.stats.polls() - self.polls_at_last_park <= POLLS_OF_A_LIGHT_LOAD;
-        self.last_park < PARK_WORTH_A_SPIN
-            && (!driver.has_sources() || (is_light && driver.is_locked()))
+        self.last_park < SLICE && (!driver.has_sources() || (is_light && driver.is_locked()))
     }
 
     #[inline]
@@ -301,7 +346,7 @@ impl Worker {
         let pool = &self.cx.pool;
         if let Some(searching) = self.searching.take() {
             pool.idle
-                .stop_searching(searching, || pool.queues.has_work())
+                .stop_searching(searching, || pool.queues.has_work(Reach::All))
                 .unpark();
         }
     }
@@ -321,11 +366,12 @@ impl Worker {
             (self.last_park, self.polls_at_last_park) = (now - start, cx.stats.polls());
             (self.pace, self.wanted_sockets_at) = (Pace::new(now), now);
             self.order.restart();
+            if self.last_park >= STUCK_AFTER {
+                self.polls_were_slow = false;
+                cx.set_polls_are_slow(false);
+            }
         }
-        if !self.woken.is_empty() {
-            self.stop_searching();
-            cx.wake_events(&mut self.woken);
-        }
+        self.wake_events();
         self.call(&cx.pool.park_hooks.after);
     }
 
@@ -334,64 +380,48 @@ impl Worker {
         if hook.is_some() {
             self.stop_searching();
             call(hook);
+            self.pace.skip_to(clock::now());
         }
     }
 
     /// Returns the time at which it ended.
     fn sleep(&mut self, cx: &WorkerContext, mut now: Instant) -> Instant {
         let (pool, sleeper) = (&*cx.pool, self.sleeper.clone());
-        let expects_work_soon = self.last_park < PARK_WORTH_STAYING_ARMED;
-        let searching = self
-            .searching
-            .take()
-            .unwrap_or_else(|| pool.idle.start_searching());
+        let searching = (self.searching.take()).unwrap_or_else(|| pool.idle.start_searching());
         if let Some(own) = &cx.own {
             own.shared.heartbeat.park();
         }
-        let mut parked = (pool.idle).prepare_park(
-            searching,
-            &sleeper,
-            &pool.driver,
-            Moment {
-                now,
-                expects_work_soon,
-            },
-        );
+        let expects_work_soon = self.last_park < STUCK_AFTER;
+        let parked = (pool.idle).prepare_park(searching, &sleeper, &pool.driver, expects_work_soon);
+        if cx.own.is_some() {
+            cx.pool.dismiss_standby();
+        }
         // Whoever sets the last two then rouses the sleepers, so either we see them or it sees us.
-        if !(pool.queues.has_work() || pool.shutdown.has_begun() || self.is_surplus()) {
+        if !(pool.queues.has_work(self.reach(now))
+            || pool.shutdown.has_begun()
+            || self.is_surplus())
+        {
             let _parked = cx.stats.park();
             loop {
                 parked.wait(self.trimmer.time_left(now), &mut self.woken);
                 now = clock::now();
-                let trim_is_due = self
-                    .trimmer
-                    .time_left(now)
-                    .is_some_and(|left| left.is_zero());
+                let trim_is_due = self.trimmer.time_left(now) == Some(Duration::ZERO);
                 if !self.woken.is_empty() || sleeper.is_roused() || trim_is_due {
-                    break;
-                }
-                // A task can also be waiting for a searcher that is trimming, or after a mere `offer`.
-                self.stuck.scan_if_due(pool.queues.peers(), now);
-                if self.stuck.has_any()
-                    || (USES_TIMEOUTS && cfg!(not(filch_loom)) && pool.queues.has_work())
-                {
-                    break;
-                }
-                if !pool.idle.park_again(&mut parked, &pool.driver, now) {
                     break;
                 }
             }
         }
-        self.beat(now);
-        let (searching, recruit) = pool.idle.finish_park(parked, now);
-        recruit.unpark();
-        self.searching = Some(searching);
+        if let Some(own) = &cx.own {
+            own.shared.heartbeat.beat(now);
+        }
+        self.searching = Some(pool.idle.finish_park(parked, now));
         now
     }
 
-    fn beat(&self, now: Instant) {
-        if let Some(own) = &self.cx.own {
-            own.shared.heartbeat.beat(now);
+    fn reach(&self, now: Instant) -> Reach {
+        match self.cx.own {
+            Some(_) => Reach::All,
+            None => self.cx.pool.reach_of_stand_ins(now),
         }
     }
 

@@ -1,20 +1,20 @@
 //! The part of a worker that the tasks it polls can reach, through the thread's context: it decides where
 //! a task goes that is spawned or woken there.
+//!
+//! Such a task is a *follower*: it runs in the slice of the *head*, the task that the worker took from a queue.
 
 use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
-use std::task::Waker;
 
-use filch_core::{Priority, Runnable};
+use filch_core::{Id, Priority, Runnable, Usage};
 
-use super::Pool;
-use super::lanes::{Allowance, Credit, Lane};
-use super::queues::{EventTask, Taken, WorkerQueues};
+use super::queues::{Inlet, Queue, WorkerQueues};
+use super::{Pool, placement};
 use crate::clock;
-use crate::driver::wake_all;
+use crate::driver::Woken;
 use crate::observe::WorkerStats;
-use crate::tuning::{EVENT_CREDIT, HANDED_CREDIT, MAX_EVENT_BATCH, SHORT_EVENT_LANE};
+use crate::tuning::CROWD;
 
 pub(crate) struct WorkerContext {
     pub(super) pool: Arc<Pool>,
@@ -22,31 +22,41 @@ pub(crate) struct WorkerContext {
     pub(super) own: Option<WorkerQueues>,
     pub(crate) stats: Arc<WorkerStats>,
     route: Cell<Route>,
-    /// The lane of the task that is being polled.
-    lane: Cell<Lane>,
-    /// That of the request that is being served. It is kept while the backlog has a poll in between.
-    credit: Credit,
-    /// From the allowance of the event lane's task that was polled last.
-    generations: Cell<u8>,
-    /// Whether that task had never been suspended.
-    is_first_poll: Cell<bool>,
-    /// Present if the task in the next slot belongs to the request that is being served.
-    slot_allowance: Cell<Option<Allowance>>,
+    /// Whether its recent polls were worth moving to another core.
+    polls_are_slow: Cell<bool>,
+    head: Cell<Option<Id>>,
+    /// Whether an event woke the head.
+    serves_event: Cell<bool>,
+    /// False only if [`Queue::Followers`] is empty.
+    has_followers: Cell<bool>,
+    /// The number of the last poll that made a crowd ready.
+    crowded_poll: Cell<u64>,
 }
 
 /// Where Normal tasks go.
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
     /// To the next slot, since the task probably wants what the current one has just written. The one that
-    /// was there goes to the backlog. The worker's event lane is empty.
-    Backlog,
-    /// The same, but each task goes on to its own lane, and one of a request may join a batch.
-    BothLanes,
-    /// To `events`, in the driver's order, of which nobody is notified until the whole batch is there. Or to
-    /// another worker's inbox.
-    Events,
-    /// To the injector: the worker has stopped taking tasks.
-    Injector,
+    /// was there joins the followers.
+    Slot,
+    /// To the followers, where another worker may take them.
+    Followers,
+    /// To the ready queue, of which nobody is notified until the whole batch is there.
+    Sockets,
+    /// The same, unless that holds a crowd. Timers start jobs, where sockets bring requests that must keep
+    /// their order.
+    Timers,
+    /// To the injectors: the worker has stopped taking tasks.
+    Injectors,
+}
+
+/// Where a task waits whose slice is over.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Own(Queue),
+    /// With the heavy tasks of the whole pool. Beside polls this long a shared queue costs nothing, and
+    /// it keeps them in order and every worker busy.
+    LongPolls,
 }
 
 impl WorkerContext {
@@ -55,12 +65,12 @@ impl WorkerContext {
             pool,
             own,
             stats,
-            route: Cell::new(Route::Backlog),
-            lane: Cell::new(Lane::Backlog),
-            credit: Credit::none(),
-            generations: Cell::new(0),
-            is_first_poll: Cell::new(false),
-            slot_allowance: Cell::new(None),
+            route: Cell::new(Route::Slot),
+            polls_are_slow: Cell::new(false),
+            head: Cell::new(None),
+            serves_event: Cell::new(false),
+            has_followers: Cell::new(false),
+            crowded_poll: Cell::new(u64::MAX),
         }
     }
 
@@ -71,112 +81,184 @@ impl WorkerContext {
     /// Queues a task that was spawned or woken on this thread.
     #[inline(always)]
     pub(super) fn push(&self, task: Runnable) {
+        let is_long = task.usage() == Usage::LONG_POLL;
+        // Whoever a request needs is light again, such as an actor, whatever it has done for others.
+        if self.serves_event.get() && !is_long {
+            task.set_usage(Usage::NONE);
+        }
         match self.own_queues_for(&task) {
-            Some(own) if self.route.get() == Route::Backlog => {
+            Some(own) if self.route.get() == Route::Slot && !is_long && !self.is_head(&task) => {
                 if let Some(displaced) = own.shared.slot.put(task) {
-                    self.push_back(own, displaced, None);
+                    self.push_follower(own, displaced);
                 }
             }
-            _ => self.push_by_lane(task),
+            _ => self.push_by_route(task),
         }
+    }
+
+    #[inline(always)]
+    fn is_head(&self, task: &Runnable) -> bool {
+        self.has_followers.get() && self.head.get() == Some(task.meta().id)
     }
 
     #[inline(never)]
-    fn push_by_lane(&self, task: Runnable) {
-        let credit = self.spend_credit();
-        match (self.own_queues_for(&task), self.route.get()) {
-            (Some(own), Route::Events) => {
-                let allowance = Allowance::EVENT;
-                match self.pool.queues.forward(EventTask { task, allowance }, own) {
+    fn push_by_route(&self, task: Runnable) {
+        let route = self.route.get();
+        if let Route::Sockets | Route::Timers = route {
+            task.set_usage(Usage::AWAKENED);
+        }
+        let is_long = task.usage() == Usage::LONG_POLL;
+        let Some(own) = self
+            .own_queues_for(&task)
+            .filter(|_| route != Route::Injectors)
+        else {
+            return self.inject(task, if is_long { Inlet::Heavy } else { Inlet::Ready });
+        };
+        match route {
+            Route::Timers if own[Queue::Ready].len() >= CROWD => own[Queue::New].push(task),
+            Route::Sockets if self.polls_are_slow() => self.pool.queues[Inlet::Ready].push(task),
+            Route::Sockets | Route::Timers => {
+                match placement::forward(task, own, &self.pool.queues) {
                     // That worker may be stuck, or falling asleep.
                     Ok(()) => self.pool.notify(),
-                    Err(event) => own.events.push(event),
+                    Err(task) => own[Queue::Ready].push(task),
                 }
             }
-            (Some(own), Route::BothLanes) => {
-                let allowance = self.pass_on(&task, credit, own);
-                if let Some(allowance) = allowance
-                    && let Some(batch) = own.batch_to_join(MAX_EVENT_BATCH)
-                {
-                    batch.push(EventTask { task, allowance });
-                    return self.notify(own);
-                }
-                let displaced_allowance = self.slot_allowance.replace(allowance);
+            _ if is_long => self.inject(task, Inlet::Heavy),
+            Route::Slot if !placement::head_waits_for_followers(own) => {
                 if let Some(displaced) = own.shared.slot.put(task) {
-                    self.push_back(own, displaced, displaced_allowance);
+                    self.push_follower(own, displaced);
                 }
             }
-            _ => self.inject(task, credit),
+            _ => self.push_follower(own, task),
         }
     }
 
-    /// The allowance of a task that the current one spawns or wakes, if that belongs in the event lane.
-    fn pass_on(
-        &self,
-        task: &Runnable,
-        credit: Option<u8>,
-        own: &WorkerQueues,
-    ) -> Option<Allowance> {
-        let generations = self.generations.get();
-        let stays_for_free = || {
-            self.lane.get() == Lane::Events
-                && generations > 0
-                && !(task.is_new() && self.is_first_poll.get())
-                && own.followers.len() + own.events.len() < SHORT_EVENT_LANE
-        };
-        (credit.is_some() || stays_for_free()).then(|| Allowance {
-            credit: credit.unwrap_or(0),
-            generations: generations.saturating_sub(1),
-        })
+    /// Adds a task to the followers, unless they are a crowd. All that this poll spawns, and the rest
+    /// that it wakes, then wait as new.
+    #[inline(never)]
+    fn push_follower(&self, own: &WorkerQueues, task: Runnable) {
+        if own[Queue::Followers].len() >= CROWD {
+            self.crowded_poll.set(self.stats.polls());
+            self.dismiss_followers(own, Place::Own(Queue::New));
+        }
+        if self.crowded_poll.get() == self.stats.polls() {
+            return self.push_to(own, Queue::New, task);
+        }
+        self.has_followers.set(true);
+        self.push_to(own, Queue::Followers, task);
     }
 
-    /// Queues the task that was just polled, behind the others of its lane.
+    /// Puts a task at the back of a queue, where others may take it.
+    #[inline]
+    pub(super) fn push_to(&self, own: &WorkerQueues, queue: Queue, task: Runnable) {
+        own[queue].push(task);
+        self.notify(own);
+    }
+
+    /// Queues the task that was just polled, behind what it has spawned and woken.
     #[inline(always)]
-    pub(super) fn requeue(&self, task: Runnable) {
-        let credit = match self.lane.get() {
-            Lane::Events => self.credit.halve(),
-            Lane::Backlog => None,
-        };
+    pub(super) fn requeue(&self, task: Runnable, queue: Queue) {
+        let is_light = queue == Queue::Ready;
         let Some(own) = self.own_queues_for(&task) else {
-            return self.inject(task, credit);
+            return self.inject(task, if is_light { Inlet::Ready } else { Inlet::Heavy });
         };
-        // Left in the slot, a task could end up behind this one.
-        self.share_slot();
-        let has_company = !own.backlog.is_empty();
-        match credit {
-            Some(credit) => own.events.push(EventTask {
-                task,
-                allowance: Allowance::of_credit(credit),
-            }),
-            None => own.backlog.push(task),
+        if self.has_followers.get() {
+            self.dismiss_followers(
+                own,
+                Place::Own(if is_light { Queue::Ready } else { Queue::Heavy }),
+            );
         }
-        if (has_company || credit.is_some() && own.stealable() > 1) && !own.shared.backoff.is_on() {
+        let has_company = !own[queue].is_empty() || !own.shared.slot.is_empty();
+        own[queue].push(task);
+        if has_company && !own.shared.backoff.is_on() {
             self.pool.idle.offer().unpark();
         }
     }
 
-    /// Puts a task at the back of its lane, where others may take it.
+    /// The same after a long poll.
     #[inline(never)]
-    pub(super) fn push_back(
-        &self,
-        own: &WorkerQueues,
-        task: Runnable,
-        allowance: Option<Allowance>,
-    ) {
-        match allowance {
-            Some(allowance) => own.followers.push(EventTask { task, allowance }),
-            None => own.backlog.push(task),
+    pub(super) fn requeue_long(&self, task: Runnable) {
+        if let Some(own) = &self.own {
+            self.dismiss_followers(own, Place::LongPolls);
         }
-        self.notify(own);
+        // If it is alone, nobody need be roused for it.
+        if self.own.as_ref().is_some_and(|own| own.len() == 0)
+            && !self.pool.queues.has(Inlet::Heavy)
+        {
+            return self.requeue(task, Queue::Heavy);
+        }
+        self.inject(task, Inlet::Heavy);
     }
 
-    /// Moves the task in the next slot to the back of its lane.
-    #[inline]
-    pub(super) fn share_slot(&self) {
-        if let Some(own) = &self.own
-            && let Some(task) = own.shared.slot.take()
-        {
-            self.push_back(own, task, self.slot_allowance.take());
+    /// The next poll is of `head`, which was waiting in a queue.
+    #[inline(always)]
+    pub(super) fn begin_slice(&self, head: &Runnable) {
+        self.head.set(Some(head.meta().id));
+        self.serves_event.set(head.usage() == Usage::AWAKENED);
+    }
+
+    pub(super) fn serves_event(&self) -> bool {
+        self.serves_event.get()
+    }
+
+    /// Some other way has added to [`Queue::Followers`].
+    pub(super) fn expect_followers(&self) {
+        self.has_followers.set(true);
+    }
+
+    /// How many followers are waiting.
+    pub(super) fn followers(&self) -> usize {
+        let count = |own: &WorkerQueues| {
+            own[Queue::Followers].len() + usize::from(!own.shared.slot.is_empty())
+        };
+        self.own.as_ref().map_or(0, count)
+    }
+
+    #[inline(always)]
+    pub(super) fn next_follower(&self) -> Option<Runnable> {
+        let own = self.own.as_ref()?;
+        own.shared.slot.take().or_else(|| {
+            let next = self
+                .has_followers
+                .get()
+                .then(|| own[Queue::Followers].pop())?;
+            self.has_followers.set(next.is_some());
+            next
+        })
+    }
+
+    /// Sends all followers to wait for slices of their own: new ones in `for_new`, the others by their usage.
+    pub(super) fn end_slice(&self, for_new: Place) {
+        let Some(own) = &self.own else { return };
+        let has_company = own.len() > 1;
+        let in_slot = own.shared.slot.take();
+        for task in std::iter::from_fn(|| own[Queue::Followers].pop()).chain(in_slot) {
+            self.place_leftover(own, task, for_new);
+        }
+        if has_company {
+            self.notify(own);
+        }
+    }
+
+    /// The same, but for the one in the next slot.
+    #[inline(never)]
+    fn dismiss_followers(&self, own: &WorkerQueues, for_new: Place) {
+        self.has_followers.set(false);
+        let mut followers = std::iter::from_fn(|| own[Queue::Followers].pop()).peekable();
+        if followers.peek().is_some() {
+            followers.for_each(|task| self.place_leftover(own, task, for_new));
+            // A runner that looked while one was on its way may have gone to sleep.
+            self.notify(own);
+        }
+    }
+
+    fn place_leftover(&self, own: &WorkerQueues, task: Runnable, for_new: Place) {
+        match (task.is_new(), for_new) {
+            (true, Place::LongPolls) => self.inject(task, Inlet::Heavy),
+            (true, Place::Own(queue)) => own[queue].push(task),
+            (false, _) if task.usage() >= Usage::HEAVY => own[Queue::Heavy].push(task),
+            (false, _) => own[Queue::Ready].push(task),
         }
     }
 
@@ -188,113 +270,48 @@ impl WorkerContext {
         }
     }
 
-    /// Wakes what the driver has yielded, as the starts of new requests.
-    pub(super) fn wake_events(&self, woken: &mut Vec<Waker>) {
+    /// Wakes what the driver has yielded.
+    pub(super) fn wake_events(&self, woken: &mut Woken) {
         if woken.is_empty() {
             return;
         }
-        if self.route.get() == Route::Injector {
-            return wake_all(woken);
+        let usual = self.route.get();
+        if usual == Route::Injectors {
+            return woken.wake_all();
         }
-        self.route.set(Route::Events);
-        wake_all(woken);
-        self.route.set(Route::BothLanes);
+        self.route.set(Route::Sockets);
+        woken.wake_sockets();
+        self.route.set(Route::Timers);
+        woken.wake_all();
+        self.route.set(usual);
         // A lone task is as good as in the next slot: this worker is about to run it.
-        if let Some(own) = self.own.as_ref().filter(|own| own.len() > 1) {
+        if let Some(own) = self
+            .own
+            .as_ref()
+            .filter(|own| own.len() + self.pool.queues[Inlet::Ready].len() > 1)
+        {
             self.notify(own);
         }
     }
 
-    /// As [`context::spend_credit`](crate::context::spend_credit).
     #[inline]
-    pub(crate) fn spend_credit(&self) -> Option<u8> {
-        match (self.route.get(), self.lane.get()) {
-            (Route::Events, _) => Some(EVENT_CREDIT),
-            (_, Lane::Events) => self.credit.spend(),
-            (_, Lane::Backlog) => None,
-        }
+    pub(super) fn polls_are_slow(&self) -> bool {
+        self.polls_are_slow.get()
     }
 
-    /// Whether the event lane may have a task.
-    #[inline]
-    pub(super) fn uses_both_lanes(&self) -> bool {
-        self.route.get() != Route::Backlog
+    /// While they are, no task is kept for this worker alone.
+    pub(super) fn set_polls_are_slow(&self, are_slow: bool) {
+        self.polls_are_slow.set(are_slow);
+        self.route.set(if are_slow {
+            Route::Followers
+        } else {
+            Route::Slot
+        });
     }
 
-    pub(super) fn open_event_lane(&self) {
-        self.route.set(Route::BothLanes);
-    }
-
-    /// The event lane is empty.
-    pub(super) fn close_event_lane(&self) {
-        self.route.set(Route::Backlog);
-        self.lane.set(Lane::Backlog);
-        self.slot_allowance.set(None);
-    }
-
-    /// The next poll is of this lane. In the event lane, it goes on with the current request.
-    pub(super) fn switch_to(&self, lane: Lane) {
-        self.lane.set(lane);
-    }
-
-    /// The next poll is of `taken`, which starts a request if it is in the event lane.
-    pub(super) fn start(&self, Taken { task, allowance }: Taken) -> Runnable {
-        self.lane.set(Lane::Backlog);
-        if let Some(allowance) = allowance {
-            self.suspend_request();
-            self.credit.replace(allowance.credit);
-            self.begin_generation(&task, allowance);
-            self.route.set(Route::BothLanes);
-            self.lane.set(Lane::Events);
-        }
-        task
-    }
-
-    pub(super) fn slot_has_follower(&self, own: &WorkerQueues) -> bool {
-        self.slot_allowance.get().is_some() && !own.shared.slot.is_empty()
-    }
-
-    /// The next poll is of the current request's next task, if it has any.
-    pub(super) fn next_follower(&self, own: &WorkerQueues) -> Option<Runnable> {
-        let next = self
-            .take_follower_in_slot(own)
-            .or_else(|| own.followers.pop())?;
-        // Its credit is the request's.
-        self.begin_generation(&next.task, next.allowance);
-        Some(next.task)
-    }
-
-    fn begin_generation(&self, task: &Runnable, allowance: Allowance) {
-        self.generations.set(allowance.generations);
-        self.is_first_poll.set(task.is_new());
-    }
-
-    fn take_follower_in_slot(&self, own: &WorkerQueues) -> Option<EventTask> {
-        let allowance = self.slot_allowance.take()?;
-        Some(EventTask {
-            task: own.shared.slot.take()?,
-            allowance,
-        })
-    }
-
-    /// Puts the current request's waiting tasks behind the other requests, and splits its credit among them.
-    pub(super) fn suspend_request(&self) {
-        let Some(own) = &self.own else { return };
-        let in_slot = self.take_follower_in_slot(own);
-        let count = own.followers.len() + usize::from(in_slot.is_some());
-        if count > 0 {
-            let share = self.credit.replace(0) / u8::try_from(count).unwrap_or(u8::MAX);
-            for mut follower in std::iter::from_fn(|| own.followers.pop()).chain(in_slot) {
-                follower.allowance.credit = share;
-                own.events.push(follower);
-            }
-            self.notify(own);
-        }
-    }
-
-    /// From now on every task goes to the injector.
+    /// From now on every task goes to the injectors.
     pub(super) fn stop_taking_tasks(&self) {
-        self.route.set(Route::Injector);
+        self.route.set(Route::Injectors);
     }
 
     /// Has another thread take this runner's place until the guard is dropped, and says if none could.
@@ -303,18 +320,21 @@ impl WorkerContext {
         let no_backoff = self.own.as_ref().map(|own| own.shared.backoff.suspend());
         // It is likely to wait for this one.
         if let Some(task) = self.own.as_ref().and_then(|own| own.shared.slot.take()) {
-            self.inject(task, Some(HANDED_CREDIT));
+            self.inject(task, Inlet::Ready);
         }
         let aside = self.stats.step_aside();
         pool.idle.remove_runner(clock::now()).unpark();
         let back = scopeguard::guard((), |()| {
-            pool.idle.add_runner(clock::now()).unpark();
+            pool.idle.add_runner(clock::now());
             // An error here is about a stand-in for another blocked runner, which was told when it asked.
             drop(pool.change_demand(|demand| demand.blocked -= 1));
         });
         let mut within_cap = Ok(());
         let hired = pool.change_demand(|demand| within_cap = demand.add_blocked());
-        ((back, aside, no_backoff), within_cap.and(hired))
+        (
+            (back, aside, no_backoff),
+            within_cap.and(hired).and_then(|()| pool.start_sentinel()),
+        )
     }
 
     #[inline]
@@ -325,8 +345,8 @@ impl WorkerContext {
     }
 
     #[inline(never)]
-    fn inject(&self, task: Runnable, credit: Option<u8>) {
+    fn inject(&self, task: Runnable, inlet: Inlet) {
         // Shutdown cannot end while this runner is at work, so the task is not too late.
-        drop(self.pool.inject(task, credit));
+        drop(self.pool.inject(task, inlet));
     }
 }

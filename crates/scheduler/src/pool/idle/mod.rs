@@ -23,34 +23,32 @@
 //!
 //! # Where a sleeper waits
 //!
-//! In the driver if that is free, else on the [`Watchdog`] if that is, else on its own condition variable.
+//! In the driver if that is free, else on its own condition variable.
 //! The driver is tried under the lock of the list, and let go of before a sleeper leaves the list. So the
 //! last runner to fall asleep finds it free, or held by another sleeper: it is never left unattended.
 //!
-//! What rouses nobody at all is left to `watch`.
+//! What rouses nobody at all is left to the sentinel. The [`Watchdog`] that wakes it is set here, under the
+//! lock of the list, so that it is set whenever a runner is awake.
 
-mod watch;
 #[cfg_attr(
     all(target_os = "linux", not(any(test, miri))),
     path = "watchdog_linux.rs"
 )]
 mod watchdog;
 
-use crate::clock::Instant;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::task::Waker;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
+use filch_core::sync::plain::AtomicU64 as PlainU64;
 use filch_core::sync::{AtomicBool, AtomicU64, Mutex, fence};
 
-pub(super) use self::watch::Moment;
-use self::watch::{Duty, Watch};
 use self::watchdog::Watchdog;
-use crate::driver::{DriverGuard, DriverLock};
+use crate::clock::{Instant, nanos_since_start};
+use crate::driver::{DriverGuard, DriverLock, Woken};
 use crate::parker::Parker;
-use crate::tuning::{USES_TIMEOUTS, WATCH_PERIOD_IN_DRIVER, WATCHDOG_PERIOD};
+use crate::tuning::{STUCK_AFTER, WATCHDOG_PERIOD};
 
 pub(super) struct Idle {
     /// How many runners are searching, in units of [`SEARCHING`], and asleep. The latter changes only under
@@ -59,7 +57,11 @@ pub(super) struct Idle {
     /// Ordering: P2 and R2 order every access.
     counts: CachePadded<AtomicU64>,
     sleepers: CachePadded<Mutex<Sleepers>>,
-    watchdog: Arc<Watchdog>,
+    watchdog: Watchdog,
+    /// When a runner that shows life should put the watchdog off, in nanoseconds.
+    ///
+    /// Ordering: written under the lock of `sleepers`. Read without it, it is a hint.
+    put_off_at: PlainU64,
 }
 
 const SEARCHING: u64 = 1;
@@ -68,14 +70,11 @@ const ASLEEP: u64 = 1 << 32;
 /// The runners that are asleep and have not been roused, by where they wait.
 #[derive(Default)]
 struct Sleepers {
-    /// With whether it wakes by itself to keep watch.
-    in_driver: Option<(Arc<Sleeper>, bool)>,
-    /// The sentinel.
-    on_watchdog: Option<Arc<Sleeper>>,
+    in_driver: Option<Arc<Sleeper>>,
     /// The last to come is roused first, since its cache is warmest.
     others: Vec<Arc<Sleeper>>,
-    /// Stays set until a sentinel that was roused has really left, or it might take another's interrupt.
-    watchdog_is_taken: bool,
+    /// Whether there is a sentinel.
+    is_watched: bool,
     watchdog_due: Option<Instant>,
     /// All runners, asleep or not, apart from those in `block_in_place`.
     runners: usize,
@@ -99,16 +98,16 @@ pub(super) struct Searching(());
 #[must_use]
 pub(super) struct Parked<'a> {
     sleeper: &'a Arc<Sleeper>,
-    place: Place<'a>,
+    driver: Option<DriverGuard<'a>>,
 }
 
-enum Place<'a> {
-    Driver {
-        guard: DriverGuard<'a>,
-        keeps_watch: bool,
-    },
-    Watchdog(&'a Arc<Watchdog>),
-    Condvar,
+/// What it means that the watchdog has fired.
+#[derive(Debug, PartialEq)]
+pub(super) enum Alarm {
+    /// A runner is alive or on its way, or all are asleep.
+    False,
+    SomeAreAsleep,
+    AllAreStuck,
 }
 
 /// The sleepers that the caller must unpark.
@@ -120,7 +119,8 @@ impl Idle {
         Self {
             counts: CachePadded::new(AtomicU64::new(0)),
             sleepers: CachePadded::default(),
-            watchdog: Arc::new(Watchdog::new()),
+            watchdog: Watchdog::new(),
+            put_off_at: PlainU64::new(u64::MAX),
         }
     }
 
@@ -167,73 +167,103 @@ impl Idle {
     }
 
     /// R1 and R2, for a runner that has found nothing. It must do R3 before it [waits](Parked::wait), and
-    /// [`finish_park`](Self::finish_park) whether it waits or not.
+    /// [`finish_park`](Self::finish_park) whether it waits or not. If it `expects_work_soon`, the watchdog
+    /// stays set, which spares two system calls.
     pub(super) fn prepare_park<'a>(
-        &'a self,
+        &self,
         _: Searching,
         sleeper: &'a Arc<Sleeper>,
         driver: &'a DriverLock,
-        moment: Moment,
+        expects_work_soon: bool,
     ) -> Parked<'a> {
         let mut sleepers = self.sleepers.lock();
         sleeper.is_roused.store(false, Relaxed);
-        let place = self.list(&mut sleepers, sleeper, driver.try_lock(), moment);
+        let driver = driver.try_lock();
+        match driver {
+            Some(_) => sleepers.in_driver = Some(sleeper.clone()),
+            None => sleepers.others.push(sleeper.clone()),
+        }
+        if !(sleepers.is_any_awake() || expects_work_soon) {
+            self.set_watchdog(&mut sleepers, None);
+        }
         self.counts.fetch_add(ASLEEP - SEARCHING, Relaxed);
         drop(sleepers);
         // Ordering: R2, which pairs with P2.
         fence(SeqCst);
-        Parked { sleeper, place }
+        Parked { sleeper, driver }
     }
 
-    /// After a wait that ended for no task: picks the place anew. False if the runner has been roused.
-    pub(super) fn park_again<'a>(
-        &'a self,
-        parked: &mut Parked<'a>,
-        driver: &'a DriverLock,
-        now: Instant,
-    ) -> bool {
-        let mut sleepers = self.sleepers.lock();
-        if parked.sleeper.is_roused() {
-            return false;
-        }
-        sleepers.unlist(parked);
-        let guard = match std::mem::replace(&mut parked.place, Place::Condvar) {
-            Place::Driver { guard, .. } => Some(guard),
-            Place::Watchdog(_) | Place::Condvar => driver.try_lock(),
-        };
-        parked.place = self.list(&mut sleepers, parked.sleeper, guard, Moment::at(now));
-        true
-    }
-
-    /// Counts the runner as a searcher again. The sleeper to unpark is one that must start keeping watch.
-    pub(super) fn finish_park(&self, parked: Parked<'_>, now: Instant) -> (Searching, Unpark) {
+    /// Counts the runner as a searcher again.
+    pub(super) fn finish_park(&self, parked: Parked<'_>, now: Instant) -> Searching {
         let mut sleepers = self.sleepers.lock();
         if !parked.sleeper.is_roused() {
             self.counts.fetch_sub(ASLEEP - SEARCHING, Relaxed);
+            match parked.driver {
+                Some(_) => sleepers.in_driver = None,
+                None => (sleepers.others).retain(|other| !Arc::ptr_eq(other, parked.sleeper)),
+            }
         }
-        sleepers.unlist(&parked);
         drop(parked);
-        (
-            Searching(()),
-            self.keep_watch(&mut sleepers, Moment::at(now)),
-        )
+        self.keep_watch(&mut sleepers, now);
+        Searching(())
     }
 
     /// A runner starts, or is back from `block_in_place`.
-    pub(super) fn add_runner(&self, now: Instant) -> Unpark {
+    pub(super) fn add_runner(&self, now: Instant) {
         let mut sleepers = self.sleepers.lock();
         sleepers.runners += 1;
-        self.keep_watch(&mut sleepers, Moment::at(now))
+        self.keep_watch(&mut sleepers, now);
     }
 
     /// A runner stops, or enters `block_in_place`. Another is roused for what it leaves, the driver included.
     pub(super) fn remove_runner(&self, now: Instant) -> Unpark {
         let mut sleepers = self.sleepers.lock();
         sleepers.runners = sleepers.runners.saturating_sub(1);
-        // With a runner less, nobody is needed who was not before.
-        drop(self.keep_watch(&mut sleepers, Moment::at(now)));
+        self.keep_watch(&mut sleepers, now);
         drop(sleepers);
         self.notify()
+    }
+
+    /// A runner is between two polls.
+    #[inline]
+    pub(super) fn show_life(&self, now: Instant) {
+        if nanos_since_start(now) >= self.put_off_at.load(Relaxed) {
+            self.keep_watch(&mut self.sleepers.lock(), now);
+        }
+    }
+
+    /// Says whether there is a sentinel. Returns whether that is news.
+    pub(super) fn set_watched(&self, is_watched: bool, now: Instant) -> bool {
+        let mut sleepers = self.sleepers.lock();
+        let is_news = std::mem::replace(&mut sleepers.is_watched, is_watched) != is_watched;
+        self.keep_watch(&mut sleepers, now);
+        is_news
+    }
+
+    /// Blocks the sentinel until the watchdog may have fired. False once it is closed.
+    pub(super) fn await_watchdog(&self) -> bool {
+        self.watchdog.wait()
+    }
+
+    /// For the sentinel once it has woken, which expects this many `runners`. Sets the watchdog anew.
+    pub(super) fn alarm(&self, now: Instant, runners: usize) -> Alarm {
+        let mut sleepers = self.sleepers.lock();
+        let has_fired = sleepers.watchdog_due.is_some_and(|due| due <= now);
+        let is_any_awake = sleepers.is_any_awake();
+        self.set_watchdog(&mut sleepers, is_any_awake.then_some(now));
+        let is_any_searching = !self.counts.load(Relaxed).is_multiple_of(ASLEEP);
+        match sleepers.asleep() {
+            _ if !has_fired || !is_any_awake || is_any_searching => Alarm::False,
+            0 if sleepers.runners < runners => Alarm::False,
+            0 => Alarm::AllAreStuck,
+            _ => Alarm::SomeAreAsleep,
+        }
+    }
+
+    pub(super) fn has_sleeping_worker(&self) -> bool {
+        let sleepers = self.sleepers.lock();
+        let mut all = sleepers.others.iter().chain(&sleepers.in_driver);
+        all.any(|sleeper| !sleeper.is_stand_in)
     }
 
     /// So that they see that shutdown has begun.
@@ -246,7 +276,7 @@ impl Idle {
         self.rouse_each(|sleeper| sleeper.is_stand_in)
     }
 
-    /// Nobody will sleep again.
+    /// Ends the sentinel.
     pub(super) fn close(&self) {
         self.watchdog.close();
     }
@@ -257,16 +287,14 @@ impl Idle {
         counts >= ASLEEP && counts.is_multiple_of(ASLEEP)
     }
 
-    /// The sentinel is taken last: with it gone, another would have to be woken to take its place.
+    /// The one in the driver is taken last, since it sees to the events meanwhile.
     #[cold]
     fn rouse_one(&self) -> Option<Arc<Sleeper>> {
         let mut sleepers = self.sleepers.lock();
         if !self.needs_searcher() {
             return None;
         }
-        let chosen = (sleepers.others.pop())
-            .or_else(|| Some(sleepers.in_driver.take()?.0))
-            .or_else(|| sleepers.on_watchdog.take());
+        let chosen = (sleepers.others.pop()).or_else(|| sleepers.in_driver.take());
         chosen.inspect(|sleeper| self.count_as_roused(sleeper))
     }
 
@@ -274,13 +302,7 @@ impl Idle {
         let mut sleepers = self.sleepers.lock();
         let mut chosen =
             Vec::from_iter(sleepers.others.extract_if(.., |sleeper| is_chosen(sleeper)));
-        chosen.extend(
-            (sleepers
-                .in_driver
-                .take_if(|(sleeper, _)| is_chosen(sleeper)))
-            .map(|(sleeper, _)| sleeper),
-        );
-        chosen.extend(sleepers.on_watchdog.take_if(|sleeper| is_chosen(sleeper)));
+        chosen.extend(sleepers.in_driver.take_if(|sleeper| is_chosen(sleeper)));
         chosen
             .iter()
             .for_each(|sleeper| self.count_as_roused(sleeper));
@@ -292,78 +314,35 @@ impl Idle {
         self.counts.fetch_sub(ASLEEP - SEARCHING, Relaxed);
     }
 
-    /// Puts a sleeper in the first place that is free.
-    fn list<'a>(
-        &'a self,
-        sleepers: &mut Sleepers,
-        sleeper: &Arc<Sleeper>,
-        driver: Option<DriverGuard<'a>>,
-        moment: Moment,
-    ) -> Place<'a> {
-        let place = if let Some(guard) = driver {
-            sleepers.in_driver = Some((sleeper.clone(), false));
-            let keeps_watch = USES_TIMEOUTS && sleepers.watch().needs_watch_from_driver();
-            sleepers.in_driver = Some((sleeper.clone(), keeps_watch));
-            Place::Driver { guard, keeps_watch }
-        } else if !std::mem::replace(&mut sleepers.watchdog_is_taken, true) {
-            sleepers.on_watchdog = Some(sleeper.clone());
-            Place::Watchdog(&self.watchdog)
-        } else {
-            sleepers.others.push(sleeper.clone());
-            Place::Condvar
-        };
-        // If watch must be kept, this sleeper does so or the watchdog is taken: nobody else is needed.
-        drop(self.keep_watch(sleepers, moment));
-        place
+    /// Sets the watchdog if a runner is awake, unless it is far enough off to find that one stuck.
+    fn keep_watch(&self, sleepers: &mut Sleepers, now: Instant) {
+        let is_near = sleepers
+            .watchdog_due
+            .is_none_or(|due| due <= now + STUCK_AFTER);
+        if is_near && sleepers.is_watched && sleepers.is_any_awake() {
+            self.set_watchdog(sleepers, Some(now));
+        }
     }
 
-    /// Does what `watch` says, under the lock, so that the watchdog is set in the order of the decisions.
-    fn keep_watch(&self, sleepers: &mut Sleepers, moment: Moment) -> Unpark {
-        let duty = if USES_TIMEOUTS {
-            sleepers.watch().duty(moment)
-        } else {
-            Duty::None
-        };
-        let period = match duty {
-            Duty::None => return Unpark(None),
-            Duty::Recruit => {
-                let in_driver = sleepers.in_driver.as_ref().map(|(sleeper, _)| sleeper);
-                return Unpark(sleepers.others.last().or(in_driver).cloned());
-            }
-            Duty::Arm => Some(WATCHDOG_PERIOD),
-            Duty::Disarm => None,
-        };
-        sleepers.watchdog_due = period.map(|period| moment.now + period);
-        self.watchdog.set(period);
-        Unpark(None)
+    /// Has it fire a period after `from`, or never.
+    fn set_watchdog(&self, sleepers: &mut Sleepers, from: Option<Instant>) {
+        let due = from.map(|from| from + WATCHDOG_PERIOD);
+        if std::mem::replace(&mut sleepers.watchdog_due, due) != due {
+            let put_off_at = from.map(|from| from + (WATCHDOG_PERIOD - STUCK_AFTER));
+            self.put_off_at
+                .store(put_off_at.map_or(u64::MAX, nanos_since_start), Relaxed);
+            self.watchdog.set(from.map(|_| WATCHDOG_PERIOD));
+        }
     }
 }
 
 impl Sleepers {
-    fn unlist(&mut self, parked: &Parked<'_>) {
-        let is_listed = !parked.sleeper.is_roused();
-        match parked.place {
-            Place::Driver { .. } => self.in_driver = None,
-            Place::Watchdog(_) => (self.on_watchdog, self.watchdog_is_taken) = (None, false),
-            Place::Condvar if is_listed => self
-                .others
-                .retain(|other| !Arc::ptr_eq(other, parked.sleeper)),
-            Place::Condvar => {}
-        }
+    fn asleep(&self) -> usize {
+        self.others.len() + usize::from(self.in_driver.is_some())
     }
 
-    fn watch(&self) -> Watch {
-        let asleep = self.others.len()
-            + usize::from(self.in_driver.is_some())
-            + usize::from(self.on_watchdog.is_some());
-        Watch {
-            is_any_awake: self.runners > asleep,
-            is_any_asleep: asleep > 0,
-            has_sentinel: self.on_watchdog.is_some(),
-            sentinel_is_leaving: self.watchdog_is_taken && self.on_watchdog.is_none(),
-            is_kept_from_driver: matches!(self.in_driver, Some((_, true))),
-            watchdog_due: self.watchdog_due,
-        }
+    fn is_any_awake(&self) -> bool {
+        self.runners > self.asleep()
     }
 }
 
@@ -382,22 +361,11 @@ impl Sleeper {
 }
 
 impl Parked<'_> {
-    /// Blocks until the runner is unparked, has events in `woken`, is due to keep watch, or `limit` is over.
-    /// It may return early.
-    pub(super) fn wait(&self, limit: Option<Duration>, woken: &mut Vec<Waker>) {
-        let parker = &self.sleeper.parker;
-        match &self.place {
-            Place::Driver { guard, keeps_watch } => {
-                let timeout = limit
-                    .into_iter()
-                    .chain(keeps_watch.then_some(WATCH_PERIOD_IN_DRIVER))
-                    .min();
-                guard.park(parker, timeout, woken);
-            }
-            Place::Watchdog(watchdog) => {
-                parker.park_in(Arc::<Watchdog>::clone(watchdog), || watchdog.wait(limit))
-            }
-            Place::Condvar => parker.park(limit),
+    /// Blocks until the runner is unparked, has events in `woken`, or `limit` is over. It may return early.
+    pub(super) fn wait(&self, limit: Option<Duration>, woken: &mut Woken) {
+        match &self.driver {
+            Some(driver) => driver.park(&self.sleeper.parker, limit, woken),
+            None => self.sleeper.parker.park(limit),
         }
     }
 }
@@ -411,16 +379,9 @@ impl<I: IntoIterator<Item = Arc<Sleeper>>> Unpark<I> {
     }
 }
 
-#[cfg(all(test, not(filch_loom)))]
+#[cfg(test)]
 impl Idle {
     pub(super) fn watchdog_due(&self) -> Option<Instant> {
         self.sleepers.lock().watchdog_due
-    }
-}
-
-#[cfg(all(test, not(filch_loom)))]
-impl Unpark {
-    pub(super) fn is_nobody(&self) -> bool {
-        self.0.is_none()
     }
 }

@@ -9,7 +9,6 @@ use std::time::Duration;
 use filch_core::sync::{Condvar, Mutex};
 
 use crate::clock;
-use crate::parker::Interrupt;
 
 #[derive(Default)]
 pub(super) struct Watchdog {
@@ -22,7 +21,7 @@ struct State {
     due: Option<Instant>,
     /// Whether the waiter will look again by itself, no later than any new setting is due.
     waiter_has_timeout: bool,
-    is_interrupted: bool,
+    is_closed: bool,
 }
 
 impl Watchdog {
@@ -39,27 +38,22 @@ impl Watchdog {
         }
     }
 
-    /// Returns once it has fired, has been interrupted, or `limit` is over.
-    pub(super) fn wait(&self, limit: Option<Duration>) {
-        let end = limit.map(|limit| clock::now() + limit);
+    /// Returns true once it has fired, or false once it is closed.
+    pub(super) fn wait(&self) -> bool {
         let mut state = self.state.lock();
-        while !std::mem::take(&mut state.is_interrupted) {
-            let left = (state.due.into_iter().chain(end).min())
-                .map(|at| at.saturating_duration_since(clock::now()));
+        while !state.is_closed {
+            let left = (state.due).map(|at| at.saturating_duration_since(clock::now()));
             if left.is_some_and(|left| left.is_zero()) {
-                break;
+                return true;
             }
-            state.waiter_has_timeout = state.due.is_some();
+            state.waiter_has_timeout = left.is_some();
             state = self.changed.wait(state, left);
         }
+        false
     }
 
-    pub(super) fn close(&self) {}
-}
-
-impl Interrupt for Watchdog {
-    fn interrupt(&self) {
-        self.state.lock().is_interrupted = true;
+    pub(super) fn close(&self) {
+        self.state.lock().is_closed = true;
         self.changed.notify_one();
     }
 }

@@ -4,13 +4,11 @@
 mod portable;
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::time::Duration;
 
 use parking_lot::RwLock;
-
-use crate::parker::Interrupt;
 
 pub(super) struct Watchdog {
     /// `None` where a policy or a limit refuses them, and after shutdown.
@@ -21,7 +19,8 @@ pub(super) struct Watchdog {
 struct Descriptors {
     /// Never read: once it has fired it is set or cleared, and either makes it unready.
     timer: File,
-    interrupts: File,
+    /// Readable once it is closing.
+    closing: File,
 }
 
 impl Watchdog {
@@ -44,48 +43,30 @@ impl Watchdog {
         unsafe { libc::timerfd_settime(timer.as_raw_fd(), 0, &setting, std::ptr::null_mut()) };
     }
 
-    /// Returns once it has fired, has been interrupted, or `limit` is over, and early for a signal.
-    pub(super) fn wait(&self, limit: Option<Duration>) {
+    /// Returns true once it has fired, and early for a signal; or false once it is closed.
+    pub(super) fn wait(&self) -> bool {
         let descriptors = self.descriptors.read();
-        let Some(Descriptors { timer, interrupts }) = &*descriptors else {
+        let Some(Descriptors { timer, closing }) = &*descriptors else {
             drop(descriptors);
-            return self.portable.wait(limit);
+            return self.portable.wait();
         };
-        let mut watched = [interrupts, timer].map(|file| libc::pollfd {
+        let mut watched = [closing, timer].map(|file| libc::pollfd {
             fd: file.as_raw_fd(),
             events: libc::POLLIN,
             revents: 0,
         });
-        let millis = limit.map_or(-1, |limit| {
-            i32::try_from(limit.as_millis() + 1).unwrap_or(i32::MAX)
-        });
         // SAFETY: the array outlives the call, and has this many entries.
-        unsafe { libc::poll(watched.as_mut_ptr(), 2, millis) };
-        if watched[0].revents != 0 {
-            let _ = (&*interrupts).read(&mut [0; 8]);
-        }
+        unsafe { libc::poll(watched.as_mut_ptr(), 2, -1) };
+        watched[0].revents == 0
     }
 
-    /// Nobody may be waiting.
     pub(super) fn close(&self) {
-        self.descriptors.write().take();
         self.portable.close();
-    }
-}
-
-impl Interrupt for Watchdog {
-    fn interrupt(&self) {
-        match self
-            .descriptors
-            .read()
-            .as_ref()
-            .map(|open| &open.interrupts)
-        {
-            Some(mut interrupts) => interrupts
-                .write_all(&1_u64.to_ne_bytes())
-                .expect("the runtime cannot wake its sentinel"),
-            None => self.portable.interrupt(),
+        if let Some(Descriptors { closing, .. }) = &*self.descriptors.read() {
+            let written = (&*closing).write_all(&1_u64.to_ne_bytes());
+            written.expect("the runtime cannot wake its sentinel");
         }
+        self.descriptors.write().take();
     }
 }
 
@@ -99,7 +80,7 @@ impl Descriptors {
                 libc::timerfd_create(libc::CLOCK_MONOTONIC, libc::TFD_CLOEXEC)
             })?,
             // SAFETY: nor does this one.
-            interrupts: adopt(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })?,
+            closing: adopt(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })?,
         })
     }
 }

@@ -55,7 +55,7 @@ fn the_classes_hold_wherever_a_task_became_ready() {
             rig.run_dry(&mut worker);
         }
         let make_ready = || match wakes {
-            true => gate.waiting.lock().unwrap().drain(..).for_each(Waker::wake),
+            true => gate.wake(),
             false => spawn_all(),
         };
         match source {
@@ -89,4 +89,22 @@ fn normal_keeps_no_credit_once_it_has_run_dry_though_its_worker_never_slept() {
         rig.run_dry(&mut worker);
     }
     assert_eq!(*order.lock().unwrap(), [0, 1, 0, 1]);
+}
+
+#[test]
+fn an_endless_slice_does_not_take_the_whole_share_beside_a_high_task() {
+    fn endless_chain() {
+        spawn(async { _ = (work(1), endless_chain()) });
+    }
+    let (rig, mut worker, events) = one_worker();
+    let served = rig
+        .runtime
+        .within(|| spawn_connection(&events, || async {}));
+    rig.run_dry(&mut worker);
+    rig.on(&mut worker, |_| {
+        spawn_as(Priority::High, hog(std::iter::repeat(1), &Count::default()));
+        endless_chain();
+    });
+    let slowest = rig.slowest_request(&mut worker, &events, &served);
+    assert!(slowest < Duration::from_millis(5), "{slowest:?}");
 }

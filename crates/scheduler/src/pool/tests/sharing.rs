@@ -1,7 +1,8 @@
 //! Whom a worker rouses, and what it steals or rescues.
 
 use super::*;
-use crate::pool::idle::Sleeper;
+use crate::pool::idle::{Alarm, Sleeper};
+use crate::pool::queues::Queue;
 use crate::pool::rig::fall_asleep;
 
 #[test]
@@ -28,27 +29,72 @@ fn a_hand_over_rouses_nobody_and_a_second_task_rouses_one() {
 }
 
 #[test]
-fn the_watchdog_is_set_only_while_a_runner_is_awake_and_brings_a_rescue_within_2_ms() {
+fn the_watchdog_is_set_only_while_a_runner_is_awake_and_brings_a_rescue_within_1_ms() {
     let (rig, [mut stuck, mut rescuer]) = Rig::new(Some(Arc::new(Events::default())));
     let idle = &rig.pool.idle;
     (0..2).for_each(|_| idle.remove_runner(clock::now()).unpark());
+    idle.set_watched(true, clock::now());
     let sleepers = [Sleeper::new(false), Sleeper::new(false)];
-    let [in_driver, _sentinel] = sleepers
+    let [in_driver, _other] = sleepers
         .each_ref()
         .map(|sleeper| fall_asleep(&rig.pool, sleeper).unwrap());
     assert_eq!(idle.watchdog_due(), None);
 
     let (start, done) = (clock::now(), Count::default());
-    let (searching, recruit) = idle.finish_park(in_driver, start);
-    assert!(recruit.is_nobody() && idle.stop_searching(searching, || false).is_nobody());
+    let searching = idle.finish_park(in_driver, start);
+    idle.stop_searching(searching, || false).unpark();
     rig.on(&mut stuck, |_| spawn_job(0, &done));
     rig.run_dry(&mut rescuer);
     assert_eq!(done.get(), 0, "a next slot is its worker's own at first");
     let wait = idle.watchdog_due().unwrap() - start;
-    assert!(wait < Duration::from_millis(2), "{wait:?}");
+    assert!(wait < Duration::from_millis(1), "{wait:?}");
     clock::advance(wait);
+    assert!(!sleepers[1].is_roused());
+    rig.pool.answer_watchdog(clock::now());
+    assert!(sleepers[1].is_roused());
     rig.run_dry(&mut rescuer);
     assert_eq!(done.get(), 1);
+}
+
+#[test]
+fn a_worker_that_shows_life_keeps_the_watchdog_from_firing_and_one_poll_of_1_ms_does_not() {
+    let (rig, [mut worker]) = Rig::new(None);
+    let idle = &rig.pool.idle;
+    idle.set_watched(true, clock::now());
+    rig.on(&mut worker, |_| {
+        spawn(hog(std::iter::repeat(90), &Count::default()))
+    });
+    for _ in 0..100 {
+        assert!(rig.on(&mut worker, Worker::step));
+        assert!(idle.watchdog_due().unwrap() > clock::now() + Duration::from_micros(90));
+    }
+    work(1000);
+    assert_eq!(idle.alarm(clock::now(), 1), Alarm::AllAreStuck);
+}
+
+#[test]
+fn stages_that_compute_are_offered_to_a_second_worker() {
+    both_ways(|| {
+        for (micros, is_offered) in [(5, false), (50, true)] {
+            let (rig, [mut worker]) = Rig::new(None);
+            let bells = [(); 2].map(|()| Arc::new(Events::default()));
+            for [own, other] in [[0, 1], [1, 0]].map(|sides| sides.map(|side| bells[side].clone()))
+            {
+                rig.runtime.within(|| {
+                    spawn(async move {
+                        loop {
+                            _ = (other.wake(), work(micros), own.wait().await);
+                        }
+                    })
+                });
+            }
+            (0..2).for_each(|_| assert!(rig.on(&mut worker, Worker::step)));
+            let sleeper = Sleeper::new(false);
+            let _parked = fall_asleep(&rig.pool, &sleeper).unwrap();
+            (0..100).for_each(|_| assert!(rig.on(&mut worker, Worker::step)));
+            assert_eq!(sleeper.is_roused(), is_offered, "{micros} µs");
+        }
+    });
 }
 
 #[test]
@@ -71,34 +117,6 @@ fn a_busy_worker_rescues_within_2_ms_or_8_polls_whatever_their_length() {
 }
 
 #[test]
-fn thieves_back_off_from_one_worker_alone_and_only_for_a_while() {
-    let (rig, [mut victim, mut other, mut thief]) = Rig::new(None);
-    let done = Count::default();
-    for _ in 0..10 {
-        rig.on(&mut victim, |_| (0..2).for_each(|_| spawn_job(0, &done)));
-        rig.run_dry(&mut thief);
-        rig.run_dry(&mut victim);
-    }
-    assert_eq!((done.get(), thief.cx.stats.steal_operations.get()), (20, 3));
-
-    for pushed_by_other in [true, false] {
-        let sleeper = Sleeper::new(false);
-        let parked = fall_asleep(&rig.pool, &sleeper).unwrap();
-        rig.on(&mut victim, |_| (0..100).for_each(|_| spawn_job(10, &done)));
-        assert!(!sleeper.is_roused());
-        if pushed_by_other {
-            rig.on(&mut other, |_| (0..2).for_each(|_| spawn_job(0, &done)));
-            assert!(sleeper.is_roused());
-            rig.run_dry(&mut other);
-        } else {
-            assert!(rig.run(&mut victim, || sleeper.is_roused()) <= 40);
-        }
-        let (searching, _) = rig.pool.idle.finish_park(parked, clock::now());
-        rig.pool.idle.stop_searching(searching, || false).unpark();
-    }
-}
-
-#[test]
 fn a_worker_with_one_endless_task_shares_anothers_queue() {
     let (rig, [mut loaded, mut other]) = Rig::new(None);
     let done = Count::default();
@@ -112,7 +130,8 @@ fn a_worker_with_one_endless_task_shares_anothers_queue() {
         rig.on(&mut other, Worker::step);
         done.get() >= 1990
     });
-    assert!(polls < 1100, "its own worker ran {polls}");
+    // The endless task keeps one poll in each slice.
+    assert!(polls < 1150, "its own worker ran {polls}");
 }
 
 #[test]
@@ -133,42 +152,66 @@ fn workers_that_block_now_and_then_do_not_pass_their_queues_back_and_forth() {
 }
 
 #[test]
-fn a_thief_leaves_a_short_batch_whole_if_the_driver_has_enough_for_it() {
-    for (batch, fresh, steals) in [(20, 20, 0), (20, 1, 1), (20, 0, 1), (200, 200, 1)] {
-        let [events, later] = [(); 2].map(|()| Arc::new(Events::default()));
-        let (rig, [mut victim, mut thief]) = Rig::new(Some(events.clone()));
-        rig.runtime.within(|| {
-            for events in [vec![events.clone(); batch], vec![later.clone(); fresh]].concat() {
-                spawn(async move { events.wait().await });
-            }
-        });
-        rig.run_dry(&mut victim);
-        events.fire();
-        rig.on(&mut victim, Worker::poll_driver);
-        (events.ready.lock().unwrap()).append(&mut later.waiting.lock().unwrap());
-        assert!(rig.on(&mut thief, Worker::step));
-        let stats = &thief.cx.stats;
-        assert_eq!(stats.steal_operations.get(), steals, "{batch}, {fresh}");
+fn slow_requests_are_served_in_their_order_by_whichever_worker_is_free() {
+    both_ways(|| {
+        let events = Arc::new(Events::default());
+        let (rig, mut workers) = Rig::new::<2>(Some(events.clone()));
+        let served = Vec::from_iter((0..20).map(|_| {
+            rig.runtime
+                .within(|| spawn_connection(&events, || async { work(100) }))
+        }));
+        rig.run_dry(&mut workers[0]);
+        // One worker gets through three requests while the other serves one.
+        for worker in [0, 0, 0, 1].repeat(500) {
+            events.fire();
+            rig.on(&mut workers[worker], |worker| {
+                worker.step() || (worker.poll_driver(), true).1
+            });
+        }
+        let served = Vec::from_iter(served.iter().map(Count::get));
+        assert!(
+            served.iter().all(|count| (95..=105).contains(count)),
+            "{served:?}"
+        );
+    });
+}
+
+#[test]
+fn no_standby_is_wanted_for_a_while_if_every_request_computes() {
+    let (rig, mut worker, events) = one_worker();
+    let micros = Count::default();
+    let theirs = micros.clone();
+    let serve = move || std::future::ready(work(theirs.get()));
+    let served = rig.runtime.within(|| spawn_connection(&events, serve));
+    rig.run_dry(&mut worker);
+    micros.add(20);
+    for (requests, wants_one_soon) in [(10, true), (20, false)] {
+        rig.run(&mut worker, || (events.fire(), served.get() == requests).1);
+        work(1000);
+        assert_eq!(rig.pool.wants_standby(clock::now()), wants_one_soon);
+        work(10_000);
+        assert!(rig.pool.wants_standby(clock::now()));
+        rig.run_dry(&mut worker);
+        micros.add(1000);
     }
 }
 
 #[test]
-fn a_thief_that_has_made_many_polls_since_its_last_fetch_leaves_a_short_batch_whole() {
-    for (spawns, steals) in [(20, 0), (2, 1)] {
-        let [events, later] = [(); 2].map(|()| Arc::new(Events::default()));
-        let (rig, [mut victim, mut thief]) = Rig::new(Some(events.clone()));
-        rig.runtime.within(|| {
-            for events in [vec![events.clone(); 20], vec![later.clone()]].concat() {
-                spawn(async move { events.wait().await });
-            }
-        });
-        rig.run_dry(&mut victim);
-        rig.on(&mut thief, |_| (0..spawns).for_each(|_| spawn(async {})));
-        rig.run_dry(&mut thief);
-        events.fire();
-        rig.on(&mut victim, Worker::poll_driver);
-        (events.ready.lock().unwrap()).append(&mut later.waiting.lock().unwrap());
-        assert!(rig.on(&mut thief, Worker::step));
-        assert_eq!(thief.cx.stats.steal_operations.get(), steals, "{spawns}");
+fn a_stuck_workers_heavy_task_is_rescued_while_light_and_heavy_polls_alternate() {
+    for head_start in 2..6 {
+        let events = Arc::new(Events::default());
+        let (rig, [stuck, mut busy]) = Rig::new(Some(events.clone()));
+        let served = rig
+            .runtime
+            .within(|| spawn_connection(&events, || async {}));
+        rig.run_dry(&mut busy);
+        let lengths = std::iter::repeat(2000).inspect(move |_| events.fire());
+        rig.on(&mut busy, |_| spawn(hog(lengths, &Count::default())));
+        rig.run(&mut busy, || served.get() == head_start);
+        let done = Count::default();
+        let theirs = done.clone();
+        let (task, _) = new_task(async move { theirs.add(1) }, Meta::plain());
+        stuck.cx.own.as_ref().unwrap()[Queue::Heavy].push(task);
+        assert!(rig.run(&mut busy, || done.get() == 1) <= 8);
     }
 }
