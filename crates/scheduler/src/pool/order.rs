@@ -23,7 +23,6 @@ pub(super) struct Order {
     heavy_left: usize,
     /// The same for those that wait for the whole pool.
     shared_heavy_left: usize,
-    own_ready_went_last: bool,
     /// The heavy task that goes on when it is interrupted, and until when.
     quantum: Option<(Id, Instant)>,
     admission: Admission,
@@ -79,7 +78,6 @@ impl Order {
             slice: Slice::default(),
             heavy_left: 0,
             shared_heavy_left: 0,
-            own_ready_went_last: false,
             quantum: None,
             admission: Admission::No,
             holds_injected: false,
@@ -119,7 +117,8 @@ impl Order {
             (_, Some(_)) if cx.followers() > 0 => return cx.next_follower(),
             (Class::Light, Some(own)) => (self.admit(cx, own, Admission::BeforeAll))
                 .or_else(|| self.rescue_in_turn(cx, Class::Light))
-                .or_else(|| self.next_ready(cx, own))
+                .or_else(|| self.begin_round(own, Queue::Ready, usize::MAX))
+                .or_else(|| cx.pool.queues.pop(Inlet::Ready))
                 .or_else(|| self.rescue(cx, Peer::rescue_light))
                 .inspect(|_| self.may_have_missed_events = true),
             // The worker asks the driver, and then chooses again.
@@ -190,16 +189,6 @@ impl Order {
         } else {
             self.begin_slice(cx, task)
         })
-    }
-
-    /// If tasks wait both here and for the whole pool, the two take turns.
-    fn next_ready(&mut self, cx: &WorkerContext, own: &WorkerQueues) -> Option<Runnable> {
-        let shared = || cx.pool.queues.pop(Inlet::Ready);
-        self.own_ready_went_last ^= true;
-        let first = (!self.own_ready_went_last).then(shared).flatten();
-        first
-            .or_else(|| self.begin_round(own, Queue::Ready, usize::MAX))
-            .or_else(shared)
     }
 
     /// Takes the first task of a round of at most `most`.

@@ -114,9 +114,12 @@ impl WorkerContext {
         else {
             return self.inject(task, if is_long { Inlet::Heavy } else { Inlet::Ready });
         };
+        let shared = &self.pool.queues[Inlet::Ready];
         match route {
-            Route::Timers if own[Queue::Ready].len() >= CROWD => own[Queue::New].push(task),
-            Route::Sockets if self.polls_are_slow() => self.pool.queues[Inlet::Ready].push(task),
+            Route::Timers if own[Queue::Ready].len() + shared.len() >= CROWD => {
+                own[Queue::New].push(task)
+            }
+            Route::Sockets | Route::Timers if self.polls_are_slow() => shared.push(task),
             Route::Sockets | Route::Timers => {
                 match placement::forward(task, own, &self.pool.queues) {
                     // That worker may be stuck, or falling asleep.
@@ -279,17 +282,22 @@ impl WorkerContext {
         if usual == Route::Injectors {
             return woken.wake_all();
         }
+        // Whichever of the two queues the events will join, they must not overtake the other.
+        let shared = &self.pool.queues[Inlet::Ready];
+        match &self.own {
+            Some(own) if self.polls_are_slow() => {
+                std::iter::from_fn(|| own[Queue::Ready].pop()).for_each(|task| shared.push(task));
+            }
+            Some(own) => _ = own.take_all(shared, Queue::Ready),
+            None => {}
+        }
         self.route.set(Route::Sockets);
         woken.wake_sockets();
         self.route.set(Route::Timers);
         woken.wake_all();
         self.route.set(usual);
         // A lone task is as good as in the next slot: this worker is about to run it.
-        if let Some(own) = self
-            .own
-            .as_ref()
-            .filter(|own| own.len() + self.pool.queues[Inlet::Ready].len() > 1)
-        {
+        if let Some(own) = self.own.as_ref().filter(|own| own.len() + shared.len() > 1) {
             self.notify(own);
         }
     }

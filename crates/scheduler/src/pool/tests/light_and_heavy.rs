@@ -343,3 +343,32 @@ fn a_worker_with_a_long_batch_asks_for_more_within_2_ms() {
     let polls = rig.run(&mut worker, || events.ready.lock().unwrap().is_empty());
     assert!((100..=210).contains(&polls), "{polls}");
 }
+
+#[test]
+fn events_keep_their_order_as_polls_become_slow_and_quick_again() {
+    let (rig, mut worker, events) = one_worker();
+    let (gate, order) = (
+        Arc::new(Events::default()),
+        Arc::new(Mutex::new(Vec::new())),
+    );
+    for (number, (gate, order)) in vec![(gate.clone(), order.clone()); 1000]
+        .into_iter()
+        .enumerate()
+    {
+        rig.runtime.within(|| {
+            spawn(async move {
+                gate.wait().await;
+                work(if number / 100 % 2 == 0 { 3000 } else { 1 });
+                order.lock().unwrap().push(number);
+            })
+        });
+    }
+    rig.run_dry(&mut worker);
+    rig.run(&mut worker, || {
+        let mut waiting = gate.waiting.lock().unwrap();
+        let batch = waiting.len().min(3);
+        events.ready.lock().unwrap().extend(waiting.drain(..batch));
+        order.lock().unwrap().len() == 1000
+    });
+    assert!(order.lock().unwrap().is_sorted());
+}
