@@ -6,6 +6,7 @@
 //! | Word | Meaning |
 //! |---|---|
 //! | runner | a thread that polls tasks: a worker, a stand-in for a blocked worker, or a local executor's |
+//! | slice | the time for which a worker runs one task, and what that spawns or wakes |
 //! | tick | a busy runner's look at everything outside its own queues |
 //! | turn | one call of the driver, which yields the wakers of timers and sockets |
 //!

@@ -11,10 +11,10 @@
 //!   included, and the future inside its runtime.
 //! - A ready task, due timer or ready socket waits about 2 ms for a worker that is stuck in a poll if
 //!   another is idle, and at most 8 of that one's polls more if it is busy. The figure is Linux's.
-//! - A task that a timer or a socket wakes, with the first 16 or more that it spawns or wakes, does not wait
-//!   behind a backlog of other tasks. The backlog keeps at least half of the time.
-//! - Within each of those two kinds and each priority, a pool serves the oldest task first, except that one
-//!   which was just spawned or woken by another may run straight after it.
+//! - If every worker is stuck, a [standby thread](Builder::standby_threads) takes over within a millisecond.
+//! - On a pool, a task that a timer, a socket or another thread wakes waits for about 100 µs, or one poll, of
+//!   tasks that compute, and does not wait for a burst. Heavy and new tasks keep a ninth of the time.
+//! - A burst of tasks is let in about as fast as it is finished.
 //! - A runtime that has been idle for 100 ms makes no system calls.
 
 pub(crate) mod block_on;

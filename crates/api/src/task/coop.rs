@@ -3,6 +3,11 @@
 //! A task whose sockets, channels, locks, timers or join handles are always ready would never be pending. So
 //! each of them takes a unit from a budget of 128 per poll, and once that is spent they make the task yield.
 //! In a loop that awaits none of them, call [`consume_budget`].
+//!
+//! On a pool they also make it yield once the poll has lasted for 100 µs, or about twice that if the task has
+//! been light so far. That never happens to the first operation of a poll, to one with another waker than the
+//! task's, as in `now_or_never`, or on a runtime of one thread. So in a task of a pool, `Pending` from one poll
+//! does not show that a channel is empty: ask `try_recv`, or use [`unconstrained`].
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -113,7 +118,7 @@ impl<F: Future> Future for Coop<F> {
     }
 }
 
-/// Whether the current poll has any budget left.
+/// Whether the current poll has any budget left. The next operation may still find its time up.
 #[inline]
 pub fn has_budget_remaining() -> bool {
     budget::has_remaining()

@@ -5,8 +5,8 @@ use std::task::Poll;
 
 /// Lets the other ready tasks run before this one goes on.
 ///
-/// The task wakes itself at once and goes to the back of its queue. On a pool, one that a timer or a socket
-/// has just woken stays ahead of a backlog for its first few yields. Dropping the future loses nothing.
+/// The task wakes itself at once and goes to the back of its queue. On a pool, one that has computed
+/// little since an event woke it stays ahead of heavy tasks and bursts. Dropping the future loses nothing.
 ///
 /// On a runtime of one thread, a yield with no other task ready looks at the sockets first.
 ///
