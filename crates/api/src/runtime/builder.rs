@@ -134,7 +134,8 @@ impl Builder {
     ///
     /// Threads that stand in for blocked workers have a separate cap of the same size. Past it,
     /// [`block_in_place`](crate::task::block_in_place) goes ahead without one, while `block_on`, `join`
-    /// and `scope` panic, since they could deadlock.
+    /// and `scope` panic, since they could deadlock. Inside `block_in_place` they wait, and the first names the
+    /// cap on stderr.
     pub fn max_blocking_threads(&mut self, count: usize) -> &mut Self {
         self.config.max_blocking_threads = count;
         self

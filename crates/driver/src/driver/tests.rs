@@ -85,7 +85,7 @@ fn all_futures_are_woken_and_dropped_ones_release_their_wakers() {
     futures.truncate(60);
     assert_eq!(probe.held(), 60);
     far.write_all(b"x").unwrap();
-    wake_from(|woken| driver.turn(Some(PATIENCE), woken));
+    wake_from(|woken| _ = driver.turn(Some(PATIENCE), woken));
     assert_eq!((probe.wakes(), probe.held()), (60, 0));
 }
 
@@ -167,7 +167,7 @@ fn a_paused_clock_lands_on_each_deadline_exactly() {
     for (fired, wait) in waits.into_iter().enumerate() {
         assert!(driver.advance_to_next_timer());
         assert_eq!(driver.now() - start, wait);
-        wake_from(|woken| driver.turn(None, woken));
+        wake_from(|woken| _ = driver.turn(None, woken));
         assert_eq!(probe.wakes(), fired + 1);
     }
     assert!(!driver.advance_to_next_timer());
