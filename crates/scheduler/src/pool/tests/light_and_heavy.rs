@@ -151,7 +151,11 @@ fn beside_a_flood(request_micros: u64, start: impl Fn(&Count)) -> (u64, u64) {
     let (rig, mut worker, events) = one_worker();
     let (for_requests, for_others) = (Count::default(), Count::default());
     for spent in vec![for_requests.clone(); 300] {
-        let serve = move || std::future::ready((work(request_micros), spent.add(request_micros)).0);
+        let serve = move || {
+            work(request_micros);
+            spent.add(request_micros);
+            async {}
+        };
         rig.runtime.within(|| spawn_connection(&events, serve));
     }
     rig.run_dry(&mut worker);

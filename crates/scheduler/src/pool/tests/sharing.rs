@@ -181,7 +181,10 @@ fn no_standby_is_wanted_for_a_while_if_every_request_computes() {
     let (rig, mut worker, events) = one_worker();
     let micros = Count::default();
     let theirs = micros.clone();
-    let serve = move || std::future::ready(work(theirs.get()));
+    let serve = move || {
+        work(theirs.get());
+        async {}
+    };
     let served = rig.runtime.within(|| spawn_connection(&events, serve));
     rig.run_dry(&mut worker);
     micros.add(20);
