@@ -12,7 +12,17 @@ use filch::runtime::{Builder, Runtime, RuntimeMetrics};
 /// How long a test waits for something that must happen. Only a hang should ever reach it.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
+/// A pool whose workers must do all by themselves. A standby thread could cover for their faults, and on a
+/// loaded machine one comes whenever they are all preempted.
 pub(crate) fn runtime(workers: usize) -> Runtime {
+    Builder::new()
+        .worker_threads(workers)
+        .standby_threads(0)
+        .build()
+        .unwrap()
+}
+
+pub(crate) fn runtime_with_defaults(workers: usize) -> Runtime {
     Builder::new().worker_threads(workers).build().unwrap()
 }
 

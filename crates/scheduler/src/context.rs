@@ -97,7 +97,7 @@ impl Drop for Entered {
 /// The index of this thread among the workers of its runtime, whichever is current.
 pub fn worker_index() -> Option<usize> {
     with_role(|role| match role {
-        Role::Worker(worker) => worker.index(),
+        Role::Worker(worker) => Some(worker.index_for_tasks()),
         Role::Local(_) => Some(0),
         Role::Outside | Role::Unreplaced(_) => None,
     })

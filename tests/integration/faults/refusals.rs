@@ -7,7 +7,7 @@ use filch::fs::File;
 use futures::FutureExt;
 
 use crate::fs_file::runtime_with_a_busy_pool;
-use crate::support::{in_child_process, runtime};
+use crate::support::{in_child_process, runtime, runtime_with_defaults};
 
 /// Has `call` fail with `code` on this thread, and on those that it starts from here on.
 pub(crate) fn refuse(call: libc::c_long, code: i32) {
@@ -116,7 +116,7 @@ fn a_filter_that_kills_for_a_change_of_scheduling_is_not_set_off() {
             filter(call, libc::SECCOMP_RET_KILL_PROCESS);
         }
         // The third needs a standby thread, and so the sentinel at work.
-        let (runtime, meeting) = (runtime(2), Arc::new(Barrier::new(3)));
+        let (runtime, meeting) = (runtime_with_defaults(2), Arc::new(Barrier::new(3)));
         let meet = |meeting: Arc<Barrier>| runtime.spawn(async move { meeting.wait().is_leader() });
         let tasks = Vec::from_iter(vec![meeting; 3].into_iter().map(meet));
         let leaders = tasks

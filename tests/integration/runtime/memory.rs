@@ -52,9 +52,8 @@ async fn burst(tasks: u32) {
     }
     yield_now().await;
     assert!(live_bytes() > before + 32 * tasks as usize);
-    // The long poll that spawns them may bring standby threads.
     #[cfg(target_os = "linux")]
-    assert!(super::thread_count() <= threads + 8);
+    assert_eq!(super::thread_count(), threads);
     gate.close();
     for handle in handles {
         assert!(handle.await.unwrap());

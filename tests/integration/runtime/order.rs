@@ -16,7 +16,7 @@ use filch::time::{sleep, timeout};
 use futures::FutureExt;
 
 use super::{assert_contains, hold_worker, on_each_runtime, on_pool};
-use crate::support::{eventually, finishes, in_child_process, runtime};
+use crate::support::{eventually, finishes, in_child_process, runtime, runtime_with_defaults};
 
 const JOBS: usize = 20_000;
 
@@ -240,16 +240,18 @@ fn the_end_of_a_slice_fails_no_time_out_and_reorders_no_biased_select() {
 fn standby_threads_serve_timers_by_default_on_two_workers_or_more() {
     for workers in [2, 3] {
         finishes(move || {
-            let runtime = runtime(workers);
+            let runtime = runtime_with_defaults(workers);
             let _held = Vec::from_iter((0..=workers).map(|_| hold_worker(runtime.handle())));
             runtime.block_on(async { sleep(Duration::from_millis(1)).await });
+            let index = runtime.spawn(async { filch::runtime::worker_index() });
+            assert!(index.join().unwrap().is_some_and(|index| index < workers));
         });
     }
 }
 
 #[test]
 fn heavy_tasks_that_every_worker_waits_for_are_not_stranded() {
-    on_pool(2, async {
+    let all_meet = async {
         let meeting = Arc::new(Barrier::new(5));
         let meet = |meeting: Arc<Barrier>| {
             filch::spawn(async move {
@@ -263,7 +265,8 @@ fn heavy_tasks_that_every_worker_waits_for_are_not_stranded() {
         for task in Vec::from_iter(vec![meeting; 5].into_iter().map(meet)) {
             task.await.unwrap();
         }
-    });
+    };
+    finishes(|| runtime_with_defaults(2).block_on(all_meet));
 }
 
 #[test]

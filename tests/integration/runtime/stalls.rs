@@ -17,6 +17,7 @@ fn watched(workers: usize) -> (Builder, Receiver<Stall>) {
     let mut builder = Builder::new();
     builder
         .worker_threads(workers)
+        .standby_threads(0)
         .on_stall(THRESHOLD, move |stall| {
             stall.task().name().map(|_| report.send(stall.clone()));
         });

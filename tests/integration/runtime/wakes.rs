@@ -205,7 +205,7 @@ fn a_light_load_wakes_one_thread_for_each_event() {
         let sleeps: u64 = super::sleeps_during(Duration::from_secs(1), &["idler"])
             .iter()
             .sum();
-        // A worker that is preempted does wake the sentinel. One that ticked after each event would take 18.
+        // A worker that is preempted has a second one roused. One that ticked after each event would take 18.
         let ticks = ticks.load(SeqCst) as u64;
         assert!(
             sleeps <= 10 + 6 * ticks,

@@ -207,6 +207,7 @@ fn it_has_stalls_and_steals() {
     });
     let runtime = builder
         .worker_threads(2)
+        .standby_threads(0)
         .record_timeline(1 << 20)
         .build()
         .unwrap();

@@ -46,7 +46,8 @@ pub use scope::{Scope, ScopedJoinHandle};
 /// The index of the calling thread among its runtime's workers, or `None` if it is not one of them.
 ///
 /// The thread that is running the tasks of a [`LocalRuntime`] or a current-thread runtime is worker 0. A task
-/// may be on another worker after each `.await`, and on none while a thread stands in for a blocked one.
+/// may be on another worker after each `.await`. A standby thread, or one that stands in for a blocked worker, has
+/// the index of some worker, so two tasks can see the same index at once.
 ///
 /// # Examples
 ///

@@ -6,8 +6,8 @@
 //! standby thread. It runs no task, and an idle runtime does not wake it.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::Pool;
@@ -47,15 +47,19 @@ impl Pool {
         if !USES_TIMEOUTS || cfg!(filch_loom) || !self.idle.set_watched(true, clock::now()) {
             return Ok(());
         }
-        let pool = self.clone();
+        let (pool, (starting, started)) = (self.clone(), mpsc::channel::<()>());
         let keep_watch = move || {
             ask_for_short_turns();
+            drop(starting);
             while pool.idle.await_watchdog() {
                 pool.answer_watchdog(clock::now());
             }
         };
         (self.threads.start_service("filch-sentinel", keep_watch))
-            .inspect_err(|_| _ = self.idle.set_watched(false, clock::now()))
+            .inspect_err(|_| _ = self.idle.set_watched(false, clock::now()))?;
+        // The program may go on to count its descriptors, or to put all its threads under a seccomp filter.
+        _ = started.recv();
+        Ok(())
     }
 
     pub(super) fn answer_watchdog(self: &Arc<Self>, now: Instant) {

@@ -78,6 +78,11 @@ impl WorkerContext {
         self.own.as_ref().map(|own| own.index)
     }
 
+    /// A stand-in borrows some worker's, since programs expect every task of a pool to have one.
+    pub(crate) fn index_for_tasks(&self) -> usize {
+        self.stats.index % self.pool.queues.peers().len()
+    }
+
     /// Queues a task that was spawned or woken on this thread.
     #[inline(always)]
     pub(super) fn push(&self, task: Runnable) {
