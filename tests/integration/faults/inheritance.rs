@@ -247,7 +247,8 @@ fn the_standard_streams_work_after_a_fork() {
 
 #[test]
 fn the_default_runtime_starts_afresh_after_a_fork() {
-    in_child_process(&[], || {
+    // The child's threads reuse the stacks of workers that were asleep.
+    in_child_process(&[("FILCH_WORKER_THREADS", "4")], || {
         let use_it = || {
             filch::spawn(filch::time::sleep(std::time::Duration::from_millis(1)))
                 .join()
@@ -257,7 +258,7 @@ fn the_default_runtime_starts_afresh_after_a_fork() {
         let metrics = filch::runtime::Handle::current().metrics();
         // A fork is safe only while no other thread holds a lock.
         crate::support::await_parked_workers(&metrics);
-        in_fork(use_it);
+        (0..30).for_each(|_| in_fork(use_it));
         use_it();
     });
 }

@@ -35,30 +35,52 @@ macro_rules! thread_local {
 
 /// A condition variable. Any wait may end early.
 #[derive(Debug, Default)]
-pub struct Condvar(parking_lot::Condvar);
+pub struct Condvar {
+    /// Held from before a waiter lets go of its own lock until it waits, so that no notification is missed.
+    waiters: std::sync::Mutex<usize>,
+    /// Not parking_lot's, which lists its sleepers in one table for the process. A forked child would inherit
+    /// the entries, and overwrite them as its threads reuse their stacks.
+    notified: std::sync::Condvar,
+}
 
 impl Condvar {
-    /// Waits for a notification, or until `timeout` if there is one.
+    /// Waits for a notification, or until `timeout` if there is one. It may return early.
     pub fn wait<'a, T>(
         &self,
-        mut guard: MutexGuard<'a, T>,
+        guard: MutexGuard<'a, T>,
         timeout: Option<Duration>,
     ) -> MutexGuard<'a, T> {
-        match timeout {
-            Some(timeout) => drop(self.0.wait_for(&mut guard, timeout)),
-            None => self.0.wait(&mut guard),
-        }
-        guard
+        const SOUND: &str = "nothing panics under this lock";
+        let mut waiters = self.waiters.lock().expect(SOUND);
+        *waiters += 1;
+        let mutex = MutexGuard::mutex(&guard);
+        drop(guard);
+        waiters = match timeout {
+            Some(timeout) => self.notified.wait_timeout(waiters, timeout).expect(SOUND).0,
+            None => self.notified.wait(waiters).expect(SOUND),
+        };
+        *waiters -= 1;
+        drop(waiters);
+        mutex.lock()
     }
 
     /// Wakes one waiter.
     pub fn notify_one(&self) {
-        self.0.notify_one();
+        if self.has_waiters() {
+            self.notified.notify_one();
+        }
     }
 
     /// Wakes every waiter.
     pub fn notify_all(&self) {
-        self.0.notify_all();
+        if self.has_waiters() {
+            self.notified.notify_all();
+        }
+    }
+
+    /// Asking spares a system call.
+    fn has_waiters(&self) -> bool {
+        self.waiters.lock().is_ok_and(|waiters| *waiters > 0)
     }
 }
 

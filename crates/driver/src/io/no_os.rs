@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use filch_core::sync::{Condvar, Mutex};
 
 use crate::time::Nanos;
 
@@ -39,8 +39,7 @@ impl Poller {
             Some(timeout) if cfg!(all(target_family = "wasm", not(target_feature = "atomics"))) => {
                 std::thread::sleep(timeout);
             }
-            Some(timeout) => _ = changed.wait_for(&mut is_interrupted, timeout),
-            None => changed.wait(&mut is_interrupted),
+            _ => is_interrupted = changed.wait(is_interrupted, timeout),
         }
         *is_interrupted = false;
     }
