@@ -85,7 +85,7 @@ impl Pace {
     /// The tick that is due, if any.
     #[inline]
     pub(crate) fn check(&mut self) -> Option<Tick> {
-        /// With this many polls between two readings in a slice, they cost under 1%.
+        /// Polls share a reading only if a slice still gets this many.
         const READINGS_PER_SLICE: u32 = 16;
         let now = self.now;
         self.polls_since_counted += self.polls_per_check;

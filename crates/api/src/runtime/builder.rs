@@ -257,7 +257,8 @@ impl Builder {
     }
 
     /// Lets up to `count` more threads run light tasks, timers and sockets while every worker is stuck in a
-    /// poll. The first comes within a millisecond, and they retire as soon as a worker is back. They leave tasks
+    /// poll. The first comes within a millisecond, or after 10 if every recent request has computed for long.
+    /// They retire as soon as a worker is back. They leave tasks
     /// that are known to be heavy to the workers, unless none has been back for a second.
     ///
     /// The default is 8, and none on a pool of one worker. Zero turns them off.

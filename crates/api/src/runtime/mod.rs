@@ -11,7 +11,8 @@
 //!   included, and the future inside its runtime.
 //! - A ready task, due timer or ready socket waits about 2 ms for a worker that is stuck in a poll if
 //!   another is idle, and at most 8 of that one's polls more if it is busy. The figure is Linux's.
-//! - If every worker is stuck, a [standby thread](Builder::standby_threads) takes over within a millisecond.
+//! - If every worker is stuck, a [standby thread](Builder::standby_threads) takes over, as a rule within
+//!   a millisecond. A pool of one worker has none by default.
 //! - On a pool, a task that a timer, a socket or another thread wakes waits for about 100 µs, or one poll, of
 //!   tasks that compute, and does not wait for a burst. Heavy and new tasks keep a ninth of the time.
 //! - A burst of tasks is let in about as fast as it is finished.

@@ -62,6 +62,15 @@ impl Pool {
         Ok(())
     }
 
+    /// The same for a pool that had no need of one until a stand-in joined its only worker.
+    pub(super) fn start_late_sentinel(self: &Arc<Self>) -> io::Result<()> {
+        if self.needs_sentinel {
+            Ok(())
+        } else {
+            self.start_sentinel()
+        }
+    }
+
     pub(super) fn answer_watchdog(self: &Arc<Self>, now: Instant) {
         let has_tasks = || {
             let reach = if self.stand_ins.has_standby() {

@@ -185,13 +185,11 @@ impl Worker {
     /// Tells the others that this runner is not stuck, and looks who is.
     fn show_life(&mut self, now: Instant) {
         let pool = &self.cx.pool;
-        match &self.cx.own {
-            Some(own) => {
-                own.shared.heartbeat.beat(now);
-                pool.dismiss_standby();
-            }
-            None => self.order.reach = pool.reach_of_stand_ins(now),
+        if let Some(own) = &self.cx.own {
+            own.shared.heartbeat.beat(now);
+            pool.dismiss_standby();
         }
+        self.order.reach = self.reach(now);
         self.order.stuck.scan_if_due(pool.queues.peers(), now);
     }
 

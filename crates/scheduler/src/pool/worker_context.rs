@@ -37,9 +37,7 @@ pub(crate) struct WorkerContext {
 #[derive(Clone, Copy, PartialEq)]
 enum Route {
     /// To the next slot, since the task probably wants what the current one has just written. The one that
-    /// was there joins the followers.
-    Slot,
-    /// To the followers, where another worker may take them.
+    /// was there joins the followers, where another worker may take it. So does each while polls are slow.
     Followers,
     /// To the ready queue, of which nobody is notified until the whole batch is there.
     Sockets,
@@ -65,7 +63,7 @@ impl WorkerContext {
             pool,
             own,
             stats,
-            route: Cell::new(Route::Slot),
+            route: Cell::new(Route::Followers),
             polls_are_slow: Cell::new(false),
             head: Cell::new(None),
             serves_event: Cell::new(false),
@@ -92,12 +90,22 @@ impl WorkerContext {
             task.set_usage(Usage::NONE);
         }
         match self.own_queues_for(&task) {
-            Some(own) if self.route.get() == Route::Slot && !is_long && !self.is_head(&task) => {
-                if let Some(displaced) = own.shared.slot.put(task) {
-                    self.push_follower(own, displaced);
-                }
+            Some(own) if self.uses_slot() && !is_long && !self.is_head(&task) => {
+                self.put_in_slot(own, task)
             }
             _ => self.push_by_route(task),
+        }
+    }
+
+    #[inline(always)]
+    fn uses_slot(&self) -> bool {
+        self.route.get() == Route::Followers && !self.polls_are_slow()
+    }
+
+    #[inline(always)]
+    fn put_in_slot(&self, own: &WorkerQueues, task: Runnable) {
+        if let Some(displaced) = own.shared.slot.put(task) {
+            self.push_follower(own, displaced);
         }
     }
 
@@ -133,10 +141,8 @@ impl WorkerContext {
                 }
             }
             _ if is_long => self.inject(task, Inlet::Heavy),
-            Route::Slot if !placement::head_waits_for_followers(own) => {
-                if let Some(displaced) = own.shared.slot.put(task) {
-                    self.push_follower(own, displaced);
-                }
+            _ if self.uses_slot() && !placement::head_waits_for_followers(own) => {
+                self.put_in_slot(own, task)
             }
             _ => self.push_follower(own, task),
         }
@@ -315,11 +321,6 @@ impl WorkerContext {
     /// While they are, no task is kept for this worker alone.
     pub(super) fn set_polls_are_slow(&self, are_slow: bool) {
         self.polls_are_slow.set(are_slow);
-        self.route.set(if are_slow {
-            Route::Followers
-        } else {
-            Route::Slot
-        });
     }
 
     /// From now on every task goes to the injectors.
@@ -346,7 +347,9 @@ impl WorkerContext {
         let hired = pool.change_demand(|demand| within_cap = demand.add_blocked());
         (
             (back, aside, no_backoff),
-            within_cap.and(hired).and_then(|()| pool.start_sentinel()),
+            within_cap
+                .and(hired)
+                .and_then(|()| pool.start_late_sentinel()),
         )
     }
 
