@@ -12,9 +12,10 @@ use crate::current;
 /// Enough that yielding costs little, few enough that a poll of socket calls stays under a millisecond.
 const BUDGET_PER_POLL: i64 = 128;
 
-/// After this many refusals in one poll, the caller is taken to be another crate's `block_on`, which
-/// would never return to us for a refill. Combinators that pass the yield on are refused far less. A guess.
-const MAX_BUDGET_REFUSALS: i64 = 64;
+/// After so many refusals in one poll, the caller may be another crate's `block_on`, which would never return to us
+/// for a refill, and is given more units. Or it may be a future that asks many channels in turn and would pass the
+/// yield on. So the number doubles with each such refill, until it is more than that future's channels.
+const REFUSALS_BEFORE_REFILL: std::ops::RangeInclusive<i64> = 64..=1 << 20;
 
 /// What a poll starts with, unless a simulation says otherwise.
 pub const FULL: u8 = BUDGET_PER_POLL as u8;
@@ -38,6 +39,9 @@ crate::thread_local! {
     static BUDGET: Cell<i64> = Cell::new(UNLIMITED);
     /// With this many units left, it is time to ask `SLICE_IS_OVER`. Zero if the poll has no time limit.
     static LOOK_AT: Cell<i64> = Cell::new(0);
+    /// The refusals that it takes to get the next refill.
+    static PATIENCE: Cell<i64> = Cell::new(*REFUSALS_BEFORE_REFILL.start());
+    static WAKE_AFTER_YIELD: Cell<fn(&Waker)> = Cell::new(Waker::wake_by_ref);
     static SLICE_IS_OVER: Cell<fn() -> bool> = Cell::new(|| false);
     /// Whether this thread is running a simulation.
     static REFUSALS_ARE_SWITCHES: Cell<bool> = Cell::new(false);
@@ -126,15 +130,37 @@ pub fn spend() {
 /// Wakes `waker`, for a caller that yields because the budget [allows] no more.
 #[cold]
 pub fn refuse(waker: &Waker) {
-    let refusals = -BUDGET.with(Cell::get);
     if !current::is_own_waker(waker) {
-        set(if refusals < MAX_BUDGET_REFUSALS {
-            -(refusals + 1)
+        let (refusals, patience) = (-BUDGET.with(Cell::get), PATIENCE.with(Cell::get));
+        if refusals < patience {
+            set(-(refusals + 1));
         } else {
-            BUDGET_PER_POLL
-        });
+            set(2 * patience);
+            PATIENCE.with(|next| next.set((2 * patience).min(*REFUSALS_BEFORE_REFILL.end())));
+        }
     }
-    waker.wake_by_ref();
+    wake_after_yield(waker);
+}
+
+/// Wakes `waker`, for a caller that is about to yield. A runtime of one thread may put that off until it has
+/// looked at its timers and sockets.
+#[inline]
+pub fn wake_after_yield(waker: &Waker) {
+    WAKE_AFTER_YIELD.with(Cell::get)(waker);
+}
+
+/// Has [`wake_after_yield`] call `wake` on this thread, until the guard is dropped.
+#[must_use]
+#[inline]
+pub fn wake_yields_by(wake: fn(&Waker)) -> impl Drop {
+    let outer = WAKE_AFTER_YIELD.with(|hook| hook.replace(wake));
+    scopeguard::guard(outer, |outer| WAKE_AFTER_YIELD.with(|hook| hook.set(outer)))
+}
+
+/// Whether every unit has been spent, whatever the time.
+#[inline]
+pub fn is_spent() -> bool {
+    BUDGET.with(Cell::get) <= 0
 }
 
 /// Gives back a unit that bought no progress.
@@ -166,6 +192,7 @@ pub fn suspend() -> impl Drop {
 pub fn refill(Allowance { units, look_at }: Allowance) {
     set(units.into());
     LOOK_AT.with(|cell| cell.set(look_at.into()));
+    PATIENCE.with(|cell| cell.set(*REFUSALS_BEFORE_REFILL.start()));
 }
 
 /// Whether a refusal stands for a switch of tasks just before the operation, as in a simulation. The

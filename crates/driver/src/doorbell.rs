@@ -11,11 +11,10 @@
 //!
 //! If the arming fence comes first the turn sees the timer, and otherwise the timer sees the turn.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 
-use parking_lot::RwLock;
-
-use crate::io::Interrupter;
+use crate::io::Sources;
 use crate::time::Nanos;
 use filch_core::sync::{AtomicU8, AtomicU64, fence};
 
@@ -27,15 +26,16 @@ pub(crate) struct Doorbell {
     state: AtomicU8,
     /// When the blocked turn wakes by itself at the latest. Zero while none is blocked.
     wake_at: AtomicU64,
-    /// `None` after shutdown and in a simulation.
-    waker: RwLock<Option<Interrupter>>,
+    /// What a turn waits for.
+    sources: Arc<Sources>,
 }
 
 impl Doorbell {
-    pub(crate) fn new(waker: Interrupter) -> Doorbell {
+    pub(crate) fn new(sources: Arc<Sources>) -> Doorbell {
         Doorbell {
-            waker: RwLock::new(Some(waker)),
-            ..Doorbell::default()
+            state: AtomicU8::new(0),
+            wake_at: AtomicU64::new(0),
+            sources,
         }
     }
 
@@ -43,10 +43,8 @@ impl Doorbell {
     pub(crate) fn ring(&self) {
         // Ordering: pairs with `enter` and `leave`, so that the turn that consumes this ring sees
         // what the caller did before it.
-        if self.state.fetch_or(RUNG, AcqRel) == BLOCKED
-            && let Some(waker) = &*self.waker.read()
-        {
-            waker.wake().expect("the runtime cannot wake its driver");
+        if self.state.fetch_or(RUNG, AcqRel) == BLOCKED {
+            self.sources.interrupt();
         }
     }
 
@@ -76,8 +74,44 @@ impl Doorbell {
         // Ordering: pairs with `ring`.
         self.state.swap(0, AcqRel) & RUNG != 0
     }
+}
 
-    pub(crate) fn close(&self) {
-        self.waker.write().take();
+#[cfg(all(test, filch_loom))]
+mod loom_models {
+    use filch_core::sync::AtomicBool;
+    use loom::thread;
+
+    use super::*;
+    use crate::io::Poller;
+    use crate::time::NEVER;
+
+    /// The second ring may find the bell rung already. No wait times out, so one that is not ended is a deadlock.
+    #[test]
+    fn rings_against_a_turn_end_its_wait_and_show_what_came_before_them() {
+        let mut model = loom::model::Builder::new();
+        model.preemption_bound = model.preemption_bound.or(Some(3));
+        model.check(|| {
+            let (bell, flags) = (
+                Arc::new(Doorbell::default()),
+                Arc::<[AtomicBool; 2]>::default(),
+            );
+            let ringers = [0, 1].map(|index| {
+                let (bell, flags) = (bell.clone(), flags.clone());
+                thread::spawn(move || {
+                    flags[index].store(true, Relaxed);
+                    bell.ring();
+                })
+            });
+            let mut poller = Poller::default();
+            while !flags.iter().all(|flag| flag.load(Relaxed)) {
+                if bell.enter(NEVER) {
+                    poller.wait(&bell.sources, None);
+                }
+                bell.leave();
+            }
+            ringers
+                .into_iter()
+                .for_each(|ringer| ringer.join().unwrap());
+        });
     }
 }

@@ -1,9 +1,11 @@
 //! The driver, and one turn of it.
 
+use std::fmt;
+#[cfg(feature = "io")]
+use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
-use std::{fmt, io};
 
 use parking_lot::Mutex;
 
@@ -12,7 +14,7 @@ use crate::doorbell::Doorbell;
 use crate::io::{Interest, Registration, Source};
 use crate::io::{Poller, Sources};
 use crate::ring::{self, Ring};
-use crate::time::{Clock, Deadline, NEVER, Nanos, TIMER_STEP, Timer, Timers, nanos};
+use crate::time::{Clock, Deadline, NEVER, Nanos, TIMER_STEP, Timer, TimerShard, Timers, nanos};
 
 /// How far past its time-out a wait may last, since the OS counts whole milliseconds.
 const TIMEOUT_ROUNDING: Nanos = 1_000_000;
@@ -33,42 +35,38 @@ struct Parts {
 }
 
 impl Driver {
-    /// Makes a driver whose timers are spread over `timer_shards` locks, one for each worker, and
-    /// are never put off.
-    pub fn new(timer_shards: usize) -> io::Result<Driver> {
+    /// Makes a driver whose timers are spread over `timer_shards` locks, one for each worker and one for all
+    /// other threads, and are never put off.
+    pub fn new(timer_shards: usize) -> Driver {
         Driver::with_slack(timer_shards, Duration::ZERO)
     }
 
     /// The same, but a timer may be put off by up to `max_slack`: see [`Deadline`].
-    pub fn with_slack(timer_shards: usize, max_slack: Duration) -> io::Result<Driver> {
-        let (poller, sources, waker) = Poller::new()?;
-        let doorbell = Doorbell::new(waker);
-        Ok(Driver::from_parts(
-            Some(poller),
-            sources,
-            doorbell,
-            timer_shards,
-            nanos(max_slack),
-        ))
+    ///
+    /// It opens no descriptor until the first source is registered.
+    pub fn with_slack(timer_shards: usize, max_slack: Duration) -> Driver {
+        Driver::from_parts(Some(Poller::default()), timer_shards, nanos(max_slack))
     }
 
-    fn from_parts(
-        poller: Option<Poller>,
-        sources: Sources,
-        bell: Doorbell,
-        shards: usize,
-        max_slack: Nanos,
-    ) -> Self {
-        let (doorbell, clock) = (Arc::new(bell), Arc::new(Clock::new()));
+    fn from_parts(poller: Option<Poller>, shards: usize, max_slack: Nanos) -> Self {
+        let sources = Arc::new(Sources::default());
+        let doorbell = Arc::new(Doorbell::new(sources.clone()));
+        let clock = Arc::new(Clock::new());
         Driver(Arc::new(Parts {
             is_simulated: poller.is_none(),
             poller: Mutex::new(poller),
-            sources: Arc::new(sources),
+            sources,
             timers: Timers::new(shards, max_slack, clock.clone(), doorbell.clone()),
             doorbell,
             clock,
             ring: ring::OnDemand::default(),
         }))
+    }
+
+    /// Does what would be slow once the process has a second thread.
+    pub fn prepare_for_threads() {
+        #[cfg(all(target_os = "linux", feature = "io", not(miri)))]
+        crate::io::descriptor_table::grow();
     }
 
     /// Starts watching `source`, which must be in non-blocking mode. It counts as not ready until
@@ -104,7 +102,14 @@ impl Driver {
         deadline: impl Into<Deadline>,
         waker: Waker,
     ) -> Result<Timer, (crate::TimerState, Waker)> {
-        self.0.timers.arm(shard, deadline.into(), waker)
+        (self.timer_shard(shard).clone().arm(deadline.into(), waker))
+            .map_err(|refused| (refused.state, refused.waker))
+    }
+
+    /// One of its shards of timers. Any index is valid.
+    #[inline]
+    pub fn timer_shard(&self, index: usize) -> &TimerShard {
+        self.0.timers.shard(index)
     }
 
     /// Waits for an event, a due timer, an [`interrupt`](Self::interrupt) or the time-out, and
@@ -114,20 +119,33 @@ impl Driver {
     /// no system call.
     pub fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) -> usize {
         let parts = &*self.0;
-        if let Some(poller) = &mut *parts.poller.lock() {
+        let mut poller = parts.poller.lock();
+        let waited = poller.as_mut().is_some_and(|poller| {
             let waited = timeout != Some(Duration::ZERO) && parts.block(poller, timeout);
-            if waited || parts.sources.any() {
-                if !waited {
-                    poller.wait(Some(Duration::ZERO));
-                }
+            if waited {
                 poller.deliver(&parts.sources, woken);
             }
+            waited
+        });
+        // Timers fire as of a time before the last look at the sockets. So an answer that came in time is not timed
+        // out, even if the process has been stopped in between.
+        let firing_at = parts.timers.firing_time();
+        match poller.as_mut().filter(|_| parts.sources.any()) {
+            Some(poller) if firing_at.is_some() => poller.deliver_all(&parts.sources, woken),
+            Some(poller) if !waited => {
+                poller.wait(&parts.sources, Some(Duration::ZERO));
+                poller.deliver(&parts.sources, woken);
+            }
+            _ => {}
         }
+        drop(poller);
         if let Some(ring) = parts.ring.get() {
             ring.turn(woken);
         }
         let before_timers = woken.len();
-        parts.timers.fire(woken);
+        if let Some(now) = firing_at {
+            parts.timers.fire(now, woken);
+        }
         woken.len() - before_timers
     }
 
@@ -145,6 +163,12 @@ impl Driver {
         self.0.sources.any()
     }
 
+    /// Whether a turn may have a timer to fire, or a paused clock to catch up with. It reads no clock.
+    #[inline]
+    pub fn has_timers(&self) -> bool {
+        self.0.timers.next_due() != NEVER || self.0.clock.paused_at().is_some()
+    }
+
     /// Whether a turn may have a timer to fire, given the system's time. Takes no lock.
     #[inline]
     pub fn has_due_timer(&self, now: Instant) -> bool {
@@ -157,7 +181,6 @@ impl Driver {
     pub fn shut_down(&self, woken: &mut Vec<Waker>) {
         self.0.sources.shut_down(woken);
         self.0.timers.shut_down(woken);
-        self.0.doorbell.close();
         self.0.poller.lock().take();
         self.0.ring.shut_down(woken);
     }
@@ -199,7 +222,7 @@ impl Driver {
 impl Driver {
     /// Makes a driver with a paused clock and no descriptors, whose turns never block.
     pub fn simulated() -> Driver {
-        let driver = Driver::from_parts(None, Sources::default(), Doorbell::default(), 1, 0);
+        let driver = Driver::from_parts(None, 1, 0);
         driver.forbid_ring();
         driver.pause();
         driver
@@ -250,6 +273,7 @@ impl Driver {
             self.advance(Duration::from_nanos(
                 next.saturating_sub(self.0.clock.now()),
             ));
+            self.0.clock.catch_up();
         }
         timer != NEVER && timer <= limit
     }
@@ -286,9 +310,12 @@ impl Parts {
         if blocks && next < limit && paused_at.is_none() {
             let wake_at = next.checked_next_multiple_of(TIMER_STEP).unwrap_or(next);
             let for_timer = poller.aim_at(wake_at, now);
-            poller.wait(Some(for_timer.min(timeout.unwrap_or(Duration::MAX))));
+            poller.wait(
+                &self.sources,
+                Some(for_timer.min(timeout.unwrap_or(Duration::MAX))),
+            );
         } else if blocks {
-            poller.wait(timeout);
+            poller.wait(&self.sources, timeout);
         }
         self.doorbell.leave();
         blocks

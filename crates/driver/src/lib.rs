@@ -40,4 +40,4 @@ pub use io::{
 pub use io::{MioPipe, NamedPipe};
 #[cfg(feature = "io")]
 pub use io::{Registration, Source};
-pub use time::{Deadline, NEVER, Nanos, Timer, TimerState, nanos};
+pub use time::{Deadline, NEVER, Nanos, NotArmed, Timer, TimerShard, TimerState, nanos};

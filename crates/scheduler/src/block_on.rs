@@ -33,7 +33,7 @@ pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
                 return output;
             }
             memory::flush_thread_cache();
-            parker.park(None);
+            parker.spin_before(|| parker.park(None));
         }
     })
 }

@@ -82,10 +82,14 @@ impl BlockingPool {
         })
     }
 
-    /// Queues a job, or gives it back if the pool is closed.
-    pub(crate) fn spawn(self: &Arc<Self>, job: Runnable) -> Result<(), Runnable> {
+    /// Queues a job, or gives it back if the pool is closed and the job is not to run `even_if_closed`.
+    pub(crate) fn spawn(
+        self: &Arc<Self>,
+        job: Runnable,
+        even_if_closed: bool,
+    ) -> Result<(), Runnable> {
         let mut state = self.state.lock();
-        if state.is_closed {
+        if state.is_closed && !even_if_closed {
             return Err(job);
         }
         state.queue.push_back(job);
@@ -168,9 +172,11 @@ impl BlockingPool {
             }
             state.queue.shrink_to(KEPT_CAPACITY);
             state.idle.push(parker.clone());
+            // Beside other jobs, spinning would take a core from them.
+            let may_spin = state.busy + state.called == 0;
             drop(state);
             let was_called;
-            (state, was_called) = self.await_call(&parker);
+            (state, was_called) = self.await_call(&parker, may_spin);
             if !was_called {
                 break;
             }
@@ -181,11 +187,19 @@ impl BlockingPool {
 
     /// Waits until taken off the idle list, or takes itself off when the keep-alive is over or the pool
     /// has closed with no job left for it.
-    fn await_call(&self, parker: &Arc<Parker>) -> (MutexGuard<'_, State>, bool) {
+    fn await_call(
+        &self,
+        parker: &Arc<Parker>,
+        mut may_spin: bool,
+    ) -> (MutexGuard<'_, State>, bool) {
         let since = clock::now();
         let mut left = self.keep_alive;
         loop {
-            parker.park(Some(left));
+            if std::mem::take(&mut may_spin) {
+                parker.spin_before(|| parker.park(Some(left)));
+            } else {
+                parker.park(Some(left));
+            }
             let mut state = self.state.lock();
             let Some(me) = state
                 .idle
@@ -202,16 +216,19 @@ impl BlockingPool {
         }
     }
 
-    /// Refuses new jobs, and has each thread end once none is queued. Jobs that the pool has room for
-    /// will run. Those that would have to wait for another to end are returned, to be cancelled.
-    pub(crate) fn close(&self) -> VecDeque<Runnable> {
+    /// Refuses new jobs, and has each thread end once none is queued.
+    pub(crate) fn close(&self) {
         let mut state = self.state.lock();
         state.is_closed = true;
-        let room = state.queue.len().min(self.max_threads - state.busy);
-        let (abandoned, idle) = (state.queue.split_off(room), state.idle.clone());
+        let idle = state.idle.clone();
         drop(state);
         idle.iter().for_each(|parker| parker.unpark());
-        abandoned
+    }
+
+    #[cfg(feature = "sim")]
+    pub(crate) fn has_jobs(&self) -> bool {
+        let state = self.state.lock();
+        state.busy + state.queue.len() > 0
     }
 
     pub(crate) fn counts(&self) -> BlockingCounts {

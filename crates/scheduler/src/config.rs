@@ -23,6 +23,8 @@ pub struct Config {
     pub standby_threads: Option<usize>,
     /// How long a blocking thread or a stand-in stays without work.
     pub keep_alive: Duration,
+    /// How a runtime of one thread takes turns.
+    pub rounds: Rounds,
     /// The most that a timer may be put off.
     pub timer_slack: Duration,
     /// Whether the driver may make an io_uring for files.
@@ -53,6 +55,23 @@ pub enum Flavor {
     Local,
     /// The same, with a driver that has a paused clock and never blocks.
     Simulation,
+}
+
+/// How a runtime of one thread takes turns. Neither number is zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Rounds {
+    /// The most polls of tasks before the driver and the main future have a turn.
+    pub event_interval: u32,
+    /// A task from another thread goes first once in this many polls.
+    pub global_queue_interval: u32,
+}
+
+impl Rounds {
+    /// Tokio's defaults, on which the order of programs depends.
+    pub const TOKIOS: Rounds = Rounds {
+        event_interval: 61,
+        global_queue_interval: 31,
+    };
 }
 
 /// A function of the user's.
@@ -110,6 +129,7 @@ impl Config {
             max_blocking_threads: 512,
             standby_threads: None,
             keep_alive: Duration::from_secs(10),
+            rounds: Rounds::TOKIOS,
             timer_slack: Duration::from_millis(1),
             allows_ring: true,
             threads: ThreadSettings {

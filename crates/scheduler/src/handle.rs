@@ -1,7 +1,6 @@
 //! A runtime: an executor, the blocking pool, the threads and the observers. It only puts them together.
 
 use std::num::NonZeroU64;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use filch_core::{Runnable, memory};
 
 use crate::blocking::{BlockingCounts, BlockingPool};
 use crate::driver::{DriverLock, OwnDriver};
-use crate::local::{Director, LocalExecutor};
+use crate::local::LocalExecutor;
 use crate::observe::timeline::Timeline;
 use crate::observe::{Census, Observers, WorkerCounts};
 use crate::pool::{Pool, WorkerQueues};
@@ -66,9 +65,12 @@ pub fn spawn_on_current(task: Runnable) -> Result<(), Runnable> {
 impl Runtime {
     /// Starts a runtime. If a thread cannot be started, stops those that were.
     pub fn start(config: Config) -> io::Result<Arc<Self>> {
-        let (this, worker_queues) = Self::assemble(config, None)?;
+        let (this, worker_queues) = Self::assemble(config, None);
         let started = match &this.executor {
-            Executor::Pool(pool) => pool.start_workers(worker_queues),
+            Executor::Pool(pool) => {
+                OwnDriver::prepare_for_threads();
+                pool.start_workers(worker_queues)
+            }
             Executor::Local(_) => Ok(()),
         };
         let started = started.and_then(|()| this.observers.start_monitor(&this.threads));
@@ -80,8 +82,8 @@ impl Runtime {
     pub(crate) fn assemble(
         mut config: Config,
         driver_lock: Option<DriverLock>,
-    ) -> io::Result<(Arc<Self>, Vec<WorkerQueues>)> {
-        let driver = OwnDriver::start(&config)?;
+    ) -> (Arc<Self>, Vec<WorkerQueues>) {
+        let driver = OwnDriver::start(&config);
         let driver_lock = driver_lock.unwrap_or_else(|| driver.lock());
         let timeline = config.timeline.take();
         let timeline = timeline.map(|settings| Timeline::start(settings, driver.virtual_clock()));
@@ -116,7 +118,7 @@ impl Runtime {
                 driver,
             }
         });
-        Ok((this, worker_queues))
+        (this, worker_queues)
     }
 
     /// Declares that it will never be shut down.
@@ -157,47 +159,13 @@ impl Runtime {
         });
     }
 
-    /// Queues a task made from a [`blocking_job`](crate::blocking_job). After shutdown has begun, cancels it.
+    /// Queues a task made from a [`blocking_job`](crate::blocking_job). After shutdown has begun, cancels it, unless
+    /// the caller is one of the tasks, whose destructors may have cleaning up to do.
     pub fn spawn_blocking(&self, job: Runnable) {
         self.observers.record_spawn(&job);
-        if let Err(job) = self.blocking.spawn(job) {
+        if let Err(job) = self.blocking.spawn(job, self.is_runners_thread()) {
             self.cancel(SpawnError::Refused(job));
         }
-    }
-
-    /// Runs a local executor's tasks on this thread, and `main` among them, until that is ready or the
-    /// director stops. If another thread is doing so, this one polls only `main` until that has left.
-    ///
-    /// # Panics
-    ///
-    /// As [`block_on`](crate::block_on()) does, on a pool, and if the runtime belongs to another thread.
-    #[track_caller]
-    pub fn drive<F: Future>(
-        &self,
-        main: Pin<&mut Option<F>>,
-        director: &mut impl Director,
-    ) -> Option<F::Output> {
-        let Executor::Local(local) = &self.executor else {
-            panic!("a pool drives itself");
-        };
-        let location = std::panic::Location::caller();
-        crate::block_on::wait_aside(|| self.within(|| local.drive(main, location, director)))
-    }
-
-    /// Fires the timers that are due, if the caller is driving this local executor.
-    pub fn poll_driver(&self) {
-        if let Executor::Local(local) = &self.executor {
-            local.poll_driver_if_driving();
-        }
-    }
-
-    /// Whether this is a local executor that has sockets to look at, and no task to run.
-    #[cfg(feature = "driver")]
-    #[inline]
-    pub fn has_only_sockets(&self) -> bool {
-        matches!(&self.executor, Executor::Local(local) if local.queued_tasks() == 0)
-            && !self.is_simulated()
-            && self.driver.has_sources()
     }
 
     /// Begins to shut down, and waits for all threads to end, at most for `timeout`. A runner or a
@@ -207,10 +175,10 @@ impl Runtime {
     ///
     /// If the runtime belongs to another thread.
     pub fn shut_down(&self, timeout: Option<Duration>) {
-        let abandoned_jobs = self.blocking.close();
+        self.blocking.close();
         match &self.executor {
-            Executor::Pool(pool) => pool.begin_shutdown(abandoned_jobs),
-            Executor::Local(local) => self.within(|| local.shut_down(abandoned_jobs)),
+            Executor::Pool(pool) => pool.begin_shutdown(),
+            Executor::Local(local) => self.within(|| local.shut_down()),
         }
         if !context::is_runner() && !self.threads.owns_this_thread() {
             self.threads.join_all(timeout);
@@ -240,6 +208,35 @@ impl Runtime {
             Executor::Pool(pool) => pool.with_own_worker(|worker| worker?.index()),
             Executor::Local(local) => local.is_driven_by_this_thread().then_some(0),
         }
+    }
+
+    /// The index of the calling thread's shard of timers. Each worker of a pool has its own.
+    #[inline]
+    pub fn timer_shard(&self) -> usize {
+        let worker = (!self.is_local()).then(|| self.current_worker()).flatten();
+        worker.map_or(0, |index| index + 1)
+    }
+
+    fn is_runners_thread(&self) -> bool {
+        match &self.executor {
+            Executor::Pool(pool) => pool.with_own_worker(|worker| worker.is_some()),
+            Executor::Local(local) => local.is_driven_by_this_thread(),
+        }
+    }
+
+    /// Whether its clock stands still.
+    #[inline]
+    pub(crate) fn clock_is_paused(&self) -> bool {
+        #[cfg(feature = "sim")]
+        return self.driver.is_paused();
+        #[cfg(not(feature = "sim"))]
+        false
+    }
+
+    /// Whether any blocking job is queued or running.
+    #[cfg(feature = "sim")]
+    pub(crate) fn has_blocking_jobs(&self) -> bool {
+        self.blocking.has_jobs()
     }
 
     /// A number that no other runtime of this process has.
@@ -304,7 +301,7 @@ impl Runtime {
     pub fn injected_tasks(&self) -> usize {
         match &self.executor {
             Executor::Pool(pool) => pool.injected_tasks(),
-            Executor::Local(local) => local.queued_tasks(),
+            Executor::Local(local) => local.remote_tasks(),
         }
     }
 
@@ -313,7 +310,7 @@ impl Runtime {
         let stats = self.observers.workers.get(index)?;
         Some(stats.counts(match &self.executor {
             Executor::Pool(pool) => pool.queued_on(index),
-            Executor::Local(_) => 0,
+            Executor::Local(local) => local.own_tasks(),
         }))
     }
 

@@ -46,11 +46,15 @@ pub use block_on::{assert_may_wait, block_in_place, block_on};
 pub use blocking::BlockingCounts;
 pub use blocking::blocking_job;
 pub use clock::coarse_now;
-pub use config::{Config, Flavor, Hook, ParkHooks, StallHook, ThreadSettings, ThreadStacks};
+pub use config::{
+    Config, Flavor, Hook, ParkHooks, Rounds, StallHook, ThreadSettings, ThreadStacks,
+};
 pub use default_runtime::default_runtime;
 pub use exit::at_exit;
 pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
-pub use local::{Director, Fifo, LocalSet, Ready, Step, spawn_local};
+#[cfg(feature = "sim")]
+pub use local::{Director, Ready, Step};
+pub use local::{LocalSet, spawn_local};
 pub use observe::{Census, Seen, Stall, WorkerCounts, timeline};
 pub use per_process::PerProcess;

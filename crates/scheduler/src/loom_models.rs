@@ -12,7 +12,7 @@ use filch_core::{JoinHandle, Label, Meta, Priority, TaskFailure, new_task};
 
 use crate::parker::Parker;
 use crate::test_support::config;
-use crate::{Fifo, Flavor, Latch, Runtime, block_in_place, block_on, blocking_job, context};
+use crate::{Flavor, Latch, Runtime, block_in_place, block_on, blocking_job, context};
 
 /// More preemptions than any model has steps.
 pub(crate) const UNBOUNDED: usize = u8::MAX as usize;
@@ -121,7 +121,11 @@ fn wake_against_shutdown() {
                 endless(waker.clone(), polled.clone(), drops.clone()),
             ));
             if runtime.is_local() {
-                runtime.drive(pin!(Some(outcome(spawn(&runtime, async {})))), &mut Fifo);
+                assert!(
+                    runtime
+                        .drive(pin!(Some(outcome(spawn(&runtime, async {})))))
+                        .is_ok()
+                );
             }
             polled.wait();
             let waker = thread::spawn(move || waker.get().unwrap().wake_by_ref());
@@ -143,12 +147,39 @@ fn two_callers_of_a_current_thread_runtime() {
         let runtime = start(Flavor::CurrentThread);
         let call = |runtime: Arc<Runtime>| {
             let main = pin!(Some(outcome(spawn(&runtime, async {}))));
-            assert!(runtime.drive(main, &mut Fifo).unwrap().is_ok());
+            assert!(runtime.drive(main).is_ok());
         };
         let theirs = runtime.clone();
         let other = thread::spawn(move || call(theirs));
         call(runtime.clone());
         other.join().unwrap();
+        end(&runtime);
+    });
+}
+
+/// The second wake may find the main future woken already. The poll that follows must still see what came before it.
+#[test]
+fn merged_wakes_of_a_main_future_against_its_poll() {
+    model(3, || {
+        let (runtime, flags) = (
+            start(Flavor::CurrentThread),
+            Arc::<[AtomicBool; 2]>::default(),
+        );
+        let mut wakers = Vec::new();
+        runtime.drive(pin!(Some(std::future::poll_fn(|cx| {
+            for index in wakers.len()..2 {
+                let (flags, waker) = (flags.clone(), cx.waker().clone());
+                wakers.push(thread::spawn(move || {
+                    flags[index].store(true, Relaxed);
+                    waker.wake();
+                }));
+            }
+            match flags.iter().all(|flag| flag.load(Relaxed)) {
+                true => Poll::Ready(()),
+                false => Poll::Pending,
+            }
+        }))));
+        wakers.into_iter().for_each(|waker| waker.join().unwrap());
         end(&runtime);
     });
 }

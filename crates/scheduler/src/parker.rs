@@ -3,10 +3,19 @@
 //! std's `park` will not do: its token is shared with user code, and it cannot end a driver's turn.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::task::Wake;
 use std::time::Duration;
 
 use filch_core::sync::{Condvar, Mutex};
+
+use crate::clock;
+use crate::tuning::{SLICE, SPIN};
+
+/// After a spin that was in vain, this many parks go without. On one core every spin is, and then costs a park
+/// well under a microsecond on average.
+const PARKS_AFTER_VAIN_SPIN: u8 = 32;
 
 /// Something that a thread can wait in.
 pub(crate) trait Interrupt: Send + Sync {
@@ -19,6 +28,14 @@ pub(crate) trait Interrupt: Send + Sync {
 pub(crate) struct Parker {
     state: Mutex<State>,
     condvar: Condvar,
+    /// Whether `state` is `Unparked`, for a thread that spins.
+    ///
+    /// Ordering: none. It is a hint, and the park that follows takes the lock.
+    is_unparked: AtomicBool,
+    /// How many parks must pass before one may spin.
+    ///
+    /// Ordering: none; only the thread that parks uses it.
+    parks_until_spin: AtomicU8,
 }
 
 #[derive(Default)]
@@ -39,6 +56,29 @@ impl Parker {
             state = self.condvar.wait(state, timeout);
         }
         *state = State::Awake;
+        self.is_unparked.store(false, Relaxed);
+    }
+
+    /// Calls `park`, which must park here. While unparks come in quick succession, it first spins for one, which
+    /// spares both threads a system call.
+    pub(crate) fn spin_before(&self, park: impl FnOnce()) {
+        if SPIN.is_zero() || cfg!(target_family = "wasm") {
+            return park();
+        }
+        let (start, mut until_spin) = (clock::recent(), self.parks_until_spin.load(Relaxed));
+        if until_spin == 0 {
+            let end = clock::now() + 2 * SPIN;
+            while !self.is_unparked.load(Relaxed) && until_spin == 0 {
+                (0..8).for_each(|_| std::hint::spin_loop());
+                if clock::now() >= end {
+                    until_spin = PARKS_AFTER_VAIN_SPIN;
+                }
+            }
+        }
+        park();
+        let was_long = clock::recent() - start >= SLICE;
+        let until_spin = until_spin.saturating_sub(1).max(was_long.into());
+        self.parks_until_spin.store(until_spin, Relaxed);
     }
 
     /// Parks by calling `wait`, which an interrupt of `place` must end.
@@ -58,7 +98,10 @@ impl Parker {
     }
 
     fn replace(&self, new: State) -> State {
-        std::mem::replace(&mut *self.state.lock(), new)
+        let mut state = self.state.lock();
+        self.is_unparked
+            .store(matches!(new, State::Unparked), Relaxed);
+        std::mem::replace(&mut *state, new)
     }
 }
 

@@ -74,7 +74,7 @@ pub(crate) fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Run<F:
         let mut director = Seeded::new(&simulation, rng);
 
         let main = std::pin::pin!(Some(async { make().await }));
-        let ended = catch_unwind(AssertUnwindSafe(|| runtime.drive(main, &mut director)));
+        let ended = catch_unwind(AssertUnwindSafe(|| runtime.direct(main, &mut director)));
         Run {
             outcome: simulation.verdict(ended, director.stopped),
             trace: director.trace,

@@ -56,6 +56,28 @@ fn a_combinator_with_wakers_of_its_own_still_yields() {
 }
 
 #[test]
+fn a_future_that_takes_turns_over_many_busy_channels_yields_inside_a_combinator() {
+    for channels in [66, 200, 5000] {
+        on_pool(1, async move {
+            let mut turns = 0;
+            let busy = std::future::poll_fn(|cx| {
+                while (0..channels).any(|_| {
+                    filch::task::coop::poll_proceed(cx)
+                        .map(|unit| unit.made_progress())
+                        .is_ready()
+                }) {
+                    turns += 1;
+                    assert!(turns < 100_000, "it never yields");
+                }
+                std::task::Poll::<()>::Pending
+            });
+            let mut set = FuturesUnordered::from_iter([busy]);
+            assert!(futures::poll!(set.next()).is_pending());
+        });
+    }
+}
+
+#[test]
 fn the_budget_is_refilled_by_a_yield_and_lifted_by_unconstrained() {
     on_each_runtime(|| async {
         spend_budget();

@@ -20,7 +20,7 @@ fn on_local(test: impl FnOnce(LocalRuntime) + Send + 'static) {
 }
 
 #[test]
-fn tasks_run_in_the_order_in_which_they_became_ready() {
+fn tasks_run_in_tokios_order_whatever_their_priority() {
     on_local(|runtime| {
         let (note, log) = mpsc::channel();
         let mut wakes = Vec::new();
@@ -52,7 +52,8 @@ fn tasks_run_in_the_order_in_which_they_became_ready() {
             wakes[0].take();
             futures::future::try_join_all(tasks).await.unwrap();
         });
-        assert_eq!(Vec::from_iter(log.try_iter()), [0, 1, 2, 0, 1, 2, 1, 2, 0]);
+        // As on Tokio, the last to yield is woken first, and a wake from another thread waits for the others.
+        assert_eq!(Vec::from_iter(log.try_iter()), [0, 1, 2, 2, 1, 0, 1, 0, 2]);
     });
 }
 
@@ -203,6 +204,8 @@ fn timers_fire_under_many_short_calls_of_block_on() {
         let task = runtime.spawn_local(filch::time::sleep(std::time::Duration::from_millis(20)));
         runtime.block_on(yield_now());
         thread::sleep(std::time::Duration::from_millis(30));
+        // The first fires the timer, and the second runs its task.
+        runtime.block_on(yield_now());
         runtime.block_on(yield_now());
         assert!(task.is_finished());
     });

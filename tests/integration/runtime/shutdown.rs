@@ -145,17 +145,18 @@ fn running_code_that_waits_for_a_task_is_released_by_its_cancellation() {
 }
 
 #[test]
-fn jobs_that_have_not_started_and_late_spawns_are_cancelled() {
+fn queued_jobs_still_run_and_late_spawns_are_cancelled() {
     finishes(|| {
         let runtime = Builder::new().max_blocking_threads(1).build().unwrap();
         let handle = runtime.handle().clone();
-        let _held = hold(|block| runtime.spawn_blocking(block));
+        let held = hold(|block| runtime.spawn_blocking(block));
         let drops = Drops::default();
         let tokens = [(); 4].map(|()| drops.token());
         let [queued, task, job, current] = tokens;
         let queued = runtime.spawn_blocking(|| queued);
         runtime.shutdown_background();
-        assert_cancelled(queued);
+        drop(held);
+        drop(queued.join().unwrap());
         assert_cancelled(handle.spawn(async { task }));
         assert_cancelled(handle.spawn_blocking(|| job));
         assert_cancelled(
@@ -274,30 +275,23 @@ fn start_in(
 }
 
 #[test]
-fn a_queued_jobs_destructor_may_wait_for_the_next_job_to_be_dropped() {
-    finishes(|| {
-        let runtime = Builder::new()
-            .worker_threads(1)
-            .max_blocking_threads(1)
-            .build()
-            .unwrap();
-        let (first, first_dropped) = oneshot::channel::<()>();
-        let (last, last_dropped) = oneshot::channel::<()>();
-        runtime.spawn_blocking(|| first_dropped.blocking_recv());
-        let waits = on_drop(|| {
-            assert!(filch::block_on(last_dropped).is_err());
-            drop(first);
+fn the_jobs_that_destructors_start_at_shutdown_are_run() {
+    for mut builder in [Builder::new_multi_thread(), Builder::new_current_thread()] {
+        finishes(move || {
+            let runtime = builder.max_blocking_threads(2).build().unwrap();
+            let ran = Arc::new(AtomicUsize::new(0));
+            for polled in [true, false] {
+                for ran in vec![ran.clone(); 50] {
+                    let guard =
+                        on_drop(|| drop(task::spawn_blocking(move || ran.fetch_add(1, SeqCst))));
+                    runtime.spawn(async move { (pending::<()>().await, guard).0 });
+                }
+                polled.then(|| runtime.block_on(yield_now()));
+            }
+            drop(runtime);
+            assert_eq!(ran.load(SeqCst), 100);
         });
-        let jobs = [
-            runtime.spawn_blocking(|| drop(waits)),
-            runtime.spawn_blocking(|| drop(last)),
-        ];
-        drop(runtime);
-        assert!(
-            jobs.into_iter()
-                .all(|job| job.join().unwrap_err().is_cancelled())
-        );
-    });
+    }
 }
 
 #[test]

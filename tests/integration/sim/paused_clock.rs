@@ -26,11 +26,14 @@ async fn an_idle_runtime_jumps_to_the_next_timer_and_a_busy_one_does_not() {
 }
 
 #[filch::test(start_paused = true)]
-async fn advance_runs_the_timers_that_it_passes_and_no_others() {
+async fn advance_fires_the_timers_that_it_passes_and_no_others() {
     let start = Instant::now();
     let tasks = [1, 2, 3].map(|hours| filch::spawn(sleep(hours * HOUR)));
     yield_now().await;
     advance(2 * HOUR).await;
+    // As on Tokio, the future of `block_on` goes ahead of the tasks that the timers have woken.
+    assert!(!tasks[0].is_finished());
+    yield_now().await;
     assert_eq!(
         tasks.each_ref().map(|task| task.is_finished()),
         [true, true, false]
@@ -38,6 +41,7 @@ async fn advance_runs_the_timers_that_it_passes_and_no_others() {
     assert_eq!(start.elapsed(), 2 * HOUR);
 
     advance(Duration::MAX).await;
+    yield_now().await;
     assert!(tasks[2].is_finished() && start.elapsed() > 1000 * HOUR);
 }
 

@@ -80,13 +80,21 @@ impl Builder {
         self
     }
 
-    /// Does nothing: a busy worker looks at its sockets and timers every 100 µs, and within 64 polls.
-    pub fn event_interval(&mut self, _polls: u32) -> &mut Self {
+    /// On a runtime of one thread, the most tasks that are polled before the future of `block_on`, timers and
+    /// sockets have their turn; 61 by default, and at least one.
+    ///
+    /// A pool ignores it: a busy worker looks at its sockets and timers every 100 µs, and within 64 polls.
+    pub fn event_interval(&mut self, polls: u32) -> &mut Self {
+        self.config.rounds.event_interval = polls.max(1);
         self
     }
 
-    /// Does nothing: a busy worker looks at the shared queue every 100 µs, and within 64 polls.
-    pub fn global_queue_interval(&mut self, _polls: u32) -> &mut Self {
+    /// On a runtime of one thread, a task that another thread has spawned or woken goes ahead of the others once
+    /// in this many polls; 31 by default, and at least one.
+    ///
+    /// A pool ignores it: a busy worker looks at the shared queue every 100 µs, and within 64 polls.
+    pub fn global_queue_interval(&mut self, polls: u32) -> &mut Self {
+        self.config.rounds.global_queue_interval = polls.max(1);
         self
     }
 

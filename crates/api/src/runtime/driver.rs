@@ -19,7 +19,7 @@ pub(crate) fn with_default_driver<R>(f: impl FnOnce(&Driver, usize) -> R) -> R {
 }
 
 /// Like [`with_driver`], if there is a current runtime.
-#[cfg(feature = "sim")]
+#[cfg(feature = "time")]
 #[inline]
 pub(crate) fn try_with_driver<R>(f: impl FnOnce(&Driver, usize) -> R) -> Option<R> {
     context::with_current(|runtime| Some(with_driver_of(runtime?, f)))
@@ -27,8 +27,5 @@ pub(crate) fn try_with_driver<R>(f: impl FnOnce(&Driver, usize) -> R) -> Option<
 
 #[inline]
 fn with_driver_of<R>(runtime: &Runtime, f: impl FnOnce(&Driver, usize) -> R) -> R {
-    f(
-        runtime.driver(),
-        runtime.current_worker().map_or(0, |index| index + 1),
-    )
+    f(runtime.driver(), runtime.timer_shard())
 }

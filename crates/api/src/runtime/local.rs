@@ -1,12 +1,10 @@
 //! The runtime that runs tasks on the calling thread.
 
 use std::marker::PhantomData;
-use std::pin::Pin;
 use std::time::Duration;
 use std::{fmt, io};
 
 use filch_core::Meta;
-use filch_scheduler::{Fifo, Runtime};
 
 use super::{Builder, EnterGuard, Handle, RuntimeMetrics};
 use crate::task::{JoinHandle, is_large};
@@ -100,7 +98,7 @@ impl LocalRuntime {
     /// As [`block_on`](crate::block_on) does.
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
-        drive(&self.handle.0, std::pin::pin!(Some(future)))
+        self.handle.0.drive(std::pin::pin!(Some(future)))
     }
 
     /// Makes this the thread's current runtime. See [`Handle::enter`].
@@ -137,16 +135,4 @@ impl fmt::Debug for LocalRuntime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LocalRuntime").finish_non_exhaustive()
     }
-}
-
-/// The `block_on` of a runtime that has no workers.
-#[track_caller]
-pub(super) fn drive<F: Future>(runtime: &Runtime, future: Pin<&mut Option<F>>) -> F::Output {
-    #[cfg(feature = "sim")]
-    let mut director = crate::time::pause::SkipIdleTime::new(runtime, Fifo);
-    #[cfg(not(feature = "sim"))]
-    let mut director = Fifo;
-    runtime
-        .drive(future, &mut director)
-        .expect("this director never stops")
 }

@@ -15,8 +15,8 @@ use crate::task::JoinHandle;
 ///
 /// # Shutting down
 ///
-/// Shutdown drops every unfinished task, and every blocking job that waits because the blocking pool is at
-/// its cap. Their handles report cancellation. So does that of anything spawned later.
+/// Shutdown drops every unfinished task. Their handles report cancellation, and so does that of anything spawned
+/// later. Blocking jobs that are queued still run, as do those that the tasks' destructors start.
 /// It cannot interrupt a poll or a blocking job, and the three ways differ in how long they wait for those:
 ///
 /// | | Waits |
@@ -90,7 +90,7 @@ impl Runtime {
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         let future = std::pin::pin!(Some(future));
         if self.handle.0.is_local() {
-            super::local::drive(&self.handle.0, future)
+            self.handle.0.drive(future)
         } else {
             self.handle.block_on_pinned(future)
         }

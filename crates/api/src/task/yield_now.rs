@@ -5,10 +5,9 @@ use std::task::Poll;
 
 /// Lets the other ready tasks run before this one goes on.
 ///
-/// The task wakes itself at once and goes to the back of its queue. On a pool, one that has computed
-/// little since an event woke it stays ahead of heavy tasks and bursts. Dropping the future loses nothing.
-///
-/// On a runtime of one thread, a yield with no other task ready looks at the sockets first.
+/// On a pool, the task goes to the back of its queue. One that has computed little since an event woke it stays
+/// ahead of heavy tasks and bursts. On a runtime of one thread, it goes on once the runtime has looked at its
+/// timers and sockets. Dropping the future loses nothing.
 ///
 /// # Examples
 ///
@@ -26,23 +25,8 @@ pub async fn yield_now() {
         if std::mem::replace(&mut has_yielded, true) {
             return Poll::Ready(());
         }
-        #[cfg(feature = "__os")]
-        look_at_sockets();
-        cx.waker().wake_by_ref();
+        filch_core::budget::wake_after_yield(cx.waker());
         Poll::Pending
     })
     .await;
-}
-
-/// Tests that are written for Tokio's current-thread runtime yield once to learn of a socket's readiness.
-#[cfg(feature = "__os")]
-fn look_at_sockets() {
-    let idle = filch_scheduler::context::with_current(|runtime| {
-        runtime
-            .filter(|runtime| runtime.has_only_sockets())
-            .cloned()
-    });
-    if let Some(runtime) = idle {
-        runtime.poll_driver();
-    }
 }

@@ -6,42 +6,46 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use filch_core::waits::{self, Age, Kind};
-use filch_core::{Priority, Site, current};
-use filch_driver::{Deadline, Driver, Timer, TimerState};
+use filch_core::{Priority, Site, budget, current};
+use filch_driver::{Deadline, Driver, NotArmed, Timer, TimerShard, TimerState};
 
 use super::Instant;
 use crate::runtime::context::is_simulated;
-use crate::runtime::driver::{with_default_driver, with_driver};
-use crate::task::coop;
+use crate::runtime::driver::{try_with_driver, with_default_driver, with_driver};
 
 /// What a sleep that is too long to count stands for outside a simulation. A paused clock gets there.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 
+/// A deadline that has passed by less than this still waits for one turn of the driver, which looks at the sockets
+/// first. Programs count on that, as in `timeout(Duration::ZERO, read)`, since Tokio rounds deadlines up by as much.
+const JUST_PASSED: Duration = Duration::from_millis(1);
+
 pub(super) struct Alarm {
     deadline: Instant,
-    state: State,
+    /// The line that made it.
+    site: Site,
+    phase: Phase,
+    binding: Binding,
 }
 
-enum State {
-    Unarmed {
-        phase: Phase,
-        site: Site,
-    },
-    /// Its tag is the site.
+enum Binding {
+    /// With a shard of the runtime that it belongs to, once it belongs to one.
+    Unarmed(Option<TimerShard>),
     Armed(Timer),
+    /// In the runtime that it belongs to, and in another that polls it. Either may be idle for good.
+    ArmedTwice(Box<[Timer; 2]>),
 }
 
-#[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
-struct Nanos(u64);
-
+/// What is known of the deadline.
 #[derive(Clone, Copy)]
 enum Phase {
-    /// The deadline may be in the past.
+    /// It may be in the past.
     Unchecked,
-    /// The deadline was this far ahead when it was set. Arming spares a second look at the clock: if the
-    /// deadline has passed meanwhile, the driver's next turn fires it.
-    Ahead(Nanos),
+    /// It was at least this many milliseconds ahead when it was set. Arming spares a second look at the clock: if
+    /// the deadline has passed meanwhile, the driver's next turn fires it.
+    Ahead(u16),
+    /// A poll has waited for it, which dumps have been told.
+    Awaited,
     Elapsed,
 }
 
@@ -51,10 +55,9 @@ impl Alarm {
     pub(super) fn at(deadline: Instant) -> Alarm {
         Alarm {
             deadline,
-            state: State::Unarmed {
-                phase: Phase::Unchecked,
-                site: Site::here(),
-            },
+            site: Site::here(),
+            phase: Phase::Unchecked,
+            binding: Binding::Unarmed(try_with_driver(shard_of)),
         }
     }
 
@@ -69,12 +72,8 @@ impl Alarm {
                 LONGEST_SLEEP
             }
         }));
-        if !duration.is_zero() {
-            let nanos = Nanos(duration.as_nanos().try_into().unwrap_or(u64::MAX));
-            alarm.state = State::Unarmed {
-                phase: Phase::Ahead(nanos),
-                site: Site::here(),
-            };
+        if duration >= JUST_PASSED {
+            alarm.phase = Phase::Ahead(duration.as_millis().try_into().unwrap_or(u16::MAX));
         }
         alarm
     }
@@ -84,140 +83,229 @@ impl Alarm {
     }
 
     pub(super) fn is_elapsed(&self) -> bool {
-        match &self.state {
-            State::Unarmed { phase, .. } => matches!(phase, Phase::Elapsed),
-            State::Armed(timer) => timer.is_elapsed(),
+        match self.binding.timers() {
+            [] => matches!(self.phase, Phase::Elapsed),
+            timers => timers.iter().any(Timer::is_elapsed),
         }
     }
 
-    /// The line that made it.
-    #[inline]
-    fn site(&self) -> Site {
-        match &self.state {
-            State::Unarmed { site, .. } => *site,
-            // SAFETY: a tag is zero, or what `armed` had from `to_bits`.
-            State::Armed(timer) => unsafe { Site::from_bits(timer.tag) },
-        }
+    /// Sets a new deadline, which is armed by the next poll.
+    pub(super) fn set(&mut self, deadline: Instant) {
+        self.disarm();
+        (self.deadline, self.phase) = (deadline, Phase::Unchecked);
     }
 
-    /// A task that waits for the old deadline is woken at the new one, with no poll in between.
+    /// Sets a new deadline and arms it. A task that waits for the old one is woken at the new one, with no poll in
+    /// between.
     pub(super) fn reset(&mut self, deadline: Instant) {
-        self.deadline = deadline;
-        let (phase, site) = (Phase::Unchecked, self.site());
-        if let State::Armed(timer) = &self.state {
+        if let Some(timer) = self.binding.timers().first() {
             waits::end(Kind::Timer, timer.fingerprint());
+            // The old deadline has hardly passed if it is still armed, so this spares a look at the clock.
+            let firing = with_slack(firing_time(deadline), deadline - self.deadline);
+            let timers = self.binding.timers_mut().iter_mut();
+            if timers.fold(true, |all_moved, timer| timer.reset(firing) & all_moved) {
+                self.deadline = deadline;
+                return;
+            }
         }
-        if let State::Armed(timer) = mem::replace(&mut self.state, State::Unarmed { phase, site })
-            && let deadline = firing_time(deadline, is_simulated)
-            && let Some(timer) = timer.reset(with_slack(deadline, deadline - Instant::now()))
-        {
-            self.state = State::armed(timer, site);
+        self.set(deadline);
+        // Without a runtime, that is left to the first poll.
+        if let Binding::Unarmed(Some(_)) = self.binding {
+            self.arm(Waker::noop());
         }
     }
 
     /// Waits for the deadline, and then charges the task's budget.
     #[inline]
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        ready!(self.poll_uncharged(cx.waker()));
-        ready!(coop::poll_proceed(cx)).made_progress();
-        Poll::Ready(())
+        if !budget::is_spent() {
+            ready!(self.poll_uncharged(cx.waker()));
+        }
+        budget::charge(cx.waker())
     }
 
     pub(super) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
-        let (site, mut age) = (self.site(), Age::New);
-        match &mut self.state {
-            State::Unarmed {
-                phase: Phase::Elapsed,
-                ..
-            } => {}
-            State::Unarmed { .. } => self.bind(waker),
-            State::Armed(timer) => match timer.poll(waker) {
-                TimerState::Armed => age = Age::Continued,
-                TimerState::Elapsed => {
-                    withdraw_note(timer);
-                    self.state = State::Unarmed {
-                        phase: Phase::Elapsed,
-                        site,
-                    };
-                }
-                TimerState::ShutDown => {
-                    withdraw_note(timer);
-                    self.bind(waker);
-                }
-            },
+        let state = match &mut self.binding {
+            Binding::Unarmed(_) if matches!(self.phase, Phase::Elapsed) => return Poll::Ready(()),
+            Binding::Unarmed(_) => None,
+            Binding::Armed(timer) => Some(timer.poll(waker)),
+            Binding::ArmedTwice(timers) => (timers.iter_mut().map(|timer| timer.poll(waker)))
+                .find(|state| *state != TimerState::Armed)
+                .or(Some(TimerState::Armed)),
+        };
+        match state {
+            Some(TimerState::Armed) => {}
+            Some(TimerState::Elapsed) => {
+                self.disarm();
+                self.phase = Phase::Elapsed;
+            }
+            Some(TimerState::ShutDown) => {
+                self.set(self.deadline);
+                self.arm(waker);
+            }
+            None => self.arm(waker),
         }
-        let State::Armed(timer) = &self.state else {
+        let Some(timer) = self.binding.timers().first() else {
             return Poll::Ready(());
         };
-        if waits::note(Kind::Timer, site, timer.fingerprint(), age, waker) {
+        // A timer that `reset` has armed has no note yet.
+        let was_noted = matches!(
+            mem::replace(&mut self.phase, Phase::Awaited),
+            Phase::Awaited
+        );
+        let age = if was_noted && state == Some(TimerState::Armed) {
+            Age::Continued
+        } else {
+            Age::New
+        };
+        if waits::note(Kind::Timer, self.site, timer.fingerprint(), age, waker) {
             waits::expect_timer((self.deadline - Instant::now()).as_millis());
         }
         Poll::Pending
     }
 
-    fn bind(&mut self, waker: &Waker) {
-        let deadline = self.deadline;
-        let ahead = match self.state {
-            State::Unarmed {
-                phase: Phase::Ahead(Nanos(nanos)),
-                ..
-            } => Some(Duration::from_nanos(nanos)),
-            _ => None,
+    /// Arms it, or finds that it has elapsed.
+    fn arm(&mut self, waker: &Waker) {
+        let Binding::Unarmed(home) = mem::replace(&mut self.binding, Binding::Unarmed(None)) else {
+            unreachable!("it is armed only once");
         };
-        // The waker is cloned and dropped outside the closures, which must run no user code.
-        let arm = |waker: Waker| {
-            move |driver: &Driver, shard| {
-                let deadline = firing_time(deadline, || driver.is_simulated());
-                let length = ahead.unwrap_or_else(|| deadline - Instant::from_std(driver.now()));
-                if length.is_zero() {
-                    return Err((TimerState::Elapsed, waker));
-                }
-                driver.arm(shard, with_slack(deadline, length), waker)
+        let (shard, visited) = match home {
+            Some(home) => choose_shards(home),
+            None => (with_driver(shard_of), None),
+        };
+        let mut armed = self.arm_in(shard, waker.clone());
+        let mut visited = visited.into_iter();
+        for fallback in [with_driver as fn(_) -> _, with_default_driver] {
+            if let Err(NotArmed {
+                state: TimerState::ShutDown,
+                waker,
+                ..
+            }) = armed
+            {
+                visited.next();
+                armed = self.arm_in(fallback(shard_of), waker);
+            }
+        }
+        self.binding = match armed {
+            Ok(timer) => match visited
+                .next()
+                .map(|shard| self.arm_in(shard, waker.clone()))
+            {
+                Some(Ok(second)) => Binding::ArmedTwice(Box::new([timer, second])),
+                _ => Binding::Armed(timer),
+            },
+            Err(NotArmed { shard, .. }) => {
+                self.phase = Phase::Elapsed;
+                Binding::Unarmed(Some(shard))
             }
         };
-        let armed = match with_driver(arm(waker.clone())) {
-            Err((TimerState::ShutDown, waker)) => with_default_driver(arm(waker)),
-            armed => armed,
-        };
-        let (phase, site) = (Phase::Elapsed, self.site());
-        self.state = match armed {
-            Ok(timer) => State::armed(timer, site),
-            Err((TimerState::Elapsed, _)) => State::Unarmed { phase, site },
-            Err(_) => unreachable!("the default runtime never shuts down"),
-        };
     }
-}
 
-/// A simulation may put a timer off by a time that its seed decides.
-#[inline]
-fn firing_time(deadline: Instant, _is_simulated: impl FnOnce() -> bool) -> Instant {
-    #[cfg(feature = "sim")]
-    if _is_simulated() {
-        return filch_sim::firing_time(deadline.into_std()).into();
-    }
-    deadline
-}
-
-impl State {
     #[inline]
-    fn armed(mut timer: Timer, site: Site) -> State {
-        timer.tag = site.to_bits();
-        State::Armed(timer)
+    fn arm_in(&self, shard: TimerShard, waker: Waker) -> Result<Timer, NotArmed> {
+        let deadline = firing_time(self.deadline);
+        let firing = match self.phase {
+            Phase::Ahead(millis) => with_slack(deadline, Duration::from_millis(millis.into())),
+            _ if shard.clock_is_paused() => deadline.into_std().into(),
+            _ => {
+                let now = Instant::from_std(shard.now());
+                // A waker with no data is that of a single poll, such as `now_or_never`, which has no next turn.
+                if now - deadline >= JUST_PASSED || (now >= deadline && waker.data().is_null()) {
+                    let state = TimerState::Elapsed;
+                    return Err(NotArmed {
+                        state,
+                        shard,
+                        waker,
+                    });
+                }
+                with_slack(deadline.max(now), deadline - now)
+            }
+        };
+        shard.arm(firing, waker)
+    }
+
+    #[inline]
+    fn disarm(&mut self) {
+        self.withdraw_note();
+        self.binding = Binding::Unarmed(
+            match mem::replace(&mut self.binding, Binding::Unarmed(None)) {
+                Binding::Unarmed(home) => home,
+                Binding::Armed(timer) => Some(timer.into_shard()),
+                Binding::ArmedTwice(timers) => (*timers).into_iter().next().map(Timer::into_shard),
+            },
+        );
+    }
+
+    #[inline]
+    fn withdraw_note(&self) {
+        if let Some(timer) = self.binding.timers().first() {
+            waits::withdraw(Kind::Timer, None, timer.fingerprint());
+        }
     }
 }
 
-impl Drop for Alarm {
+impl Binding {
     #[inline]
-    fn drop(&mut self) {
-        if let State::Armed(timer) = &self.state {
-            withdraw_note(timer);
+    fn timers(&self) -> &[Timer] {
+        match self {
+            Binding::Unarmed(_) => &[],
+            Binding::Armed(timer) => std::slice::from_ref(timer),
+            Binding::ArmedTwice(timers) => &**timers,
+        }
+    }
+
+    #[inline]
+    fn timers_mut(&mut self) -> &mut [Timer] {
+        match self {
+            Binding::Unarmed(_) => &mut [],
+            Binding::Armed(timer) => std::slice::from_mut(timer),
+            Binding::ArmedTwice(timers) => &mut **timers,
         }
     }
 }
 
 #[inline]
-fn withdraw_note(timer: &Timer) {
-    waits::withdraw(Kind::Timer, None, timer.fingerprint());
+fn shard_of(driver: &Driver, index: usize) -> TimerShard {
+    driver.timer_shard(index).clone()
+}
+
+/// The shard in which to arm a timer whose runtime has the shard `home`, and one of the current runtime's if that is
+/// another whose clock shows the same time.
+#[inline]
+fn choose_shards(home: TimerShard) -> (TimerShard, Option<TimerShard>) {
+    let other = try_with_driver(|driver, index| {
+        Some(driver.timer_shard(index))
+            .filter(|current| !current.is(&home))
+            .cloned()
+    });
+    // On a thread with no runtime, the default one steps in for a runtime that may be idle.
+    let other = other.unwrap_or_else(|| {
+        (!home.is_attended() && !home.clock_is_altered()).then(|| with_default_driver(shard_of))
+    });
+    match other {
+        Some(current) if current.shares_driver_with(&home) => (current, None),
+        Some(current) if !current.clock_is_altered() && !home.clock_is_altered() => {
+            (home, Some(current))
+        }
+        _ => (home, None),
+    }
+}
+
+/// A simulation may put a timer off by a time that its seed decides.
+#[inline]
+fn firing_time(deadline: Instant) -> Instant {
+    #[cfg(feature = "sim")]
+    if is_simulated() {
+        return filch_sim::firing_time(deadline.into_std()).into();
+    }
+    deadline
+}
+
+impl Drop for Alarm {
+    #[inline]
+    fn drop(&mut self) {
+        self.withdraw_note();
+    }
 }
 
 /// A deadline that may be put off by a share of `length`, unless the current task is High.

@@ -76,7 +76,7 @@ impl Interval {
         ready!(self.next.poll(cx));
         let due = self.next.deadline();
         let behavior = self.missed_tick_behavior;
-        self.next.reset(behavior.tick_after(due, self.period));
+        self.next.set(behavior.tick_after(due, self.period));
         Poll::Ready(due)
     }
 

@@ -5,9 +5,10 @@
 //! finer than 100 µs; elsewhere they are those of the OS. A duration too long to reach, such as
 //! [`Duration::MAX`], means 30 years, which a paused clock can reach. In a simulation it means never.
 //!
-//! A timer can be made anywhere. It binds to a runtime when it is first polled: the current one,
-//! or the default runtime on a thread that has none. If that runtime shuts down, the timer's task
-//! is woken, and the next poll binds it afresh with the same deadline.
+//! A timer can be made anywhere. It belongs to the runtime in which it was made, or else to the one in which it is
+//! first polled, which is the default runtime on a thread that has none. Polled in another runtime, it fires as soon
+//! as either of the two is at work. If its runtime shuts down, the timer's task is woken, and the next poll binds it
+//! afresh with the same deadline.
 //!
 //! ```
 //! use filch::time::{Duration, sleep, timeout};
@@ -23,7 +24,7 @@ pub mod error;
 mod instant;
 mod interval;
 #[cfg(feature = "sim")]
-pub(crate) mod pause;
+mod pause;
 mod sleep;
 mod timeout;
 

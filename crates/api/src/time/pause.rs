@@ -3,13 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use filch_driver::Driver;
-use filch_scheduler::{Director, Ready, Runtime, Step};
+use filch_scheduler::Runtime;
 
 use crate::runtime::Handle;
-
-/// How often a paused runtime looks whether its blocking jobs have ended.
-const BLOCKING_JOB_CHECK: Duration = Duration::from_micros(200);
 
 /// Stops the current runtime's clock.
 ///
@@ -68,8 +64,8 @@ pub fn resume() {
     runtime.driver().resume();
 }
 
-/// Moves the paused clock forward in one jump, fires the timers that are then due, and yields.
-/// [`pause`] has an example.
+/// Moves the paused clock forward in one jump, and yields. The timers that are then due fire during the yield,
+/// but their tasks may run only after the caller. [`pause`] has an example.
 ///
 /// The jump is made in the first poll; dropping the future after that loses only the yield.
 ///
@@ -84,7 +80,6 @@ pub async fn advance(duration: Duration) {
         "`time::advance` was called, but the clock is not paused"
     );
     driver.advance(duration);
-    runtime.poll_driver();
     crate::task::yield_now().await;
 }
 
@@ -95,51 +90,5 @@ fn local_runtime(call: &str) -> Arc<Runtime> {
         _ => panic!(
             "`time::{call}` must be called inside a LocalRuntime or a current-thread runtime, such as that of `#[filch::test]`"
         ),
-    }
-}
-
-/// Where another director would sleep on a paused clock, this jumps to the next timer.
-pub(crate) struct SkipIdleTime<'a, D> {
-    inner: D,
-    runtime: &'a Runtime,
-    driver: &'a Driver,
-    /// Sockets get a look before the clock moves.
-    has_polled_driver: bool,
-}
-
-impl<'a, D> SkipIdleTime<'a, D> {
-    pub(crate) fn new(runtime: &'a Runtime, inner: D) -> Self {
-        Self {
-            inner,
-            runtime,
-            driver: runtime.driver(),
-            has_polled_driver: false,
-        }
-    }
-}
-
-// SAFETY: it only passes tasks to and from another director.
-unsafe impl<D: Director> Director for SkipIdleTime<'_, D> {
-    fn next(&mut self, ready: impl Iterator<Item = Ready>) -> Step {
-        if !self.driver.is_paused() {
-            return self.inner.next(ready);
-        }
-        // Before the queue is read: a job wakes its joiner first, and only then counts as ended.
-        let jobs = self.runtime.blocking_counts();
-        let step = self.inner.next(ready);
-        if !matches!(step, Step::Sleep(_)) {
-            self.has_polled_driver = false;
-            step
-        } else if !self.has_polled_driver {
-            self.has_polled_driver = true;
-            Step::PollDriver
-        } else if jobs.threads > jobs.idle_threads || jobs.queued > 0 {
-            Step::Sleep(Some(BLOCKING_JOB_CHECK))
-        } else if self.driver.advance_to_next_timer() {
-            Step::PollDriver
-        } else {
-            // With a limit, the sleep also ends when another thread arms a timer.
-            Step::Sleep(Some(Duration::MAX))
-        }
     }
 }

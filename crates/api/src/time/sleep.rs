@@ -48,7 +48,8 @@ pub fn sleep(duration: Duration) -> Sleep {
     }
 }
 
-/// Waits until `deadline`, or not at all if that has passed.
+/// Waits until `deadline`, or not at all if that has passed. One that has passed by under a millisecond first
+/// lets the runtime look at its sockets.
 ///
 /// ```
 /// use filch::time::{Duration, Instant, sleep_until};
@@ -70,7 +71,7 @@ impl Sleep {
         self.alarm.deadline()
     }
 
-    /// Whether the timer has fired. One that has never been polled has not.
+    /// Whether the timer has fired. One that has been neither polled nor reset has not.
     pub fn is_elapsed(&self) -> bool {
         self.alarm.is_elapsed()
     }

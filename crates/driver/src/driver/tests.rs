@@ -46,7 +46,7 @@ fn turn_meanwhile(driver: &Driver) -> mpsc::Receiver<usize> {
 #[test]
 #[cfg(target_os = "linux")]
 fn events_come_oldest_first() {
-    let driver = Driver::new(1).unwrap();
+    let driver = Driver::new(1);
     let sockets: Vec<_> = (0..20).map(|_| socket(&driver)).collect();
     let mut expected = Vec::new();
     for (near, far) in sockets.iter().rev() {
@@ -61,7 +61,7 @@ fn events_come_oldest_first() {
 
 #[test]
 fn an_event_for_a_removed_source_does_not_reach_its_successor() {
-    let driver = Driver::new(1).unwrap();
+    let driver = Driver::new(1);
     let (removed, far) = socket(&driver);
     drop(far);
     let mut poller = driver.0.poller.lock();
@@ -75,7 +75,7 @@ fn an_event_for_a_removed_source_does_not_reach_its_successor() {
 
 #[test]
 fn all_futures_are_woken_and_dropped_ones_release_their_wakers() {
-    let (driver, probe) = (Driver::new(1).unwrap(), Probe::new());
+    let (driver, probe) = (Driver::new(1), Probe::new());
     let (near, mut far) = socket(&driver);
     let mut futures: Vec<_> = (0..100).map(|_| near.ready(Interest::READABLE)).collect();
     for future in &mut futures {
@@ -91,7 +91,7 @@ fn all_futures_are_woken_and_dropped_ones_release_their_wakers() {
 
 #[test]
 fn shutdown_hands_over_every_waker_and_fails_what_comes_later() {
-    let (driver, probe) = (Driver::new(2).unwrap(), Probe::new());
+    let (driver, probe) = (Driver::new(2), Probe::new());
     let (near, far) = socket(&driver);
     wait_to_read(&near, &probe.waker());
     let never = Instant::now() + Duration::from_secs(1 << 40);
@@ -107,7 +107,7 @@ fn shutdown_hands_over_every_waker_and_fails_what_comes_later() {
 
 #[test]
 fn timers_of_all_shards_fire_in_deadline_order() {
-    let driver = Driver::new(3).unwrap();
+    let driver = Driver::new(3);
     let start = Instant::now() + Duration::from_micros(1);
     let expected: Vec<_> = (0..100).map(|_| Probe::new().waker()).collect();
     let deadline = |n| start + Duration::from_micros(n as u64);
@@ -123,7 +123,7 @@ fn timers_of_all_shards_fire_in_deadline_order() {
 
 #[test]
 fn a_blocked_turn_honours_a_new_timer() {
-    let driver = Driver::new(2).unwrap();
+    let driver = Driver::new(2);
     for round in 0..200 {
         let turns = turn_meanwhile(&driver);
         thread::sleep(Duration::from_micros(round));
@@ -136,7 +136,7 @@ fn a_blocked_turn_honours_a_new_timer() {
 
 #[test]
 fn an_interrupt_waits_for_a_turn_that_would_block() {
-    let driver = Driver::new(1).unwrap();
+    let driver = Driver::new(1);
     driver.interrupt();
     driver.turn(Some(Duration::ZERO), &mut Vec::new());
     let start = Instant::now();
@@ -146,7 +146,7 @@ fn an_interrupt_waits_for_a_turn_that_would_block() {
 
 #[test]
 fn cancelled_timers_cause_no_wake_up() {
-    let (driver, probe) = (Driver::new(1).unwrap(), Probe::new());
+    let (driver, probe) = (Driver::new(1), Probe::new());
     let start = Instant::now();
     let arm = |millis| driver.arm(0, start + Duration::from_millis(millis), probe.waker());
     let _kept = arm(30).unwrap();
@@ -176,7 +176,7 @@ fn a_paused_clock_lands_on_each_deadline_exactly() {
 #[test]
 fn timers_within_each_others_slack_share_a_wake_up_and_none_is_early() {
     const APART: Duration = Duration::from_micros(100);
-    let driver = Driver::with_slack(3, Duration::from_millis(1)).unwrap();
+    let driver = Driver::with_slack(3, Duration::from_millis(1));
     let (start, length) = (Instant::now() + 200 * APART, Duration::from_secs(1));
     let arm = |n: u32| {
         let at = start + n * APART;
@@ -201,7 +201,7 @@ fn a_timer_is_put_off_by_a_64th_of_its_length_at_most_and_never_past_the_cap() {
         (1000, 1 << 30, 1000),
         (0, 1 << 30, 0),
     ] {
-        let driver = Driver::with_slack(1, micros(cap)).unwrap();
+        let driver = Driver::with_slack(1, micros(cap));
         let (at, length) = (Instant::now() + PATIENCE, micros(length));
         let _timer = driver.arm(0, Deadline { at, length }, Waker::noop().clone());
         let slack = micros(most).saturating_sub(Duration::from_nanos(TIMER_STEP));

@@ -6,14 +6,17 @@ mod notifier;
 mod os;
 mod readiness;
 mod ready;
+mod sleeper;
 
 #[cfg(feature = "sim")]
 pub use notifier::Notifier;
 #[cfg(all(target_os = "freebsd", feature = "io"))]
 pub use os::Completions;
-pub(crate) use os::{Interrupter, Poller, Sources};
+#[cfg(all(target_os = "linux", feature = "io", not(miri)))]
+pub(crate) use os::descriptor_table;
 #[cfg(all(windows, feature = "io"))]
 pub use os::{MioPipe, NamedPipe};
+pub(crate) use os::{Poller, Sources};
 #[cfg(feature = "io")]
 pub use os::{Registration, Source};
 pub use readiness::{Direction, ReadyEvent, ReadyFuture};

@@ -40,4 +40,17 @@ impl Clock {
     pub(crate) fn paused_at(&self) -> Option<Nanos> {
         None
     }
+
+    #[inline]
+    pub(crate) fn is_altered(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    pub(crate) fn catch_up(&self) {}
+
+    #[inline]
+    pub(crate) fn caught_up_to(&self) -> Nanos {
+        0
+    }
 }

@@ -6,6 +6,7 @@ mod deadline;
 mod earliest;
 mod paged_slab;
 mod shard;
+mod timer;
 mod timers;
 mod wheel;
 
@@ -14,7 +15,7 @@ use std::time::Duration;
 pub(crate) use clock::Clock;
 pub use deadline::Deadline;
 pub(crate) use deadline::TIMER_STEP;
-pub use shard::{Timer, TimerState};
+pub use timer::{NotArmed, Timer, TimerShard, TimerState};
 pub(crate) use timers::Timers;
 
 /// A time in nanoseconds since the driver was made.

@@ -20,6 +20,9 @@ pub(crate) struct Clock {
     ///
     /// Ordering: the store in `alter` pairs with the load in `paused_at`, as the lock would.
     paused_at: AtomicU64,
+    /// The latest paused reading that a turn has seen. Ordering: none; a timer that reads an older one is armed,
+    /// and the next turn fires it.
+    caught_up_to: AtomicU64,
     setting: Mutex<Setting>,
 }
 
@@ -37,6 +40,7 @@ impl Clock {
             origin,
             altered: AtomicBool::new(false),
             paused_at: AtomicU64::new(NEVER),
+            caught_up_to: AtomicU64::new(0),
             setting: Mutex::new(Setting {
                 reading: 0,
                 running_since: Some(origin),
@@ -79,6 +83,25 @@ impl Clock {
         Some(self.paused_at.load(Acquire)).filter(|reading| *reading != NEVER)
     }
 
+    /// Whether it may differ from the system's clock.
+    #[inline]
+    pub(crate) fn is_altered(&self) -> bool {
+        self.altered.load(Relaxed)
+    }
+
+    /// Has deadlines up to the paused reading count as passed. As in Tokio, `advance` alone does not.
+    #[inline]
+    pub(crate) fn catch_up(&self) {
+        if let Some(reading) = self.paused_at() {
+            self.caught_up_to.store(reading, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn caught_up_to(&self) -> Nanos {
+        self.caught_up_to.load(Relaxed)
+    }
+
     #[inline]
     pub(crate) fn is_any_altered() -> bool {
         ANY_ALTERED.load(Relaxed)
@@ -89,6 +112,7 @@ impl Clock {
             setting.reading = setting.reading(Instant::now);
             setting.running_since = None;
         });
+        self.catch_up();
     }
 
     pub(crate) fn resume(&self) {

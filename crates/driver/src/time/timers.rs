@@ -6,14 +6,14 @@ use std::task::Waker;
 use parking_lot::Mutex;
 
 use super::shard::{Common, Shard};
-use super::{Clock, Deadline, NEVER, Nanos, Timer, TimerState};
+use super::{Clock, NEVER, Nanos, TimerShard};
 use crate::doorbell::Doorbell;
 
 /// Room for this many due timers is kept between turns.
 const KEPT_DUE: usize = 8192;
 
 pub(crate) struct Timers {
-    shards: Box<[Arc<Shard>]>,
+    shards: Box<[TimerShard]>,
     common: Common,
     /// Where a turn sorts the due timers, by deadline and then by arrival. Empty between turns.
     due: Mutex<Vec<((Nanos, usize), Waker)>>,
@@ -31,8 +31,9 @@ impl Timers {
             doorbell,
             earliest: Arc::default(),
             max_slack,
+            has_workers: shards > 1,
         };
-        let shard = |index| Arc::new(Shard::new(index, common.clone()));
+        let shard = |index| TimerShard(Arc::new(Shard::new(index, common.clone())));
         Timers {
             shards: (0..shards.max(1)).map(shard).collect(),
             common,
@@ -41,15 +42,9 @@ impl Timers {
     }
 
     #[inline]
-    pub(crate) fn arm(
-        &self,
-        shard: usize,
-        deadline: Deadline,
-        waker: Waker,
-    ) -> Result<Timer, (TimerState, Waker)> {
-        let wrapped = || &self.shards[shard % self.shards.len()];
-        let shard = self.shards.get(shard).unwrap_or_else(wrapped);
-        shard.arm(deadline, waker)
+    pub(crate) fn shard(&self, index: usize) -> &TimerShard {
+        let wrapped = || &self.shards[index % self.shards.len()];
+        self.shards.get(index).unwrap_or_else(wrapped)
     }
 
     /// No timer has to fire before this, which may be the time of a cancelled one.
@@ -61,9 +56,9 @@ impl Timers {
     /// Like `next_due`, but first forgets cancelled timers that were due before `limit`.
     pub(crate) fn refresh_next_due(&self, limit: Nanos, scan_limit: usize) -> Nanos {
         let (earliest, next) = (&self.common.earliest, self.next_due());
-        if next < limit && self.shards[earliest.shard()].refresh_next(scan_limit) != next {
+        if next < limit && self.shards[earliest.shard()].0.refresh_next(scan_limit) != next {
             let mut best = limit;
-            earliest.recompute(self.shards.iter().map(|shard| {
+            earliest.recompute(self.shards.iter().map(|TimerShard(shard)| {
                 if shard.next() < best {
                     best = best.min(shard.refresh_next(scan_limit));
                 }
@@ -76,24 +71,27 @@ impl Timers {
     /// The clock has been paused, so no timer may be put off any more.
     #[cfg(feature = "sim")]
     pub(crate) fn drop_slack(&self) {
-        let times = self.shards.iter().map(|shard| shard.drop_slack());
+        let times = self
+            .shards
+            .iter()
+            .map(|TimerShard(shard)| shard.drop_slack());
         self.common.earliest.recompute(times);
     }
 
-    /// If any timer has to fire, fires all whose deadlines have passed.
-    pub(crate) fn fire(&self, woken: &mut Vec<Waker>) {
-        if self.next_due() == NEVER {
-            return;
-        }
-        let now = self.common.clock.now();
-        if self.next_due() > now {
-            return;
-        }
+    /// The time, if any timer has to fire by it. Each turn must ask.
+    pub(crate) fn firing_time(&self) -> Option<Nanos> {
+        self.common.clock.catch_up();
+        let now = (self.next_due() != NEVER).then(|| self.common.clock.now())?;
+        (self.next_due() <= now).then_some(now)
+    }
+
+    /// Fires all timers whose deadlines are `now` or earlier.
+    pub(crate) fn fire(&self, now: Nanos, woken: &mut Vec<Waker>) {
         let mut due = self.due.lock();
         let horizon = now.saturating_add(self.common.max_slack);
         self.common
             .earliest
-            .recompute(self.shards.iter().map(|shard| {
+            .recompute(self.shards.iter().map(|TimerShard(shard)| {
                 if shard.next() <= horizon {
                     shard.fire(now, |deadline, waker| {
                         let arrival = due.len();
@@ -108,7 +106,7 @@ impl Timers {
     }
 
     pub(crate) fn shut_down(&self, woken: &mut Vec<Waker>) {
-        for shard in &self.shards {
+        for TimerShard(shard) in &self.shards {
             shard.shut_down(woken);
         }
         self.common.earliest.recompute(std::iter::empty());

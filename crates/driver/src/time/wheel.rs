@@ -23,6 +23,7 @@ pub(super) struct Wheel<T> {
     entries: PagedSlab<Entry<T>>,
     /// For each level, a bit for each slot that has entries.
     occupied: [u64; LEVELS],
+    /// Empty until the first entry, so that a runtime without timers is quick to build.
     slots: Box<[[Slot; SLOTS]]>,
 }
 
@@ -66,7 +67,7 @@ impl<T> Default for Wheel<T> {
             elapsed: 0,
             entries: PagedSlab::new(),
             occupied: [0; LEVELS],
-            slots: vec![[EMPTY; SLOTS]; LEVELS].into(),
+            slots: Box::default(),
         }
     }
 }
@@ -80,6 +81,10 @@ impl<T> Wheel<T> {
     #[inline]
     pub(super) fn insert(&mut self, deadline: Nanos, slack: Nanos, value: T) -> Key {
         debug_assert!(deadline > self.elapsed);
+        if self.slots.is_empty() {
+            filch_core::cold_path();
+            self.slots = vec![[EMPTY; SLOTS]; LEVELS].into();
+        }
         let key = self.entries.insert(Entry {
             deadline,
             latest: deadline.saturating_add(slack),

@@ -1,7 +1,5 @@
 //! Takes the place of `own` in a build whose runtimes have no driver.
 
-use std::io;
-
 use super::DriverLock;
 use crate::Config;
 use crate::observe::timeline::VirtualClock;
@@ -9,17 +7,19 @@ use crate::observe::timeline::VirtualClock;
 pub(crate) struct OwnDriver;
 
 impl OwnDriver {
-    pub(crate) fn start(_: &Config) -> io::Result<Self> {
-        Ok(Self)
+    pub(crate) fn start(_: &Config) -> Self {
+        Self
     }
+
+    pub(crate) fn prepare_for_threads() {}
 
     #[cfg(feature = "driver")]
     pub(crate) fn get(&self) -> &filch_driver::Driver {
         panic!("timers need a clock, and this platform has none");
     }
 
-    #[cfg(feature = "driver")]
-    pub(crate) fn has_sources(&self) -> bool {
+    #[cfg(feature = "sim")]
+    pub(crate) fn is_paused(&self) -> bool {
         false
     }
 

@@ -32,6 +32,11 @@ pub(crate) trait Driver: Interrupt {
     /// Whether events can arrive that only a turn would notice.
     fn has_sources(&self) -> bool;
 
+    /// Whether a turn may have anything to do with timers, at any time.
+    fn has_timers(&self) -> bool {
+        true
+    }
+
     /// Whether a turn would fire a timer.
     fn has_due_timer(&self, now: Instant) -> bool;
 
@@ -89,6 +94,11 @@ impl DriverLock {
         (self.driver.as_ref()).is_some_and(|driver| {
             (wants_sockets && driver.has_sources()) || driver.has_due_timer(now)
         })
+    }
+
+    /// Whether a turn could yield anything, without a look at the clock.
+    pub(crate) fn may_have_events_now(&self) -> bool {
+        (self.driver.as_ref()).is_some_and(|driver| driver.has_sources() || driver.has_timers())
     }
 
     /// Takes a turn that does not wait, unless another thread has the lock.

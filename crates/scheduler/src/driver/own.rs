@@ -1,6 +1,5 @@
 //! The driver that a runtime starts for itself.
 
-use std::io;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
@@ -16,19 +15,25 @@ pub(crate) struct OwnDriver(Driver);
 
 impl OwnDriver {
     /// A driver with a timer shard for each worker, and one for all other threads.
-    pub(crate) fn start(config: &Config) -> io::Result<Self> {
+    pub(crate) fn start(config: &Config) -> Self {
         #[cfg(feature = "sim")]
         if config.flavor == crate::Flavor::Simulation {
-            return Ok(Self(Driver::simulated()));
+            return Self(Driver::simulated());
         }
-        let driver = Driver::with_slack(config.flavor.workers() + 1, config.timer_slack);
-        let driver = driver.map_err(|error| {
-            io::Error::new(error.kind(), format!("could not start the driver: {error}"))
-        })?;
+        let workers = match config.flavor {
+            crate::Flavor::Pool { workers } => workers,
+            _ => 0,
+        };
+        let driver = Driver::with_slack(workers + 1, config.timer_slack);
         if !config.allows_ring {
             driver.forbid_ring();
         }
-        Ok(Self(driver))
+        Self(driver)
+    }
+
+    /// Does what is slow once the process has a second thread.
+    pub(crate) fn prepare_for_threads() {
+        Driver::prepare_for_threads();
     }
 
     #[inline]
@@ -36,9 +41,10 @@ impl OwnDriver {
         &self.0
     }
 
+    #[cfg(feature = "sim")]
     #[inline]
-    pub(crate) fn has_sources(&self) -> bool {
-        self.0.has_sources()
+    pub(crate) fn is_paused(&self) -> bool {
+        self.0.is_paused()
     }
 
     pub(crate) fn lock(&self) -> DriverLock {
@@ -59,6 +65,10 @@ impl super::Driver for Driver {
 
     fn has_sources(&self) -> bool {
         Driver::has_sources(self)
+    }
+
+    fn has_timers(&self) -> bool {
+        Driver::has_timers(self)
     }
 
     fn has_due_timer(&self, now: Instant) -> bool {

@@ -1,14 +1,12 @@
-//! Which of the threads in a local executor's `block_on` runs its tasks, and waking the others.
+//! Which of the threads in a local executor's `block_on` runs its tasks.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::AcqRel;
-use std::task::Wake;
+use std::task::{Poll, Waker};
 
-use filch_core::Id;
-use filch_core::sync::{AtomicBool, Mutex};
+use filch_core::sync::Mutex;
 
-use super::queue::{LocalQueue, Ready};
 use crate::parker::Parker;
+use crate::poll::MainFuture;
 
 /// The right to run the tasks. One caller holds it, and the others poll only their own futures.
 #[derive(Default)]
@@ -16,83 +14,63 @@ pub(super) struct RunLock(Mutex<Callers>);
 
 #[derive(Default)]
 struct Callers {
-    holder: Option<Arc<Parker>>,
+    is_locked: bool,
+    /// They are unparked when it is released.
     waiting: Vec<Arc<Parker>>,
 }
 
-/// One call of `block_on`. It is its main future's waker.
-pub(super) struct Caller {
-    pub(super) parker: Arc<Parker>,
-    run_lock: Arc<RunLock>,
-    queue: Arc<LocalQueue>,
-    main_id: Id,
-    is_woken: AtomicBool,
-}
+/// Releases the [`RunLock`] when dropped.
+pub(super) struct RunGuard<'a>(&'a RunLock);
 
-impl Caller {
-    pub(super) fn new(run_lock: Arc<RunLock>, queue: Arc<LocalQueue>, main_id: Id) -> Arc<Self> {
-        Arc::new(Self {
-            parker: Arc::default(),
-            run_lock,
-            queue,
-            main_id,
-            is_woken: AtomicBool::new(true),
-        })
-    }
-
-    /// Takes the run lock if it is free. If not, this caller is unparked when it is released.
-    pub(super) fn try_lock(&self) -> bool {
-        let mut callers = self.run_lock.0.lock();
-        callers.waiting.retain(|other| !self.is(other));
-        let is_free = callers.holder.is_none();
-        match is_free {
-            true => callers.holder = Some(self.parker.clone()),
-            false => callers.waiting.push(self.parker.clone()),
+impl RunLock {
+    /// Takes the lock, and polls `main` for as long as another caller holds it. Fails with the output of `main` if
+    /// that comes first.
+    pub(super) fn lock_or_finish<F: Future>(
+        &self,
+        main: &mut MainFuture<'_, F>,
+    ) -> Result<RunGuard<'_>, F::Output> {
+        if let Some(guard) = self.try_lock(None) {
+            return Ok(guard);
         }
-        is_free
-    }
-
-    /// Releases the run lock if this caller holds it, and otherwise stops waiting for it.
-    pub(super) fn leave(&self) {
-        let mut callers = self.run_lock.0.lock();
-        callers.waiting.retain(|other| !self.is(other));
-        if callers.holder.take_if(|holder| self.is(holder)).is_some() {
-            if self.take_wake() {
-                self.queue.remove_main();
+        let parker = Arc::new(Parker::default());
+        let waker = Waker::from(parker.clone());
+        scopeguard::defer!(
+            self.0
+                .lock()
+                .waiting
+                .retain(|other| !Arc::ptr_eq(other, &parker))
+        );
+        loop {
+            if let Some(guard) = self.try_lock(Some(&parker)) {
+                return Ok(guard);
             }
-            let waiting = std::mem::take(&mut callers.waiting);
-            drop(callers);
-            waiting.iter().for_each(|parker| parker.unpark());
+            if let Poll::Ready(output) = main.poll(&waker) {
+                return Err(output);
+            }
+            parker.park(None);
         }
     }
 
-    /// Whether the main future has been woken since the last call.
-    pub(super) fn take_wake(&self) -> bool {
-        // Ordering: pairs with `wake_by_ref`, and shows what its callers did.
-        self.is_woken.swap(false, AcqRel)
-    }
-
-    fn is(&self, parker: &Arc<Parker>) -> bool {
-        Arc::ptr_eq(parker, &self.parker)
+    fn try_lock(&self, waiter: Option<&Arc<Parker>>) -> Option<RunGuard<'_>> {
+        let mut callers = self.0.lock();
+        if !std::mem::replace(&mut callers.is_locked, true) {
+            return Some(RunGuard(self));
+        }
+        let is_new = |waiter: &&Arc<Parker>| {
+            !callers
+                .waiting
+                .iter()
+                .any(|other| Arc::ptr_eq(other, waiter))
+        };
+        let waiter = waiter.filter(is_new).cloned();
+        callers.waiting.extend(waiter);
+        None
     }
 }
 
-impl Wake for Caller {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        // Ordering: pairs with `take_wake`.
-        if self.is_woken.swap(true, AcqRel) {
-            return;
-        }
-        // The mutex is held across the push, so that `leave` finds the queue's entry and removes it. A
-        // caller that takes the run lock later needs no entry, since it begins by polling its future.
-        let callers = self.run_lock.0.lock();
-        match callers.holder.as_ref().filter(|holder| self.is(holder)) {
-            Some(_) => self.queue.push(Ready::Main(self.main_id)),
-            None => self.parker.unpark(),
-        }
+impl Drop for RunGuard<'_> {
+    fn drop(&mut self) {
+        let waiting = std::mem::take(&mut *self.0.0.lock()).waiting;
+        waiting.iter().for_each(|parker| parker.unpark());
     }
 }

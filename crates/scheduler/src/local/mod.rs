@@ -3,13 +3,22 @@
 //! A [`LocalExecutor`] is that of a `LocalRuntime`, a current-thread runtime or a simulation: it is driven
 //! by a `block_on`, and turns the driver. A [`LocalSet`] is a future, which any executor can poll. Whoever
 //! wakes or aborts a task of either only ever queues it, so no future is polled or dropped elsewhere.
+//!
+//! Tests depend on the order of a current-thread runtime, so that is Tokio's. It goes in *rounds*:
+//!
+//! 1. Poll the main future, if it has been woken.
+//! 2. Poll tasks, first in, first out, until none is ready or `event_interval` polls have been made.
+//! 3. Turn the driver, and wait in it if there is nothing to do.
+//! 4. Wake the tasks that have yielded.
 
 mod callers;
+#[cfg(feature = "sim")]
 mod director;
+#[cfg(feature = "sim")]
+mod paused_clock;
 mod queue;
 mod set;
 
-use std::collections::VecDeque;
 use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,12 +26,12 @@ use std::task::{Poll, Waker};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, memory};
+use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, budget, memory};
 
-use self::callers::{Caller, RunLock};
-pub use self::director::{Director, Fifo, Step};
+use self::callers::RunLock;
+#[cfg(feature = "sim")]
+pub use self::director::{Director, Ready, Step};
 use self::queue::LocalQueue;
-pub use self::queue::Ready;
 pub use self::set::LocalSet;
 pub(crate) use self::set::SetState;
 use crate::config::call;
@@ -32,15 +41,17 @@ use crate::handle::Executor;
 use crate::observe::{Observers, WorkerStats};
 use crate::pace::Pace;
 use crate::parker::Parker;
-use crate::poll::{MainFuture, poll_task_within};
+use crate::poll::{MainFuture, poll_task};
 use crate::trim::Trimmer;
-use crate::{Config, Flavor, ParkHooks, clock};
-use filch_core::budget;
+use crate::{Config, Flavor, ParkHooks, Rounds, Runtime, clock};
 
 pub(crate) struct LocalExecutor {
     queue: Arc<LocalQueue>,
     owner: Arc<OwnedTasks>,
-    run_lock: Arc<RunLock>,
+    run_lock: RunLock,
+    rounds: Rounds,
+    /// Where the thread that drives it sleeps.
+    parker: Arc<Parker>,
     driver: DriverLock,
     observers: Arc<Observers>,
     park_hooks: ParkHooks,
@@ -59,7 +70,7 @@ pub fn spawn_local<F: Future + 'static>(future: F, meta: Meta) -> Option<JoinHan
     context::with_current(|runtime| runtime.cloned())?.spawn_local(future, meta)
 }
 
-impl crate::Runtime {
+impl Runtime {
     /// Spawns a future that need not be `Send`. Fails unless the runtime is bound to this thread.
     pub fn spawn_local<F: Future + 'static>(
         &self,
@@ -70,40 +81,39 @@ impl crate::Runtime {
         {
             return None;
         }
-        // SAFETY: only `drive` and `shut_down` take tasks from the queue, and both check that they are on
+        // SAFETY: only `drive`, `direct` and `shut_down` take tasks from the queue, and each is checked to be on
         // this thread, where a director keeps them too. A closed queue hands the task back, to be dropped here.
         let (task, handle) = unsafe { filch_core::new_local_task(future, meta) };
         self.spawn(task);
         Some(handle)
     }
-}
 
-/// For a [`Director`] that acts in the middle of a poll, as when a simulated host crashes.
-#[cfg(feature = "sim")]
-impl crate::Runtime {
-    /// Takes what [`Director::next`] would be given next.
+    /// Runs a local executor's tasks on this thread, and `main` among them, until that is ready. If another thread
+    /// is doing so, this one polls only `main` until that has left.
     ///
-    /// # Safety
+    /// # Panics
     ///
-    /// The caller has the duties of a [`Director`].
-    pub unsafe fn take_ready(&self) -> Option<Ready> {
-        self.local().queue.pop()
-    }
-
-    /// Drops the future of one of this runtime's tasks, in place of its next poll.
-    pub fn cancel_now(&self, task: Runnable) -> filch_core::Finished {
-        let finished = task.fail(filch_core::TaskFailure::Cancelled);
-        self.local().stats().finished.add(1);
-        finished
+    /// As [`block_on`](crate::block_on()) does, on a pool, and if the runtime belongs to another thread.
+    #[track_caller]
+    pub fn drive<F: Future>(&self, main: Pin<&mut Option<F>>) -> F::Output {
+        let (local, location) = (self.local(), Location::caller());
+        crate::block_on::wait_aside(|| self.within(|| local.drive(self, main, location)))
     }
 
     fn local(&self) -> &LocalExecutor {
         let Executor::Local(local) = &self.executor else {
-            panic!("a pool has no director");
+            panic!("a pool drives itself");
         };
         local.assert_at_home();
         local
     }
+}
+
+/// What a call of `drive` keeps from one round to the next.
+struct Run {
+    pace: Pace,
+    trimmer: Trimmer,
+    woken: Woken,
 }
 
 impl LocalExecutor {
@@ -112,7 +122,9 @@ impl LocalExecutor {
         Self {
             owner: OwnedTasks::new(observers.recording(queue.clone())),
             queue,
-            run_lock: Arc::default(),
+            run_lock: RunLock::default(),
+            rounds: config.rounds,
+            parker: Arc::default(),
             driver,
             observers,
             park_hooks: config.park_hooks.clone(),
@@ -121,106 +133,114 @@ impl LocalExecutor {
         }
     }
 
+    #[inline]
     pub(crate) fn spawn(&self, task: Runnable) -> Result<(), Runnable> {
+        let Err(task) = self.queue.push_own(task) else {
+            self.stats().spawned.add(1);
+            return Ok(());
+        };
         self.queue
-            .spawn(task, || match self.is_driven_by_this_thread() {
-                true => self.stats().spawned.add(1),
-                false => self.observers.count_outside_spawn(),
-            })
+            .spawn(task, || self.observers.count_outside_spawn())
     }
 
-    pub(crate) fn drive<F: Future>(
+    fn drive<F: Future>(
         &self,
+        runtime: &Runtime,
         main: Pin<&mut Option<F>>,
         location: &'static Location<'static>,
-        director: &mut impl Director,
-    ) -> Option<F::Output> {
-        self.assert_at_home();
-        let caller = Caller::new(self.run_lock.clone(), self.queue.clone(), self.main_id);
-        let waker = Waker::from(caller.clone());
-        scopeguard::defer!(caller.leave());
+    ) -> F::Output {
         let mut main = MainFuture(main);
-        while !caller.try_lock() {
-            if caller.take_wake()
-                && let Poll::Ready(output) = main.poll(&waker)
-            {
-                return Some(output);
-            }
-            caller.parker.park(None);
-        }
-
+        let _locked = match self.run_lock.lock_or_finish(&mut main) {
+            Ok(locked) => locked,
+            Err(output) => return output,
+        };
         let _runner = self.become_runner();
+        let _driving = (self.queue.drive(), budget::wake_yields_by(queue::defer));
+        scopeguard::defer!(self.queue.wake_deferred());
         // Bound again, so that it is dropped while this thread is still the runner.
-        let mut main = main;
+        let (mut main, waker) = (main, Waker::from(self.queue.clone()));
         let (meta, stats) = (Meta::unlabelled(self.main_id, location), self.stats());
-        let (mut pace, mut trimmer, mut woken) = (
-            Pace::new(clock::now()),
-            Trimmer::default(),
-            Woken::default(),
-        );
-        // A caller that comes back often, and briefly, would otherwise never reach a tick.
-        self.tick(&mut pace, clock::now(), &mut woken);
-        // The main future starts ahead of the tasks, and later goes behind them.
-        let mut step = Step::Poll(Ready::Main(self.main_id));
+        let mut run = Run {
+            pace: Pace::new(clock::recent()),
+            trimmer: Trimmer::default(),
+            woken: Woken::default(),
+        };
+        let mut is_first = true;
         loop {
-            let is_poll = matches!(step, Step::Poll(_));
-            match step {
-                Step::Poll(Ready::Main(_)) => {
-                    caller.take_wake();
-                    if let Poll::Ready(output) =
-                        main.poll_as(director.budget(budget::FULL), &meta, &waker, stats)
-                    {
-                        stats.add_busy_time(pace.lap(clock::now()));
-                        return Some(output);
-                    }
+            if self.queue.take_main_wake() | std::mem::take(&mut is_first) {
+                if let Poll::Ready(output) = main.poll_as(budget::FULL, &meta, &waker, stats) {
+                    stats.add_busy_time(run.pace.lap(clock::recent()));
+                    return output;
                 }
-                Step::Poll(Ready::Task(task)) => {
-                    match poll_task_within(director.budget(budget::FULL), task, &self.owner, stats)
-                    {
-                        Polled::Suspended => {}
-                        Polled::Woken(task) => self.queue.schedule(task),
-                        Polled::Finished(mut finished) => director.finished(&mut finished),
-                    }
-                }
-                Step::PollDriver => self.poll_driver(&mut woken),
-                Step::Sleep(limit) => {
-                    let now = clock::now();
-                    stats.add_busy_time(pace.lap(now));
-                    trimmer.trim_if_due(stats.polls(), now);
-                    let limit = limit.into_iter().chain(trimmer.time_left(now)).min();
-                    self.park(&caller.parker, limit, &mut woken);
-                    pace = Pace::new(clock::now());
-                }
-                Step::Stop => return None,
+                self.after_poll(runtime, &mut run);
             }
-            if is_poll && let Some(tick) = pace.after_poll() {
-                self.tick(&mut pace, tick.now, &mut woken);
-            }
-            step = director.next(std::iter::from_fn(|| self.queue.pop()));
+            self.finish_round(runtime, &mut run);
         }
     }
 
-    fn tick(&self, pace: &mut Pace, now: clock::Instant, woken: &mut Woken) {
-        self.stats().add_busy_time(pace.lap(now));
-        if self.driver.may_have_events(true, now) {
-            self.poll_driver(woken);
+    /// Steps 2 to 4.
+    fn finish_round(&self, runtime: &Runtime, run: &mut Run) {
+        let mut polls_left = self.rounds.event_interval;
+        while polls_left > 0
+            && let Some(task) = self.queue.next(self.rounds.global_queue_interval)
+        {
+            if let Polled::Woken(task) = poll_task(task, &self.owner, self.stats()) {
+                self.queue.schedule(task);
+            }
+            self.after_poll(runtime, run);
+            polls_left -= 1;
+        }
+        if polls_left > 0 && !self.queue.has_work() {
+            return self.park(runtime, run);
+        }
+        if self.driver.may_have_events_now() {
+            self.poll_driver(&mut run.woken);
+        }
+        self.queue.wake_deferred();
+    }
+
+    /// Long polls must not keep events waiting for a whole round. But on a paused clock, the order may not depend
+    /// on how long they take.
+    #[inline]
+    fn after_poll(&self, runtime: &Runtime, run: &mut Run) {
+        if let Some(tick) = run.pace.after_poll().filter(|tick| tick.is_timed) {
+            self.stats().add_busy_time(run.pace.lap(tick.now));
+            if !runtime.clock_is_paused() && self.driver.may_have_events(true, tick.now) {
+                self.poll_driver(&mut run.woken);
+            }
         }
     }
 
-    fn park(&self, parker: &Arc<Parker>, limit: Option<Duration>, woken: &mut Woken) {
+    #[cfg_attr(
+        not(feature = "sim"),
+        expect(unused_variables, reason = "no clock can be paused")
+    )]
+    fn park(&self, runtime: &Runtime, run: &mut Run) {
+        let now = clock::now();
+        self.stats().add_busy_time(run.pace.lap(now));
+        run.trimmer.trim_if_due(self.stats().polls(), now);
         call(&self.park_hooks.before);
-        if self.queue.wait(&parker.clone().into()) {
+        let limit = run.trimmer.time_left(now);
+        #[cfg(feature = "sim")]
+        let limit = (self.skip_idle_time(runtime, &mut run.woken).into_iter())
+            .chain(limit)
+            .min();
+        let may_sleep = limit != Some(Duration::ZERO) && !self.queue.has_work();
+        if may_sleep && self.queue.wait(&self.parker.clone().into()) {
             let _parked = self.stats().park();
-            match self.driver.try_lock() {
-                Some(driver) => driver.park(parker, limit, woken),
-                None => parker.park(limit),
-            }
+            let sleep = |woken| match self.driver.try_lock() {
+                Some(driver) => driver.park(&self.parker, limit, woken),
+                None => self.parker.park(limit),
+            };
+            self.parker.spin_before(|| sleep(&mut run.woken));
             self.queue.stop_waiting();
         } else {
             // Or a hook that always has a task to give would keep every event out.
-            self.driver.poll(woken);
+            self.driver.poll(&mut run.woken);
         }
-        woken.wake_all();
+        run.pace = Pace::new(clock::recent());
+        run.woken.wake_all();
+        self.queue.wake_deferred();
         call(&self.park_hooks.after);
     }
 
@@ -229,18 +249,11 @@ impl LocalExecutor {
         woken.wake_all();
     }
 
-    pub(crate) fn poll_driver_if_driving(&self) {
-        if self.is_driven_by_this_thread() {
-            self.poll_driver(&mut Woken::default());
-        }
-    }
-
-    /// Drops the jobs and every task, and then stops the driver. Nobody may be driving it.
-    pub(crate) fn shut_down(&self, abandoned_jobs: VecDeque<Runnable>) {
+    /// Drops every task, and then stops the driver. Nobody may be driving it.
+    pub(crate) fn shut_down(&self) {
         self.assert_at_home();
         if self.queue.close() {
             let _runner = self.become_runner();
-            drop(abandoned_jobs);
             self.queue.cancel_all(&self.owner, self.stats());
             let mut woken = Woken::default();
             self.driver.shut_down(&mut woken);
@@ -271,8 +284,14 @@ impl LocalExecutor {
         )
     }
 
-    pub(crate) fn queued_tasks(&self) -> usize {
-        self.queue.len()
+    /// Ready tasks that the driving thread has spawned or woken.
+    pub(crate) fn own_tasks(&self) -> usize {
+        self.queue.own_len()
+    }
+
+    /// All other ready tasks.
+    pub(crate) fn remote_tasks(&self) -> usize {
+        self.queue.remote_len()
     }
 
     pub(crate) fn owner(&self) -> &Arc<OwnedTasks> {

@@ -1,139 +1,234 @@
-//! The queue of an executor that has one thread: strictly first in, first out, from any thread.
+//! The ready tasks of an executor that has one thread, and its main future's wake.
 //!
-//! No wake-up is lost, since one lock covers both sides: the consumer leaves its waker only while it finds
-//! the queue empty, and each push takes that waker.
+//! | Tasks | Where they wait |
+//! |---|---|
+//! | *own*: those that the thread which drives the executor spawns or wakes | in a thread-local, with no lock |
+//! | *remote*: all others, and all those of a local set | behind the lock |
+//!
+//! No wake-up is lost, since that lock covers both sides: the consumer leaves its waker only while it finds no
+//! remote task and the main future not woken, and whoever changes either then takes that waker.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::task::Waker;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::task::{Wake, Waker};
 
-use filch_core::sync::{Mutex, MutexGuard};
-use filch_core::{Id, OwnedTasks, Runnable, Schedule, unwind};
+use filch_core::sync::{AtomicBool, Mutex, MutexGuard};
+use filch_core::{OwnedTasks, Runnable, Schedule, current, unwind};
 
 use crate::observe::WorkerStats;
 use crate::parker::Parker;
 use crate::poll::cancel_task;
 use crate::tuning::KEPT_CAPACITY;
 
-/// What waits in a local queue.
-#[derive(Debug)]
-pub enum Ready {
-    /// A task.
-    Task(Runnable),
-    /// The future that `block_on` was given, which goes by this id.
-    Main(Id),
-}
-
-impl Ready {
-    /// The id that it is polled under.
-    pub fn id(&self) -> Id {
-        match self {
-            Ready::Task(task) => task.meta().id,
-            Ready::Main(id) => *id,
-        }
-    }
-}
-
+/// As a waker, it wakes the main future of whichever caller is driving the executor.
 #[derive(Default)]
-pub(super) struct LocalQueue(Mutex<State>);
+pub(super) struct LocalQueue {
+    state: Mutex<State>,
+    main_is_woken: AtomicBool,
+    /// The numbers of own and of remote tasks.
+    ///
+    /// Ordering: none. They are statistics and hints; `wait` asks under the lock.
+    own_len: std::sync::atomic::AtomicUsize,
+    remote_len: std::sync::atomic::AtomicUsize,
+}
 
 #[derive(Default)]
 struct State {
-    ready: VecDeque<Ready>,
+    /// While no thread is driving.
+    own: Own,
+    remote: VecDeque<Runnable>,
     consumer: Option<Waker>,
     is_closed: bool,
 }
 
+/// What only the driving thread uses.
+#[derive(Default)]
+struct Own {
+    tasks: VecDeque<Runnable>,
+    /// The wakers of tasks that have yielded.
+    deferred: Vec<Waker>,
+    /// How often [`LocalQueue::next`] has been called since it last put a remote task first.
+    picks: u32,
+}
+
+filch_core::thread_local! {
+    /// The queue of the executor that this thread is driving.
+    static DRIVEN: ManuallyDrop<RefCell<Option<(Arc<LocalQueue>, Own)>>> = ManuallyDrop::new(RefCell::new(None));
+}
+
 impl LocalQueue {
-    /// Queues a new task, and calls `count` just before. Gives it back if the queue is closed.
+    /// Makes this thread the one that has own tasks, until the guard is dropped. Only one may be at a time.
+    #[must_use]
+    pub(super) fn drive(self: &Arc<Self>) -> impl Drop {
+        let own = std::mem::take(&mut self.state.lock().own);
+        let outer = DRIVEN.with(|driven| driven.replace(Some((self.clone(), own))));
+        scopeguard::guard(outer, |outer| {
+            // Stackful coroutines can drop guards in any order, so the tasks go back to the queue that they name.
+            if let Some((queue, mut own)) = DRIVEN.with(|driven| driven.replace(outer)) {
+                let mut state = queue.state.lock();
+                own.tasks.append(&mut state.own.tasks);
+                let unused = std::mem::replace(&mut state.own, own);
+                drop(state);
+                drop(unused);
+            }
+        })
+    }
+
+    /// Calls `f` with what is this thread's own, if it is driving. `f` must run no user code.
+    #[inline(always)]
+    fn with_own<R>(&self, f: impl FnOnce(Option<&mut Own>) -> R) -> R {
+        DRIVEN.with(
+            #[inline(always)]
+            |driven| {
+                let mut driven = driven.borrow_mut();
+                let ours = driven
+                    .as_mut()
+                    .filter(|(queue, _)| std::ptr::eq(&**queue, self));
+                f(ours.map(|(_, own)| own))
+            },
+        )
+    }
+
+    /// Queues a task if this thread is driving, and otherwise gives it back.
+    #[inline]
+    pub(super) fn push_own(&self, task: Runnable) -> Result<(), Runnable> {
+        self.with_own(|own| {
+            let Some(own) = own else { return Err(task) };
+            own.tasks.push_back(task);
+            self.own_len.store(own.tasks.len(), Relaxed);
+            Ok(())
+        })
+    }
+
+    /// Queues a new task as remote, and calls `count` just before. Gives it back if the queue is closed.
     pub(super) fn spawn(&self, task: Runnable, count: impl FnOnce()) -> Result<(), Runnable> {
-        let state = self.0.lock();
+        let state = self.state.lock();
         if state.is_closed {
             return Err(task);
         }
         count();
-        Self::push_to(state, Ready::Task(task));
+        self.push_remote(state, task);
         Ok(())
     }
 
-    pub(super) fn push(&self, ready: Ready) {
-        Self::push_to(self.0.lock(), ready);
+    fn push_remote(&self, mut state: MutexGuard<'_, State>, task: Runnable) {
+        state.remote.push_back(task);
+        self.remote_len.store(state.remote.len(), Relaxed);
+        wake_consumer(state);
     }
 
-    fn push_to(mut state: MutexGuard<'_, State>, ready: Ready) {
-        state.ready.push_back(ready);
-        let consumer = state.consumer.take();
-        drop(state);
-        if let Some(consumer) = consumer {
-            unwind::wake(consumer);
+    /// The oldest own task, or else the oldest remote one. Every `remote_interval` calls, it is the other way round.
+    #[inline]
+    pub(super) fn next(&self, remote_interval: u32) -> Option<Runnable> {
+        let remote = || (self.remote_len() > 0).then(|| self.pop_remote())?;
+        self.with_own(|own| {
+            let own = own?;
+            own.picks += 1;
+            if own.picks >= remote_interval {
+                own.picks = 0;
+                if let Some(task) = remote() {
+                    return Some(task);
+                }
+            }
+            let task = pop(&mut own.tasks);
+            self.own_len.store(own.tasks.len(), Relaxed);
+            task.or_else(remote)
+        })
+    }
+
+    pub(super) fn pop_remote(&self) -> Option<Runnable> {
+        let mut state = self.state.lock();
+        let task = pop(&mut state.remote);
+        self.remote_len.store(state.remote.len(), Relaxed);
+        task
+    }
+
+    /// Whether the main future has been woken since the last call.
+    #[inline]
+    pub(super) fn take_main_wake(&self) -> bool {
+        // Ordering: pairs with `wake_by_ref`, and shows what each of its callers did.
+        self.main_is_woken.load(Relaxed) && self.main_is_woken.swap(false, AcqRel)
+    }
+
+    /// Whether the driving thread has something to do. It may miss what another thread has just done.
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        self.main_is_woken.load(Relaxed)
+            || self.remote_len() > 0
+            || self.with_own(|own| {
+                own.is_some_and(|own| !own.tasks.is_empty() || !own.deferred.is_empty())
+            })
+    }
+
+    /// Wakes the tasks that have yielded, the last first, as Tokio does.
+    #[inline]
+    pub(super) fn wake_deferred(&self) {
+        while let Some(waker) = self.with_own(|own| own?.deferred.pop()) {
+            unwind::wake(waker);
         }
     }
 
-    pub(super) fn pop(&self) -> Option<Ready> {
-        let mut state = self.0.lock();
-        let next = state.ready.pop_front();
-        if state.ready.capacity() > 4 * state.ready.len().max(KEPT_CAPACITY) {
-            let len = state.ready.len();
-            state.ready.shrink_to(2 * len);
-        }
-        next
-    }
-
-    /// Has the next push wake `consumer`. Returns false instead if something is queued already.
+    /// Has the next remote task, or wake of the main future, wake `consumer`. Returns false instead if there is one
+    /// already.
     #[must_use]
     pub(super) fn wait(&self, consumer: &Waker) -> bool {
         let consumer = consumer.clone();
-        let mut state = self.0.lock();
-        let is_empty = state.ready.is_empty();
-        let unused = if is_empty {
+        let mut state = self.state.lock();
+        // Ordering: a wake that this misses takes the lock after us.
+        let is_idle = state.remote.is_empty() && !self.main_is_woken.load(Relaxed);
+        let unused = if is_idle {
             state.consumer.replace(consumer)
         } else {
             Some(consumer)
         };
         drop(state);
         drop(unused);
-        is_empty
+        is_idle
     }
 
     /// The consumer is awake for another reason.
     pub(super) fn stop_waiting(&self) {
-        let consumer = self.0.lock().consumer.take();
+        let consumer = self.state.lock().consumer.take();
         drop(consumer);
     }
 
-    /// Forgets that a main future is ready.
-    pub(super) fn remove_main(&self) {
-        self.0
-            .lock()
-            .ready
-            .retain(|ready| matches!(ready, Ready::Task(_)));
+    pub(super) fn own_len(&self) -> usize {
+        self.own_len.load(Relaxed)
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.0.lock().ready.len()
+    #[inline]
+    pub(super) fn remote_len(&self) -> usize {
+        self.remote_len.load(Relaxed)
     }
 
-    /// Refuses new tasks. Returns false if it did so already.
+    /// Refuses new tasks. Returns false if it did so already. No thread may be driving.
     pub(super) fn close(&self) -> bool {
-        !std::mem::replace(&mut self.0.lock().is_closed, true)
+        let mut state = self.state.lock();
+        let State { own, remote, .. } = &mut *state;
+        remote.append(&mut own.tasks);
+        self.own_len.store(0, Relaxed);
+        !std::mem::replace(&mut state.is_closed, true)
     }
 
-    /// Drops every task of a closed queue and its `owner`, on this thread.
+    /// Drops every task of a closed queue and its `owner`, on this thread, in the order of their spawning.
     ///
     /// Closing the owner aborts its tasks into the queue. One that another thread is just waking gets
     /// there a moment later, so this waits until the owner is empty.
     pub(super) fn cancel_all(&self, owner: &OwnedTasks, stats: &WorkerStats) {
         owner.close();
-        let parker = Arc::new(Parker::default());
         loop {
-            while let Some(ready) = self.pop() {
-                if let Ready::Task(task) = ready {
-                    cancel_task(task, stats);
-                }
-            }
+            let mut tasks = Vec::from(std::mem::take(&mut self.state.lock().remote));
+            self.remote_len.store(0, Relaxed);
+            tasks.sort_unstable_by_key(|task| task.meta().id);
+            tasks.into_iter().for_each(|task| cancel_task(task, stats));
             if owner.is_empty() {
                 return self.stop_waiting();
             }
+            let parker = Arc::new(Parker::default());
+            self.take_main_wake();
             if self.wait(&parker.clone().into()) {
                 parker.park(None);
             }
@@ -141,15 +236,80 @@ impl LocalQueue {
     }
 }
 
+/// Keeps the waker of a task or main future that yields, for [`LocalQueue::wake_deferred`]. Any other waker is
+/// woken at once, since it may be that of another crate's `block_on`, which waits for it without returning to us.
+pub(super) fn defer(waker: &Waker) {
+    let is_deferred = DRIVEN.with(|driven| {
+        let mut driven = driven.borrow_mut();
+        let Some((queue, own)) = &mut *driven else {
+            return false;
+        };
+        let is_ours = current::is_own_waker(waker) || waker.data() == Arc::as_ptr(queue).cast();
+        if is_ours
+            && own
+                .deferred
+                .last()
+                .is_none_or(|last| last.data() != waker.data())
+        {
+            // Cloning one of our own wakers runs no user code.
+            own.deferred.push(waker.clone());
+        }
+        is_ours
+    });
+    if !is_deferred {
+        waker.wake_by_ref();
+    }
+}
+
+#[inline]
+fn pop(tasks: &mut VecDeque<Runnable>) -> Option<Runnable> {
+    if tasks.capacity() > 4 * tasks.len().max(KEPT_CAPACITY) {
+        tasks.shrink_to(2 * tasks.len());
+    }
+    tasks.pop_front()
+}
+
+fn wake_consumer(mut state: MutexGuard<'_, State>) {
+    let consumer = state.consumer.take();
+    drop(state);
+    if let Some(consumer) = consumer {
+        unwind::wake(consumer);
+    }
+}
+
 impl Schedule for LocalQueue {
+    #[inline]
     fn schedule(&self, task: Runnable) {
-        self.push(Ready::Task(task));
+        if let Err(task) = self.push_own(task) {
+            self.push_remote(self.state.lock(), task);
+        }
+    }
+}
+
+impl Wake for LocalQueue {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        // Ordering: pairs with `take_main_wake`. It is an update even if the flag is set, so that a wake which is
+        // merged with an earlier one is seen by the same poll.
+        if !self.main_is_woken.swap(true, AcqRel) && self.with_own(|own| own.is_none()) {
+            wake_consumer(self.state.lock());
+        }
+    }
+}
+
+impl Drop for Own {
+    fn drop(&mut self) {
+        // Tasks are left only if the executor never shut down. This may not be their thread.
+        self.tasks.drain(..).for_each(std::mem::forget);
     }
 }
 
 impl Drop for State {
     fn drop(&mut self) {
-        // Tasks are left only if the executor never shut down. This may not be their thread.
-        self.ready.drain(..).for_each(std::mem::forget);
+        // As for own tasks.
+        self.remote.drain(..).for_each(std::mem::forget);
     }
 }

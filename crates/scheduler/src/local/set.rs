@@ -8,13 +8,12 @@ use std::task::Waker;
 
 use filch_core::{JoinHandle, Meta, OwnedTasks, Polled, Schedule};
 
-use super::queue::{LocalQueue, Ready};
+use super::queue::LocalQueue;
 use crate::context::{self, EnteredSet};
 use crate::observe::timeline::LateRecording;
 use crate::observe::{ObservedSet, WorkerStats};
 use crate::poll::poll_task;
-use crate::tuning::POLLS_PER_TICK;
-use crate::{Runtime, clock, pace::Pace};
+use crate::{Rounds, Runtime};
 use filch_core::budget;
 
 /// Owns the tasks, and drops them when dropped. It cannot leave its thread.
@@ -42,7 +41,7 @@ impl LocalSet {
         context::enter_local_set(self.0.clone())
     }
 
-    /// Polls the ready tasks until none is left or the executor is due a tick, and has `waker` woken when
+    /// Polls the ready tasks until none is left or a round is over, and has `waker` woken when
     /// there are more. Returns whether every task has finished.
     pub fn run_ready(&self, waker: &Waker) -> bool {
         let set = &*self.0;
@@ -55,19 +54,14 @@ impl LocalSet {
             stats.start_work(),
         );
         let _host_budget = budget::suspend();
-        let mut pace = Pace::new(clock::now());
-        for _ in 0..POLLS_PER_TICK {
-            let Some(Ready::Task(task)) = set.queue.pop() else {
+        for _ in 0..Rounds::TOKIOS.event_interval {
+            let Some(task) = set.queue.pop_remote() else {
                 break;
             };
             match poll_task(task, &set.owner, &stats) {
                 Polled::Suspended => {}
                 Polled::Woken(task) => set.queue.schedule(task),
                 Polled::Finished(_) => set.unfinished.update(|count| count - 1),
-            }
-            // A simulation's steps must not depend on the real clock.
-            if pace.after_poll().is_some() && !is_simulated() {
-                break;
             }
         }
         if !set.queue.wait(waker) {
@@ -144,8 +138,4 @@ impl SetState {
             observed.get_or_insert_with(observe).1.stats.clone()
         })
     }
-}
-
-fn is_simulated() -> bool {
-    context::with_current(|runtime| runtime.is_some_and(|runtime| runtime.is_simulated()))
 }

@@ -110,7 +110,13 @@ impl Observers {
         let stats = WorkerStats::new(index, self.monitor.clone(), self.timeline.clone());
         let set = Arc::new(ObservedSet { owner, stats });
         let mut sets = self.local_sets.lock();
-        sets.retain(|set| set.strong_count() > 0);
+        // Only when it is full, and then with room for as many again, so that adding a set takes constant time.
+        if sets.len() == sets.capacity() {
+            sets.retain(|set| set.strong_count() > 0);
+            let live = sets.len();
+            sets.shrink_to(2 * live);
+            sets.reserve(live);
+        }
         sets.push(Arc::downgrade(&set));
         set
     }

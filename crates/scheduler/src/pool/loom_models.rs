@@ -280,8 +280,7 @@ fn spawn_against_a_worker_going_to_sleep() {
     for in_driver in [false, true] {
         model(3, move || {
             let driver = in_driver.then(|| DriverLock::new(Arc::new(Silent::default())));
-            let (runtime, queues) =
-                Runtime::assemble(config(Flavor::Pool { workers: 1 }), driver).unwrap();
+            let (runtime, queues) = Runtime::assemble(config(Flavor::Pool { workers: 1 }), driver);
             let Executor::Pool(pool) = &runtime.executor else {
                 unreachable!("the flavor is a pool");
             };

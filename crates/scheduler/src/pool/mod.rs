@@ -34,7 +34,6 @@ mod rig;
 #[cfg(all(test, not(any(filch_loom, filch_no_sentinel))))]
 mod tests;
 
-use std::collections::VecDeque;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -217,9 +216,9 @@ impl Pool {
         {}
     }
 
-    /// Step 1 of `shutdown`. The runners will drop `abandoned_jobs` too.
-    pub(crate) fn begin_shutdown(&self, abandoned_jobs: VecDeque<Runnable>) {
-        self.shutdown.begin(abandoned_jobs);
+    /// Step 1 of `shutdown`.
+    pub(crate) fn begin_shutdown(&self) {
+        self.shutdown.begin();
         self.idle.rouse_all().unpark();
         self.stand_ins.dismiss_spares();
         self.idle.close();

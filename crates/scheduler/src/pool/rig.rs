@@ -24,7 +24,7 @@ impl Rig {
     ) -> (Self, [Worker; WORKERS]) {
         let driver = driver.map(DriverLock::new).unwrap_or_default();
         let (runtime, queues) =
-            Runtime::assemble(config(Flavor::Pool { workers: WORKERS }), Some(driver)).unwrap();
+            Runtime::assemble(config(Flavor::Pool { workers: WORKERS }), Some(driver));
         let Executor::Pool(pool) = &runtime.executor else {
             unreachable!("the flavor is a pool");
         };

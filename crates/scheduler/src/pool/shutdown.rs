@@ -19,7 +19,6 @@
 //! Either their sweep finds the task, or the spawner sees that phase: at `CLOSING` it asks for another
 //! sweep, and at `UNATTENDED` it sweeps by itself.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
@@ -51,8 +50,6 @@ pub(super) struct Shutdown {
 #[derive(Default)]
 struct Progress {
     has_begun: bool,
-    /// Blocking jobs that will never run.
-    abandoned_jobs: VecDeque<Runnable>,
     /// Runners that may be polling or dropping a task.
     at_work: usize,
     keeper_is_waiting: bool,
@@ -81,8 +78,6 @@ pub(super) fn clean_up(cx: &WorkerContext) {
     let next = loop {
         let generation = shutdown.progress.lock().generation;
         owners.iter().for_each(|owner| owner.close());
-        // One at a time: a destructor may block until a stand-in has dropped the next job.
-        std::iter::from_fn(|| shutdown.progress.lock().abandoned_jobs.pop_front()).for_each(drop);
         cancel_queued();
 
         let grace_is_over = clock::now() - start >= SETTLING_TIME;
@@ -138,9 +133,8 @@ fn are_all_running(owners: &[Arc<OwnedTasks>], runners: &[Arc<WorkerStats>]) -> 
 
 impl Shutdown {
     /// Step 1.
-    pub(super) fn begin(&self, mut abandoned_jobs: VecDeque<Runnable>) {
+    pub(super) fn begin(&self) {
         let mut progress = self.progress.lock();
-        progress.abandoned_jobs.append(&mut abandoned_jobs);
         if !std::mem::replace(&mut progress.has_begun, true) {
             self.phase.store(CLOSING, Release);
         }

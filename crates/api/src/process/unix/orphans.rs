@@ -79,7 +79,7 @@ impl Reaper {
         if let Some(reaper) = orphans.reaper.upgrade() {
             return Ok(reaper);
         }
-        let reaper = Arc::new(Reaper(Driver::new(1)?));
+        let reaper = Arc::new(Reaper(Driver::new(1)));
         let (driver, is_wanted) = (reaper.0.clone(), Arc::downgrade(&reaper));
         let thread = thread::Builder::new().name("filch-reaper".into());
         thread.spawn(move || {

@@ -3,7 +3,7 @@
 #[cfg(target_os = "freebsd")]
 mod completions;
 #[cfg(all(target_os = "linux", not(miri)))]
-mod descriptor_table;
+pub(crate) mod descriptor_table;
 #[cfg(windows)]
 mod named_pipe;
 mod poller;
@@ -15,7 +15,6 @@ mod timerfd;
 
 #[cfg(target_os = "freebsd")]
 pub use completions::Completions;
-pub(crate) use mio::Waker as Interrupter;
 #[cfg(windows)]
 pub use named_pipe::{MioPipe, NamedPipe};
 pub(crate) use poller::Poller;

@@ -1,16 +1,19 @@
 //! The table of registered sources, which leads from an event's token to its readiness.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::Waker;
+use std::time::Duration;
 use std::{io, mem};
 
 use mio::{Events, Registry, Token};
 use parking_lot::{Mutex, RwLock};
 use slab::Slab;
 
+use super::poller::EventQueue;
 use super::source::Watch;
 use crate::io::readiness::Readiness;
+use crate::io::sleeper::Sleeper;
 use crate::io::{Interest, Ready, shut_down_error};
 
 /// A token is an index into the table in this many low bits, and a serial number in the rest, so
@@ -23,15 +26,30 @@ pub(super) const INTERNAL: Token = Token(INDEX_MASK);
 
 #[derive(Default)]
 pub(crate) struct Sources {
-    /// `None` after shutdown and in a simulation. Locked before `table`.
-    registry: RwLock<Option<Registry>>,
+    /// Locked before `table`.
+    queue: RwLock<Queue>,
+    /// The queue, from its opening until a turn takes it.
+    new_queue: Mutex<Option<EventQueue>>,
+    /// Where turns wait until then.
+    sleeper: Sleeper,
     table: Mutex<Table>,
-    /// Whether the table has entries. Written under its lock.
-    any: AtomicBool,
-    /// The queue that asynchronous operations report to. They keep its number, so it stays open after
-    /// shutdown. `None` in a simulation.
+    /// How many entries the table has. Written under its lock.
+    ///
+    /// Ordering: a hint. A stale answer only puts events off until a later turn.
+    len: AtomicUsize,
+    /// The queue that asynchronous operations report to. They keep its number, so it stays open after shutdown.
     #[cfg(target_os = "freebsd")]
-    kqueue: Option<std::os::fd::OwnedFd>,
+    kqueue: std::sync::OnceLock<std::os::fd::OwnedFd>,
+}
+
+/// The OS's queue of events, as any thread can reach it.
+#[derive(Default)]
+enum Queue {
+    /// Nothing has been registered yet.
+    #[default]
+    Unopened,
+    Open(Registry, mio::Waker),
+    ShutDown,
 }
 
 #[derive(Default)]
@@ -41,19 +59,57 @@ struct Table {
 }
 
 impl Sources {
-    pub(super) fn new(registry: &Registry) -> io::Result<Sources> {
-        Ok(Sources {
-            registry: RwLock::new(Some(registry.try_clone()?)),
-            #[cfg(target_os = "freebsd")]
-            kqueue: Some(descriptor_of(registry).try_clone_to_owned()?),
-            ..Sources::default()
+    /// Calls `f` with the registry, which the first call opens. Shutdown waits for it.
+    fn with_registry<R>(&self, f: impl FnOnce(&Registry) -> io::Result<R>) -> io::Result<R> {
+        loop {
+            match &*self.queue.read() {
+                Queue::Unopened => {}
+                Queue::Open(registry, _) => return f(registry),
+                Queue::ShutDown => return Err(shut_down_error()),
+            }
+            self.open()?;
+        }
+    }
+
+    #[cold]
+    fn open(&self) -> io::Result<()> {
+        let mut queue = self.queue.write();
+        if let Queue::Unopened = *queue {
+            let opened = EventQueue::open()?;
+            let registry = opened.registry();
+            *queue = Queue::Open(registry.try_clone()?, mio::Waker::new(registry, INTERNAL)?);
+            *self.new_queue.lock() = Some(opened);
+            self.sleeper.interrupt();
+        }
+        Ok(())
+    }
+
+    /// For a turn that has no queue. If there is none to take, this sleeps, at most until there is.
+    pub(super) fn take_queue_or_sleep(&self, timeout: Option<Duration>) -> Option<EventQueue> {
+        let take = || self.new_queue.lock().take();
+        take().or_else(|| {
+            self.sleeper.sleep(timeout);
+            take()
         })
+    }
+
+    /// Ends the current wait, or else the next one.
+    pub(crate) fn interrupt(&self) {
+        match &*self.queue.read() {
+            Queue::Unopened => self.sleeper.interrupt(),
+            Queue::Open(_, waker) => waker.wake().expect("the runtime cannot wake its driver"),
+            Queue::ShutDown => {}
+        }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len.load(Relaxed)
     }
 
     #[inline]
     pub(crate) fn any(&self) -> bool {
-        // Ordering: a hint. A stale answer only puts events off until a later turn.
-        self.any.load(Relaxed)
+        self.len() > 0
     }
 
     pub(super) fn add(
@@ -62,12 +118,13 @@ impl Sources {
         interest: Interest,
         readiness: &Arc<Readiness>,
     ) -> io::Result<Token> {
-        let registry = self.registry.read();
-        let registry = registry.as_ref().ok_or_else(shut_down_error)?;
-        let token = self.insert(readiness)?;
-        let started = watch.with_mio(|source| registry.register(source, token, to_mio(interest)));
-        started.inspect_err(|_| self.forget(token))?;
-        Ok(token)
+        self.with_registry(|registry| {
+            let token = self.insert(readiness)?;
+            let started =
+                watch.with_mio(|source| registry.register(source, token, to_mio(interest)));
+            started.inspect_err(|_| self.forget(token))?;
+            Ok(token)
+        })
     }
 
     /// Takes a token for events that somebody else asks the returned queue for. It must be given back to
@@ -77,27 +134,29 @@ impl Sources {
         &self,
         readiness: &Arc<Readiness>,
     ) -> io::Result<(std::os::fd::BorrowedFd<'_>, Token)> {
-        let registry = self.registry.read();
-        let kqueue = registry.as_ref().and(self.kqueue.as_ref());
-        let kqueue = std::os::fd::AsFd::as_fd(kqueue.ok_or_else(shut_down_error)?);
-        Ok((kqueue, self.insert(readiness)?))
+        self.with_registry(|registry| {
+            use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+
+            // SAFETY: the registry keeps it open. The oldest mio that we allow has no `AsFd`.
+            let copy =
+                unsafe { BorrowedFd::borrow_raw(registry.as_raw_fd()) }.try_clone_to_owned()?;
+            Ok((
+                self.kqueue.get_or_init(|| copy).as_fd(),
+                self.insert(readiness)?,
+            ))
+        })
     }
 
     /// Has a turn's wait end whenever `descriptor` becomes readable, for as long as it is open.
     #[cfg(target_os = "linux")]
     #[allow(dead_code, reason = "only builds that have the ring call it")]
     pub(crate) fn end_waits_on(&self, descriptor: std::os::fd::RawFd) -> io::Result<()> {
-        let registry = self.registry.read();
         let source = &mut mio::unix::SourceFd(&descriptor);
-        (registry.as_ref().ok_or_else(shut_down_error)?).register(
-            source,
-            INTERNAL,
-            mio::Interest::READABLE,
-        )
+        self.with_registry(|registry| registry.register(source, INTERNAL, mio::Interest::READABLE))
     }
 
     pub(super) fn remove(&self, watch: &mut Watch, token: Token) {
-        if let Some(registry) = &*self.registry.read() {
+        if let Queue::Open(registry, _) = &*self.queue.read() {
             // If this fails, the events that still come match no token.
             let _ = watch.with_mio(|source| registry.deregister(source));
             self.forget(token);
@@ -118,13 +177,14 @@ impl Sources {
 
     pub(crate) fn shut_down(&self, woken: &mut Vec<Waker>) {
         // Once the registry is gone, nothing enters or leaves the table.
-        drop(self.registry.write().take());
+        *self.queue.write() = Queue::ShutDown;
+        *self.new_queue.lock() = None;
         let mut table = self.table.lock();
         for (_, (_, readiness)) in mem::take(&mut table.slots) {
             // With its wakers gone, dropping a readiness runs no user code.
             readiness.shut_down(woken);
         }
-        self.any.store(false, Relaxed);
+        self.len.store(0, Relaxed);
     }
 
     fn insert(&self, readiness: &Arc<Readiness>) -> io::Result<Token> {
@@ -136,7 +196,7 @@ impl Sources {
         table.serial = table.serial.wrapping_add(1);
         let token = Token(table.serial << INDEX_BITS | index);
         table.slots.insert((token, readiness.clone()));
-        self.any.store(true, Relaxed);
+        self.len.store(table.slots.len(), Relaxed);
         Ok(token)
     }
 
@@ -145,17 +205,8 @@ impl Sources {
     pub(super) fn forget(&self, token: Token) {
         let mut table = self.table.lock();
         table.slots.try_remove(token.0 & INDEX_MASK);
-        self.any.store(!table.slots.is_empty(), Relaxed);
+        self.len.store(table.slots.len(), Relaxed);
     }
-}
-
-/// The epoll or kqueue behind `registry`. The oldest mio that we allow has no `AsFd`.
-#[cfg(any(all(target_os = "linux", not(miri)), target_os = "freebsd"))]
-pub(super) fn descriptor_of(registry: &Registry) -> std::os::fd::BorrowedFd<'_> {
-    use std::os::fd::{AsRawFd, BorrowedFd};
-
-    // SAFETY: the registry keeps it open for as long as it is borrowed.
-    unsafe { BorrowedFd::borrow_raw(registry.as_raw_fd()) }
 }
 
 fn states_of(event: &mio::event::Event) -> Ready {

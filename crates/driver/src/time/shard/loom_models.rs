@@ -6,6 +6,7 @@ use loom::thread::{self, JoinHandle};
 
 use super::*;
 use crate::test_wakers::{Probe, wake_from};
+use crate::time::{Timer, TimerShard};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -21,6 +22,7 @@ impl Bench {
             doorbell: Arc::default(),
             earliest: Arc::default(),
             max_slack: 0,
+            has_workers: false,
         };
         let shard = Arc::new(Shard::new(0, common));
         let start = shard.common.clock.instant();
@@ -32,7 +34,7 @@ impl Bench {
     }
 
     fn arm(&self, hour: u32, probe: &Arc<Probe>) -> Timer {
-        self.shard
+        TimerShard(self.shard.clone())
             .arm(self.hour(hour).into(), probe.waker())
             .unwrap()
     }
@@ -64,11 +66,11 @@ fn resetting_against_firing_keeps_the_timer_or_wakes_its_task() {
     for (from, to) in [(1, 3), (3, 1)] {
         loom::model(move || {
             let (bench, probe) = (Bench::new(), Probe::new());
-            let timer = bench.arm(from, &probe);
+            let mut timer = bench.arm(from, &probe);
             let driver = bench.fire_meanwhile(2);
-            let timer = timer.reset(bench.hour(to));
+            let is_armed = timer.reset(bench.hour(to));
             driver.join().unwrap();
-            let waits_on = timer.is_some() && to == 3;
+            let waits_on = is_armed && to == 3;
             assert_eq!(probe.wakes(), usize::from(!waits_on));
             bench.fire_meanwhile(3).join().unwrap();
             assert_eq!((probe.wakes(), probe.held()), (1, 0));

@@ -1,4 +1,7 @@
 //! A timer that any thread sets and one waits on. It is a timerfd, so setting it wakes nobody.
+//!
+//! Descriptors are the program's to spend. So a pool takes them only once the portable timer has cost it some
+//! wake-ups, and only a few pools of a process do.
 
 #[path = "watchdog.rs"]
 mod portable;
@@ -6,12 +9,19 @@ mod portable;
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::RwLock;
 
+const WAKES_WITHOUT_DESCRIPTORS: u64 = 16;
+const MOST_WITH_DESCRIPTORS: usize = 16;
+
+/// How many [`Descriptors`] there are. Ordering: none; it only counts.
+static WITH_DESCRIPTORS: AtomicUsize = AtomicUsize::new(0);
+
 pub(super) struct Watchdog {
-    /// `None` where a policy or a limit refuses them, and after shutdown.
+    /// `None` at first, where a policy or a limit refuses them, and after shutdown.
     descriptors: RwLock<Option<Descriptors>>,
     portable: portable::Watchdog,
 }
@@ -26,7 +36,7 @@ struct Descriptors {
 impl Watchdog {
     pub(super) fn new() -> Self {
         Self {
-            descriptors: RwLock::new(Descriptors::open()),
+            descriptors: RwLock::new(None),
             portable: portable::Watchdog::new(),
         }
     }
@@ -43,12 +53,20 @@ impl Watchdog {
         unsafe { libc::timerfd_settime(timer.as_raw_fd(), 0, &setting, std::ptr::null_mut()) };
     }
 
-    /// Returns true once it has fired, and early for a signal; or false once it is closed.
+    /// Returns true once it has fired, and at times earlier; or false once it is closed. The caller then sets it anew.
     pub(super) fn wait(&self) -> bool {
         let descriptors = self.descriptors.read();
         let Some(Descriptors { timer, closing }) = &*descriptors else {
             drop(descriptors);
-            return self.portable.wait();
+            let is_time = self.portable.wait_until_wake(WAKES_WITHOUT_DESCRIPTORS);
+            if is_time == Some(true) {
+                let mut descriptors = self.descriptors.write();
+                // `close` would not see descriptors that came after its look.
+                *descriptors = (!self.portable.is_closed())
+                    .then(Descriptors::open)
+                    .flatten();
+            }
+            return is_time.is_some();
         };
         let mut watched = [closing, timer].map(|file| libc::pollfd {
             fd: file.as_raw_fd(),
@@ -74,13 +92,24 @@ impl Descriptors {
     fn open() -> Option<Self> {
         // SAFETY: each is given a descriptor that has just been opened, or -1.
         let adopt = |raw| (raw >= 0).then(|| unsafe { File::from_raw_fd(raw) });
-        Some(Self {
+        if WITH_DESCRIPTORS.load(Relaxed) >= MOST_WITH_DESCRIPTORS {
+            return None;
+        }
+        let opened = Self {
             // SAFETY: the call takes no pointer.
             timer: adopt(unsafe {
                 libc::timerfd_create(libc::CLOCK_MONOTONIC, libc::TFD_CLOEXEC)
             })?,
             // SAFETY: nor does this one.
             closing: adopt(unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) })?,
-        })
+        };
+        WITH_DESCRIPTORS.fetch_add(1, Relaxed);
+        Some(opened)
+    }
+}
+
+impl Drop for Descriptors {
+    fn drop(&mut self) {
+        WITH_DESCRIPTORS.fetch_sub(1, Relaxed);
     }
 }
