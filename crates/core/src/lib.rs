@@ -48,6 +48,7 @@ pub mod unwind;
 mod frozen;
 pub mod holds;
 mod probe;
+pub mod resource_trace;
 mod site;
 pub mod waits;
 
