@@ -6,8 +6,9 @@ use filch::sync::oneshot;
 use filch::task::{JoinSet, yield_now};
 use futures::FutureExt;
 
+use super::memory::live_bytes;
 use super::{assert_panics, on_each_runtime, throw};
-use crate::support::{Drops, eventually, runtime};
+use crate::support::{Drops, eventually, in_child_process, runtime};
 
 #[test]
 fn results_come_in_the_order_of_ending() {
@@ -101,4 +102,54 @@ fn join_all_passes_on_a_panic() {
     set.spawn_on(async { throw("planted") }, runtime.handle());
     assert_panics("planted", || runtime.block_on(set.join_all()));
     eventually(|| runtime.metrics().num_alive_tasks() == 0);
+}
+
+#[test]
+fn tasks_are_aborted_in_the_order_in_which_they_were_added() {
+    let runtime = filch::runtime::LocalRuntime::new().unwrap();
+    runtime.block_on(async {
+        let (mut set, mut waiting) = (JoinSet::new(), Vec::new());
+        // Tasks that are joined leave gaps, which later ones must not fill.
+        for _ in 0..50 {
+            (0..3).for_each(|_| _ = set.spawn(async {}));
+            waiting.push(set.spawn(pending()).id());
+            for _ in 0..3 {
+                set.join_next().await.unwrap().unwrap();
+            }
+        }
+        yield_now().await;
+        set.abort_all();
+        for id in waiting {
+            assert_eq!(set.join_next().await.unwrap().unwrap_err().id(), id);
+        }
+    });
+}
+
+#[test]
+fn a_set_gives_back_the_memory_of_tasks_that_were_joined() {
+    const TASKS: usize = 200_000;
+    in_child_process(&[], || {
+        let runtime = filch::runtime::LocalRuntime::new().unwrap();
+        for survivors in [0, 1] {
+            let mut set = JoinSet::new();
+            runtime.block_on(async {
+                (0..TASKS).for_each(|_| _ = set.spawn(async {}));
+                let last = set.spawn(async move {
+                    if survivors == 1 {
+                        pending::<()>().await;
+                    }
+                });
+                while survivors == 0 && !last.is_finished() {
+                    yield_now().await;
+                }
+                while set.len() > survivors {
+                    set.join_next().await.unwrap().unwrap();
+                }
+            });
+            let with_set = live_bytes();
+            drop(set);
+            let kept = with_set.saturating_sub(live_bytes());
+            assert!(kept < 64 * 1024, "{kept} bytes");
+        }
+    });
 }

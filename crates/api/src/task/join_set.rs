@@ -1,21 +1,20 @@
 //! A group of tasks, joined in the order in which they end.
 
+mod members;
+
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker, ready};
+use std::task::{Context, Poll, Wake, Waker};
 use std::{fmt, mem, panic};
 
 use filch_core::waits::{self, Age, Kind};
-use filch_core::{Meta, Site, unwind};
+use filch_core::{Meta, Site, budget, unwind};
 use parking_lot::Mutex;
-use slab::Slab;
 
-use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet, coop};
+use self::members::{Members, reduced_capacity};
+use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::runtime::Handle;
-
-/// How far a set that waits looks for a task to name in dumps.
-const SEARCHED_KEYS: usize = 16;
 
 /// Tasks with one output type, joined in the order in which they end. Dropping the set aborts them.
 ///
@@ -35,20 +34,29 @@ const SEARCHED_KEYS: usize = 16;
 /// });
 /// ```
 pub struct JoinSet<T> {
-    tasks: Slab<JoinHandle<T>>,
+    tasks: Members<JoinHandle<T>>,
     inbox: Arc<Mutex<Inbox>>,
 }
 
 #[derive(Default)]
 struct Inbox {
     /// The keys of tasks that have ended.
-    ended: VecDeque<usize>,
+    ended: VecDeque<u64>,
     joiner: Option<Waker>,
+}
+
+impl Inbox {
+    fn pop(&mut self) -> Option<u64> {
+        if let Some(capacity) = reduced_capacity(self.ended.len(), self.ended.capacity()) {
+            self.ended.shrink_to(capacity);
+        }
+        self.ended.pop_front()
+    }
 }
 
 /// The waker of one task's handle, which is woken once, when the task ends.
 struct EndWaker {
-    key: usize,
+    key: u64,
     inbox: Arc<Mutex<Inbox>>,
 }
 
@@ -56,7 +64,7 @@ impl<T> JoinSet<T> {
     /// An empty set.
     pub fn new() -> Self {
         Self {
-            tasks: Slab::new(),
+            tasks: Members::new(),
             inbox: Arc::default(),
         }
     }
@@ -68,19 +76,19 @@ impl<T> JoinSet<T> {
 
     /// Whether every task has been joined.
     pub fn is_empty(&self) -> bool {
-        self.tasks.is_empty()
+        self.len() == 0
     }
 
-    /// Aborts every task. They stay in the set, to be joined.
+    /// Aborts every task, oldest first. They stay in the set, to be joined.
     pub fn abort_all(&mut self) {
-        self.tasks.iter().for_each(|(_, task)| task.abort());
+        self.tasks.iter().for_each(JoinHandle::abort);
     }
 
     /// Empties the set and leaves its tasks running.
     pub fn detach_all(&mut self) {
         // A task that is just ending may still report it, and its key must not be taken for a new task's.
         self.inbox = Arc::default();
-        self.tasks = Slab::new();
+        self.tasks = Members::new();
     }
 }
 
@@ -174,12 +182,16 @@ impl<T: 'static> JoinSet<T> {
 
     /// Like [`try_join_next`](Self::try_join_next), with the task's id.
     pub fn try_join_next_with_id(&mut self) -> Option<Result<(Id, T), JoinError>> {
-        let key = self.inbox.lock().ended.pop_front()?;
-        let mut task = self.tasks.remove(key);
+        let key = self.inbox.lock().pop()?;
+        Some(self.take_result(key))
+    }
+
+    fn take_result(&mut self, key: u64) -> Result<(Id, T), JoinError> {
+        let mut task = self.tasks.remove(key).expect("a task reports its end once");
         let Poll::Ready(result) = task.poll_result(Waker::noop()) else {
             unreachable!("only a task that has ended reports it")
         };
-        Some(result.map(|output| (task.id(), output)))
+        result.map(|output| (task.id(), output))
     }
 
     /// The polling form of [`join_next`](Self::join_next). Only the last waker is woken.
@@ -208,21 +220,33 @@ impl<T: 'static> JoinSet<T> {
         if self.is_empty() {
             return Poll::Ready(None);
         }
-        let charge = ready!(coop::poll_proceed(cx));
-        let result = self.try_join_next_with_id().or_else(|| {
+        // As in Tokio, the waker is left even if there is a result, and only a result needs budget.
+        let is_allowed = budget::allows(cx.waker());
+        let mut inbox = self.inbox.lock();
+        if !(inbox.joiner.as_ref()).is_some_and(|joiner| joiner.will_wake(cx.waker())) {
+            // A waker's own code runs outside the lock.
+            drop(inbox);
             let waker = cx.waker().clone();
-            let _replaced = self.inbox.lock().joiner.replace(waker);
-            self.try_join_next_with_id()
-        });
-        if result.is_none() {
+            let replaced = self.inbox.lock().joiner.replace(waker);
+            drop(replaced);
+            inbox = self.inbox.lock();
+        }
+        if inbox.ended.is_empty() {
+            drop(inbox);
             let kind = if self.len() == 1 { Kind::Join } else { kind };
-            let first = (0..SEARCHED_KEYS).find_map(|key| self.tasks.get(key));
+            let first = self.tasks.oldest_nearby();
             let subject = first.map_or(0, |task| filch_core::id::number(task.id()));
             waits::note(kind, site, subject, Age::Continued, cx.waker());
             return Poll::Pending;
         }
-        charge.made_progress();
-        Poll::Ready(result)
+        let key = is_allowed.then(|| inbox.pop()).flatten();
+        drop(inbox);
+        let Some(key) = key else {
+            budget::refuse(cx.waker());
+            return Poll::Pending;
+        };
+        budget::spend();
+        Poll::Ready(Some(self.take_result(key)))
     }
 
     /// Waits for every task, and returns their outputs in the order in which they ended.
@@ -263,12 +287,12 @@ impl<T: 'static> JoinSet<T> {
 
     fn insert(&mut self, task: JoinHandle<T>) -> AbortHandle {
         let abort = task.abort_handle();
-        let entry = self.tasks.vacant_entry();
+        let (key, task) = self.tasks.push(task);
         let waker = Waker::from(Arc::new(EndWaker {
-            key: entry.key(),
+            key,
             inbox: self.inbox.clone(),
         }));
-        if entry.insert(task).0.poll_finished(&waker).is_ready() {
+        if task.0.poll_finished(&waker).is_ready() {
             waker.wake();
         }
         abort
