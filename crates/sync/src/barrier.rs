@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::AcqRel;
 
 use crate::event::{Event, Snapshot};
 use crate::operation::{Call, Kind};
+use filch_core::resource_trace::{Attribute, Resource, ResourceType, Update};
 use filch_core::sync::AtomicU64;
 
 /// Holds tasks back until a given number have arrived. It can be used again and again.
@@ -14,15 +15,21 @@ pub struct Barrier {
     /// Groups fill in order, so its version is never more than the number of full groups, whichever
     /// leader gets to it first.
     full: Event,
+    resource: Resource,
 }
 
 impl Barrier {
     /// A barrier for groups of `n` tasks. Zero acts as one.
+    #[inline]
+    #[track_caller]
     pub fn new(n: usize) -> Barrier {
+        let size = n.max(1) as u64;
+        let attributes = [Attribute::Size(size), Attribute::Arrived(Update::Set(0))];
         Barrier {
-            size: n.max(1) as u64,
+            size,
             arrivals: AtomicU64::new(0),
             full: Event::new(),
+            resource: Resource::new(ResourceType::Barrier, &attributes),
         }
     }
 
@@ -34,7 +41,9 @@ impl Barrier {
     #[track_caller]
     pub fn wait(&self) -> impl Future<Output = BarrierWaitResult> {
         let call = Call::here(Kind::Barrier);
-        async move {
+        let traced = self.resource.async_op("Barrier::wait", "poll");
+        traced.trace(async move {
+            self.resource.update(Attribute::Arrived(Update::Add(1)));
             // Ordering: a leader acquires what every earlier arrival did, and passes it on through `full`.
             let number = self.arrivals.fetch_add(1, AcqRel);
             if (number + 1).is_multiple_of(self.size) {
@@ -43,9 +52,9 @@ impl Barrier {
             }
             let group = number / self.size;
             let has_passed = move |now: Snapshot| (now.version() > group).then_some(());
-            self.full.until(call, has_passed).await;
+            self.full.until_uncharged(call, has_passed).await;
             BarrierWaitResult(false)
-        }
+        })
     }
 }
 

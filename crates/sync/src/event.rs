@@ -76,8 +76,13 @@ impl Event {
     }
 
     pub(crate) fn close(&self) {
+        self.mark_closed().wake();
+    }
+
+    /// [`close`](Self::close) in two steps, as in [`advance`](Self::advance).
+    pub(crate) fn mark_closed(&self) -> Change<'_> {
         let word = self.0.word.fetch_or(CLOSED, Release) | CLOSED;
-        Change { event: self, word }.wake();
+        Change { event: self, word }
     }
 
     /// Calls `check` at each poll, and is woken by each change, until `check` returns something.

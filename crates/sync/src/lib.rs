@@ -5,8 +5,8 @@
 //! ready still yields. The `blocking_*` methods act in a task as `block_on` does.
 //!
 //! Start with `wait/`, the queue of waiting futures, and `operation.rs`, through which every poll
-//! passes. `lock.rs` is the short lock under both. Four protocols are built on the queue, and the other
-//! types on those:
+//! passes. `lock.rs` is the lock under both. Four protocols are built on the queue, and the other
+//! types on those, apart from [`oneshot`], which needs no lock:
 //!
 //! | Protocol | Under |
 //! |---|---|
@@ -24,7 +24,7 @@ mod primitives;
 
 #[cfg_attr(not(feature = "rt"), path = "blocking_without_runtime.rs")]
 mod blocking;
-#[cfg(any(test, not(filch_loom)))]
+#[cfg(not(filch_loom))]
 mod lock;
 mod operation;
 mod wait;

@@ -5,12 +5,13 @@
 //! notifier that finds the flag takes the lock. So the permit and the flag are never set together.
 //!
 //! Ordering: each notification is a Release on the word, even if the permit is there already, or else
-//! goes through the queue. Waiters read the word with Acquire.
+//! goes through the queue. Waiters read the word with Acquire, also when a future is made: one that begins
+//! in a later round will not hear the earlier notification, so it must see what came before that.
 
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Context, Poll, Waker, ready};
 
 use pin_project_lite::pin_project;
@@ -197,11 +198,12 @@ impl Word {
     /// is set.
     #[inline]
     fn take_or_flag(&self, round: usize, flag: usize) -> bool {
-        if self.word.load(Acquire) == round | WAITING {
+        // Ordering: this finds no notification, so there is nothing to acquire.
+        if self.word.load(Relaxed) == round | WAITING {
             return false;
         }
         let mut is_notified = false;
-        _ = self.word.fetch_update(AcqRel, Acquire, |word| {
+        _ = self.word.fetch_update(Acquire, Acquire, |word| {
             is_notified = round_of(word) != round || word & PERMIT != 0;
             let new = match is_notified {
                 true if round_of(word) != round => word,

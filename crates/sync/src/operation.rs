@@ -47,8 +47,8 @@ pub(crate) fn address<S>(subject: &S) -> usize {
 
 /// Makes `attempt` if the task has budget left, and otherwise has it yield. Only `Ready` costs a unit.
 ///
-/// The same operations are free as in Tokio, and do not come here: `Notified`, `SetOnce`, and `closed` on
-/// `mpsc` and `broadcast`. Programs poll a `Notified` once to learn whether it has been notified.
+/// The same operations are free as in Tokio, and do not come here: `Notified`, `SetOnce`, `Barrier`, and
+/// `closed` on `mpsc` and `broadcast`. Programs poll a `Notified` once to learn whether it has been notified.
 #[inline(always)]
 pub(crate) fn poll<T>(waker: &Waker, attempt: impl FnOnce() -> Poll<T>) -> Poll<T> {
     if !budget::allows(waker) {
@@ -58,7 +58,11 @@ pub(crate) fn poll<T>(waker: &Waker, attempt: impl FnOnce() -> Poll<T>) -> Poll<
     charge_if_ready(attempt())
 }
 
-/// For operations that are served in order of arrival. A task that has to yield must still `join` the queue.
+/// For operations that are served in order of arrival.
+///
+/// A task with no budget left must take nothing that is free: the future may be one of many in its task, and
+/// not be polled again until the task has had the same lock for itself. If it would have had to wait anyway,
+/// it keeps its place. So `join` enters the queue in that case only, and is otherwise ready.
 #[inline(always)]
 pub(crate) fn poll_in_order<W, T>(
     wait: W,
@@ -67,9 +71,8 @@ pub(crate) fn poll_in_order<W, T>(
     attempt: impl FnOnce(W) -> Poll<T>,
 ) -> Poll<T> {
     if !budget::allows(waker) {
-        budget::refuse(waker);
-        if !budget::refusal_is_switch() {
-            _ = join(wait, waker);
+        if budget::refusal_is_switch() || join(wait, waker).is_ready() {
+            budget::refuse(waker);
         }
         return Poll::Pending;
     }

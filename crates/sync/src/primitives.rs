@@ -2,7 +2,7 @@
 
 #[cfg(not(filch_loom))]
 pub(crate) use crate::lock::{Lock, LockGuard};
-// The short lock has a model of its own. In the other models, its retries would multiply the orders to explore.
+// In the models, the retries of `lock.rs` would only multiply the orders to explore.
 #[cfg(filch_loom)]
 pub(crate) use filch_core::sync::{Mutex as Lock, MutexGuard as LockGuard};
 

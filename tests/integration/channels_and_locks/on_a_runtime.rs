@@ -9,8 +9,9 @@ use std::time::Duration;
 use filch::runtime::LocalRuntime;
 use filch::sync::mpsc::error::SendTimeoutError;
 use filch::sync::{Barrier, Mutex, Notify, RwLock, Semaphore, broadcast, mpsc, oneshot, watch};
+use filch::task::coop::consume_budget;
 use filch::time::{Instant, sleep, timeout};
-use futures::FutureExt;
+use futures::{FutureExt, StreamExt, stream};
 
 use crate::support::{finishes, runtime};
 
@@ -108,17 +109,93 @@ fn a_time_out_and_an_abort_end_a_loop_that_is_always_ready() {
     });
 }
 
+fn spend_the_budget() {
+    while consume_budget().now_or_never().is_some() {}
+}
+
 #[test]
-fn a_task_that_has_to_yield_keeps_its_place() {
+fn a_task_that_has_to_yield_takes_nothing_that_is_free() {
+    filch::block_on(async {
+        let (mutex, lock, semaphore) = (Mutex::new(()), RwLock::new(()), Semaphore::new(2));
+        let (tx, _rx) = mpsc::channel(2);
+        let mut refused = [
+            mutex.lock().map(drop).boxed_local(),
+            lock.read().map(drop).boxed_local(),
+            lock.write().map(drop).boxed_local(),
+            semaphore.acquire_many(2).map(drop).boxed_local(),
+            tx.reserve_many(2).map(drop).boxed_local(),
+            tx.send(()).map(drop).boxed_local(),
+        ];
+        spend_the_budget();
+        for future in &mut refused {
+            assert!(future.now_or_never().is_none());
+        }
+        assert!(mutex.try_lock().is_ok() && lock.try_write().is_ok());
+        assert_eq!((semaphore.available_permits(), tx.capacity()), (2, 2));
+        for future in refused {
+            future.await;
+        }
+        assert_eq!((semaphore.available_permits(), tx.capacity()), (2, 1));
+    });
+}
+
+#[test]
+fn a_task_that_has_to_yield_keeps_its_place_behind_a_holder() {
     filch::block_on(async {
         let (mutex, (tx, _rx)) = (Mutex::new(()), mpsc::channel::<()>(1));
-        while mutex.lock().now_or_never().is_some() {}
+        let held = (mutex.lock().await, tx.reserve().await);
+        spend_the_budget();
         let (mut lock, mut reserve) = (pin!(mutex.lock()), pin!(tx.reserve()));
         assert!(lock.as_mut().now_or_never().is_none());
         assert!(reserve.as_mut().now_or_never().is_none());
+        drop(held);
         assert!(mutex.try_lock().is_err() && tx.try_reserve().is_err());
         drop((lock.await, reserve.await));
         assert!(mutex.try_lock().is_ok() && tx.try_reserve().is_ok());
+    });
+}
+
+/// Runs jobs under `buffer_unordered`, each of which calls `take`, as their consumer does.
+async fn share_with_jobs(take: impl AsyncFn()) {
+    for (width, takes) in [(2, 1), (7, 3), (50, 1), (300, 2)] {
+        let job = async |number| {
+            for _ in 0..number % 3 * takes {
+                take().await;
+            }
+        };
+        let mut jobs = pin!(stream::iter(0..1000).map(&job).buffer_unordered(width));
+        let mut ended = 0;
+        while let Some(()) = jobs.next().await {
+            take().await;
+            ended += 1;
+        }
+        assert_eq!(ended, 1000);
+    }
+}
+
+#[test]
+fn buffered_jobs_and_their_consumer_share_what_nobody_holds_across_an_await() {
+    finishes(|| {
+        filch::block_on(async {
+            let (mutex, lock, semaphore) = (Mutex::new(()), RwLock::new(()), Semaphore::new(1));
+            let (tx, _rx) = mpsc::channel::<()>(1);
+            share_with_jobs(async || drop(mutex.lock().await)).await;
+            share_with_jobs(async || drop(lock.write().await)).await;
+            share_with_jobs(async || drop(semaphore.acquire().await)).await;
+            share_with_jobs(async || drop(tx.reserve().await)).await;
+        });
+    });
+}
+
+#[test]
+fn a_barrier_lets_a_task_pass_that_has_no_budget() {
+    filch::block_on(async {
+        let barrier = Barrier::new(2);
+        spend_the_budget();
+        let mut first = pin!(barrier.wait());
+        assert!(first.as_mut().now_or_never().is_none());
+        assert!(barrier.wait().now_or_never().unwrap().is_leader());
+        assert!(first.now_or_never().is_some());
     });
 }
 

@@ -1,13 +1,13 @@
 //! Seeded sequences of operations, polls and drops, which must leave the same trace on our types as on
-//! Tokio's. Along the way, a task that was not woken must not be able to get any further.
+//! Tokio's. The trace has every wake, in order. Along the way, a task that was not woken must not be able to get any further.
 
 use std::cell::RefCell;
 use std::fmt::Debug;
 use std::future::poll_fn;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
 use fastrand::Rng;
@@ -43,6 +43,8 @@ fn compare(ours: fn(&mut World), tokios: fn(&mut World)) {
                 tasks: Vec::new(),
                 spawned: 0,
                 resumed: 0,
+                woken: Arc::default(),
+                wakes: Wakes::All,
             };
             scenario(&mut world);
             (world.log.lines.take(), world.resumed)
@@ -82,6 +84,15 @@ impl Log {
     pub(crate) fn message(&self) -> Message {
         Message(self.len(), Rc::downgrade(&self.messages))
     }
+
+    /// A message for a permit. It is not counted on a closed channel, where Tokio keeps it even if the
+    /// receiver has gone, and we do not.
+    pub(crate) fn late_message(&self, is_closed: bool) -> Message {
+        match is_closed {
+            true => Message(self.len(), std::rc::Weak::new()),
+            false => self.message(),
+        }
+    }
 }
 
 /// A number, and a count of how many are alive.
@@ -102,6 +113,24 @@ pub(crate) struct World {
     spawned: usize,
     /// How often a task got further after it had waited.
     resumed: u64,
+    /// The tasks that this step has woken.
+    woken: Arc<Mutex<Vec<Woken>>>,
+    pub(crate) wakes: Wakes,
+}
+
+/// Which wakes must be Tokio's.
+pub(crate) enum Wakes {
+    All,
+    /// All, in any order, since Tokio's is random.
+    Unordered,
+    /// Those of tasks that still wait. Tokio wakes a `oneshot` sender again at each further close.
+    OfWaitingTasks,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Woken {
+    task: usize,
+    was_woken_before: bool,
 }
 
 struct Task {
@@ -111,11 +140,18 @@ struct Task {
     waker: Option<Arc<Flag>>,
 }
 
-struct Flag(AtomicBool);
+struct Flag {
+    is_set: AtomicBool,
+    task: usize,
+    woken: Arc<Mutex<Vec<Woken>>>,
+}
 
 impl Wake for Flag {
     fn wake(self: Arc<Self>) {
-        self.0.store(true, Relaxed);
+        self.woken.lock().unwrap().push(Woken {
+            task: self.task,
+            was_woken_before: self.is_set.swap(true, Relaxed),
+        });
     }
 }
 
@@ -134,6 +170,15 @@ impl World {
                     act(self, action);
                 }
             }
+            let mut woken = std::mem::take(&mut *self.woken.lock().unwrap());
+            match self.wakes {
+                Wakes::All => {}
+                Wakes::Unordered => woken.sort_unstable(),
+                Wakes::OfWaitingTasks => woken.retain(|it| {
+                    !it.was_woken_before && self.tasks.iter().any(|task| task.id == it.task)
+                }),
+            }
+            self.log.note("woken", woken);
             self.log
                 .note("messages", Rc::weak_count(&self.log.messages));
         }
@@ -159,11 +204,20 @@ impl World {
         let task = &mut self.tasks[index];
         self.log.note("poll", task.id);
         let before = self.log.len();
-        let was_woken = task.waker.as_ref().map(|flag| flag.0.swap(false, Relaxed));
+        let was_woken = task
+            .waker
+            .as_ref()
+            .map(|flag| flag.is_set.swap(false, Relaxed));
         if self.rng.bool() {
             task.waker = None;
         }
-        let flag = (task.waker).get_or_insert_with(|| Arc::new(Flag(false.into())));
+        let flag = (task.waker).get_or_insert_with(|| {
+            Arc::new(Flag {
+                is_set: false.into(),
+                task: task.id,
+                woken: self.woken.clone(),
+            })
+        });
         let poll =
             (task.future.as_mut()).poll(&mut Context::from_waker(&Waker::from(flag.clone())));
         if poll.is_ready() || self.log.len() != before {

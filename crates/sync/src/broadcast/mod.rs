@@ -8,6 +8,7 @@
 //! `clone` that uses the same channel can therefore deadlock.
 
 pub mod error;
+mod pages;
 mod receiver;
 mod ring;
 mod sender;
@@ -16,7 +17,7 @@ pub use self::receiver::Receiver;
 pub use self::sender::{Sender, WeakSender};
 
 /// Makes a channel that keeps `capacity` messages, rounded up to a power of two. Room for them is
-/// allocated now.
+/// allocated as messages first reach it, and then kept.
 ///
 /// # Panics
 ///

@@ -12,13 +12,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use filch_core::sync::plain::AtomicU64;
 
 use super::error::TryRecvError;
+use super::pages::Pages;
 use crate::event::{Event, Snapshot};
 use crate::panics::FirstPanic;
 use crate::primitives::{Lock, LockGuard};
 use crate::senders::Senders;
 
 pub(super) struct Ring<T> {
-    slots: Box<[Lock<Slot<T>>]>,
+    slots: Pages<Lock<Slot<T>>>,
     receivers: Lock<usize>,
     /// Its version is the next position. Closed when the last sender goes.
     pub(super) sent: Event,
@@ -53,15 +54,8 @@ impl<T> Ring<T> {
             (1..=usize::MAX / 2).contains(&capacity),
             "a broadcast channel's capacity must be from 1 to usize::MAX / 2, not {capacity}"
         );
-        let empty = |_| {
-            Lock::new(Slot {
-                position: 0,
-                unread: 0,
-                message: None,
-            })
-        };
         Self {
-            slots: (0..capacity.next_power_of_two()).map(empty).collect(),
+            slots: Pages::new(capacity.next_power_of_two()),
             receivers: Lock::new(0),
             sent: Event::new(),
             deserted: Event::new(),
@@ -71,7 +65,14 @@ impl<T> Ring<T> {
 
     #[inline]
     fn slot(&self, position: u64) -> LockGuard<'_, Slot<T>> {
-        self.slots[position as usize & (self.slots.len() - 1)].lock()
+        let empty = || {
+            Lock::new(Slot {
+                position: 0,
+                unread: 0,
+                message: None,
+            })
+        };
+        self.slots.get(position as usize, empty).lock()
     }
 
     /// The position of the next message.

@@ -112,3 +112,40 @@ fn dropping_a_oneshot_receiver_against_closed() {
         receiver.join().unwrap();
     });
 }
+
+#[test]
+fn a_oneshot_message_against_a_change_of_waker() {
+    model(|| {
+        let (tx, rx) = oneshot::channel();
+        let sender = thread::spawn(move || tx.send(Box::new(1)).unwrap());
+        let mut rx = pin!(rx);
+        let message = match poll(rx.as_mut()) {
+            Poll::Ready(message) => message,
+            Poll::Pending => block_on(rx),
+        };
+        assert_eq!(*message.unwrap(), 1);
+        sender.join().unwrap();
+    });
+}
+
+#[test]
+fn both_ends_of_a_oneshot_wait_and_leave_and_nothing_is_kept() {
+    for sends in [false, true] {
+        model(move || {
+            let (task, message) = (Task::new(), Arc::new(()));
+            let (mut tx, rx) = oneshot::channel();
+            let sender = beside(&(task.clone(), message.clone()), move |(task, message)| {
+                _ = task.poll(pin!(tx.closed()));
+                if sends {
+                    _ = tx.send(message);
+                }
+            });
+            _ = task.poll(pin!(rx));
+            sender.join().unwrap();
+            assert_eq!(
+                (Arc::strong_count(&task), Arc::strong_count(&message)),
+                (1, 1)
+            );
+        });
+    }
+}

@@ -1,5 +1,9 @@
 //! `Notify`.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use loom::sync::atomic::AtomicBool;
+
 use super::*;
 use crate::Notify;
 
@@ -70,5 +74,39 @@ fn notify_one_between_the_batches_of_notify_waiters() {
             poll(pin!(notify.notified())).is_ready(),
             "the permit is lost"
         );
+    });
+}
+
+/// Whoever takes the permit that two notifications share sees what came before both.
+#[test]
+fn a_second_notify_one_against_taking_the_permit() {
+    model(|| {
+        let shared = Arc::new((Notify::new(), AtomicBool::new(false)));
+        shared.0.notify_one();
+        let notifier = beside(&shared, |shared| {
+            shared.1.store(true, Relaxed);
+            shared.0.notify_one();
+        });
+        assert!(poll(pin!(shared.0.notified())).is_ready());
+        let has_seen = shared.1.load(Relaxed);
+        notifier.join().unwrap();
+        assert!(has_seen || poll(pin!(shared.0.notified())).is_ready());
+    });
+}
+
+/// The usual way to wait for a condition: make the future, look, and then wait.
+#[test]
+fn notify_waiters_against_making_the_future() {
+    model(|| {
+        let shared = Arc::new((Notify::new(), AtomicBool::new(false)));
+        let waiter = beside(&shared, |shared| {
+            let notified = shared.0.notified();
+            if !shared.1.load(Relaxed) {
+                block_on(notified);
+            }
+        });
+        shared.1.store(true, Relaxed);
+        shared.0.notify_waiters();
+        waiter.join().unwrap();
     });
 }

@@ -1,7 +1,7 @@
 //! Whoever learns of an event without being woken sees what was written before it.
 
 use super::*;
-use crate::{Notify, Semaphore, TryAcquireError, mpsc};
+use crate::{Notify, Semaphore, TryAcquireError, mpsc, oneshot};
 
 /// One thread writes and then calls `announce`. The other reads, if `has_heard` says so.
 fn publishes<A: 'static, H: 'static>(
@@ -51,6 +51,21 @@ fn a_new_permit_against_a_first_poll() {
     );
 }
 
+/// The waiter that left has left its flag, so the permit is stored under the lock and taken without it.
+#[test]
+fn notify_one_after_a_cancelled_wait_against_a_first_poll() {
+    let set_up = || {
+        let notify = Arc::new(Notify::new());
+        drop(Waiting::new(notify.notified()));
+        (notify.clone(), notify)
+    };
+    publishes(
+        set_up,
+        |it| it.notify_one(),
+        |it| poll(pin!(it.notified())).is_ready(),
+    );
+}
+
 #[test]
 fn notify_waiters_against_a_poll_that_no_wake_caused() {
     for was_polled in [false, true] {
@@ -80,4 +95,30 @@ fn the_last_sender_against_the_count_of_senders() {
         drop,
         |receiver| receiver.sender_strong_count() == 0,
     );
+}
+
+#[test]
+fn closing_a_oneshot_against_each_way_to_learn_of_it() {
+    type Sender = Option<oneshot::Sender<()>>;
+    fn set_up() -> (oneshot::Receiver<()>, Sender) {
+        let (sender, receiver) = oneshot::channel();
+        (receiver, Some(sender))
+    }
+    let ways: [fn(&mut Sender) -> bool; 4] = [
+        |it| it.as_ref().unwrap().is_closed(),
+        |it| it.take().unwrap().send(()).is_err(),
+        |it| poll(pin!(it.as_mut().unwrap().closed())).is_ready(),
+        |it| {
+            let mut closed = pin!(it.as_mut().unwrap().closed());
+            poll(closed.as_mut()).is_ready() || Task::new().poll(closed).is_ready()
+        },
+    ];
+    for has_heard in ways {
+        publishes(set_up, |mut it| it.close(), has_heard);
+    }
+}
+
+#[test]
+fn a_oneshot_send_against_is_empty() {
+    publishes(oneshot::channel, |it| _ = it.send(()), |it| !it.is_empty());
 }

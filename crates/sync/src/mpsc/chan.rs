@@ -15,6 +15,7 @@ use filch_core::Site;
 
 use super::buffer::Buffer;
 use super::error::{SendError, TryRecvError, TrySendError};
+use super::gauge::Gauge;
 use crate::event::Event;
 use crate::operation::{self, Call, Kind};
 use crate::panics::{FirstPanic, wake};
@@ -27,7 +28,10 @@ pub(super) type Chan<T> = Queue<Shared<T>>;
 pub(super) struct Shared<T> {
     pub(super) capacity: usize,
     pub(super) senders: Senders,
-    /// Closed just after `State::is_closed` is set, for those who only want to know that.
+    free: Gauge,
+    /// How many messages there are.
+    len: Gauge,
+    /// Closed as `State::is_closed` is set, for those who only want to know that.
     pub(super) closing: Event,
     #[cfg_attr(
         not(feature = "time"),
@@ -39,11 +43,11 @@ pub(super) struct Shared<T> {
 
 pub(super) struct State<T> {
     messages: Buffer<T>,
-    free: usize,
     receiver: Option<Waker>,
     /// The receiver has been closed or dropped. Only room that is reserved already can be filled.
     is_closed: bool,
     has_senders: bool,
+    has_receiver: bool,
 }
 
 impl<T> Protocol for Shared<T> {
@@ -51,25 +55,39 @@ impl<T> Protocol for Shared<T> {
     type Request = Claim;
 
     fn abandon(chan: &Chan<T>, claim: Claim) {
-        chan.release(claim.held());
+        if claim.held() != 0 || chan.is_closed() {
+            chan.release_locked(chan.lock(), claim.held());
+        }
     }
 }
 
-impl<T> State<T> {
+/// Steps under the lock.
+impl<T> Shared<T> {
     /// Fills a reserved unit of room, and returns the receiver if it has to be woken.
     #[inline]
-    fn push(&mut self, message: T) -> Option<Waker> {
-        self.messages.push(message);
-        self.receiver.take()
+    fn push(&self, state: &mut State<T>, message: T) -> Option<Waker> {
+        state.messages.push(message);
+        self.len.add(1);
+        state.receiver.take()
     }
 
     #[inline]
-    fn try_reserve(&mut self, wanted: usize) -> Result<(), TrySendError<()>> {
-        if self.is_closed {
+    fn take_room(&self, state: &State<T>, wanted: usize) -> Result<(), TrySendError<()>> {
+        if state.is_closed {
             return Err(TrySendError::Closed(()));
         }
-        self.free = (self.free.checked_sub(wanted)).ok_or(TrySendError::Full(()))?;
+        let left = self.free.get().checked_sub(wanted);
+        self.free.set(left.ok_or(TrySendError::Full(()))?);
         Ok(())
+    }
+
+    /// Takes what room there is for a new claim, and says whether it need not wait.
+    fn arrive(&self, state: &State<T>, claim: &mut Claim, wanted: usize) -> bool {
+        *claim = Claim::new(wanted);
+        let mut free = self.free.get();
+        let is_served = state.is_closed || claim.fill(&mut free);
+        self.free.set(free);
+        is_served
     }
 }
 
@@ -79,26 +97,28 @@ impl<T> Chan<T> {
         let shared = Shared {
             capacity,
             senders: Senders::one(),
+            free: Gauge::new(capacity),
+            len: Gauge::new(0),
             closing: Event::new(),
             timer,
             message: PhantomData,
         };
         let state = State {
             messages: Buffer::default(),
-            free: capacity,
             receiver: None,
             is_closed: false,
             has_senders: true,
+            has_receiver: true,
         };
         Queue::new(shared, state)
     }
 
     pub(super) fn free(&self) -> usize {
-        self.lock().free
+        self.free.get()
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        self.lock().is_closed
+        self.closing.now().is_closed()
     }
 
     pub(super) fn closed(&self, call: Call) -> impl Future<Output = ()> {
@@ -106,25 +126,35 @@ impl<T> Chan<T> {
     }
 
     pub(super) fn try_reserve(&self, wanted: usize) -> Result<(), TrySendError<()>> {
-        self.lock().try_reserve(wanted)
+        self.take_room(&self.lock(), wanted)
     }
 
     #[inline]
     pub(super) fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        // A caller that keeps trying stays off the lock, which the receiver needs to make room.
+        if self.free() == 0 && !self.is_closed() {
+            return Err(TrySendError::Full(message));
+        }
         let mut state = self.lock();
-        if let Err(error) = state.try_reserve(1) {
+        if let Err(error) = self.take_room(&state, 1) {
             return Err(error.with(message));
         }
-        let receiver = state.push(message);
+        let receiver = self.push(&mut state, message);
         drop(state);
         wake(receiver);
         Ok(())
     }
 
-    /// Fills a unit of room that the caller has reserved.
+    /// Fills a unit of room that the caller has reserved. If the receiver has gone, the message is dropped.
     #[inline]
     pub(super) fn send_reserved(&self, message: T) {
-        let receiver = self.lock().push(message);
+        let mut state = self.lock();
+        if !state.has_receiver {
+            // The message is dropped after the lock.
+            return drop(state);
+        }
+        let receiver = self.push(&mut state, message);
+        drop(state);
         wake(receiver);
     }
 
@@ -138,10 +168,11 @@ impl<T> Chan<T> {
                 // Before any room is reserved, which a panic would lose.
                 assert!(message.is_some(), "`send` was polled after it was ready");
                 let mut take = || message.take().expect("it was just there");
+                let this = *wait.handle();
                 let Some(mut state) = ready!(Self::poll_room(wait, waker, 1)) else {
                     return Poll::Ready(Err(SendError(take())));
                 };
-                let receiver = state.push(take());
+                let receiver = this.push(&mut state, take());
                 drop(state);
                 wake(receiver);
                 Poll::Ready(Ok(()))
@@ -172,7 +203,7 @@ impl<T> Chan<T> {
         waker: &Waker,
         wanted: usize,
     ) -> Poll<Option<Guard<'a, Shared<T>>>> {
-        let join = |wait, waker: &Waker| Self::poll_claim(wait, waker, wanted);
+        let join = |wait, waker: &Waker| Self::join_if_blocked(wait, waker, wanted);
         operation::poll_in_order(
             wait,
             waker,
@@ -180,8 +211,8 @@ impl<T> Chan<T> {
             #[inline(always)]
             |mut wait| {
                 if wait.is_idle() {
-                    let mut state = wait.handle().lock();
-                    if state.try_reserve(wanted).is_ok() {
+                    let state = wait.handle().lock();
+                    if wait.handle().take_room(&state, wanted).is_ok() {
                         return Poll::Ready(Some(state));
                     }
                 }
@@ -195,9 +226,15 @@ impl<T> Chan<T> {
 
     #[inline(never)]
     fn poll_claim(wait: Pin<&mut Wait<&Self>>, waker: &Waker, wanted: usize) -> Poll<()> {
-        wait.poll(waker, |_, state, claim| {
+        wait.poll(waker, |shared, state, claim| {
+            shared.arrive(state, claim, wanted)
+        })
+    }
+
+    fn join_if_blocked(wait: Pin<&mut Wait<&Self>>, waker: &Waker, wanted: usize) -> Poll<()> {
+        wait.join_if_blocked(waker, |shared, state, claim| {
             *claim = Claim::new(wanted);
-            state.is_closed || claim.fill(&mut state.free)
+            shared.free.get() >= wanted || shared.arrive(state, claim, wanted)
         })
     }
 
@@ -222,11 +259,11 @@ impl<T> Chan<T> {
     }
 
     #[inline(always)]
-    fn release_locked(&self, mut state: Guard<'_, Shared<T>>, room: usize) {
+    fn release_locked(&self, state: Guard<'_, Shared<T>>, room: usize) {
         if state.has_waiters() || state.is_closed {
             self.hand_over(state, room);
         } else {
-            state.free += room;
+            self.free.add(room);
         }
     }
 
@@ -241,7 +278,7 @@ impl<T> Chan<T> {
     fn share_out(&self, state: Guard<'_, Shared<T>>, mut room: usize) {
         state.wake_each(|state| {
             Claim::fill_oldest(state, &mut room).or_else(|| {
-                state.free += mem::take(&mut room);
+                self.free.add(mem::take(&mut room));
                 // A closed receiver waits for the last reservation to end.
                 self.is_over(state).then(|| state.receiver.take())?
             })
@@ -262,20 +299,25 @@ impl<T> Chan<T> {
 /// The receiver's side.
 impl<T> Chan<T> {
     pub(super) fn len(&self) -> usize {
-        self.lock().messages.len()
+        self.len.get()
     }
 
     /// Whether a channel that is empty will stay so.
     #[inline]
     fn is_over(&self, state: &State<T>) -> bool {
-        !state.has_senders || (state.is_closed && state.free == self.capacity)
+        !state.has_senders || (state.is_closed && self.free() == self.capacity)
     }
 
     #[inline]
     pub(super) fn try_recv(&self) -> Result<T, TryRecvError> {
+        // A caller that keeps trying stays off the lock, which a sender needs.
+        if self.len() == 0 && self.senders.strong() != 0 && !self.is_closed() {
+            return Err(TryRecvError::Empty);
+        }
         let mut state = self.lock();
         match state.messages.pop() {
             Some(message) => {
+                self.len.subtract(1);
                 self.release_locked(state, 1);
                 Ok(message)
             }
@@ -331,6 +373,7 @@ impl<T> Chan<T> {
                     }
                 }
                 let (result, count) = take(&mut state.messages);
+                self.len.subtract(count);
                 self.release_locked(state, count);
                 Poll::Ready(result)
             },
@@ -346,10 +389,15 @@ impl<T> Chan<T> {
         waker: &Waker,
     ) -> Poll<Option<Guard<'a, Shared<T>>>> {
         let mut source = WakerSource::new(waker);
-        while !self.is_over(&state) {
+        while state.has_senders {
+            // A closed receiver leaves its waker too, as in Tokio, so that tasks run in the same order.
+            let is_over = self.is_over(&state);
             let stored = source.store_in(&mut state.receiver);
             drop(state);
             if let Some(age) = stored {
+                if is_over {
+                    return Poll::Ready(None);
+                }
                 let kind = Kind::MpscRecv;
                 Call { kind, site }.note(self, age, waker);
                 return Poll::Pending;
@@ -369,19 +417,21 @@ impl<T> Chan<T> {
     pub(super) fn close(&self) {
         let mut state = self.lock();
         state.is_closed = true;
+        let closing = self.closing.mark_closed();
         let mut panic = FirstPanic::default();
         panic.catch(|| state.wake_each(|state| state.serve(End::Oldest, |_| true)));
-        panic.catch(|| self.closing.close());
+        panic.catch(|| closing.wake());
         panic.resume();
     }
 
-    /// A message that a permit sends after this is dropped with the channel.
     pub(super) fn drop_receiver(&self) {
         let mut panic = FirstPanic::default();
         panic.catch(|| self.close());
         let mut state = self.lock();
         let (mut unread, waker) = (mem::take(&mut state.messages), state.receiver.take());
-        state.free += unread.len();
+        state.has_receiver = false;
+        self.len.set(0);
+        self.free.add(unread.len());
         drop(state);
         while let Some(message) = unread.pop() {
             panic.catch(|| drop(message));

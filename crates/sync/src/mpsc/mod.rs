@@ -5,6 +5,7 @@ mod buffer;
 mod chan;
 mod ends;
 pub mod error;
+mod gauge;
 mod permit;
 mod receivers;
 #[cfg(feature = "time")]

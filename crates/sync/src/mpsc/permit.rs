@@ -14,7 +14,7 @@ impl<'a, T> Permit<'a, T> {
         Self(chan)
     }
 
-    /// Sends `value`, even if the receiver has been closed since.
+    /// Sends `value`, even if the receiver has been closed since. If that has been dropped, so is `value`.
     pub fn send(self, value: T) {
         let chan = self.0;
         mem::forget(self);
@@ -86,7 +86,8 @@ impl<T> OwnedPermit<T> {
         Self(Some(sender))
     }
 
-    /// Sends `value`, even if the receiver has been closed since, and returns the sender.
+    /// Sends `value`, even if the receiver has been closed since, and returns the sender. If the
+    /// receiver has been dropped, so is `value`.
     pub fn send(self, value: T) -> Sender<T> {
         let sender = self.into_sender();
         sender.0.send_reserved(value);

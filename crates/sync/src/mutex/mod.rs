@@ -8,6 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use filch_core::Site;
+use filch_core::resource_trace::{Attribute, Resource, ResourceType};
 
 pub use self::guards::{MappedMutexGuard, MutexGuard, OwnedMappedMutexGuard, OwnedMutexGuard};
 use crate::blocking::block_on;
@@ -33,14 +34,20 @@ unsafe impl<T: ?Sized + Send> Sync for Mutex<T> {}
 
 impl<T> Mutex<T> {
     /// An unlocked mutex.
+    #[inline]
+    #[track_caller]
     pub fn new(t: T) -> Self {
-        Self::const_new(t)
+        let resource = Resource::new(ResourceType::Mutex, &[Attribute::Locked(false)]);
+        Self {
+            semaphore: RawSemaphore::with_permits(1, resource),
+            value: UnsafeCell::new(t),
+        }
     }
 
     const_fn! {
-        /// [`new`](Self::new), for a `static`.
+        /// [`new`](Self::new), for a `static`. tokio-console does not show it.
         pub const fn const_new(t: T) -> Self {
-            Self { semaphore: RawSemaphore::with_permits(1), value: UnsafeCell::new(t) }
+            Self { semaphore: RawSemaphore::with_permits(1, Resource::none()), value: UnsafeCell::new(t) }
         }
     }
 

@@ -193,7 +193,7 @@ impl<'a> ReadHold<'a> {
 impl Drop for ReadHold<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.release(1);
+        self.0.unlock_shared();
     }
 }
 
@@ -215,7 +215,7 @@ impl<'a> WriteHold<'a> {
     fn downgrade<T: ?Sized>(self, value: *const T) -> RwLockReadGuard<'a, T> {
         let Self { semaphore, permits } = self;
         mem::forget(self);
-        let kept = ReadHold(semaphore).guard(semaphore.hold.share(value));
+        let kept = ReadHold(semaphore).guard(semaphore.share_hold(value));
         semaphore.release(permits as usize - 1);
         kept
     }

@@ -8,6 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use filch_core::Site;
+use filch_core::resource_trace::{Attribute, Resource, ResourceType, Update};
 
 pub use self::borrowed::{RwLockMappedWriteGuard, RwLockReadGuard, RwLockWriteGuard};
 pub use self::owned::{OwnedRwLockMappedWriteGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
@@ -39,8 +40,10 @@ unsafe impl<T: ?Sized + Send + Sync> Sync for RwLock<T> {}
 
 impl<T> RwLock<T> {
     /// An unlocked lock.
+    #[inline]
+    #[track_caller]
     pub fn new(value: T) -> Self {
-        Self::const_new(value)
+        Self::with_max_readers(value, MAX_READERS)
     }
 
     /// An unlocked lock that admits at most `max_reads` readers at once.
@@ -50,24 +53,40 @@ impl<T> RwLock<T> {
     /// If that is 0, or over `u32::MAX >> 3`.
     #[track_caller]
     pub fn with_max_readers(value: T, max_reads: u32) -> Self {
-        Self::const_with_max_readers(value, max_reads)
+        let attributes = [
+            Attribute::MaxReaders(max_reads.into()),
+            Attribute::Locked(false),
+            Attribute::Readers(Update::Set(0)),
+        ];
+        Self::with_resource(
+            value,
+            max_reads,
+            Resource::new(ResourceType::RwLock, &attributes),
+        )
     }
 
     const_fn! {
-        /// [`new`](Self::new), for a `static`.
+        /// [`new`](Self::new), for a `static`. tokio-console does not show it.
         pub const fn const_new(value: T) -> Self {
             Self::const_with_max_readers(value, MAX_READERS)
         }
     }
 
     const_fn! {
-        /// [`with_max_readers`](Self::with_max_readers), for a `static`.
+        /// [`with_max_readers`](Self::with_max_readers), for a `static`. tokio-console does not show it.
         #[track_caller]
         pub const fn const_with_max_readers(value: T, max_reads: u32) -> Self {
+            Self::with_resource(value, max_reads, Resource::none())
+        }
+    }
+
+    const_fn! {
+        #[track_caller]
+        const fn with_resource(value: T, max_reads: u32, resource: Resource) -> Self {
             assert!(max_reads != 0, "a RwLock may not be created with 0 readers");
             assert!(max_reads <= MAX_READERS, "a RwLock admits at most u32::MAX >> 3 readers");
             Self {
-                semaphore: RawSemaphore::with_permits(max_reads as usize),
+                semaphore: RawSemaphore::with_permits(max_reads as usize, resource),
                 max_readers: max_reads,
                 value: UnsafeCell::new(value),
             }

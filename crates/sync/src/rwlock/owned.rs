@@ -203,7 +203,7 @@ impl<T: ?Sized> ReadHold<T> {
 
 impl<T: ?Sized> Drop for ReadHold<T> {
     fn drop(&mut self) {
-        self.0.semaphore.release(1);
+        self.0.semaphore.unlock_shared();
     }
 }
 
@@ -219,7 +219,7 @@ impl<T: ?Sized> WriteHold<T> {
     }
 
     fn downgrade<U: ?Sized>(mut self, value: *const U) -> OwnedRwLockReadGuard<T, U> {
-        let kept = ReadHold(self.lock.clone()).guard(self.lock.semaphore.hold.share(value));
+        let kept = ReadHold(self.lock.clone()).guard(self.lock.semaphore.share_hold(value));
         self.permits -= 1;
         drop(self);
         kept

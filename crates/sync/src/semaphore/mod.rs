@@ -7,6 +7,8 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
+use filch_core::resource_trace::{Attribute, Resource, ResourceType, Update};
+
 pub use self::permit::{OwnedSemaphorePermit, SemaphorePermit};
 pub(crate) use self::raw::{Claim, RawSemaphore};
 use crate::blocking::block_on;
@@ -32,14 +34,16 @@ impl Semaphore {
     /// If that is over [`MAX_PERMITS`](Self::MAX_PERMITS).
     #[track_caller]
     pub fn new(permits: usize) -> Self {
-        Self::const_new(permits)
+        let attributes = [Attribute::Permits(Update::Set(permits as u64))];
+        let resource = Resource::new(ResourceType::Semaphore, &attributes);
+        Self(RawSemaphore::with_permits(permits, resource))
     }
 
     const_fn! {
-        /// [`new`](Self::new), for a `static`.
+        /// [`new`](Self::new), for a `static`. tokio-console does not show it.
         #[track_caller]
         pub const fn const_new(permits: usize) -> Self {
-            Self(RawSemaphore::with_permits(permits))
+            Self(RawSemaphore::with_permits(permits, Resource::none()))
         }
     }
 
@@ -57,12 +61,20 @@ impl Semaphore {
     #[inline]
     pub fn add_permits(&self, n: usize) {
         raw::assert_within_limit(n);
+        (self.0.resource).update(Attribute::Permits(Update::Add(n as u64)));
         self.0.release(n);
     }
 
     /// Removes up to `n` free permits, and returns how many.
     pub fn forget_permits(&self, n: usize) -> usize {
-        self.0.forget(n)
+        let forgotten = self.0.forget(n);
+        self.trace_taken(forgotten);
+        forgotten
+    }
+
+    #[inline]
+    fn trace_taken(&self, permits: usize) {
+        (self.0.resource).update(Attribute::Permits(Update::Subtract(permits as u64)));
     }
 
     /// Waits for a permit. Fails if the semaphore is closed.

@@ -26,6 +26,7 @@ pub struct OwnedSemaphorePermit {
 impl<'a> SemaphorePermit<'a> {
     #[inline]
     pub(super) fn new(semaphore: &'a Semaphore, permits: usize) -> Self {
+        semaphore.trace_taken(permits);
         Self { semaphore, permits }
     }
 
@@ -69,6 +70,7 @@ impl OwnedSemaphorePermit {
     #[inline]
     pub(super) fn new(semaphore: Arc<Semaphore>, permits: u32) -> Self {
         let permits = permits as usize;
+        semaphore.trace_taken(permits);
         Self { semaphore, permits }
     }
 

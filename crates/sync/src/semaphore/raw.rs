@@ -14,9 +14,10 @@ use std::task::{Poll, Waker, ready};
 
 use filch_core::Site;
 use filch_core::holds::{HoldCell, SharedHold};
+use filch_core::resource_trace::{Attribute, Resource, Update};
 
 use super::{AcquireError, TryAcquireError};
-use crate::operation::{self, Call, address};
+use crate::operation::{self, Call, Kind, address};
 use crate::wait::{End, Guard, Protocol, Queue, Wait};
 use filch_core::sync::AtomicUsize;
 
@@ -33,6 +34,7 @@ pub(crate) struct Permits {
     word: AtomicUsize,
     /// Of a lock's exclusive holder.
     pub(crate) hold: HoldCell,
+    pub(super) resource: Resource,
 }
 
 impl Protocol for Permits {
@@ -45,9 +47,10 @@ impl Protocol for Permits {
 }
 
 impl Permits {
-    /// Under the lock: takes what there is, and says whether the claim need not wait.
+    /// Under the lock: says whether the claim need not wait. If it must, it takes what there is. Otherwise it
+    /// takes its permits only if `may_finish`.
     #[inline]
-    fn arrive(&self, claim: &mut Claim) -> bool {
+    fn arrive(&self, claim: &mut Claim, may_finish: bool) -> bool {
         // A future that is polled after it was ready starts over, and has given its permits to a guard.
         claim.missing = claim.wanted;
         if self.word.load(Relaxed) == QUEUED && claim.wanted != 0 {
@@ -58,6 +61,9 @@ impl Permits {
             claim.missing = claim.wanted;
             let mut free = word / PERMIT;
             is_served = word & CLOSED != 0 || claim.fill(&mut free);
+            if is_served && !may_finish {
+                claim.missing = claim.wanted;
+            }
             let new = if is_served {
                 word - claim.held() * PERMIT
             } else {
@@ -126,9 +132,10 @@ impl Claim {
 impl RawSemaphore {
     const_fn! {
         #[track_caller]
-        pub(crate) const fn with_permits(permits: usize) -> Self {
+        pub(crate) const fn with_permits(permits: usize, resource: Resource) -> Self {
             assert_within_limit(permits);
-            Queue::new(Permits { word: AtomicUsize::new(permits * PERMIT), hold: HoldCell::new() }, ())
+            let word = AtomicUsize::new(permits * PERMIT);
+            Queue::new(Permits { word, hold: HoldCell::new(), resource }, ())
         }
     }
 
@@ -161,19 +168,26 @@ impl RawSemaphore {
         wanted: usize,
         mut then: impl FnMut(Result<(), AcquireError>) -> T,
     ) -> impl Future<Output = T> {
-        Wait::new(self, call, Claim::new(wanted)).drive(
+        let source = match call.kind {
+            Kind::Lock => "Mutex::lock",
+            Kind::Read => "RwLock::read",
+            Kind::Write => "RwLock::write",
+            _ => "Semaphore::acquire",
+        };
+        let traced = self.resource.async_op(source, "poll");
+        traced.trace(Wait::new(self, call, Claim::new(wanted)).drive(
             #[inline(always)]
             move |wait, waker| {
                 operation::poll_in_order(
                     wait,
                     waker,
-                    Self::poll_claim,
+                    Self::join_if_blocked,
                     #[inline(always)]
                     |wait| Self::poll_acquire(wait, waker),
                 )
                 .map(&mut then)
             },
-        )
+        ))
     }
 
     #[inline(always)]
@@ -199,9 +213,17 @@ impl RawSemaphore {
     }
 
     fn poll_claim(mut wait: Pin<&mut Wait<&Self>>, waker: &Waker) -> Poll<()> {
-        wait.as_mut()
-            .with_idle_request(|claim| assert_within_limit(claim.wanted));
-        wait.poll(waker, |permits, (), claim| permits.arrive(claim))
+        Self::check_claim(wait.as_mut());
+        wait.poll(waker, |permits, (), claim| permits.arrive(claim, true))
+    }
+
+    fn join_if_blocked(mut wait: Pin<&mut Wait<&Self>>, waker: &Waker) -> Poll<()> {
+        Self::check_claim(wait.as_mut());
+        wait.join_if_blocked(waker, |permits, (), claim| permits.arrive(claim, false))
+    }
+
+    fn check_claim(wait: Pin<&mut Wait<&Self>>) {
+        wait.with_idle_request(|claim| assert_within_limit(claim.wanted));
     }
 
     /// # Panics
@@ -247,9 +269,11 @@ impl RawSemaphore {
     #[inline(always)]
     pub(crate) fn hold_alone(&self, site: Site, is_owned: bool) {
         self.hold.begin(address(self), site, is_owned);
+        self.resource.update(Attribute::Locked(true));
     }
 
-    /// The same for one of several readers, who has to drop the result before it releases its permit.
+    /// The same for one of several readers, who has to drop the result before
+    /// [`unlock_shared`](Self::unlock_shared).
     #[inline(always)]
     pub(crate) fn hold_shared<T: ?Sized>(
         &self,
@@ -257,13 +281,29 @@ impl RawSemaphore {
         is_owned: bool,
         value: *const T,
     ) -> SharedHold<T> {
+        self.resource.update(Attribute::Readers(Update::Add(1)));
         SharedHold::begin(address(self), site, is_owned, value)
     }
 
     #[inline]
     pub(crate) fn unlock(&self, permits: usize) {
         self.hold.end();
+        self.resource.update(Attribute::Locked(false));
         self.release(permits);
+    }
+
+    #[inline]
+    pub(crate) fn unlock_shared(&self) {
+        self.resource
+            .update(Attribute::Readers(Update::Subtract(1)));
+        self.release(1);
+    }
+
+    /// Shows the one holder as a reader from now on. It has yet to release its other permits.
+    pub(crate) fn share_hold<T: ?Sized>(&self, value: *const T) -> SharedHold<T> {
+        self.resource.update(Attribute::Locked(false));
+        self.resource.update(Attribute::Readers(Update::Add(1)));
+        self.hold.share(value)
     }
 
     /// Takes up to `most` permits for good, and returns how many.

@@ -1,4 +1,4 @@
-//! A queue of waiting futures, in order of arrival, and some state under the same short lock.
+//! A queue of waiting futures, in order of arrival, and some state under the same lock.
 //!
 //! Each [`Wait`] holds its own list node, so waiting allocates nothing. The interface is safe: what a
 //! [`Protocol`] gets wrong can lose a wake-up, but not corrupt the list.
@@ -146,6 +146,22 @@ impl<H: Handle> Wait<H> {
         drop(guard);
         self.call().note(queue, Age::New, waker);
         Poll::Pending
+    }
+
+    /// [`poll`](Self::poll), except that an idle wait which need not wait stays idle. `arrive` must then
+    /// have taken nothing.
+    #[cold]
+    pub(crate) fn join_if_blocked(
+        mut self: Pin<&mut Self>,
+        waker: &Waker,
+        arrive: impl FnOnce(&H::Protocol, &mut State<H>, &mut Request<H>) -> bool,
+    ) -> Poll<()> {
+        let was_idle = self.is_idle();
+        let poll = self.as_mut().poll(waker, arrive);
+        if was_idle && poll.is_ready() {
+            self.node.set_status(Status::Idle);
+        }
+        poll
     }
 
     /// [`poll`](Self::poll) for a wait that is not idle. Without a waker, it keeps the one that it has.

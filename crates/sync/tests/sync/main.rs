@@ -2,6 +2,8 @@
 
 #![cfg(not(filch_loom))]
 
+#[cfg(all(tokio_unstable, feature = "tracing"))]
+mod console;
 mod limits;
 mod memory;
 mod misuse;

@@ -126,3 +126,42 @@ fn a_backlog_keeps_its_order_and_length() {
     check(|n| [n; 3]);
     check(|_| ());
 }
+
+#[test]
+fn a_broadcast_channel_takes_memory_as_it_is_used() {
+    let mut ends = None;
+    let unused = measure(|| ends = Some(broadcast::channel(1_000_000))).bytes_total;
+    assert!(unused < 32 * 1024, "{unused}");
+    let (tx, mut rx) = ends.unwrap();
+    let used = measure(|| (0..5000_u64).for_each(|n| _ = tx.send(n))).bytes_total;
+    assert!(used < 5000 * 64, "{used}");
+    assert!((0..5000).all(|n| rx.try_recv() == Ok(n)));
+    let small = measure(|| drop(broadcast::channel::<u64>(1024))).bytes_total;
+    assert!(small < 2048, "{small}");
+}
+
+#[test]
+fn a_broadcast_channel_of_any_size_keeps_its_latest_messages() {
+    for capacity in (0..14).map(|bits| 1_u64 << bits) {
+        let (tx, mut rx) = broadcast::channel(capacity as usize);
+        (0..capacity + 77).for_each(|n| _ = tx.send(n));
+        assert_eq!(
+            rx.try_recv(),
+            Err(broadcast::error::TryRecvError::Lagged(77))
+        );
+        assert!((77..capacity + 77).all(|n| rx.try_recv() == Ok(n)));
+    }
+}
+
+#[test]
+fn a_message_that_a_permit_sends_after_the_receiver_has_gone_is_dropped() {
+    let (tx, rx) = mpsc::channel(3);
+    let (permit, mut many) = (tx.try_reserve().unwrap(), tx.try_reserve_many(1).unwrap());
+    let owned = tx.clone().try_reserve_owned().unwrap();
+    drop(rx);
+    let message = std::sync::Arc::new(());
+    permit.send(message.clone());
+    many.next().unwrap().send(message.clone());
+    owned.send(message.clone());
+    assert_eq!(std::sync::Arc::strong_count(&message), 1);
+}

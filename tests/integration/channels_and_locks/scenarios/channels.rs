@@ -74,17 +74,17 @@ macro_rules! channel_scenarios {
                         );
                         pause().await;
                         (permits.into_iter().flatten().take(uses))
-                            .for_each(|permit| permit.send(log.message()));
+                            .for_each(|permit| permit.send(log.late_message(tx.is_closed())));
                     }),
                     12 => world.spawn(async move |log| {
-                        let permit = tx.reserve_owned().await;
+                        let permit = tx.clone().reserve_owned().await;
                         log.note("reserve_owned", permit.is_ok());
                         pause().await;
                         _ = permit.map(|permit| {
                             if uses == 0 {
                                 permit.release()
                             } else {
-                                permit.send(log.message())
+                                permit.send(log.late_message(tx.is_closed()))
                             }
                         });
                     }),
@@ -118,6 +118,7 @@ macro_rules! channel_scenarios {
         }
 
         pub(crate) fn oneshot(world: &mut World) {
+            world.wakes = Wakes::OfWaitingTasks;
             let (tx, rx) = oneshot::channel();
             let (senders, receivers) = (Pool::of(tx), Pool::of(rx));
             world.run(9, |world, action| match action {
@@ -194,6 +195,7 @@ macro_rules! channel_scenarios {
         }
 
         pub(crate) fn watch(world: &mut World) {
+            world.wakes = Wakes::Unordered;
             let (tx, rx) = watch::channel(world.log.message());
             let (senders, receivers) = (Pool::of(tx), Pool::of(rx));
             world.run(15, |world, action| {

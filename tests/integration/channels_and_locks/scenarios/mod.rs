@@ -10,7 +10,7 @@ pub(super) mod ours {
 
     use filch::sync::*;
 
-    use super::super::oracle::{Pool, World, pause};
+    use super::super::oracle::{Pool, Wakes, World, pause};
 
     lock_scenarios!();
     channel_scenarios!();
@@ -21,7 +21,7 @@ pub(super) mod tokios {
 
     use tokio::sync::*;
 
-    use super::super::oracle::{Pool, World, pause};
+    use super::super::oracle::{Pool, Wakes, World, pause};
 
     lock_scenarios!();
     channel_scenarios!();

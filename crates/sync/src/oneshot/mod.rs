@@ -1,99 +1,47 @@
 //! A channel for a single message, such as the reply to a request.
 
+mod chan;
+
+use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
-use std::{fmt, mem};
+use std::task::{Context, Poll, ready};
 
+use filch_core::resource_trace::{AsyncOp, Attribute, Resource, ResourceType};
+
+use self::chan::{Rx, Tx};
 use self::error::{RecvError, TryRecvError};
 use crate::operation::{self, Call, Kind};
-use crate::panics::wake;
-use crate::primitives::{Lock, LockGuard};
-use crate::wait::WakerSource;
 
 /// Makes a channel.
 #[inline]
+#[track_caller]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
-    let shared = Arc::new(Lock::new(State::Open(Wakers::default())));
-    (Sender(Some(shared.clone())), Receiver(Some(shared)))
-}
-
-type Shared<T> = Arc<Lock<State<T>>>;
-
-enum State<T> {
-    Open(Wakers),
-    /// Nothing can be sent any more, so nobody has anything to wait for.
-    Over(Option<T>),
-}
-
-impl<T> State<T> {
-    /// `None` while the channel is open, and then the message if there is one.
-    #[inline]
-    fn take(&mut self) -> Option<Option<T>> {
-        match self {
-            Self::Open(_) => None,
-            Self::Over(message) => Some(message.take()),
-        }
-    }
-}
-
-#[derive(Default)]
-struct Wakers {
-    receiver: Option<Waker>,
-    sender: Option<Waker>,
-}
-
-/// Ends an open channel with `message`, and unlocks it. Otherwise the message comes back.
-#[inline]
-fn end<T>(mut state: LockGuard<'_, State<T>>, message: Option<T>) -> Result<Wakers, Option<T>> {
-    let State::Open(wakers) = &mut *state else {
-        return Err(message);
-    };
-    let wakers = mem::take(wakers);
-    *state = State::Over(message);
-    Ok(wakers)
+    let attributes = [
+        Attribute::SenderDropped(false),
+        Attribute::ReceiverDropped(false),
+        Attribute::Sent(false),
+        Attribute::Received(false),
+    ];
+    let resource = Resource::new(ResourceType::Oneshot, &attributes);
+    let receiving = resource.async_op("Receiver::await", "poll_recv");
+    let (tx, rx) = chan::pair();
+    (Sender(Some(tx), resource), Receiver(Some(rx), receiving))
 }
 
 /// Sends the message. Dropping it instead gives the receiver an error.
 pub struct Sender<T>(
     /// `None` only within `send`.
-    Option<Shared<T>>,
+    Option<Tx<T>>,
+    Resource,
 );
-
-/// Has the caller woken, from the slot that `pick` chooses, when the channel ends. Ready if it has.
-#[inline(never)]
-fn poll_end<'a, T>(
-    shared: &'a Shared<T>,
-    mut state: LockGuard<'a, State<T>>,
-    call: Call,
-    waker: &Waker,
-    pick: impl Fn(&mut Wakers) -> &mut Option<Waker>,
-) -> Poll<()> {
-    let mut source = WakerSource::new(waker);
-    while let State::Open(wakers) = &mut *state {
-        let stored = source.store_in(pick(wakers));
-        drop(state);
-        if let Some(age) = stored {
-            call.note(&**shared, age, waker);
-            return Poll::Pending;
-        }
-        source.prepare();
-        state = shared.lock();
-    }
-    drop(state);
-    Poll::Ready(())
-}
 
 impl<T> Sender<T> {
     /// Sends `t`, or gives it back if the receiver has been closed or dropped.
     #[inline]
     pub fn send(mut self, t: T) -> Result<(), T> {
-        let shared = self.0.take().expect("a sender sends once");
-        match end(shared.lock(), Some(t)) {
-            Ok(wakers) => wake(wakers.receiver),
-            Err(refused) => return refused.map_or(Ok(()), Err),
-        }
+        self.0.take().expect("a sender sends once").send(t)?;
+        self.1.update(Attribute::Sent(true));
         Ok(())
     }
 
@@ -101,12 +49,15 @@ impl<T> Sender<T> {
     #[track_caller]
     pub fn closed(&mut self) -> impl Future<Output = ()> {
         let call = Call::here(Kind::OneshotClosed);
-        operation::poll_pinned(move |cx| self.poll_closed_for(call, cx))
+        let traced = self.1.async_op("Sender::closed", "poll_closed");
+        traced.trace(operation::poll_pinned(move |cx| {
+            self.poll_closed_for(call, cx)
+        }))
     }
 
     /// Whether the receiver has been closed or dropped, so that `send` would fail.
     pub fn is_closed(&self) -> bool {
-        matches!(*self.shared().lock(), State::Over(_))
+        self.0.as_ref().is_none_or(Tx::is_over)
     }
 
     /// Polls for [`closed`](Self::closed). Only the latest waker is woken.
@@ -116,26 +67,17 @@ impl<T> Sender<T> {
     }
 
     fn poll_closed_for(&mut self, call: Call, cx: &mut Context<'_>) -> Poll<()> {
-        let (shared, waker) = (self.shared(), cx.waker());
-        operation::poll(waker, || {
-            poll_end(shared, shared.lock(), call, waker, |wakers| {
-                &mut wakers.sender
-            })
-        })
-    }
-
-    fn shared(&self) -> &Shared<T> {
-        self.0.as_ref().expect("a sender sends once")
+        let (tx, waker) = (self.0.as_mut().expect("a sender sends once"), cx.waker());
+        operation::poll(waker, || tx.poll_over(call, waker))
     }
 }
 
 impl<T> Drop for Sender<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(shared) = &self.0
-            && let Ok(wakers) = end(shared.lock(), None)
-        {
-            wake(wakers.receiver);
+        if let Some(tx) = &mut self.0 {
+            tx.close();
+            self.1.update(Attribute::SenderDropped(true));
         }
     }
 }
@@ -143,17 +85,18 @@ impl<T> Drop for Sender<T> {
 /// A future of the message. Awaiting it by `&mut` is cancel safe.
 pub struct Receiver<T>(
     /// `None` once it has given its result.
-    Option<Shared<T>>,
+    Option<Rx<T>>,
+    AsyncOp,
 );
 
 impl<T> Receiver<T> {
     /// Makes `send` fail from now on. A message that was sent before can still be received.
+    #[inline]
     pub fn close(&mut self) {
-        if let Some(shared) = &self.0
-            && let Ok(wakers) = end(shared.lock(), None)
-        {
-            wake(wakers.sender);
+        if let Some(rx) = &mut self.0 {
+            rx.close();
         }
+        self.1.resource().update(Attribute::ReceiverDropped(true));
     }
 
     /// Whether it has given its result, after which polling it panics.
@@ -163,21 +106,29 @@ impl<T> Receiver<T> {
 
     /// Whether there is no message to take.
     pub fn is_empty(&self) -> bool {
-        !(self.0.as_ref()).is_some_and(|shared| matches!(*shared.lock(), State::Over(Some(_))))
+        !self.0.as_ref().is_some_and(Rx::has_message)
     }
 
     /// Takes the message if it is there.
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-        let shared = self.0.as_ref().ok_or(TryRecvError::Closed)?;
-        let message = shared.lock().take().ok_or(TryRecvError::Empty)?;
-        self.0 = None;
-        message.ok_or(TryRecvError::Closed)
+        if self.0.as_ref().is_some_and(|rx| !rx.is_over()) {
+            return Err(TryRecvError::Empty);
+        }
+        self.take_message().ok_or(TryRecvError::Closed)
     }
 
     /// Awaiting, for synchronous code. It waits, or panics, as `block_on` does.
     #[track_caller]
     pub fn blocking_recv(self) -> Result<T, RecvError> {
         crate::blocking::block_on("blocking_recv", self)
+    }
+
+    /// For a channel that is over.
+    #[inline]
+    fn take_message(&mut self) -> Option<T> {
+        let message = self.0.take()?.into_message()?;
+        self.1.resource().update(Attribute::Received(true));
+        Some(message)
     }
 }
 
@@ -188,31 +139,19 @@ impl<T> Future for Receiver<T> {
     #[track_caller]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let (call, waker) = (Call::here(Kind::OneshotRecv), cx.waker());
-        operation::poll(waker, || {
-            let shared =
-                (self.0.as_ref()).expect("a oneshot receiver was polled after it gave its result");
-            let message = loop {
-                let mut state = shared.lock();
-                if let Some(message) = state.take() {
-                    break message;
-                }
-                ready!(poll_end(shared, state, call, waker, |wakers| &mut wakers.receiver));
-            };
-            self.0 = None;
-            Poll::Ready(message.ok_or(RecvError(())))
-        })
+        let Self(rx, receiving) = &mut *self;
+        let rx = (rx.as_mut()).expect("a oneshot receiver was polled after it gave its result");
+        ready!(receiving.poll(|| operation::poll(waker, || rx.poll_over(call, waker))));
+        Poll::Ready(self.take_message().ok_or(RecvError(())))
     }
 }
 
 impl<T> Drop for Receiver<T> {
     #[inline]
     fn drop(&mut self) {
-        let Some(shared) = &self.0 else { return };
-        // An unread message is dropped here, and not by a sender that has yet to let go of the channel.
-        let state = mem::replace(&mut *shared.lock(), State::Over(None));
-        if let State::Open(wakers) = state {
-            wake(wakers.sender);
-        }
+        // An unread message is dropped here, even if closing panics.
+        let mut this = scopeguard::guard(self, |this| drop(this.0.take().map(Rx::into_message)));
+        this.close();
     }
 }
 
