@@ -102,8 +102,8 @@ impl<T, const SIDE: usize> Half<T, SIDE> {
         let chan = self.chan();
         let end = |state| (state & OVER == 0).then_some(state | OVER | flags);
         let before = chan.state.fetch_update(AcqRel, Acquire, end).ok()?;
-        // SAFETY: we have ended the channel, so the wakers that were flagged are ours.
         let waker = |side: usize| {
+            // SAFETY: we have ended the channel, so the wakers that were flagged are ours.
             (before & WAITING[side] != 0).then(|| unsafe { take(&chan.wakers[side]) })
         };
         Some([waker(SENDER), waker(RECEIVER)])
