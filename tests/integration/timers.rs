@@ -273,7 +273,7 @@ fn an_interval_refuses_a_period_of_zero() {
 fn timers_are_small_and_can_be_shared() {
     fn shareable<T: Send + Sync>() {}
     shareable::<(Sleep, Interval)>();
-    assert!(size_of::<Sleep>() <= 48);
+    assert!(size_of::<Sleep>() <= 56);
 }
 
 /// Polls with a waker that runs `on_wake`.

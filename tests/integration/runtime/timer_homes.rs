@@ -82,6 +82,20 @@ fn a_sleep_that_is_reset_and_never_polled_elapses() {
 }
 
 #[test]
+fn a_sleep_that_is_reset_after_it_has_finished_wakes_its_task_with_no_poll() {
+    on_each_flavor(|runtime| {
+        runtime.block_on(async {
+            let mut timer = pin!(sleep(Duration::from_millis(1)));
+            timer.as_mut().await;
+            timer.as_mut().reset(Instant::now() + SOON);
+            while !timer.is_elapsed() {
+                futures::pending!();
+            }
+        });
+    });
+}
+
+#[test]
 fn a_time_out_of_next_to_no_time_lets_a_read_get_the_bytes_that_are_waiting() {
     use std::io::Write;
 

@@ -31,6 +31,8 @@ pub(super) struct Alarm {
 enum Binding {
     /// With a shard of the runtime that it belongs to, once it belongs to one.
     Unarmed(Option<TimerShard>),
+    /// A poll with this waker has found it elapsed. Programs count on a `reset` to wake that again, with no poll.
+    Finished(TimerShard, Waker),
     Armed(Timer),
     /// In the runtime that it belongs to, and in another that polls it. Either may be idle for good.
     ArmedTwice(Box<[Timer; 2]>),
@@ -89,10 +91,9 @@ impl Alarm {
         }
     }
 
-    /// Sets a new deadline, which is armed by the next poll.
-    pub(super) fn set(&mut self, deadline: Instant) {
-        self.disarm();
-        (self.deadline, self.phase) = (deadline, Phase::Unchecked);
+    /// Changes what [`deadline`](Self::deadline) says, for a caller that will `reset` it before the next poll.
+    pub(super) fn announce(&mut self, deadline: Instant) {
+        self.deadline = deadline;
     }
 
     /// Sets a new deadline and arms it. A task that waits for the old one is woken at the new one, with no poll in
@@ -108,10 +109,15 @@ impl Alarm {
                 return;
             }
         }
-        self.set(deadline);
+        let waker = self.disarm();
+        (self.deadline, self.phase) = (deadline, Phase::Unchecked);
         // Without a runtime, that is left to the first poll.
         if let Binding::Unarmed(Some(_)) = self.binding {
-            self.arm(Waker::noop());
+            self.arm(waker.as_ref().unwrap_or(Waker::noop()));
+        }
+        match (waker, self.phase) {
+            (Some(waker), Phase::Elapsed) => waker.wake(),
+            (waker, _) => drop(waker),
         }
     }
 
@@ -121,12 +127,20 @@ impl Alarm {
         if !budget::is_spent() {
             ready!(self.poll_uncharged(cx.waker()));
         }
-        budget::charge(cx.waker())
+        ready!(budget::charge(cx.waker()));
+        self.disarm();
+        if let Binding::Unarmed(Some(home)) =
+            mem::replace(&mut self.binding, Binding::Unarmed(None))
+        {
+            self.binding = Binding::Finished(home, cx.waker().clone());
+        }
+        Poll::Ready(())
     }
 
     pub(super) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
         let state = match &mut self.binding {
             Binding::Unarmed(_) if matches!(self.phase, Phase::Elapsed) => return Poll::Ready(()),
+            Binding::Finished(..) => return Poll::Ready(()),
             Binding::Unarmed(_) => None,
             Binding::Armed(timer) => Some(timer.poll(waker)),
             Binding::ArmedTwice(timers) => (timers.iter_mut().map(|timer| timer.poll(waker)))
@@ -140,7 +154,8 @@ impl Alarm {
                 self.phase = Phase::Elapsed;
             }
             Some(TimerState::ShutDown) => {
-                self.set(self.deadline);
+                self.disarm();
+                self.phase = Phase::Unchecked;
                 self.arm(waker);
             }
             None => self.arm(waker),
@@ -224,16 +239,20 @@ impl Alarm {
         shard.arm(firing, waker)
     }
 
+    /// Returns the waker that it kept when it finished.
     #[inline]
-    fn disarm(&mut self) {
+    fn disarm(&mut self) -> Option<Waker> {
         self.withdraw_note();
-        self.binding = Binding::Unarmed(
-            match mem::replace(&mut self.binding, Binding::Unarmed(None)) {
-                Binding::Unarmed(home) => home,
-                Binding::Armed(timer) => Some(timer.into_shard()),
-                Binding::ArmedTwice(timers) => (*timers).into_iter().next().map(Timer::into_shard),
-            },
-        );
+        let (home, waker) = match mem::replace(&mut self.binding, Binding::Unarmed(None)) {
+            Binding::Unarmed(home) => (home, None),
+            Binding::Finished(home, waker) => (Some(home), Some(waker)),
+            Binding::Armed(timer) => (Some(timer.into_shard()), None),
+            Binding::ArmedTwice(timers) => {
+                ((*timers).into_iter().next().map(Timer::into_shard), None)
+            }
+        };
+        self.binding = Binding::Unarmed(home);
+        waker
     }
 
     #[inline]
@@ -248,7 +267,7 @@ impl Binding {
     #[inline]
     fn timers(&self) -> &[Timer] {
         match self {
-            Binding::Unarmed(_) => &[],
+            Binding::Unarmed(_) | Binding::Finished(..) => &[],
             Binding::Armed(timer) => std::slice::from_ref(timer),
             Binding::ArmedTwice(timers) => &**timers,
         }
@@ -257,7 +276,7 @@ impl Binding {
     #[inline]
     fn timers_mut(&mut self) -> &mut [Timer] {
         match self {
-            Binding::Unarmed(_) => &mut [],
+            Binding::Unarmed(_) | Binding::Finished(..) => &mut [],
             Binding::Armed(timer) => std::slice::from_mut(timer),
             Binding::ArmedTwice(timers) => &mut **timers,
         }

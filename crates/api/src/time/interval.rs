@@ -18,6 +18,8 @@ const TOLERANCE: Duration = Duration::from_millis(5);
 #[derive(Debug)]
 pub struct Interval {
     next: Alarm,
+    /// Whether `next` has fired, and only announces the next tick. An interval that nobody polls arms no timer.
+    has_ticked: bool,
     period: Duration,
     missed_tick_behavior: MissedTickBehavior,
 }
@@ -58,6 +60,7 @@ pub fn interval_at(start: Instant, period: Duration) -> Interval {
     assert!(!period.is_zero(), "an interval's `period` must be non-zero");
     Interval {
         next: Alarm::at(start),
+        has_ticked: false,
         period,
         missed_tick_behavior: MissedTickBehavior::default(),
     }
@@ -73,10 +76,14 @@ impl Interval {
 
     /// Polls for the next tick. Only the latest caller is woken.
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
-        ready!(self.next.poll(cx));
         let due = self.next.deadline();
+        if self.has_ticked {
+            self.reset_at(due);
+        }
+        ready!(self.next.poll(cx));
+        self.has_ticked = true;
         let behavior = self.missed_tick_behavior;
-        self.next.set(behavior.tick_after(due, self.period));
+        self.next.announce(behavior.tick_after(due, self.period));
         Poll::Ready(due)
     }
 
@@ -97,6 +104,7 @@ impl Interval {
 
     /// Puts the next tick at `deadline`. Later ticks count from there.
     pub fn reset_at(&mut self, deadline: Instant) {
+        self.has_ticked = false;
         self.next.reset(deadline);
     }
 

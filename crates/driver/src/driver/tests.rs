@@ -66,7 +66,7 @@ fn an_event_for_a_removed_source_does_not_reach_its_successor() {
     drop(far);
     let mut poller = driver.0.poller.lock();
     let poller = poller.as_mut().unwrap();
-    poller.wait(Some(PATIENCE));
+    poller.wait(&driver.0.sources, Some(PATIENCE));
     drop(removed);
     let (successor, _far) = socket(&driver);
     poller.deliver(&driver.0.sources, &mut Vec::new());

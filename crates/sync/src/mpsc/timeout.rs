@@ -19,7 +19,7 @@ pub type Timer = fn(Duration) -> Sleep;
 pub type Sleep = SmallBox<dyn Future<Output = ()> + Send + Sync, SleepRoom>;
 
 /// See [`Sleep`].
-pub type SleepRoom = [u64; 6];
+pub type SleepRoom = [u64; 7];
 
 /// A [`channel`](super::channel) on which [`Sender::send_timeout`] can wait.
 #[track_caller]

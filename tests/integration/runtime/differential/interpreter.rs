@@ -18,7 +18,7 @@ use super::tokio::task::{self, JoinHandle, JoinSet};
 use super::tokio::time::{self, Instant};
 use super::{files, tokio};
 
-/// On the paused clock. The milliseconds between two ticks are for steps that must run [alone](World::be_alone).
+/// On the paused clock. The milliseconds between two ticks are for steps that must run [alone](World::alone).
 const TICK: Duration = Duration::from_secs(100);
 
 /// Bounds what nested loops do.
@@ -166,17 +166,24 @@ impl World {
         *self.start.get().unwrap() + TICK * (latest as u32 + u32::from(ticks))
     }
 
-    /// Waits for an instant at which nothing else happens. What another thread does for the caller then takes no
-    /// time on the paused clock, and so Tokio agrees with itself.
-    async fn be_alone(&self) {
-        while self.flavor == Flavor::OneThread {
-            let instant = self.tick(0)
-                + Duration::from_millis(1) * (1 + self.times_alone.fetch_add(1, Relaxed));
-            time::sleep_until(instant).await;
-            if Instant::now() == instant {
-                break;
+    /// Runs `work`, which needs other threads, so that Tokio agrees with itself: at an instant of the paused clock at
+    /// which nothing else happens, and as a task, so that nobody sees how often it is pending.
+    async fn alone<T: Send + 'static>(
+        self: Arc<Self>,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        let task = task::spawn(async move {
+            while self.flavor == Flavor::OneThread {
+                let millis = 1 + self.times_alone.fetch_add(1, Relaxed);
+                let instant = self.tick(0) + Duration::from_millis(millis.into());
+                time::sleep_until(instant).await;
+                if Instant::now() == instant {
+                    break;
+                }
             }
-        }
+            work.await
+        });
+        task.await.unwrap()
     }
 }
 
@@ -224,6 +231,18 @@ impl Strand {
     async fn step(&mut self, step: &Step, number: u32) {
         let world = self.world.clone();
         let channel = |which: &bool| &world.channels[usize::from(*which)];
+        // With no budget left, Tokio takes a free lock or room before it yields, which can deadlock, and moves a
+        // set's result to the back. filch does neither.
+        let differs_without_budget = matches!(
+            step,
+            Step::Send(_)
+                | Step::Ask(_)
+                | Step::JoinNextOfSet
+                | Step::Nested(Nest::Lock | Nest::Read | Nest::Write | Nest::Acquire(_), _)
+        );
+        if differs_without_budget && !task::coop::has_budget_remaining() {
+            task::yield_now().await;
+        }
         match step {
             Step::Yield => task::yield_now().await,
             Step::WakeSelf => {
@@ -303,12 +322,11 @@ impl Strand {
                 self.record(name);
             }
             Step::BlockingJob => {
-                world.be_alone().await;
-                let (world, name) = (world.clone(), self.name.clone());
-                let job = task::spawn_blocking(move || world.record(&name, "job".into()));
-                job.await.unwrap();
-                // Whether that was pending decides how much budget is left.
-                task::yield_now().await;
+                let (theirs, name) = (world.clone(), self.name.clone());
+                let job = async {
+                    task::spawn_blocking(move || theirs.record(&name, "job".into())).await
+                };
+                world.clone().alone(job).await.unwrap();
             }
             Step::CleanUpOnDrop => self.cleans_up = true,
             Step::SpawnEndless => {
@@ -320,18 +338,17 @@ impl Strand {
                 });
             }
             Step::File(which, steps) => {
-                world.be_alone().await;
-                let is_pool = world.flavor == Flavor::Pool;
-                let owner = if is_pool {
-                    self.name.replace('.', "-")
-                } else {
-                    String::new()
-                };
+                let (is_pool, steps) = (world.flavor == Flavor::Pool, steps.clone());
+                let owner = is_pool
+                    .then(|| self.name.replace('.', "-"))
+                    .unwrap_or_default();
                 let folder = world.folder.get_or_init(|| tempfile::tempdir().unwrap());
                 let path = folder.path().join(format!("{owner}{which}"));
-                let results = files::run(&path, steps, is_pool).await.unwrap();
-                self.record(results);
-                task::yield_now().await;
+                let results = world
+                    .clone()
+                    .alone(async move { files::run(&path, &steps, is_pool).await })
+                    .await;
+                self.record(results.unwrap());
             }
             Step::Nested(nest, body) => self.nest(*nest, body).await,
             Step::Select(a, b) => {
