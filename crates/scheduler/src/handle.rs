@@ -1,8 +1,8 @@
 //! A runtime: an executor, the blocking pool, the threads and the observers. It only puts them together.
 
 use std::num::NonZeroU64;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -16,7 +16,7 @@ use crate::observe::timeline::Timeline;
 use crate::observe::{Census, Observers, WorkerCounts};
 use crate::pool::{Pool, WorkerQueues};
 use crate::threads::Threads;
-use crate::{Config, Flavor, context};
+use crate::{Config, Flavor, clock, context};
 
 /// The parts of one runtime.
 pub struct Runtime {
@@ -25,6 +25,7 @@ pub struct Runtime {
     flavor: Flavor,
     pub(crate) executor: Executor,
     blocking: Arc<BlockingPool>,
+    shutdown_began: OnceLock<clock::Instant>,
     threads: Arc<Threads>,
     pub(crate) observers: Arc<Observers>,
     #[cfg_attr(not(feature = "driver"), expect(dead_code, reason = "it is empty"))]
@@ -110,6 +111,7 @@ impl Runtime {
                     config.keep_alive,
                     threads.clone(),
                 ),
+                shutdown_began: OnceLock::new(),
                 name: config.name,
                 flavor: config.flavor,
                 executor,
@@ -163,7 +165,7 @@ impl Runtime {
     /// the caller is one of the tasks, whose destructors may have cleaning up to do.
     pub fn spawn_blocking(&self, job: Runnable) {
         self.observers.record_spawn(&job);
-        if let Err(job) = self.blocking.spawn(job, self.is_runners_thread()) {
+        if let Err(job) = self.blocking.spawn(job, self.is_pools_thread()) {
             self.cancel(SpawnError::Refused(job));
         }
     }
@@ -175,11 +177,12 @@ impl Runtime {
     ///
     /// If the runtime belongs to another thread.
     pub fn shut_down(&self, timeout: Option<Duration>) {
-        self.blocking.close();
+        self.shutdown_began.get_or_init(clock::now);
         match &self.executor {
             Executor::Pool(pool) => pool.begin_shutdown(),
-            Executor::Local(local) => self.within(|| local.shut_down()),
+            Executor::Local(local) => self.within(|| local.shut_down(self.is_simulated())),
         }
+        self.blocking.close();
         if !context::is_runner() && !self.threads.owns_this_thread() {
             self.threads.join_all(timeout);
         }
@@ -187,6 +190,13 @@ impl Runtime {
             .into_iter()
             .for_each(|timeline| timeline.save());
         memory::release_reserve();
+    }
+
+    /// For how long its shutdown has been waiting for the caller, if that is a blocking job of its own, or is in
+    /// `block_in_place`.
+    pub fn shutdown_has_waited(&self) -> Option<Duration> {
+        let began = self.shutdown_began.get()?;
+        (self.threads.owns_this_thread() && !context::is_runner()).then(|| clock::now() - *began)
     }
 
     /// Runs `body` with this runtime current.
@@ -217,11 +227,8 @@ impl Runtime {
         worker.map_or(0, |index| index + 1)
     }
 
-    fn is_runners_thread(&self) -> bool {
-        match &self.executor {
-            Executor::Pool(pool) => pool.with_own_worker(|worker| worker.is_some()),
-            Executor::Local(local) => local.is_driven_by_this_thread(),
-        }
+    fn is_pools_thread(&self) -> bool {
+        matches!(&self.executor, Executor::Pool(pool) if pool.with_own_worker(|worker| worker.is_some()))
     }
 
     /// Whether its clock stands still.

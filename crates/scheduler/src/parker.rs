@@ -81,12 +81,14 @@ impl Parker {
         self.parks_until_spin.store(until_spin, Relaxed);
     }
 
-    /// Parks by calling `wait`, which an interrupt of `place` must end.
-    pub(crate) fn park_in(&self, place: Arc<dyn Interrupt>, wait: impl FnOnce()) {
-        if !matches!(self.replace(State::In(place)), State::Unparked) {
+    /// Parks by calling `wait`, which an interrupt of `place` must end. Returns whether it had to.
+    pub(crate) fn park_in(&self, place: Arc<dyn Interrupt>, wait: impl FnOnce()) -> bool {
+        let waits = !matches!(self.replace(State::In(place)), State::Unparked);
+        if waits {
             wait();
         }
         self.replace(State::Awake);
+        waits
     }
 
     pub(crate) fn unpark(&self) {

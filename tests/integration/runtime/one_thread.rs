@@ -94,6 +94,22 @@ fn main_keeps_up_with_a_thousand_busy_senders() {
 }
 
 #[test]
+fn the_destructors_of_tasks_may_block_while_the_runtime_is_dropped() {
+    let (runtime, (sender, mut receiver)) = (one_thread(), mpsc::channel(2));
+    let guard = crate::support::on_drop(move || {
+        sender.blocking_send(1).unwrap();
+        let job = filch::task::spawn_blocking(|| 2);
+        sender
+            .blocking_send(one_thread().block_on(job).unwrap())
+            .unwrap();
+    });
+    runtime.spawn(async move { (std::future::pending::<()>().await, guard).0 });
+    runtime.block_on(yield_now());
+    drop(runtime);
+    assert_eq!([receiver.try_recv(), receiver.try_recv()], [Ok(1), Ok(2)]);
+}
+
+#[test]
 fn a_dump_has_the_tasks_of_each_of_many_live_local_sets_and_of_no_dropped_one() {
     let runtime = one_thread();
     let mut sets = Vec::new();

@@ -96,6 +96,24 @@ fn a_sleep_that_is_reset_after_it_has_finished_wakes_its_task_with_no_poll() {
 }
 
 #[test]
+fn a_blocking_job_that_loops_on_a_timer_does_not_hold_up_shutdown() {
+    for period in [SOON, 100 * PATIENCE] {
+        finishes(move || {
+            let runtime = runtime(1);
+            let endless = runtime.spawn_blocking(move || {
+                loop {
+                    filch::block_on(sleep(period));
+                }
+            });
+            let brief = runtime.spawn_blocking(|| filch::block_on(sleep(SOON)));
+            drop(runtime);
+            assert!(endless.join().unwrap_err().is_panic());
+            brief.join().unwrap();
+        });
+    }
+}
+
+#[test]
 fn a_time_out_of_next_to_no_time_lets_a_read_get_the_bytes_that_are_waiting() {
     use std::io::Write;
 

@@ -286,8 +286,8 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// `InvalidInput` for a bad setting or environment variable, and the system's error if a thread or
-    /// the driver cannot be started.
+    /// `InvalidInput` for a bad setting or environment variable, and the system's error if a thread
+    /// cannot be started.
     pub fn build(&mut self) -> io::Result<Runtime> {
         if self.is_current_thread {
             self.start_local(Flavor::CurrentThread).map(Runtime::owning)

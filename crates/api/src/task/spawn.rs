@@ -106,8 +106,8 @@ where
 /// Runs a function that blocks on a separate pool of threads.
 ///
 /// The pool grows as needed, up to [`max_blocking_threads`](crate::runtime::Builder::max_blocking_threads),
-/// and shrinks when idle. A job that has started cannot be aborted. Shutdown waits for it, and runs those for
-/// which the pool has room. If the pool has no thread and cannot start one, the handle reports a panic whose message gives the cause.
+/// and shrinks when idle. A job that has started cannot be aborted. Shutdown waits for it, and runs those that are
+/// queued. If the pool has no thread and cannot start one, the handle reports a panic whose message gives the cause.
 ///
 /// # Examples
 ///

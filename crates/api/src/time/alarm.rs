@@ -20,6 +20,9 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 /// first. Programs count on that, as in `timeout(Duration::ZERO, read)`, since Tokio rounds deadlines up by as much.
 const JUST_PASSED: Duration = Duration::from_millis(1);
 
+/// For how long after the start of a shutdown the runtime's blocking jobs can still use timers.
+const LAST_TIMERS: Duration = Duration::from_secs(1);
+
 pub(super) struct Alarm {
     deadline: Instant,
     /// The line that made it.
@@ -198,6 +201,7 @@ impl Alarm {
             }) = armed
             {
                 visited.next();
+                self.refuse_to_hold_up_shutdown();
                 armed = self.arm_in(fallback(shard_of), waker);
             }
         }
@@ -214,6 +218,18 @@ impl Alarm {
                 Binding::Unarmed(Some(shard))
             }
         };
+    }
+
+    /// A blocking job that loops on a timer would keep its runtime's drop waiting for ever. On Tokio a panic ends it.
+    #[cold]
+    fn refuse_to_hold_up_shutdown(&self) {
+        let waited =
+            filch_scheduler::context::with_current(|runtime| runtime?.shutdown_has_waited());
+        let left = self.deadline - Instant::now();
+        assert!(
+            waited.is_none_or(|waited| waited.saturating_add(left) <= LAST_TIMERS),
+            "this blocking job's runtime is shutting down, and will not wait for its timer"
+        );
     }
 
     #[inline]

@@ -6,9 +6,10 @@
 //! [`Duration::MAX`], means 30 years, which a paused clock can reach. In a simulation it means never.
 //!
 //! A timer can be made anywhere. It belongs to the runtime in which it was made, or else to the one in which it is
-//! first polled, which is the default runtime on a thread that has none. Polled in another runtime, it fires as soon
-//! as either of the two is at work. If its runtime shuts down, the timer's task is woken, and the next poll binds it
-//! afresh with the same deadline.
+//! first polled, which is the default runtime on a thread that has none. One that is made in one runtime and first
+//! polled in another fires as soon as either is at work. If its runtime shuts down, the timer's task is woken, and
+//! the next poll binds it afresh with the same deadline. But in one of that runtime's own blocking jobs, which the
+//! shutdown waits for, a timer panics if it would end more than a second after the shutdown began.
 //!
 //! ```
 //! use filch::time::{Duration, sleep, timeout};

@@ -118,9 +118,12 @@ impl DriverLock {
 }
 
 impl DriverGuard<'_> {
-    /// Parks in a turn.
+    /// Parks in a turn. One that is unparked already takes a turn all the same, or else a stream of wakes from
+    /// another thread would keep every event out.
     pub(crate) fn park(&self, parker: &Parker, timeout: Option<Duration>, woken: &mut Woken) {
-        parker.park_in(self.driver.clone(), || self.turn(timeout, woken));
+        if !parker.park_in(self.driver.clone(), || self.turn(timeout, woken)) {
+            self.turn(Some(Duration::ZERO), woken);
+        }
     }
 
     fn turn(&self, timeout: Option<Duration>, woken: &mut Woken) {
@@ -173,5 +176,47 @@ impl Woken {
 impl From<Vec<Waker>> for Woken {
     fn from(wakers: Vec<Waker>) -> Self {
         Self { wakers, timers: 0 }
+    }
+}
+
+#[cfg(all(test, not(filch_loom)))]
+mod tests {
+    use super::*;
+
+    /// Has an event at every turn.
+    struct Busy;
+
+    impl Interrupt for Busy {
+        fn interrupt(&self) {}
+    }
+
+    impl Driver for Busy {
+        fn turn(&self, timeout: Option<Duration>, woken: &mut Vec<Waker>) -> usize {
+            assert_eq!(timeout, Some(Duration::ZERO), "it would block");
+            woken.push(Waker::noop().clone());
+            0
+        }
+
+        fn has_sources(&self) -> bool {
+            true
+        }
+
+        fn has_due_timer(&self, _: Instant) -> bool {
+            false
+        }
+
+        fn shut_down(&self, _: &mut Vec<Waker>) {}
+    }
+
+    #[test]
+    fn a_runner_that_is_unparked_before_it_parks_still_gets_its_events() {
+        let (driver, parker, mut woken) = (
+            DriverLock::new(Arc::new(Busy)),
+            Parker::default(),
+            Woken::default(),
+        );
+        parker.unpark();
+        driver.try_lock().unwrap().park(&parker, None, &mut woken);
+        assert_eq!(woken.len(), 1);
     }
 }

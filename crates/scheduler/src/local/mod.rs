@@ -250,10 +250,13 @@ impl LocalExecutor {
     }
 
     /// Drops every task, and then stops the driver. Nobody may be driving it.
-    pub(crate) fn shut_down(&self) {
+    ///
+    /// The thread keeps its role, so that destructors may block if it may. In a simulation they never may.
+    pub(crate) fn shut_down(&self, is_simulated: bool) {
         self.assert_at_home();
         if self.queue.close() {
-            let _runner = self.become_runner();
+            let _runner = is_simulated.then(|| self.become_runner());
+            let _at_work = (self.stats().start_work(), budget::suspend());
             self.queue.cancel_all(&self.owner, self.stats());
             let mut woken = Woken::default();
             self.driver.shut_down(&mut woken);
