@@ -10,7 +10,7 @@ use filch::io::{AsyncReadExt, AsyncWriteExt};
 use filch::process::{Child, Command};
 use futures::{FutureExt, future};
 
-use crate::support::{eventually, finishes, runtime};
+use crate::support::{eventually, finishes, in_child_process, runtime};
 
 fn run(body: impl Future<Output = ()> + Send + 'static) {
     finishes(|| runtime(2).block_on(body));
@@ -150,18 +150,20 @@ fn a_dropped_child_runs_on_and_is_reaped() {
 
 #[test]
 fn a_child_is_reaped_after_its_runtime_has_shut_down() {
-    for kill_on_drop in [false, true] {
-        let runtime = runtime(1);
-        let mut child = runtime.block_on(async { cat(kill_on_drop) });
-        let (id, stdin) = (child.id().unwrap(), child.stdin.take());
-        runtime.spawn(async move { child.wait().await });
-        drop(runtime);
-        if !kill_on_drop {
-            assert!(exists(id));
-            drop(stdin);
+    in_child_process(&[], || {
+        for kill_on_drop in [false, true] {
+            let runtime = runtime(1);
+            let mut child = runtime.block_on(async { cat(kill_on_drop) });
+            let (id, stdin) = (child.id().unwrap(), child.stdin.take());
+            runtime.spawn(async move { child.wait().await });
+            drop(runtime);
+            if !kill_on_drop {
+                assert!(exists(id));
+                drop(stdin);
+            }
+            eventually(|| !exists(id));
         }
-        eventually(|| !exists(id));
-    }
+    });
 }
 
 #[test]

@@ -10,7 +10,8 @@ use filch::runtime::{Builder, LocalOptions};
 use filch::signal::ctrl_c;
 use filch::signal::unix::{SignalKind, signal};
 use filch::time::{Duration, Instant, sleep};
-use futures::{FutureExt, poll};
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt, poll};
 
 use crate::support::{in_child_process, runtime};
 
@@ -60,6 +61,36 @@ fn a_stream_hears_only_its_kind_from_its_start_and_a_burst_as_one() {
         for stream in [&mut hangups, &mut other_kind, &mut latecomer] {
             assert_eq!(stream.recv().now_or_never(), None);
         }
+    });
+}
+
+#[test]
+fn on_one_thread_a_new_stream_hears_a_signal_that_nobody_has_noticed() {
+    in_child_process(&[], || {
+        let kind = SignalKind::user_defined1();
+        let runtime = Builder::new_current_thread().build().unwrap();
+        runtime.block_on(async {
+            drop(signal(kind).unwrap());
+            raise(kind);
+            assert_eq!(signal(kind).unwrap().recv().await, Some(()));
+            assert_eq!(signal(kind).unwrap().recv().now_or_never(), None);
+        });
+    });
+}
+
+#[test]
+fn a_stream_that_waits_outside_every_runtime_outlives_the_one_that_made_it() {
+    in_child_process(&[], || {
+        let (kind, maker) = (SignalKind::user_defined1(), runtime(1));
+        let mut stream = maker.block_on(async { signal(kind) }).unwrap();
+        let send = async {
+            drop(maker);
+            raise(kind);
+        };
+        // Unlike `join!`, this polls the stream again only if it is woken.
+        let mut waits = FuturesUnordered::from_iter([stream.recv()]);
+        let (heard, ()) = futures::executor::block_on(futures::future::join(waits.next(), send));
+        assert_eq!(heard, Some(Some(())));
     });
 }
 

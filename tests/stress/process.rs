@@ -66,8 +66,10 @@ pub(crate) async fn signals(program: &mut Program, fuel: usize) -> Option<()> {
     Some(())
 }
 
-/// Starts the thread that carries signals, which stays.
+/// Opens the sockets that carry signals, which stay.
 pub(crate) fn catch_signals() {
+    let default_runtime = filch::runtime::Handle::current();
+    let _entered = default_runtime.enter();
     for kind in SIGNALS {
         drop(signal(kind).unwrap());
     }

@@ -13,6 +13,7 @@ use filch::runtime::{Builder, LocalRuntime};
 use filch::signal::unix::{SignalKind, signal};
 
 use super::{Limit, holdings};
+use crate::processes::{cat, exists};
 use crate::support::{eventually, in_child_process, runtime};
 
 /// Runs `body` with only `count` descriptors left.
@@ -74,20 +75,58 @@ fn a_child_is_either_not_started_or_can_be_awaited() {
         echo.arg("heard");
         let run = || runtime.block_on(async { echo.output().await });
         // With so few left, a wait falls back on the socket that carries signals, which stays.
-        let _opens_it = signal(SignalKind::child()).unwrap();
+        let _opens_it = runtime.block_on(async { signal(SignalKind::child()) });
         assert_eq!(run_out_at_each(run).stdout, b"heard\n");
     });
 }
 
 #[test]
-fn a_signal_can_be_caught_after_a_failed_attempt() {
+fn a_signal_is_heard_with_no_descriptor_to_spare() {
     in_child_process(&[], || {
         let runtime = runtime(1);
-        let _entered = runtime.enter();
-        let mut stream = run_out_at_each(|| signal(SignalKind::user_defined1()));
-        // SAFETY: `raise` has no preconditions, and the signal has a handler.
-        assert_eq!(unsafe { libc::raise(libc::SIGUSR1) }, 0);
-        assert_eq!(filch::block_on(stream.recv()), Some(()));
+        let hear = || async {
+            let mut stream = signal(SignalKind::user_defined1()).unwrap();
+            // SAFETY: `raise` has no preconditions, and the signal has a handler.
+            let raise = async { unsafe { libc::raise(libc::SIGUSR1) } };
+            assert_eq!(futures::join!(stream.recv(), raise), (Some(()), 0));
+        };
+        for spare in 0..8 {
+            with_spare(spare, || runtime.block_on(hear()));
+        }
+    });
+}
+
+#[test]
+fn a_child_is_awaited_and_reaped_with_no_descriptor_to_spare() {
+    in_child_process(&[], || {
+        for spare in 0..4 {
+            let runtime = runtime(1);
+            let [mut awaited, mut dropped] = runtime.block_on(async { [cat(false), cat(false)] });
+            let (id, inputs) = (
+                dropped.id().unwrap(),
+                [awaited.stdin.take(), dropped.stdin.take()],
+            );
+            with_spare(spare, || {
+                runtime.block_on(async {
+                    let (status, ()) =
+                        futures::join!(awaited.wait(), async { drop((dropped, inputs)) });
+                    assert!(status.unwrap().success());
+                });
+                eventually(|| !exists(id));
+            });
+        }
+    });
+}
+
+#[test]
+fn registering_a_descriptor_needs_no_other() {
+    in_child_process(&[], || {
+        runtime(1).block_on(async {
+            let _starts_the_driver = UnixStream::pair().unwrap();
+            let (reader, _writer) = io::pipe().unwrap();
+            // SAFETY: the `AsyncFd` owns the descriptor.
+            with_spare(0, || unsafe { AsyncFd::register(reader) }).unwrap();
+        });
     });
 }
 

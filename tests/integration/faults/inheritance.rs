@@ -21,7 +21,7 @@ use crate::processes::{cat, exists};
 use crate::support::{eventually, in_child_process, in_prepared_child_process, runtime};
 
 /// Runs `body` in a process of which every thread blocks `number`.
-fn with_blocked(number: libc::c_int, body: impl FnOnce()) {
+pub(super) fn with_blocked(number: libc::c_int, body: impl FnOnce()) {
     let block = move || {
         // SAFETY: all zeroes is a valid set, and the old mask may be null.
         unsafe {
@@ -53,7 +53,7 @@ fn in_fork(body: impl FnOnce()) {
     }
 }
 
-fn signal_this_process(kind: SignalKind) {
+pub(super) fn signal_this_process(kind: SignalKind) {
     // SAFETY: the calls take no pointer.
     assert_eq!(unsafe { libc::kill(libc::getpid(), kind.into()) }, 0);
 }
@@ -185,7 +185,7 @@ fn a_signal_is_heard_through_a_mask() {
 fn children_can_be_awaited_after_a_fork() {
     in_child_process(&[], || {
         await_and_reap_children();
-        // The reaper is at work when the process forks.
+        // A dropped child is still running when the process forks.
         let _stdin = runtime(1).block_on(async { cat(false).stdin.take() });
         in_fork(await_and_reap_children);
     });

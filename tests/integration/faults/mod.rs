@@ -4,6 +4,7 @@ mod descriptors;
 mod file_size;
 mod inheritance;
 mod interruptions;
+mod one_thread;
 pub(crate) mod refusals;
 mod resets;
 mod threads;

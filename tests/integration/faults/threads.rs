@@ -133,16 +133,15 @@ fn a_write_with_no_thread_to_do_it_is_reported_or_done() {
 }
 
 #[test]
-fn a_child_needs_no_thread_and_a_dropped_one_is_reaped_once_there_can_be_one() {
+fn a_child_needs_no_thread_to_be_awaited_or_reaped() {
     with_large_stacks(|| {
         let runtime = runtime(1);
         let run = || runtime.block_on(async { Command::new("true").status().await });
-        let limit = room_for_threads(0);
+        let _limit = room_for_threads(0);
         assert!(run().unwrap().success());
         let mut dropped = runtime.block_on(async { cat(false) });
         let (id, stdin) = (dropped.id().unwrap(), dropped.stdin.take());
-        drop((dropped, stdin, limit));
-        assert!(run().unwrap().success());
+        drop((dropped, stdin));
         eventually(|| !exists(id));
     });
 }

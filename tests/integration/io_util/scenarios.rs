@@ -62,7 +62,8 @@ pub(crate) fn reading(rng: &mut Rng, log: &mut Vec<String>) {
             4 => outcome("read_i32", polls, reader.read_i32()),
             5 => outcome("read_u128_le", polls, reader.read_u128_le()),
             6 => outcome("read_until", polls, reader.read_until(b'c', &mut vec)),
-            7 => outcome("read_line", polls, reader.read_line(&mut text)),
+            // If this is cancelled, Tokio loses the text, and we do not.
+            7 => outcome("read_line", ENOUGH, reader.read_line(&mut text)),
             8 => {
                 let available = poll_up_to(polls, reader.fill_buf())
                     .and_then(Result::ok)

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
 use std::sync::mpsc;
 
-use filch::net::{TcpListener, TcpStream, ToSocketAddrs, lookup_host};
+use filch::net::{TcpListener, TcpStream, ToSocketAddrs, UdpSocket, lookup_host};
 use filch::runtime::Builder;
 
 use super::{ANY_PORT, must_wait, refusing_port, run};
@@ -24,14 +24,14 @@ fn every_form_of_an_address_is_understood() {
         assert_eq!(found((ip, port)).await, [addr]);
         assert_eq!(found((IpAddr::from(ip), port)).await, [addr]);
         assert_eq!(found(&[addr, addr][..]).await, [addr, addr]);
-        assert_eq!(found(" 127.0.0.1:80\n").await, [addr]);
+        assert_eq!(found("127.0.0.1:80").await, [addr]);
         assert_eq!(found(addr.to_string()).await, [addr]);
         assert_eq!(found((ip.to_string(), port)).await, [addr]);
         let v6 = SocketAddr::from((Ipv6Addr::LOCALHOST, port));
         assert_eq!(found("[::1]:80").await, [v6]);
         assert_eq!(found(("::1", port)).await, [v6]);
         assert!(found("localhost:80").await.contains(&addr));
-        assert!(found((" localhost ", port)).await.contains(&addr));
+        assert!(found(("localhost", port)).await.contains(&addr));
         Ok(())
     });
 }
@@ -49,6 +49,30 @@ fn a_bad_address_is_named_in_the_error() {
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
         Ok(())
     });
+}
+
+/// In a simulation, since a real resolver would ask the network about these names.
+#[test]
+fn spaces_around_an_address_are_an_error() {
+    filch::sim::run(0, async {
+        let listener = TcpListener::bind("127.0.0.1:80").await.unwrap();
+        let udp = UdpSocket::bind(ANY_PORT).await.unwrap();
+        TcpStream::connect(listener.local_addr().unwrap())
+            .await
+            .unwrap();
+        for padded in [" 127.0.0.1:80", "127.0.0.1:80\n", " localhost:80"] {
+            assert!(lookup_host(padded).await.is_err());
+            TcpStream::connect(padded).await.unwrap_err();
+            UdpSocket::bind(padded.to_owned()).await.unwrap_err();
+            udp.send_to(b"x", padded).await.unwrap_err();
+            udp.connect(padded).await.unwrap_err();
+        }
+        for padded in [" 127.0.0.1", "127.0.0.1\t", "localhost "] {
+            TcpStream::connect((padded, 80)).await.unwrap_err();
+            TcpListener::bind((padded.to_owned(), 0)).await.unwrap_err();
+        }
+    })
+    .unwrap();
 }
 
 #[test]

@@ -204,3 +204,30 @@ fn new_asks_only_for_a_raw_descriptor_as_in_tokio() {
         Ok(())
     });
 }
+
+/// Closing any descriptor of a file releases the process's POSIX locks on it.
+#[test]
+fn a_registered_descriptor_is_not_duplicated() {
+    run(1, async {
+        let (reader, _writer) = pipe()?;
+        // SAFETY: `reader` keeps the descriptor open.
+        let fd = unsafe { AsyncFd::register(reader.as_raw_fd()) }?;
+        assert_eq!(fd.as_fd().as_raw_fd(), reader.as_raw_fd());
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_descriptor_can_be_registered_twice() {
+    run(1, async {
+        let (reader, mut writer) = pipe()?;
+        // SAFETY: `reader` keeps the descriptor open.
+        let register = || unsafe { AsyncFd::register(reader.as_raw_fd()) };
+        let (first, second) = (register()?, register()?);
+        drop(first);
+        writer.write_all(b"a")?;
+        assert!(second.readable().await?.ready().is_readable());
+        Ok(())
+    });
+}

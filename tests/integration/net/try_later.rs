@@ -159,3 +159,33 @@ fn a_datagram_that_can_never_be_sent_is_an_error() {
         Ok(())
     });
 }
+
+#[test]
+fn connecting_gives_up_on_a_listener_that_never_accepts() {
+    run(1, async {
+        let folder = tempfile::tempdir()?;
+        let (path, socket) = (folder.path().join("socket"), UnixSocket::new_stream()?);
+        socket.bind(&path)?;
+        let _listener = socket.listen(0)?;
+        let _first = UnixStream::connect(&path).await?;
+        let error = UnixStream::connect(&path).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::WouldBlock);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_lasting_lack_of_buffers_is_an_error_and_leaves_the_socket_usable() {
+    run(2, async {
+        let udp = UdpSocket::bind(ANY_PORT).await?;
+        let itself = udp.local_addr()?;
+        let short_of_buffers = std::thread::spawn(move || {
+            crate::faults::refusals::refuse(libc::SYS_sendto, libc::ENOBUFS);
+            (filch::block_on(udp.send_to(b"udp", itself)), udp)
+        });
+        let (sent, udp) = filch::task::spawn_blocking(|| short_of_buffers.join().unwrap()).await?;
+        assert_eq!(sent.unwrap_err().raw_os_error(), Some(libc::ENOBUFS));
+        assert_eq!(udp.send_to(b"udp", itself).await?, 3);
+        Ok(())
+    });
+}

@@ -82,13 +82,11 @@ fn a_refusal_wakes_the_receiver_and_leaves_the_socket_usable() {
         sent?;
         assert_eq!(refused.unwrap_err().kind(), ErrorKind::ConnectionRefused);
         assert!(must_wait(socket.recv(&mut buf)).await);
-        // That left the error to whoever reads the error queue, who clears it in turn.
-        assert!(socket.ready(Interest::ERROR).await?.is_error());
+        // The error is used up, so a loop that waits for errors too does not spin.
         let would_block = || Err::<(), _>(ErrorKind::WouldBlock.into());
-        socket.try_io(Interest::ERROR, would_block).unwrap_err();
         assert!(must_wait(socket.ready(Interest::ERROR)).await);
         socket.send(b"x").await?;
-        // Nor does that take the next one from the receiver.
+        // A reader of the error queue does not take the next one from the receiver.
         socket.ready(Interest::ERROR).await?;
         socket.try_io(Interest::ERROR, would_block).unwrap_err();
         let refused = poll_fn(|cx| socket.poll_recv(cx, &mut ReadBuf::new(&mut buf))).await;
@@ -102,6 +100,33 @@ fn a_refusal_wakes_the_receiver_and_leaves_the_socket_usable() {
         peer.connect(socket.local_addr()?).await?;
         peer.send(b"ok").await?;
         assert_eq!(socket.recv(&mut buf).await?, 2);
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_receiver_leaves_a_queued_error_to_the_reader_of_the_queue() {
+    run(1, async {
+        let (socket, peer) = two_sockets().await?;
+        peer.connect(peer.local_addr()?).await?;
+        socket.connect(peer.local_addr()?).await?;
+        let (fd, on) = (std::os::fd::AsRawFd::as_raw_fd(&socket), 1_i32);
+        // SAFETY: the option is an integer, and `on` outlives the call.
+        let set = unsafe {
+            libc::setsockopt(
+                fd,
+                libc::SOL_IP,
+                libc::IP_RECVERR,
+                (&raw const on).cast(),
+                4,
+            )
+        };
+        assert_eq!(set, 0);
+        socket.send(b"x").await?;
+        socket.recv(&mut [0]).await.unwrap_err();
+        assert!(must_wait(socket.recv(&mut [0])).await);
+        assert!(!must_wait(socket.ready(Interest::ERROR)).await);
         Ok(())
     });
 }

@@ -1,15 +1,17 @@
 //! The console's events. Each test has a process of its own, and signals only that.
 
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use filch::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_logoff, ctrl_shutdown};
 use futures::FutureExt;
 use windows_sys::Win32::System::Console::{
     CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_CLOSE_EVENT, CTRL_LOGOFF_EVENT, CTRL_SHUTDOWN_EVENT,
+    SetConsoleCtrlHandler,
 };
 use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 
-use crate::support::{in_child_process, runtime};
+use crate::support::{eventually, in_child_process, runtime};
 
 /// Does what the console does: calls the process's handlers on a new thread.
 fn deliver(event: u32) {
@@ -77,5 +79,23 @@ fn ctrl_c_reaches_the_portable_future_and_every_stream() {
                 assert_eq!(stream.recv().now_or_never(), None);
             }
         });
+    });
+}
+
+#[test]
+fn ctrl_c_goes_to_the_next_handler_once_no_listener_is_left() {
+    static PASSED_ON: AtomicBool = AtomicBool::new(false);
+
+    extern "system" fn next_handler(_: u32) -> i32 {
+        PASSED_ON.store(true, SeqCst);
+        1
+    }
+
+    in_child_process(&[], || {
+        // SAFETY: the handler is a plain function that may run on any thread at any time.
+        assert_ne!(unsafe { SetConsoleCtrlHandler(Some(next_handler), 1) }, 0);
+        drop(ctrl_c().unwrap());
+        deliver(CTRL_C_EVENT);
+        eventually(|| PASSED_ON.load(SeqCst));
     });
 }

@@ -51,7 +51,7 @@ pub async fn lookup_host<T: ToSocketAddrs>(
 /// Something that stands for socket addresses: an address, a slice of them, a `"host:port"`
 /// string or a `(host, port)` pair.
 ///
-/// Spaces around a string are ignored. The trait is sealed; [`lookup_host`] yields the addresses.
+/// A string is taken as it is, so spaces around it are an error. The trait is sealed; [`lookup_host`] yields the addresses.
 pub trait ToSocketAddrs: Sealed {}
 
 mod sealed {
@@ -89,13 +89,13 @@ targets! {
     SocketAddrV4, SocketAddrV6, (IpAddr, u16), (Ipv4Addr, u16), (Ipv6Addr, u16)
         => |addr| Target::Literal(SocketAddr::from(*addr));
     &[SocketAddr] => |addrs| Target::List(addrs.to_vec());
-    str, String => |name| match name.trim().parse() {
+    str, String => |name| match name.parse() {
         Ok(addr) => Target::Literal(addr),
-        Err(_) => Target::Name(name.trim().to_owned()),
+        Err(_) => Target::Name(name.to_owned()),
     };
-    (&str, u16), (String, u16) => |pair| match pair.0.trim().parse() {
+    (&str, u16), (String, u16) => |pair| match pair.0.parse() {
         Ok(ip) => Target::Literal(SocketAddr::new(ip, pair.1)),
-        Err(_) => Target::Host(pair.0.trim().to_owned(), pair.1),
+        Err(_) => Target::Host(pair.0.to_owned(), pair.1),
     };
 }
 

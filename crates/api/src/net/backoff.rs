@@ -80,6 +80,15 @@ impl WriteBackoff {
         }
     }
 
+    /// The OS's own error, if `refusal` is for lack of buffers and no write has succeeded for long.
+    #[cold]
+    pub(super) fn lasting_cause(&self, refusal: &io::Error) -> Option<io::Error> {
+        let TryLater(cause) = refusal.get_ref()?.downcast_ref()?;
+        let lasts = cause.kind() != io::ErrorKind::WouldBlock
+            && self.state.get()?.lock().backoff.has_waited_long();
+        (cause.raw_os_error().filter(|_| lasts)).map(io::Error::from_raw_os_error)
+    }
+
     /// Makes the next pause short again.
     #[inline]
     pub(super) fn succeeded(&self) {

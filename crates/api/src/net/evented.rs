@@ -83,7 +83,9 @@ impl Evented {
         let mut backoff = Backoff::default();
         while let Err(error) = socket.connect(&addr) {
             match error.kind() {
-                io::ErrorKind::WouldBlock => backoff::pause(&mut backoff).await?,
+                io::ErrorKind::WouldBlock if !backoff.has_waited_long() => {
+                    backoff::pause(&mut backoff).await?;
+                }
                 _ => return Err(error),
             }
         }
@@ -293,7 +295,13 @@ impl Evented {
 
     /// Sees to it that the next wait lasts until the operation is worth trying again.
     fn blocked(&self, interest: Interest, event: ReadyEvent, error: &io::Error) -> io::Result<()> {
+        if let Some(cause) = self.backoff.lasting_cause(error) {
+            return Err(cause);
+        }
         self.source.clear(event);
+        if self.kind == Kind::Udp && interest.is_readable() && event.ready.is_error() {
+            self.forget_reported_error();
+        }
         if interest.is_writable() {
             // A caller's own `sendmsg` names a receiver, whose room no event announces.
             let is_unconnected = || self.socket().peer_addr().is_err();
@@ -309,6 +317,29 @@ impl Evented {
             return Err(io::Error::new(io::ErrorKind::NotConnected, cause));
         }
         Ok(())
+    }
+
+    /// A receive reports an error and uses it up, so a loop that waits for [`Interest::ERROR`] and then
+    /// receives would spin. An entry in Linux's error queue is not used up, and stays for its reader.
+    #[cold]
+    fn forget_reported_error(&self) {
+        let Ok(event) = self.source.ready_now(Interest::ERROR) else {
+            return;
+        };
+        #[cfg(all(any(target_os = "linux", target_os = "android"), not(miri)))]
+        if let Some(descriptor) = self.source.descriptor() {
+            let mut asked = libc::pollfd {
+                fd: descriptor as libc::c_int,
+                events: 0,
+                revents: 0,
+            };
+            // SAFETY: the pointer is to one live `pollfd`. With no time-out the call does not wait.
+            unsafe { libc::poll(&mut asked, 1, 0) };
+            if asked.revents & libc::POLLERR != 0 {
+                return;
+            }
+        }
+        self.source.clear(event);
     }
 
     /// Whether moving fewer bytes than were asked proves that the next call would block.

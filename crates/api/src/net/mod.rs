@@ -10,7 +10,8 @@
 //!
 //! When the OS says to try later, an operation waits. If no event will say when (a Unix listener's
 //! backlog is full, or the OS lacks buffers for a write of up to 1 MiB), it tries again after pauses
-//! that grow to 32 ms.
+//! that grow to 32 ms. After a second of those it gives the OS's error, and so do later writes until
+//! one succeeds.
 //!
 //! # Several tasks on one socket
 //!

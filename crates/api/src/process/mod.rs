@@ -7,13 +7,14 @@
 //!
 //! On Linux, each child is watched through a descriptor of its own (a pidfd), and on Windows by a
 //! wait of its own. That needs no signal handler, so it neither depends on nor disturbs the rest of
-//! the program. While dropped children are running, Linux has one thread that reaps them.
+//! the program. No way of noticing needs a thread, and a wait works even with no descriptor to spare.
 //!
 //! `SIGCHLD` is caught instead, as [`signal`](crate::signal) describes, in these cases. The program
 //! must then not replace its handler.
 //!
 //! - The system is another Unix, or refuses a pidfd.
 //! - Three quarters of the process's descriptors are in use.
+//! - A running child is dropped anywhere but on a pool, or outlives the pool that it was dropped on.
 //! - The process ignores `SIGCHLD`, so that the system would discard the child's status.
 //!
 //! # `PR_SET_PDEATHSIG`

@@ -1,12 +1,17 @@
 //! Waiting for signals: [`ctrl_c`] everywhere, any signal on Unix, and the console's events on
 //! Windows.
 //!
-//! Listening for a signal replaces its default action, such as ending the process, **for the rest
-//! of the process's life**, even after the listener is dropped.
+//! On Unix, listening for a signal replaces its default action, such as ending the process, **for the
+//! rest of the process's life**, even after the listener is dropped. On Windows, the default action is
+//! back once no listener is left.
 //!
-//! Signals belong to the process, so a listener works on any runtime and outlives it. On Unix, the
-//! first one starts a thread named `filch-signals`, which sleeps until a signal comes. A signal that
-//! is listened for is heard even if every other thread blocks it, and also in a forked child.
+//! Signals belong to the process, so a listener works on any runtime and outlives it, and also works in
+//! a forked child. It needs no thread: the runtime that polls it hears of the signal, or else the
+//! default runtime. If the process has no descriptors to spare, it looks at least every 32 ms instead.
+//!
+//! A signal that every thread blocks cannot be caught. So if the thread that makes a listener blocks its
+//! signal, the listener keeps a thread named `filch-signals` that does not. A runtime of one thread
+//! starts no such thread, and the signal stays pending until the program unblocks it.
 
 #[cfg(unix)]
 pub mod unix;

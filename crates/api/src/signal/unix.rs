@@ -2,11 +2,10 @@
 
 use std::ffi::c_int;
 use std::future::poll_fn;
+use std::io;
 use std::task::{Context, Poll};
-use std::{io, mem};
 
-use crate::sys::signal::event::Listener;
-use crate::sys::signal::handler;
+use crate::sys::signal::handler::Subscription;
 
 /// The deliveries of one kind of signal, from [`signal`].
 ///
@@ -14,12 +13,12 @@ use crate::sys::signal::handler;
 /// as one.
 #[derive(Debug)]
 #[must_use = "streams do nothing unless polled"]
-pub struct Signal {
-    kind: SignalKind,
-    listener: Listener,
-}
+pub struct Signal(Subscription);
 
 /// Listens for signals of one kind from this call on. Their default action is gone for good.
+///
+/// On a runtime of one thread that has had a listener before, the stream also hears of a signal that
+/// came so shortly before this call that the runtime has not noticed it yet.
 ///
 /// # Errors
 /// Of kind [`Other`](io::ErrorKind::Other) for a number that is no signal, and for `SIGKILL`,
@@ -36,7 +35,7 @@ pub struct Signal {
 /// # std::io::Result::Ok(())
 /// ```
 pub fn signal(kind: SignalKind) -> io::Result<Signal> {
-    handler::listen(kind.0).map(|listener| Signal { kind, listener })
+    Subscription::new(kind.0).map(Signal)
 }
 
 impl Signal {
@@ -50,15 +49,9 @@ impl Signal {
     /// Polls for a delivery. Only the latest caller is woken.
     ///
     /// # Panics
-    /// In a forked child, if the thread that carries signals cannot be started there.
+    /// In a forked child, if it cannot listen there, for a reason for which [`signal`] would fail.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        if self.listener.is_inherited() {
-            let fresh = handler::listen(self.kind.0).unwrap_or_else(|error| panic!("{error}"));
-            if mem::replace(&mut self.listener, fresh).is_behind() {
-                return Poll::Ready(Some(()));
-            }
-        }
-        self.listener.poll(cx).map(Some)
+        self.0.poll(cx).map(Some)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Streams of the events that a Windows console sends to its processes.
 //!
 //! Every stream of a kind hears of every event, but those that come between two receives count as
-//! one. Once Ctrl-C or Ctrl-Break has been listened for, it no longer ends the process.
+//! one. Ctrl-C and Ctrl-Break do not end the process while they have a listener.
 //!
 //! The other three events cannot be refused. While one has a listener, the process lives on after it
 //! until it exits or Windows loses patience, which is after about five seconds.

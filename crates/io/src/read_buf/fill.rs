@@ -92,20 +92,13 @@ pub(crate) struct SpareCapacity<V> {
     initialized: usize,
 }
 
-/// A vector, or a reference to one.
+/// What leads to a vector.
 ///
 /// # Safety
 ///
 /// `vec` must return the same vector each time, as it was left.
 pub(crate) unsafe trait HoldsVec {
     fn vec(&mut self) -> &mut Vec<u8>;
-}
-
-// SAFETY: it is the vector.
-unsafe impl HoldsVec for Vec<u8> {
-    fn vec(&mut self) -> &mut Vec<u8> {
-        self
-    }
 }
 
 // SAFETY: nothing else can touch the vector while it is borrowed.
@@ -129,10 +122,19 @@ impl<V: HoldsVec> SpareCapacity<V> {
         self.vec.vec()
     }
 
-    /// The vector, to change at will.
-    pub(crate) fn vec_mut(&mut self) -> &mut Vec<u8> {
+    /// What holds the vector, to change at will.
+    pub(crate) fn holder_mut(&mut self) -> &mut V {
         self.initialized = 0;
-        self.vec.vec()
+        &mut self.vec
+    }
+
+    /// The same, without forgetting what is initialised.
+    ///
+    /// # Safety
+    ///
+    /// The holder's next `vec` must give the same memory, with the same length and contents.
+    pub(crate) unsafe fn holder(&mut self) -> &mut V {
+        &mut self.vec
     }
 
     /// Reads once, without growing the vector.

@@ -31,6 +31,13 @@ pub trait AsyncBufRead: AsyncRead {
 
     /// Discards the first `amt` bytes of what `poll_fill_buf` returned, which must have that many.
     fn consume(self: Pin<&mut Self>, amt: usize);
+
+    /// Takes back the bytes that were consumed last, if it can, after `poll_fill_buf` was pending. It
+    /// lets `read_line` leave half of a character in the reader, and is no part of the public API.
+    #[doc(hidden)]
+    fn __unconsume(self: Pin<&mut Self>, _bytes: &[u8]) -> bool {
+        false
+    }
 }
 
 /// A destination for bytes. To write to one, import [`AsyncWriteExt`](crate::AsyncWriteExt).
@@ -109,6 +116,12 @@ macro_rules! forward {
         fn consume(self: std::pin::Pin<&mut Self>, amt: usize) {
             let $this = self;
             $inner.consume(amt);
+        }
+
+        #[inline]
+        fn __unconsume(self: std::pin::Pin<&mut Self>, bytes: &[u8]) -> bool {
+            let $this = self;
+            $inner.__unconsume(bytes)
         }
     };
     (AsyncWrite, |$this:ident| $inner:expr, |$shared:ident| $inner_ref:expr) => {

@@ -2,15 +2,13 @@
 
 mod constructors;
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::task::{Context, Poll};
 use std::{error, fmt, io};
 
 use filch_driver::{Direction, ReadyEvent, Registration, or_failure};
 
 use super::{Interest, Ready};
-use crate::runtime::context::refuse_in_simulation;
-use crate::runtime::driver::with_driver;
 use crate::sys::wait::{self, would_block};
 
 /// Lets a task wait until a descriptor is ready: a pipe, a terminal, an eventfd, a raw socket.
@@ -19,8 +17,9 @@ use crate::sys::wait::{self, would_block};
 /// OS reports only changes, so readiness lasts until it is cleared, and must be cleared only after
 /// an operation has failed with `WouldBlock`. The `try_io` and `async_io` methods see to that.
 ///
-/// What is watched is a duplicate of the descriptor, which the `AsyncFd` owns. Replacing or
-/// closing the inner value's descriptor is therefore safe, and does not change what is watched.
+/// [`watch`](Self::watch) watches a duplicate of the descriptor, which the `AsyncFd` owns. Replacing or
+/// closing the inner value's descriptor is then safe, and does not change what is watched. Tokio's
+/// constructors, such as [`register`](Self::register), watch the descriptor itself, which must stay open.
 ///
 /// Any number of tasks may await the methods that take `&self`. The `poll_` methods remember one
 /// waker for reading and one for writing: the latest.
@@ -48,8 +47,25 @@ use crate::sys::wait::{self, would_block};
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 pub struct AsyncFd<T> {
-    source: Registration<OwnedFd>,
+    /// Before `inner`, so that watching ends before the descriptor is closed.
+    source: Registration<Watched>,
     inner: T,
+}
+
+/// The descriptor that the driver knows.
+enum Watched {
+    /// The inner value's own. Its lifetime is really that of the `AsyncFd`.
+    Inner(BorrowedFd<'static>),
+    Duplicate(OwnedFd),
+}
+
+impl AsFd for Watched {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Watched::Inner(fd) => *fd,
+            Watched::Duplicate(fd) => fd.as_fd(),
+        }
+    }
 }
 
 /// The methods that come in a shared and an exclusive form.
@@ -154,13 +170,11 @@ impl<T> AsyncFd<T> {
         poll_write_ready_mut, try_io_mut, async_io_mut, mut
     }
 
-    /// Watches a duplicate of `fd`, the descriptor of `inner`.
     fn watching(
         inner: T,
-        fd: RawFd,
-        interest: Interest,
+        source: io::Result<Registration<Watched>>,
     ) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
-        match watch_duplicate(fd, interest) {
+        match source {
             Ok(source) => Ok(AsyncFd { source, inner }),
             Err(cause) => Err(AsyncFdRegisterError { inner, cause }),
         }
@@ -173,7 +187,7 @@ impl<T: AsRawFd> AsRawFd for AsyncFd<T> {
     }
 }
 
-/// This is the duplicate that is watched, which is known to be open.
+/// This is the descriptor that is watched.
 impl<T: AsRawFd> AsFd for AsyncFd<T> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.source.get_ref().as_fd()
@@ -328,16 +342,4 @@ impl<T> From<AsyncFdRegisterError<T>> for io::Error {
     fn from(error: AsyncFdRegisterError<T>) -> io::Error {
         error.cause
     }
-}
-
-fn watch_duplicate(fd: RawFd, interest: Interest) -> io::Result<Registration<OwnedFd>> {
-    refuse_in_simulation("an AsyncFd")?;
-    // SAFETY: the call takes no pointer, and refuses a number that is no open descriptor. The
-    // duplicate is numbered above the standard streams.
-    let duplicate = match unsafe { libc::fcntl(fd, libc::F_DUPFD_CLOEXEC, 3) } {
-        -1 => return Err(io::Error::last_os_error()),
-        // SAFETY: the descriptor is new, so nobody else has it.
-        duplicate => unsafe { OwnedFd::from_raw_fd(duplicate) },
-    };
-    with_driver(|driver, _| driver.register(duplicate, interest))
 }

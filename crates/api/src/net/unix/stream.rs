@@ -37,7 +37,8 @@ pub struct UnixStream {
 
 impl UnixStream {
     /// Connects to the listener at `path`. On Linux, a path that starts with a zero byte is a name
-    /// in the abstract namespace, and while the listener's backlog is full this waits for room.
+    /// in the abstract namespace, and while the listener's backlog is full this waits for room. After a
+    /// second, it fails with `WouldBlock`.
     ///
     /// # Cancel safety
     ///

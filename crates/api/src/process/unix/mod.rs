@@ -21,7 +21,6 @@ use self::sigchld::Sigchld;
 use crate::runtime::driver::with_driver;
 
 pub(super) fn prepare_to_spawn() -> io::Result<()> {
-    orphans::retry_unwatched();
     sigchld::keep_statuses()
 }
 
@@ -40,7 +39,7 @@ impl Exit {
             with_driver(|driver, _| (ptr::from_ref(driver).addr(), driver.clone()));
         let watch = match &mut self.watch {
             Some(watch) if self.driver == address => watch,
-            stale => stale.insert(Watch::new(child, Some(&driver))?),
+            stale => stale.insert(Watch::new(child, &driver)?),
         };
         self.driver = address;
         if ready!(watch.poll(waker)).is_err() {
@@ -57,8 +56,8 @@ enum Watch {
 }
 
 impl Watch {
-    fn new(child: &Child, driver: Option<&Driver>) -> io::Result<Watch> {
-        match driver.and_then(|driver| Pidfd::new(child, driver)) {
+    fn new(child: &Child, driver: &Driver) -> io::Result<Watch> {
+        match Pidfd::new(child, driver) {
             Some(pidfd) => Ok(Watch::Pidfd(pidfd)),
             None => Sigchld::new(child).map(Watch::Sigchld),
         }

@@ -1,102 +1,122 @@
-//! Reaps children whose handles were dropped, with or without a runtime.
+//! Reaps children whose handles were dropped, with or without a runtime, and with no thread.
 //!
-//! Their pidfds are watched by a driver of their own. Its thread ends with the last of them.
+//! A pool's driver watches the pidfd of a child that is dropped there. Every other child is left to a
+//! handler of `SIGCHLD`, and so are a pool's when it shuts down.
 
-use std::process::Child;
-use std::sync::{Arc, Mutex, Weak};
-use std::task::{Wake, Waker};
-use std::{io, mem, thread};
+use std::process::{self, Child};
+use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::{Poll, Wake, Waker};
+use std::{iter, ptr};
 
-use filch_driver::Driver;
+use filch_scheduler::context;
 
-use super::{Pidfd, Watch};
-use crate::sys::detached::{PerProcess, lock, wake_all};
+use super::pidfd::Pidfd;
+use super::sigchld::has_exited;
+use crate::sys::detached::{PerProcess, lock};
+use crate::sys::signal::mask::is_blocked;
 
-static ORPHANS: PerProcess<Mutex<Orphans>> = PerProcess::new();
-
-#[derive(Default)]
-struct Orphans {
-    reaper: Weak<Reaper>,
-    /// Those for which there was no thread or descriptor. The next spawn tries again.
-    unwatched: Vec<Child>,
-}
+static REAPER: PerProcess<Reaper> = PerProcess::new();
 
 /// Sees to it that `child`, which has not been reaped, leaves no zombie.
 pub(crate) fn reap_later(child: Child) {
-    let reaper = Pidfd::MAY_EXIST.then(Reaper::get).and_then(Result::ok);
-    match Watch::new(&child, reaper.as_ref().map(|reaper| &reaper.0)) {
-        Ok(watch) => {
-            let _reaper = reaper.filter(|_| matches!(watch, Watch::Pidfd(_)));
-            let unreaped = Unreaped {
-                child,
-                watch,
-                _reaper,
-            };
-            Arc::new(Orphan(Mutex::new(Some(unreaped)))).wake();
-        }
-        Err(_) => lock(ORPHANS.get()).unwatched.push(child),
+    let runtime = context::with_current(|runtime| runtime.cloned());
+    // Nobody may ever turn the driver of a runtime of one thread again.
+    let runtime = runtime.filter(|runtime| !runtime.is_local() || is_blocked(libc::SIGCHLD));
+    match runtime.and_then(|runtime| Pidfd::new(&child, runtime.driver())) {
+        Some(pidfd) => Arc::new(Orphan(Mutex::new(Some((child, pidfd))))).wake(),
+        None => REAPER.get().adopt(&child),
     }
 }
 
-pub(super) fn retry_unwatched() {
-    let unwatched = mem::take(&mut lock(ORPHANS.get()).unwatched);
-    for mut child in unwatched {
-        if let Ok(None) = child.try_wait() {
-            reap_later(child);
-        }
-    }
-}
-
-/// A dropped child. It is its own waker, and so is kept alive by its watch until it is reaped.
-struct Orphan(Mutex<Option<Unreaped>>);
-
-struct Unreaped {
-    child: Child,
-    watch: Watch,
-    _reaper: Option<Arc<Reaper>>,
-}
+/// A dropped child. It is its own waker, and so is kept alive by its pidfd until it is reaped.
+struct Orphan(Mutex<Option<(Child, Pidfd)>>);
 
 impl Wake for Orphan {
     fn wake(self: Arc<Self>) {
         let waker = Waker::from(self.clone());
         let mut orphan = lock(&self.0);
-        while let Some(Unreaped { child, watch, .. }) = &mut *orphan {
-            if !matches!(child.try_wait(), Ok(None)) {
-                *orphan = None;
-            } else if watch.poll(&waker).is_pending() {
-                return;
+        while let Some((child, pidfd)) = &mut *orphan
+            && let Ok(None) = child.try_wait()
+        {
+            match pidfd.poll(&waker) {
+                Poll::Pending => return,
+                Poll::Ready(Ok(())) => {}
+                Poll::Ready(Err(_)) => {
+                    REAPER.get().adopt(child);
+                    break;
+                }
             }
         }
+        *orphan = None;
     }
 }
 
-/// Keeps a thread turning the driver for as long as it lives.
-struct Reaper(Driver);
+/// The children that the handler reaps. A handler may take no lock, so their ids are in a list that
+/// only grows.
+///
+/// Ordering: all is sequentially consistent, so a sweep sees every id that was stored before it was
+/// asked for.
+#[derive(Default)]
+struct Reaper {
+    first: Block,
+    /// How many sweeps have been asked for and not finished. Whoever raises it from zero does them all.
+    /// Two at once could wait for one id twice, and the second time it may be another child's.
+    sweeps: AtomicUsize,
+    handler: OnceLock<()>,
+}
+
+#[derive(Default)]
+struct Block {
+    /// Zero marks a free place.
+    ids: [AtomicI32; 32],
+    next: OnceLock<Box<Block>>,
+}
 
 impl Reaper {
-    fn get() -> io::Result<Arc<Reaper>> {
-        let mut orphans = lock(ORPHANS.get());
-        if let Some(reaper) = orphans.reaper.upgrade() {
-            return Ok(reaper);
+    fn adopt(&'static self, child: &Child) {
+        self.handler.get_or_init(|| {
+            let owner = process::id();
+            let handler = move || {
+                // In a forked child, the ids are not those of its own children.
+                if process::id() == owner {
+                    self.sweep();
+                }
+            };
+            // SAFETY: atomic operations, `getpid` and `waitpid` are safe in a signal handler, and
+            // cannot panic.
+            let _ = unsafe { signal_hook_registry::register(libc::SIGCHLD, handler) };
+        });
+        let id = child.id() as libc::pid_t;
+        let claim = |place: &AtomicI32| {
+            place.load(SeqCst) == 0 && place.compare_exchange(0, id, SeqCst, SeqCst).is_ok()
+        };
+        let mut block = &self.first;
+        while !block.ids.iter().any(claim) {
+            block = block.next.get_or_init(Box::default);
         }
-        let reaper = Arc::new(Reaper(Driver::new(1)));
-        let (driver, is_wanted) = (reaper.0.clone(), Arc::downgrade(&reaper));
-        let thread = thread::Builder::new().name("filch-reaper".into());
-        thread.spawn(move || {
-            let mut woken = Vec::new();
-            while is_wanted.strong_count() > 0 {
-                driver.turn(None, &mut woken);
-                wake_all(woken.drain(..));
-            }
-            driver.shut_down(&mut woken);
-        })?;
-        orphans.reaper = Arc::downgrade(&reaper);
-        Ok(reaper)
+        // Its signal may have come already. If none can come, this at least reaps the earlier children.
+        if has_exited(child.id()) || is_blocked(libc::SIGCHLD) {
+            self.sweep();
+        }
     }
-}
 
-impl Drop for Reaper {
-    fn drop(&mut self) {
-        self.0.interrupt();
+    /// Reaps those that have exited, and forgets those that somebody else has reaped.
+    fn sweep(&self) {
+        if self.sweeps.fetch_add(1, SeqCst) > 0 {
+            return;
+        }
+        let mut asked = 1;
+        while asked > 0 {
+            let blocks = iter::successors(Some(&self.first), |it| it.next.get().map(|it| &**it));
+            for place in blocks.flat_map(|block| &block.ids) {
+                let id = place.load(SeqCst);
+                // SAFETY: the pointer to the status may be null.
+                if id != 0 && unsafe { libc::waitpid(id, ptr::null_mut(), libc::WNOHANG) } != 0 {
+                    place.store(0, SeqCst);
+                }
+            }
+            asked = self.sweeps.fetch_sub(asked, SeqCst) - asked;
+        }
     }
 }

@@ -11,8 +11,6 @@ use filch_driver::{Direction, Driver, Interest, Registration};
 pub(super) struct Pidfd(Registration<OwnedFd>);
 
 impl Pidfd {
-    pub(super) const MAY_EXIST: bool = cfg!(all(target_os = "linux", not(miri)));
-
     /// `child` must not have been reaped, or its id may be another's.
     pub(super) fn new(child: &Child, driver: &Driver) -> Option<Pidfd> {
         let registration = driver.register(open(child)?, Interest::READABLE);

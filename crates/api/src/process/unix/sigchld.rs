@@ -1,6 +1,6 @@
 //! Noticing an exit through `SIGCHLD`, which does not say whose it was.
 //!
-//! At each signal, the thread that carries signals asks after every watched child, and wakes only the
+//! At each signal, a runtime's relay asks after every watched child, and wakes only the
 //! waiters of those that have exited.
 
 use std::process::Child;
@@ -10,7 +10,8 @@ use std::{io, mem, ptr};
 
 use crate::sys::detached::lock;
 use crate::sys::signal::event::Listener;
-use crate::sys::signal::handler;
+use crate::sys::signal::relay::Delivery;
+use crate::sys::signal::{handler, mask};
 
 /// Catches `SIGCHLD` if it is set to have the system reap children, which discards their statuses.
 pub(super) fn keep_statuses() -> io::Result<()> {
@@ -27,7 +28,10 @@ pub(super) fn keep_statuses() -> io::Result<()> {
 }
 
 #[derive(Debug)]
-pub(super) struct Sigchld(Arc<Filter>);
+pub(super) struct Sigchld {
+    filter: Arc<Filter>,
+    delivery: Delivery,
+}
 
 /// The waker that the listener holds. It passes a wake-up on if the child has exited.
 #[derive(Debug)]
@@ -40,26 +44,34 @@ struct Filter {
 
 impl Sigchld {
     pub(super) fn new(child: &Child) -> io::Result<Sigchld> {
-        Ok(Sigchld(Arc::new(Filter {
+        let filter = Arc::new(Filter {
             child: child.id(),
             listener: Mutex::new(Some(handler::listen(libc::SIGCHLD)?)),
             waiter: Mutex::new(None),
-        })))
+        });
+        let delivery = Delivery::default();
+        Ok(Sigchld { filter, delivery })
     }
 
-    pub(super) fn poll(&self, waker: &Waker) -> Poll<()> {
-        let waker = waker.clone();
+    pub(super) fn poll(&mut self, waker: &Waker) -> Poll<()> {
+        let clone = waker.clone();
         // Bound, so that the waker is dropped after the lock is released.
-        let _stale = lock(&self.0.waiter).replace(waker);
-        self.0.poll()
+        let _stale = lock(&self.filter.waiter).replace(clone);
+        let outcome = self.filter.poll();
+        match outcome {
+            Poll::Pending if mask::is_blocked(libc::SIGCHLD) => self.delivery.pause(waker),
+            Poll::Pending => self.delivery.ensure(waker),
+            Poll::Ready(()) => {}
+        }
+        outcome
     }
 }
 
 impl Drop for Sigchld {
     fn drop(&mut self) {
         // The listener holds the filter, which holds the listener.
-        let _listener = lock(&self.0.listener).take();
-        let _waiter = lock(&self.0.waiter).take();
+        let _listener = lock(&self.filter.listener).take();
+        let _waiter = lock(&self.filter.waiter).take();
     }
 }
 
@@ -80,7 +92,9 @@ impl Filter {
 
 impl Wake for Filter {
     fn wake(self: Arc<Self>) {
-        if self.poll().is_ready() {
+        // A wake with no signal says that a relay has ended, and the waiter may need another.
+        let has_signal = (lock(&self.listener).as_ref()).is_some_and(Listener::is_behind);
+        if !has_signal || self.poll().is_ready() {
             let waiter = lock(&self.waiter).take();
             waiter.into_iter().for_each(Waker::wake);
         }
@@ -88,7 +102,7 @@ impl Wake for Filter {
 }
 
 /// Whether a wait for the child would end at once. It is not reaped.
-fn has_exited(child: u32) -> bool {
+pub(super) fn has_exited(child: u32) -> bool {
     let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
     // SAFETY: all zeroes is a valid `siginfo_t`.
     let mut info: libc::siginfo_t = unsafe { mem::zeroed() };

@@ -3,7 +3,7 @@
 //! Raising counts first and takes the lock later, to wake. A listener reads the count under the
 //! lock when it leaves its waker. So either it sees the new count, or its waker is found.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::{fmt, mem, process};
@@ -17,8 +17,12 @@ use crate::sys::wait::charged;
 
 #[derive(Default)]
 pub(crate) struct Event {
-    /// Ordering: always relaxed. It publishes nothing, and the lock orders it against listeners.
+    /// Ordering: the lock orders it against listeners. It is sequentially consistent for the sake of the
+    /// relay's bell, on Unix.
     count: AtomicUsize,
+    /// The count as it was when listeners were last woken, or one of them saw it change. Written under the
+    /// lock.
+    noticed: AtomicUsize,
     /// For each listener that waits, the count that it has seen and its waker.
     waiting: Mutex<Slab<Option<(usize, Waker)>>>,
 }
@@ -28,7 +32,7 @@ impl Event {
     pub(crate) fn listen(self: &Arc<Self>) -> Listener {
         Listener {
             event: self.clone(),
-            seen: self.count.load(Relaxed),
+            seen: self.count.load(SeqCst),
             key: lock(&self.waiting).insert(None),
             process: process::id(),
         }
@@ -36,15 +40,26 @@ impl Event {
 
     /// Counts an occurrence. Safe in a signal handler. A call of `wake` must follow.
     pub(crate) fn raise(&self) {
-        self.count.fetch_add(1, Relaxed);
+        self.count.fetch_add(1, SeqCst);
     }
 
     /// Wakes the listeners that have not seen the latest occurrence.
     pub(crate) fn wake(&self) {
+        self.wake_if(|is_behind| is_behind);
+    }
+
+    /// Wakes every listener, even those for which nothing has happened.
+    #[cfg(unix)]
+    pub(crate) fn wake_all(&self) {
+        self.wake_if(|_| true);
+    }
+
+    fn wake_if(&self, is_chosen: fn(bool) -> bool) {
         let mut waiting = lock(&self.waiting);
-        let count = self.count.load(Relaxed);
+        let count = self.count.load(SeqCst);
+        self.noticed.store(count, SeqCst);
         let behind: Vec<_> = (waiting.iter_mut())
-            .filter_map(|(_, waiter)| waiter.take_if(|(seen, _)| *seen != count))
+            .filter_map(|(_, waiter)| waiter.take_if(|(seen, _)| is_chosen(*seen != count)))
             .collect();
         drop(waiting);
         wake_all(behind.into_iter().map(|(_, waker)| waker));
@@ -74,9 +89,10 @@ impl Listener {
         // Declared before the guard, so that no waker is dropped under the lock.
         let mut waiter = Some((self.seen, waker.clone()));
         let mut waiting = lock(&self.event.waiting);
-        let count = self.event.count.load(Relaxed);
+        let count = self.event.count.load(SeqCst);
         let subject = Arc::as_ptr(&self.event).addr() as u64;
         if mem::replace(&mut self.seen, count) != count {
+            self.event.noticed.store(count, SeqCst);
             waits::end(Kind::Signal, subject);
             return Poll::Ready(());
         }
@@ -85,9 +101,15 @@ impl Listener {
         Poll::Pending
     }
 
+    /// Has a new listener also hear of earlier occurrences, if nobody has noticed them yet.
+    #[cfg(unix)]
+    pub(crate) fn include_unnoticed(&mut self) {
+        self.seen = self.event.noticed.load(SeqCst);
+    }
+
     /// Whether there has been an occurrence that it has not seen. Takes no lock.
     pub(crate) fn is_behind(&self) -> bool {
-        self.event.count.load(Relaxed) != self.seen
+        self.event.count.load(SeqCst) != self.seen
     }
 
     /// Whether it was made before a fork. Nothing wakes it then, and its lock may be held for good.

@@ -1,126 +1,131 @@
-//! Signal handlers, and the thread that wakes listeners on their behalf.
+//! Signal handlers, and listening to them.
 //!
-//! A handler may take no lock, so it only counts the signal and writes to a socket. A thread reads
-//! that socket, rather than a driver, because a listener outlives its runtime.
-//!
-//! That thread unblocks each signal that is listened for, so one is heard even if the process
-//! inherited a mask that blocks it. A forked child starts a thread of its own.
+//! A handler may take no lock, so it only counts the signal and rings the [`relay`]'s bell. A runtime's
+//! driver hears that, and wakes the listeners. A forked child installs handlers of its own.
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::io::{self, Read};
-use std::mem::MaybeUninit;
-use std::os::fd::{IntoRawFd, RawFd};
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
-use std::{process, ptr, thread};
+use std::task::{Context, Poll};
+use std::{io, mem, process};
+
+use filch_scheduler::context;
 
 use super::event::{Event, Listener};
+use super::mask::{self, Recipient};
+use super::relay::{self, Delivery};
 use crate::sys::detached::{PerProcess, lock};
 
-static HANDLERS: PerProcess<Mutex<Handlers>> = PerProcess::new();
+/// Every signal that has a handler of ours.
+static EVENTS: PerProcess<Mutex<BTreeMap<c_int, Arc<Event>>>> = PerProcess::new();
 
-#[derive(Default)]
-struct Handlers {
-    /// What the handlers write to. Never closed.
-    bell: Option<RawFd>,
-    events: BTreeMap<c_int, Arc<Event>>,
+/// Listens for one signal, on whichever runtime it is polled.
+#[derive(Debug)]
+pub(crate) struct Subscription {
+    signal: c_int,
+    listener: Listener,
+    /// `None` in a simulation.
+    delivery: Option<Delivery>,
+    _recipient: Option<Recipient>,
 }
 
-pub(crate) fn listen_for_ctrl_c() -> io::Result<Listener> {
-    listen(libc::SIGINT)
+pub(crate) fn listen_for_ctrl_c() -> io::Result<Subscription> {
+    Subscription::new(libc::SIGINT)
 }
 
-/// Listens for `signal`, installing its handler if this is the first time.
+impl Subscription {
+    pub(crate) fn new(signal: c_int) -> io::Result<Subscription> {
+        if signal_hook_registry::FORBIDDEN.contains(&signal) {
+            let cause = "a process cannot go on after it, or cannot catch it";
+            return Err(refusal(signal, io::ErrorKind::Other, &cause));
+        }
+        #[cfg(feature = "sim")]
+        if crate::runtime::context::is_simulated() {
+            return Ok(Subscription {
+                signal,
+                listener: super::simulated::listen(signal)?,
+                delivery: None,
+                _recipient: None,
+            });
+        }
+        let runtime = context::with_current(|runtime| runtime.cloned());
+        let local = runtime.as_ref().filter(|runtime| runtime.is_local());
+        let mut listener = listen(signal)?;
+        // On one thread, Tokio tells listeners of a signal only at the driver's next turn, so a program
+        // can count on hearing one that came just before.
+        if local.is_some_and(|runtime| relay::is_attached(runtime)) {
+            listener.include_unnoticed();
+        }
+        let needs_recipient = local.is_none() && mask::is_blocked(signal);
+        let recipient = needs_recipient.then(|| Recipient::start(signal));
+        if let Some(runtime) = &runtime {
+            // For a listener that is polled outside every runtime. After a failure, each poll tries again.
+            let _ = relay::attach(runtime);
+        }
+        Ok(Subscription {
+            signal,
+            listener,
+            delivery: Some(Delivery::default()),
+            _recipient: (recipient.transpose())
+                .map_err(|error| refusal(signal, error.kind(), &error))?,
+        })
+    }
+
+    /// Waits for a signal not yet seen, and charges the budget. Several count as one.
+    ///
+    /// # Panics
+    /// In a forked child, if it cannot listen there.
+    pub(crate) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if self.listener.is_inherited() {
+            let fresh = Subscription::new(self.signal).unwrap_or_else(|error| panic!("{error}"));
+            if mem::replace(self, fresh).listener.is_behind() {
+                return Poll::Ready(());
+            }
+        }
+        let outcome = self.listener.poll(cx);
+        if let (Poll::Pending, Some(delivery)) = (outcome, &mut self.delivery) {
+            delivery.ensure(cx.waker());
+        }
+        outcome
+    }
+}
+
+/// Listens for `signal`, installing its handler if this is the first time. The listener is woken only if
+/// it is given a [`Delivery`].
 pub(crate) fn listen(signal: c_int) -> io::Result<Listener> {
-    let refusal = |kind, cause: &dyn std::fmt::Display| {
-        io::Error::new(kind, format!("cannot listen for signal {signal}: {cause}"))
-    };
-    if signal_hook_registry::FORBIDDEN.contains(&signal) {
-        let cause = "a process cannot go on after it, or cannot catch it";
-        return Err(refusal(io::ErrorKind::Other, &cause));
-    }
-    #[cfg(feature = "sim")]
-    if crate::runtime::context::is_simulated() {
-        return super::simulated::listen(signal);
-    }
-    let mut handlers = lock(HANDLERS.get());
-    if let Some(event) = handlers.events.get(&signal) {
+    let mut events = lock(EVENTS.get());
+    if let Some(event) = events.get(&signal) {
         return Ok(event.listen());
     }
-    handlers
-        .install(signal)
-        .map_err(|error| match error.kind() {
-            io::ErrorKind::InvalidInput => {
-                refusal(io::ErrorKind::Other, &"there is no such signal")
-            }
-            kind => refusal(kind, &error),
-        })
-}
-
-impl Handlers {
-    fn install(&mut self, signal: c_int) -> io::Result<Listener> {
-        let bell = match self.bell {
-            Some(bell) => bell,
-            None => *self.bell.insert(start_thread()?),
-        };
-        let event = Arc::<Event>::default();
-        // Before the handler, so that no signal is caught with nobody to hear of it.
-        let listener = event.listen();
-        let (raised, owner) = (event.clone(), process::id());
-        let handler = move || {
-            raised.raise();
-            // In a forked child the socket is the parent's, or its number has been used again.
-            if process::id() == owner {
-                ring(bell);
-            }
-        };
-        // SAFETY: an atomic addition, `getpid` and `write` are safe in a signal handler, and cannot
-        // panic.
-        unsafe { signal_hook_registry::register(signal, handler) }?;
-        self.events.insert(signal, event);
-        // Has the thread unblock the signal.
-        ring(bell);
-        Ok(listener)
-    }
-}
-
-/// If the socket is full, the thread has yet to read it, and will then see what has changed.
-fn ring(bell: RawFd) {
-    // SAFETY: the buffer holds one byte and the descriptor is never closed.
-    unsafe { libc::write(bell, [0u8].as_ptr().cast(), 1) };
-}
-
-/// Lets `signal` be delivered to this thread.
-fn unblock(signal: c_int) {
-    let mut set = MaybeUninit::uninit();
-    // SAFETY: the first call initialises the set, and the old mask may be null.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        libc::sigaddset(set.as_mut_ptr(), signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, set.as_ptr(), ptr::null_mut());
-    }
-}
-
-fn start_thread() -> io::Result<RawFd> {
-    let (mut rung, bell) = UnixStream::pair()?;
-    bell.set_nonblocking(true)?;
-    let thread = thread::Builder::new().name("filch-signals".into());
-    thread.spawn(move || {
-        let mut unblocked = 0;
-        loop {
-            match rung.read(&mut [0; 256]) {
-                Ok(1..) => {}
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                broken => panic!("something closed the socket that carries signals: {broken:?}"),
-            }
-            let events = lock(HANDLERS.get()).events.clone();
-            if events.len() > unblocked {
-                events.keys().copied().for_each(unblock);
-                unblocked = events.len();
-            }
-            events.values().for_each(|event| event.wake());
+    let event = Arc::<Event>::default();
+    // Before the handler, so that no signal is caught with nobody to hear of it.
+    let listener = event.listen();
+    let (raised, bell, owner) = (event.clone(), relay::bell(), process::id());
+    let handler = move || {
+        raised.raise();
+        // In a forked child the socket is the parent's, or its number has been used again.
+        if process::id() == owner {
+            bell.ring();
         }
-    })?;
-    Ok(bell.into_raw_fd())
+    };
+    // SAFETY: atomic operations, `getpid` and `write` are safe in a signal handler, and cannot panic.
+    match unsafe { signal_hook_registry::register(signal, handler) } {
+        Ok(_) => events.insert(signal, event),
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+            let cause = "there is no such signal";
+            return Err(refusal(signal, io::ErrorKind::Other, &cause));
+        }
+        Err(error) => return Err(refusal(signal, error.kind(), &error)),
+    };
+    Ok(listener)
+}
+
+/// Calls `wake` on every signal's event, with no lock held.
+pub(super) fn for_each_event(wake: fn(&Event)) {
+    let events = Vec::from_iter(lock(EVENTS.get()).values().cloned());
+    events.iter().for_each(|event| wake(event));
+}
+
+fn refusal(signal: c_int, kind: io::ErrorKind, cause: &dyn std::fmt::Display) -> io::Error {
+    io::Error::new(kind, format!("cannot listen for signal {signal}: {cause}"))
 }

@@ -37,8 +37,9 @@ extern "system" fn on_control(kind: u32) -> i32 {
     let is_awaited = event.has_listeners();
     event.raise();
     event.wake();
+    // With no listener, the next handler has its turn, and the last one ends the process.
     if matches!(kind, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
-        return 1;
+        return is_awaited.into();
     }
     // Windows ends the process as soon as this returns, and the listener needs time to clean up.
     if is_awaited {

@@ -137,6 +137,16 @@ impl<R: AsyncRead> AsyncBufRead for BufReader<R> {
         let unread = self.project().unread;
         unread.start += amt.min(unread.len());
     }
+
+    fn __unconsume(self: Pin<&mut Self>, bytes: &[u8]) -> bool {
+        let this = self.project();
+        let fits = Range::is_empty(this.unread) && bytes.len() <= this.memory.len();
+        if fits {
+            this.memory[..bytes.len()].copy_from_slice(bytes);
+            *this.unread = 0..bytes.len();
+        }
+        fits
+    }
 }
 
 /// A seek empties the buffer. `SeekFrom::Current` counts from the next byte that a read would give,

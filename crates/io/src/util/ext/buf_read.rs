@@ -44,8 +44,10 @@ pub trait AsyncBufReadExt: AsyncBufRead {
     ///
     /// # Cancel safety
     ///
-    /// If the future is dropped, what was read so far and what `buf` held are lost.
-    /// [`lines`](Self::lines) and [`read_until`](Self::read_until) lose nothing.
+    /// If the future is dropped, `buf` has what it held and every whole character that was read, and
+    /// another call goes on from there. That call counts only its own bytes. If the stream paused inside a
+    /// character, a [`BufReader`](crate::BufReader) or [`BufStream`](crate::BufStream) keeps its first
+    /// bytes. With any other reader, those are lost; [`lines`](Self::lines) never loses any.
     fn read_line<'a>(&'a mut self, buf: &'a mut String) -> Operation<ReadLine<'a, Self>>
     where
         Self: Unpin,

@@ -103,7 +103,9 @@ pub trait AsyncReadExt: AsyncRead {
     ///
     /// # Cancel safety
     ///
-    /// If the future is dropped, what was read so far and what `dst` held are lost.
+    /// If the future is dropped, `dst` has what it held and every whole character that was read. If the
+    /// stream paused inside a character, its first bytes are lost; [`read_to_end`](Self::read_to_end)
+    /// loses none.
     fn read_to_string<'a>(&'a mut self, dst: &'a mut String) -> Operation<ReadToString<'a, Self>>
     where
         Self: Unpin,

@@ -1,6 +1,7 @@
 //! The operations that read bytes.
 
 use std::io::{self, ErrorKind};
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -10,8 +11,9 @@ use super::{Step, retry};
 use crate::read_buf::{HoldsVec, SpareCapacity, poll_read_chunk};
 use crate::{AsyncBufRead, AsyncRead, ReadBuf};
 
-/// What is read into the stack to learn whether a full vector has to grow.
-const PROBE: usize = 32;
+/// The least room that a read to the end offers. A file that the kernel generates may give all its text
+/// to the first read, and lose what does not fit.
+const LEAST_ROOM: usize = 16 << 10;
 
 /// Reads once into a slice.
 #[derive(Debug)]
@@ -183,19 +185,27 @@ pub(super) fn poll_to_end<R: AsyncRead + Unpin + ?Sized>(
 ) -> Poll<io::Result<()>> {
     let mut read = |cx: &mut Context<'_>| {
         let (reader, vec) = (Pin::new(&mut *reader), buf.vec());
-        if vec.len() < vec.capacity() {
-            return buf.poll_read(reader, cx);
+        match vec.capacity() - vec.len() {
+            LEAST_ROOM.. => buf.poll_read(reader, cx),
+            _ => poll_read_through_stack(reader, cx, buf.holder_mut().vec()),
         }
-        let mut probe = [0; PROBE];
-        let count = ready!(poll_read_slice(reader, cx, &mut probe))?;
-        if count > 0 {
-            buf.vec_mut().reserve(PROBE);
-            buf.vec_mut().extend_from_slice(&probe[..count]);
-        }
-        Poll::Ready(Ok(count))
     };
     while ready!(retry(cx, &mut read))? > 0 {}
     Poll::Ready(Ok(()))
+}
+
+/// Never inlined, so that only this frame is large.
+#[inline(never)]
+fn poll_read_through_stack<R: AsyncRead + ?Sized>(
+    reader: Pin<&mut R>,
+    cx: &mut Context<'_>,
+    vec: &mut Vec<u8>,
+) -> Poll<io::Result<usize>> {
+    let mut memory = [MaybeUninit::uninit(); LEAST_ROOM];
+    let mut piece = ReadBuf::uninit(&mut memory);
+    let count = ready!(piece.poll_append(reader, cx, LEAST_ROOM))?;
+    vec.extend_from_slice(piece.filled());
+    Poll::Ready(Ok(count))
 }
 
 /// Appends to `buf` up to and including `delimiter`, or to the end of the stream.
@@ -206,11 +216,12 @@ pub(crate) fn poll_until<R: AsyncBufRead + ?Sized>(
     buf: &mut Vec<u8>,
 ) -> Poll<io::Result<()>> {
     let mut append = |cx: &mut Context<'_>| {
-        let mut available = ready!(reader.as_mut().poll_fill_buf(cx))?;
-        // std's search is faster than a loop over the bytes.
-        let count = io::BufRead::read_until(&mut available, delimiter, buf)?;
+        let available = ready!(reader.as_mut().poll_fill_buf(cx))?;
+        let found = memchr::memchr(delimiter, available);
+        let count = found.map_or(available.len(), |index| index + 1);
+        buf.extend_from_slice(&available[..count]);
         reader.as_mut().consume(count);
-        Poll::Ready(Ok(count == 0 || buf.last() == Some(&delimiter)))
+        Poll::Ready(Ok(count == 0 || found.is_some()))
     };
     while !ready!(retry(cx, &mut append))? {}
     Poll::Ready(Ok(()))

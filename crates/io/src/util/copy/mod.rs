@@ -1,25 +1,34 @@
 //! Copying from a reader to a writer.
 //!
-//! Each piece that is copied takes a unit of the task's budget, so a copy yields even between streams
+//! Each piece that is copied takes from the task's budget, so a copy yields even between streams
 //! that never wait. The writer is flushed whenever the reader has nothing, since the next bytes may be
 //! the answer to those that sit in the writer's buffer.
 
+mod buffer;
+
 use std::future::poll_fn;
 use std::io;
-use std::ops::Range;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use filch_core::budget;
 
-use crate::util::DEFAULT_CAPACITY;
+use self::buffer::Buffer;
 use crate::util::operation::read::poll_read_slice;
 use crate::util::operation::{nonzero_write, retry};
 use crate::{AsyncBufRead, AsyncRead, AsyncWrite};
 
+/// A large piece takes one more unit of the budget for each time that it holds this many bytes. So a
+/// poll moves under 2 MiB, however large the pieces are.
+const BYTES_PER_UNIT: usize = 16 << 10;
+
 /// Copies until `reader` ends, flushes `writer`, and returns the number of bytes.
 ///
-/// It has a buffer of 8 KiB. For another size, give [`copy_buf`] a [`BufReader`](crate::BufReader).
+/// It begins with pieces of 8 KiB, which grow to 256 KiB while both streams keep up. Their memory is
+/// borrowed from the thread, so a copy that waits for its reader holds none. Those that wait for their
+/// writers hold 8 KiB each, apart from at most eight for each thread that hold a large piece.
+///
+/// For pieces of a fixed size, give [`copy_buf`] a [`BufReader`](crate::BufReader).
 ///
 /// # Errors
 ///
@@ -33,7 +42,7 @@ where
     R: AsyncRead + Unpin + ?Sized,
     W: AsyncWrite + Unpin + ?Sized,
 {
-    let mut relay = Relay::new(DEFAULT_CAPACITY);
+    let mut relay = Relay::new(Buffer::adaptive());
     poll_fn(|cx| relay.poll_copy(cx, reader, writer)).await
 }
 
@@ -71,7 +80,7 @@ where
 /// order.
 ///
 /// When one stream ends, the other is shut down for writing, and the opposite direction goes on.
-/// Each direction has a buffer of 8 KiB.
+/// Each direction uses memory as [`copy`] does.
 ///
 /// # Errors
 ///
@@ -85,10 +94,10 @@ where
     A: AsyncRead + AsyncWrite + Unpin + ?Sized,
     B: AsyncRead + AsyncWrite + Unpin + ?Sized,
 {
-    copy_bidirectional_with_sizes(a, b, DEFAULT_CAPACITY, DEFAULT_CAPACITY).await
+    copy_both_ways(a, b, [Buffer::adaptive(), Buffer::adaptive()]).await
 }
 
-/// Like [`copy_bidirectional`], with buffers of these sizes.
+/// Like [`copy_bidirectional`], with buffers of these sizes. No read or write is larger.
 ///
 /// # Panics
 ///
@@ -103,10 +112,22 @@ where
     A: AsyncRead + AsyncWrite + Unpin + ?Sized,
     B: AsyncRead + AsyncWrite + Unpin + ?Sized,
 {
-    let mut a_to_b = Direction::Copying(Relay::new(a_to_b_buf_size));
-    let mut b_to_a = Direction::Copying(Relay::new(b_to_a_buf_size));
+    copy_both_ways(a, b, [a_to_b_buf_size, b_to_a_buf_size].map(Buffer::fixed)).await
+}
+
+/// The first buffer is for the way from `a` to `b`.
+fn copy_both_ways<A, B>(
+    a: &mut A,
+    b: &mut B,
+    buffers: [Buffer; 2],
+) -> impl Future<Output = io::Result<(u64, u64)>>
+where
+    A: AsyncRead + AsyncWrite + Unpin + ?Sized,
+    B: AsyncRead + AsyncWrite + Unpin + ?Sized,
+{
+    let [mut a_to_b, mut b_to_a] = buffers.map(|buffer| Direction::Copying(Relay::new(buffer)));
     let mut b_goes_first = false;
-    poll_fn(|cx| {
+    poll_fn(move |cx| {
         let (there, back) = if b_goes_first {
             let back = b_to_a.poll(cx, b, a)?;
             (a_to_b.poll(cx, a, b)?, back)
@@ -117,7 +138,6 @@ where
         b_goes_first = !b_goes_first;
         Poll::Ready(Ok((ready!(there), ready!(back))))
     })
-    .await
 }
 
 /// One half of a copy in both directions.
@@ -153,20 +173,17 @@ impl Direction {
     }
 }
 
-/// The buffer between a reader and a writer.
+/// A copy in one direction, through a buffer.
 struct Relay {
-    memory: Box<[u8]>,
-    unwritten: Range<usize>,
+    buffer: Buffer,
     reader_has_ended: bool,
     output: Output,
 }
 
 impl Relay {
-    fn new(size: usize) -> Self {
-        assert!(size > 0, "a copy's buffer size must be greater than zero");
+    fn new(buffer: Buffer) -> Self {
         Self {
-            memory: vec![0; size].into(),
-            unwritten: 0..0,
+            buffer,
             reader_has_ended: false,
             output: Output::default(),
         }
@@ -182,32 +199,34 @@ impl Relay {
         R: AsyncRead + Unpin + ?Sized,
         W: AsyncWrite + Unpin + ?Sized,
     {
-        poll_pieces(cx, |cx| {
-            if self.unwritten.is_empty() {
-                self.unwritten = 0..0;
+        let outcome = poll_pieces(cx, |cx| {
+            if self.buffer.unwritten().is_empty() {
                 if self.poll_read(cx, reader)?.is_pending() {
                     ready!(self.output.poll_flush_if_needed(cx, writer))?;
                     return Poll::Pending;
                 }
-                if self.unwritten.is_empty() {
+                if self.buffer.unwritten().is_empty() {
                     return self.output.poll_finish(cx, writer).map_ok(Some);
                 }
             }
-            match self
+            let Poll::Ready(count) = self
                 .output
-                .poll_write(cx, writer, &self.memory[self.unwritten.clone()])?
-            {
-                Poll::Ready(count) => self.unwritten.start += count,
-                Poll::Pending => {
-                    // Meanwhile the next write can be made larger, and a reader that fails is noticed.
-                    if self.unwritten.end < self.memory.len() {
-                        ready!(self.poll_read(cx, reader))?;
-                    }
-                    return Poll::Pending;
+                .poll_write(cx, writer, self.buffer.unwritten())?
+            else {
+                // Meanwhile the next write can be made larger, and a reader that fails is noticed.
+                if self.buffer.has_room() {
+                    ready!(self.poll_read(cx, reader))?;
                 }
+                return Poll::Pending;
+            };
+            self.buffer.written(count);
+            for _ in (0..count / BYTES_PER_UNIT).take_while(|_| budget::has_remaining()) {
+                budget::spend();
             }
             Poll::Ready(Ok(None))
-        })
+        });
+        self.buffer.shrink();
+        outcome
     }
 
     /// Reads once into the end of the buffer, which must have room.
@@ -217,13 +236,17 @@ impl Relay {
         reader: &mut R,
     ) -> Poll<io::Result<()>> {
         if !self.reader_has_ended {
-            let room = &mut self.memory[self.unwritten.end..];
+            let room = self.buffer.room();
             let count = ready!(retry(cx, |cx| poll_read_slice(
                 Pin::new(&mut *reader),
                 cx,
                 room
             )))?;
-            self.unwritten.end += count;
+            assert!(
+                count <= room.len(),
+                "`poll_read` claims more bytes than it had room for"
+            );
+            self.buffer.filled(count);
             self.reader_has_ended = count == 0;
         }
         Poll::Ready(Ok(()))
