@@ -36,7 +36,7 @@ const SAMPLE_LIMIT: u32 = 120;
 /// Measures filch beside its peers.
 #[derive(Parser)]
 #[command(
-    after_help = "Two suites stand apart: see `cargo xtask bench http --help`, and `services`."
+    after_help = "Three suites stand apart: see `cargo xtask bench api --help`, `http` and `services`."
 )]
 #[command(bin_name = "cargo xtask bench", args_conflicts_with_subcommands = true)]
 struct Cli {

@@ -28,9 +28,10 @@ impl Bench {
                 );
                 return Ok(http.quiet().run()?);
             }
-            Some((suite, rest)) if suite == "services" => return services(sh, rest),
+            Some((suite, rest)) if suite == "api" => return on_both(sh, "api", rest),
+            Some((suite, rest)) if suite == "services" => return on_both(sh, "services", rest),
             // A subcommand of the same program.
-            Some((suite, _)) if suite == "mixed" => return services(sh, arguments),
+            Some((suite, _)) if suite == "mixed" => return on_both(sh, "services", arguments),
             _ => {}
         }
         let program = target.join("release/filch-benches");
@@ -75,18 +76,18 @@ impl Bench {
 }
 
 /// Builds one source on Tokio and on the drop-in. Either build can run the comparison.
-fn services(sh: &Shell, arguments: &[OsString]) -> Result<()> {
+fn on_both(sh: &Shell, suite: &str, arguments: &[OsString]) -> Result<()> {
     let release = target_dir(sh).join("release");
     for (tree, runtime) in [(sh, "tokio"), (&patched::shell(sh)?, "filch")] {
         cmd!(
             tree,
-            "cargo build --release --package filch-benches-services"
+            "cargo build --release --package filch-benches-{suite}"
         )
         .quiet()
         .run()?;
-        let copy = release.join(format!("services-on-{runtime}"));
-        sh.copy_file(release.join("filch-benches-services"), copy)?;
+        let copy = release.join(format!("{suite}-on-{runtime}"));
+        sh.copy_file(release.join(format!("filch-benches-{suite}")), copy)?;
     }
-    let compare = cmd!(sh, "{release}/services-on-tokio {arguments...}");
+    let compare = cmd!(sh, "{release}/{suite}-on-tokio {arguments...}");
     Ok(compare.quiet().run()?)
 }

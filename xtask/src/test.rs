@@ -8,6 +8,8 @@ use crate::{loom, patched};
 /// Packages with heavy dependencies, which have chores of their own.
 const LEFT_OUT: &[&str] = &[
     "--exclude=filch-benches",
+    "--exclude=filch-benches-api",
+    "--exclude=filch-benches-compare",
     "--exclude=filch-benches-http",
     "--exclude=filch-benches-services",
     "--exclude=filch-benches-sim",

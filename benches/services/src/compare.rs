@@ -1,9 +1,8 @@
 //! Runs each case on each service, and prints the tables.
 
 use std::collections::HashMap;
-use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use comfy_table::Table;
 
@@ -23,10 +22,10 @@ const P50: Figure<Sample> = ("p50 ms", |sample| sample.p50_ms);
 const P99: Figure<Sample> = ("p99 ms", |sample| sample.p99_ms);
 
 pub(crate) fn run(cli: &Cli) -> Result<()> {
-    let mut contenders = Contender::ours(&cli.rounds.also)?;
+    let mut contenders = Contender::ours(crate::SUITE, &cli.rounds.also)?;
     let ours = contenders.len();
-    contenders.push(Contender::tokio(TOKIO)?);
-    contenders.push(Contender::tokio(TOKIO_AGAIN)?);
+    contenders.push(Contender::tokio(crate::SUITE, TOKIO)?);
+    contenders.push(Contender::tokio(crate::SUITE, TOKIO_AGAIN)?);
     let (tokio, without_noise) = (&contenders[ours..=ours], &contenders[..=ours]);
 
     println!(
@@ -79,19 +78,8 @@ fn measure(
         name(service),
         contenders,
         cli.rounds.samples,
-        |contender, _| take(contender, &arguments),
+        |contender, _| contender.sample(&arguments)?.parse(),
     )
-}
-
-fn take(contender: &Contender, arguments: &[String]) -> Result<Sample> {
-    let mut command = contender.command();
-    let output = command.args(arguments).stderr(Stdio::inherit()).output();
-    let output = output.with_context(|| format!("cannot start {command:?}"))?;
-    let status = output.status;
-    ensure!(status.success(), "{command:?} ended with {status}");
-    let sample: Sample = String::from_utf8(output.stdout)?.parse()?;
-    contender.check_runtime(sample.on_tokio)?;
-    Ok(sample)
 }
 
 fn throughput_table(rows: &[Row<Sample>], contenders: &[Contender]) -> Table {

@@ -19,6 +19,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::contender::is_tokio;
 use crate::neighbour::{self, Habit, Neighbour};
 use crate::sample::Sample;
 use crate::service::Service;
@@ -147,12 +148,6 @@ fn pace(
         }
         thread::sleep(PACE / 2);
     }
-}
-
-/// Whether the workers are Tokio's. An unused patch is only a warning to Cargo.
-pub(crate) fn is_tokio(runtime: &Runtime) -> Result<bool> {
-    let worker = runtime.block_on(runtime.spawn(async { thread::current() }))?;
-    Ok(worker.name().is_some_and(|name| name.starts_with("tokio")))
 }
 
 /// `sorted` must not be empty.

@@ -5,22 +5,22 @@
 //! puts a [`service`] under a [`load`]. [`mixed`] is a second benchmark, with clients in another process.
 
 mod compare;
-mod contender;
 mod load;
 mod mixed;
 mod neighbour;
-mod row;
 mod sample;
 mod service;
-mod table;
 
 use std::num::NonZero;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use filch_benches_compare::{Rounds, contender, field, row, table};
 
 use crate::service::Kind;
+
+/// What the names of this program's builds begin with.
+const SUITE: &str = "services";
 
 /// Measures services that use Tokio's libraries, on Tokio and on the drop-in.
 #[derive(Parser)]
@@ -40,16 +40,6 @@ struct Cli {
     size: Size,
     #[command(subcommand)]
     command: Option<Command>,
-}
-
-#[derive(Args)]
-struct Rounds {
-    /// Fresh processes per row and runtime; the median is shown
-    #[arg(long, default_value = "5")]
-    samples: NonZero<usize>,
-    /// Also measure another build of this program, such as a copy from before a change
-    #[arg(long, value_name = "PROGRAM")]
-    also: Vec<PathBuf>,
 }
 
 #[derive(Args, Clone, Copy)]

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Error, Result};
+
+use crate::field;
 
 pub(crate) struct Sample {
     /// Whether the workers were Tokio's. An unused patch is only a warning to Cargo.
@@ -41,11 +43,4 @@ impl FromStr for Sample {
             p99_ms: field(line, "p99_ms")?.parse()?,
         })
     }
-}
-
-/// The value of the word `key=value` in `line`.
-pub(crate) fn field<'a>(line: &'a str, key: &str) -> Result<&'a str> {
-    (line.split_whitespace())
-        .find_map(|word| word.strip_prefix(key)?.strip_prefix('='))
-        .with_context(|| format!("no {key} in the line {line:?}"))
 }

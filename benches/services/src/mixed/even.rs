@@ -57,8 +57,8 @@ enum Load {
 
 impl Even {
     pub(super) fn run(&self) -> Result<()> {
-        let mut contenders = Contender::ours(&self.rounds.also)?;
-        contenders.push(Contender::tokio(TOKIO)?);
+        let mut contenders = Contender::ours(crate::SUITE, &self.rounds.also)?;
+        contenders.push(Contender::tokio(crate::SUITE, TOKIO)?);
         print_heading("mixed even", &self.rounds, self.size);
         let speed = Speed::measure()?;
         for load in [Load::Half, Load::Over] {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::work::Speed;
 use crate::contender::Contender;
-use crate::sample::field;
+use crate::field;
 
 /// The label of the contender whose heavy requests run on a second runtime, at idle priority.
 pub(super) const LIMIT: &str = "Tokio + idle runtime";

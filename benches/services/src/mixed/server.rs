@@ -12,7 +12,8 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::work::Speed;
 use super::{handlers, priority};
-use crate::load::{is_tokio, runtime};
+use crate::contender::is_tokio;
+use crate::load::runtime;
 use crate::service::serve_axum;
 
 #[derive(Args)]

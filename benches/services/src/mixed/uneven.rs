@@ -52,11 +52,11 @@ struct Sample {
 
 impl Uneven {
     pub(super) fn run(&self) -> Result<()> {
-        let mut contenders = Contender::ours(&self.rounds.also)?;
-        contenders.push(Contender::tokio(TOKIO)?);
+        let mut contenders = Contender::ours(crate::SUITE, &self.rounds.also)?;
+        contenders.push(Contender::tokio(crate::SUITE, TOKIO)?);
         let without_limit = ..contenders.len();
         if !self.no_limit {
-            contenders.push(Contender::tokio(LIMIT)?);
+            contenders.push(Contender::tokio(crate::SUITE, LIMIT)?);
         }
         print_heading("mixed", &self.rounds, self.size);
         let speed = Speed::measure()?;

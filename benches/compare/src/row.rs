@@ -8,17 +8,19 @@ use anyhow::{Context, Result};
 use crate::contender::{Contender, TOKIO};
 
 /// A heading, and how to read the figure from a sample.
-pub(crate) type Figure<S> = (&'static str, fn(&S) -> f64);
+pub type Figure<S> = (&'static str, fn(&S) -> f64);
 
 /// The samples of one workload, by the contender's label.
-pub(crate) struct Row<S> {
-    pub(crate) name: String,
+#[derive(Debug)]
+pub struct Row<S> {
+    /// The first cell of the row.
+    pub name: String,
     samples: HashMap<String, Vec<S>>,
 }
 
 impl<S> Row<S> {
     /// `take` also gets the number of the round.
-    pub(crate) fn measure(
+    pub fn measure(
         name: String,
         contenders: &[Contender],
         rounds: NonZero<usize>,
@@ -39,13 +41,24 @@ impl<S> Row<S> {
         Ok(Row { name, samples })
     }
 
-    pub(crate) fn median(&self, label: &str, (_, read): Figure<S>) -> f64 {
+    /// One row that stands for `rows`, which must not be empty. `combine` gets a contender's label.
+    pub fn summarise(name: &str, rows: &[Self], combine: fn(&[Self], &str) -> S) -> Self {
+        let labels = rows[0].samples.keys();
+        Row {
+            name: name.to_owned(),
+            samples: (labels.map(|label| (label.clone(), vec![combine(rows, label)]))).collect(),
+        }
+    }
+
+    /// The median of the contender's samples.
+    pub fn median(&self, label: &str, (_, read): Figure<S>) -> f64 {
         let mut values = Vec::from_iter(self.samples[label].iter().map(read));
         values.sort_by(f64::total_cmp);
         values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
     }
 
-    pub(crate) fn over_tokio(&self, label: &str, figure: Figure<S>) -> f64 {
+    /// The contender's median over Tokio's.
+    pub fn over_tokio(&self, label: &str, figure: Figure<S>) -> f64 {
         self.median(label, figure) / self.median(TOKIO, figure)
     }
 }
