@@ -42,12 +42,14 @@ fn run_out_at_each<T>(mut attempt: impl FnMut() -> io::Result<T>) -> T {
 }
 
 #[test]
-fn a_build_fails_cleanly() {
+fn a_build_and_its_timers_need_no_descriptor() {
     in_child_process(&[], || {
-        let sleep = || filch::time::sleep(Duration::from_millis(1));
-        let pool = run_out_at_each(|| Builder::new().worker_threads(2).build());
-        pool.spawn(sleep()).join().unwrap();
-        run_out_at_each(LocalRuntime::new).block_on(sleep());
+        with_spare(0, || {
+            let sleep = || filch::time::sleep(Duration::from_millis(1));
+            let pool = Builder::new().worker_threads(2).build().unwrap();
+            pool.spawn(sleep()).join().unwrap();
+            LocalRuntime::new().unwrap().block_on(sleep());
+        });
     });
 }
 
@@ -152,13 +154,16 @@ fn timers_jobs_and_open_sockets_need_no_more() {
 #[cfg(target_os = "linux")]
 fn the_table_of_descriptors_is_grown_before_the_workers_start() {
     in_child_process(&[], || {
-        crate::net::limit_descriptors(4096);
-        let _runtime = crate::support::runtime(2);
-        let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        let size = status
-            .lines()
-            .find_map(|line| line.strip_prefix("FDSize:"))
-            .unwrap();
-        assert_eq!(size.trim(), "4096");
+        // Only a process with one thread can grow it cheaply.
+        super::inheritance::in_fork(|| {
+            crate::net::limit_descriptors(4096);
+            let _runtime = crate::support::runtime(2);
+            let status = std::fs::read_to_string("/proc/self/status").unwrap();
+            let size = status
+                .lines()
+                .find_map(|line| line.strip_prefix("FDSize:"))
+                .unwrap();
+            assert_eq!(size.trim(), "4096");
+        });
     });
 }

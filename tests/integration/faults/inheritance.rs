@@ -39,7 +39,7 @@ pub(super) fn with_blocked(number: libc::c_int, body: impl FnOnce()) {
 }
 
 /// Runs `body` in a fork of this process, and fails if it does or hangs.
-fn in_fork(body: impl FnOnce()) {
+pub(super) fn in_fork(body: impl FnOnce()) {
     // SAFETY: the C library's allocator survives a fork, and no other thread is doing anything.
     unsafe {
         let child = libc::fork();

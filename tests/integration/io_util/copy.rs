@@ -227,3 +227,18 @@ fn large_pieces_do_not_make_a_poll_long() {
     }));
     assert!(moved.unwrap() <= 9 * LARGE);
 }
+
+#[test]
+fn idle_copies_hold_no_buffer() {
+    crate::support::in_child_process(&[], || {
+        let mut streams = Vec::from_iter((0..1000).map(|_| filch::io::duplex(1)));
+        let before = crate::runtime::memory::live_bytes();
+        let copies = streams
+            .iter_mut()
+            .map(|(a, b)| Box::pin(copy_bidirectional(a, b)));
+        let mut copies = Vec::from_iter(copies);
+        assert!(copies.iter_mut().all(|copy| copy.now_or_never().is_none()));
+        let held = crate::runtime::memory::live_bytes() - before;
+        assert!(held < LARGE + 1000 * 1024, "{held}");
+    });
+}

@@ -51,7 +51,8 @@ pub async fn lookup_host<T: ToSocketAddrs>(
 /// Something that stands for socket addresses: an address, a slice of them, a `"host:port"`
 /// string or a `(host, port)` pair.
 ///
-/// A string is taken as it is, so spaces around it are an error. The trait is sealed; [`lookup_host`] yields the addresses.
+/// A string is taken as it is, so spaces around it are an error. The trait is sealed;
+/// [`lookup_host`] yields the addresses.
 pub trait ToSocketAddrs: Sealed {}
 
 mod sealed {

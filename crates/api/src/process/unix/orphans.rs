@@ -1,7 +1,8 @@
 //! Reaps children whose handles were dropped, with or without a runtime, and with no thread.
 //!
 //! A pool's driver watches the pidfd of a child that is dropped there. Every other child is left to a
-//! handler of `SIGCHLD`, and so are a pool's when it shuts down.
+//! handler of `SIGCHLD`, and so are a pool's when it shuts down. If that signal is blocked, any runtime
+//! watches the child, by its pidfd or else by looking after pauses.
 
 use std::process::{self, Child};
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::SeqCst};
@@ -9,37 +10,54 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Poll, Wake, Waker};
 use std::{iter, ptr};
 
+use filch_driver::Driver;
 use filch_scheduler::context;
 
 use super::pidfd::Pidfd;
 use super::sigchld::has_exited;
 use crate::sys::detached::{PerProcess, lock};
 use crate::sys::signal::mask::is_blocked;
+use crate::sys::signal::relay::Pauses;
 
 static REAPER: PerProcess<Reaper> = PerProcess::new();
 
 /// Sees to it that `child`, which has not been reaped, leaves no zombie.
 pub(crate) fn reap_later(child: Child) {
     let runtime = context::with_current(|runtime| runtime.cloned());
+    let can_hear = !is_blocked(libc::SIGCHLD);
     // Nobody may ever turn the driver of a runtime of one thread again.
-    let runtime = runtime.filter(|runtime| !runtime.is_local() || is_blocked(libc::SIGCHLD));
-    match runtime.and_then(|runtime| Pidfd::new(&child, runtime.driver())) {
-        Some(pidfd) => Arc::new(Orphan(Mutex::new(Some((child, pidfd))))).wake(),
+    let runtime = runtime.filter(|runtime| !(can_hear && runtime.is_local()));
+    let watch = runtime.and_then(|runtime| match Pidfd::new(&child, runtime.driver()) {
+        Some(pidfd) => Some(Watch::Pidfd(pidfd)),
+        None if can_hear => None,
+        None => Some(Watch::Pauses(runtime.driver().clone(), Pauses::default())),
+    });
+    match watch {
+        Some(watch) => Arc::new(Orphan(Mutex::new(Some((child, watch))))).wake(),
         None => REAPER.get().adopt(&child),
     }
 }
 
-/// A dropped child. It is its own waker, and so is kept alive by its pidfd until it is reaped.
-struct Orphan(Mutex<Option<(Child, Pidfd)>>);
+/// A dropped child. It is its own waker, and so is kept alive by its watch until it is reaped.
+struct Orphan(Mutex<Option<(Child, Watch)>>);
+
+enum Watch {
+    Pidfd(Pidfd),
+    Pauses(Driver, Pauses),
+}
 
 impl Wake for Orphan {
     fn wake(self: Arc<Self>) {
         let waker = Waker::from(self.clone());
         let mut orphan = lock(&self.0);
-        while let Some((child, pidfd)) = &mut *orphan
+        while let Some((child, watch)) = &mut *orphan
             && let Ok(None) = child.try_wait()
         {
-            match pidfd.poll(&waker) {
+            let outcome = match watch {
+                Watch::Pidfd(pidfd) => pidfd.poll(&waker),
+                Watch::Pauses(driver, pauses) => pauses.begin(driver, &waker),
+            };
+            match outcome {
                 Poll::Pending => return,
                 Poll::Ready(Ok(())) => {}
                 Poll::Ready(Err(_)) => {

@@ -1,7 +1,7 @@
 //! Noticing an exit through `SIGCHLD`, which does not say whose it was.
 //!
-//! At each signal, a runtime's relay asks after every watched child, and wakes only the
-//! waiters of those that have exited.
+//! At each signal, a runtime's relay asks after every watched child, and wakes only the waiters of
+//! those that have exited.
 
 use std::process::Child;
 use std::sync::{Arc, Mutex};

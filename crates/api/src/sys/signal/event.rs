@@ -6,13 +6,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
-use std::{fmt, mem, process};
+use std::{fmt, mem, ptr};
 
 use filch_core::Site;
 use filch_core::waits::{self, Age, Kind};
 use slab::Slab;
 
-use crate::sys::detached::{lock, wake_all};
+use crate::sys::detached::{PerProcess, lock, wake_all};
 use crate::sys::wait::charged;
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Event {
             event: self.clone(),
             seen: self.count.load(SeqCst),
             key: lock(&self.waiting).insert(None),
-            process: process::id(),
+            process: this_process(),
         }
     }
 
@@ -76,7 +76,7 @@ pub(crate) struct Listener {
     seen: usize,
     key: usize,
     /// The process that made it.
-    process: u32,
+    process: usize,
 }
 
 impl Listener {
@@ -114,7 +114,7 @@ impl Listener {
 
     /// Whether it was made before a fork. Nothing wakes it then, and its lock may be held for good.
     pub(crate) fn is_inherited(&self) -> bool {
-        self.process != process::id()
+        self.process != this_process()
     }
 }
 
@@ -131,4 +131,10 @@ impl fmt::Debug for Listener {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Listener").finish_non_exhaustive()
     }
+}
+
+/// A number that changes at a fork. Unlike the process's id, it costs no system call.
+fn this_process() -> usize {
+    static MARK: PerProcess<u8> = PerProcess::new();
+    ptr::from_ref(MARK.get()).addr()
 }

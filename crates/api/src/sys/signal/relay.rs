@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 
-use filch_driver::{Direction, Interest, Registration, Timer, TimerState};
+use filch_driver::{Direction, Driver, Interest, Registration, Timer, TimerState};
 use filch_scheduler::{Runtime, context};
 
 use super::event::Event;
@@ -35,9 +35,8 @@ static RELAYS: PerProcess<Mutex<BTreeMap<NonZeroU64, Arc<Relay>>>> = PerProcess:
 /// Sees to it that one listener is woken.
 #[derive(Debug, Default)]
 pub(crate) struct Delivery {
-    backoff: Backoff,
-    /// Takes the place of a relay.
-    retry: Option<Timer>,
+    /// They take the place of a relay.
+    pauses: Pauses,
 }
 
 impl Delivery {
@@ -49,7 +48,7 @@ impl Delivery {
             return;
         }
         on_a_live_runtime(|runtime| {
-            self.retry = None;
+            self.pauses.timer = None;
             attach(runtime).is_ok() || self.pause_on(runtime, waker)
         });
     }
@@ -62,19 +61,38 @@ impl Delivery {
 
     /// Returns `false` if the runtime has shut down.
     fn pause_on(&mut self, runtime: &Runtime, waker: &Waker) -> bool {
-        let driver = runtime.driver();
-        match driver.arm(0, driver.now() + self.backoff.next_pause(), waker.clone()) {
-            Ok(timer) => self.retry = Some(timer),
-            Err((TimerState::ShutDown, _)) => return false,
-            Err((_, waker)) => waker.wake(),
+        let outcome = self.pauses.begin(runtime.driver(), waker);
+        if let Poll::Ready(Ok(())) = outcome {
+            waker.wake_by_ref();
         }
-        true
+        !matches!(outcome, Poll::Ready(Err(_)))
+    }
+}
+
+/// For whoever must look again and again, because no event can tell it.
+#[derive(Debug, Default)]
+pub(crate) struct Pauses {
+    backoff: Backoff,
+    timer: Option<Timer>,
+}
+
+impl Pauses {
+    /// Has `waker` woken after the next pause, unless that is over already or the driver has shut down.
+    pub(crate) fn begin(&mut self, driver: &Driver, waker: &Waker) -> Poll<io::Result<()>> {
+        match driver.arm(0, driver.now() + self.backoff.next_pause(), waker.clone()) {
+            Ok(timer) => {
+                self.timer = Some(timer);
+                Poll::Pending
+            }
+            Err((TimerState::ShutDown, _)) => Poll::Ready(Err(filch_driver::shut_down_error())),
+            Err(_) => Poll::Ready(Ok(())),
+        }
     }
 }
 
 // No user code runs under the driver's locks, so a panic leaves nothing half-changed.
-impl UnwindSafe for Delivery {}
-impl RefUnwindSafe for Delivery {}
+impl UnwindSafe for Pauses {}
+impl RefUnwindSafe for Pauses {}
 
 /// Tries `succeeds` on the current runtime, and then on the default one.
 fn on_a_live_runtime(mut succeeds: impl FnMut(&Runtime) -> bool) {
@@ -123,8 +141,15 @@ impl Wake for Relay {
                 return for_each_event(Event::wake_all);
             };
             let mut socket: &UnixStream = self.socket.get_ref();
-            match socket.read(&mut [0; 256]) {
-                Ok(1..) => for_each_event(Event::wake),
+            let mut rings = [0; 256];
+            match socket.read(&mut rings) {
+                Ok(count @ 1..) => {
+                    // A short read has emptied the socket.
+                    if count < rings.len() {
+                        self.socket.clear(event);
+                    }
+                    for_each_event(Event::wake);
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.socket.clear(event),
                 broken => panic!("something closed the socket that carries signals: {broken:?}"),
             }

@@ -58,17 +58,20 @@ impl Buffer {
         }
     }
 
+    #[inline]
     pub(super) fn unwritten(&self) -> &[u8] {
         let memory = self.loan.as_ref().map_or(&self.own, |loan| &loan.memory);
         &memory[self.unwritten.clone()]
     }
 
     /// Whether more may be read although the writer has not taken everything.
+    #[inline]
     pub(super) fn has_room(&self) -> bool {
         self.unwritten.end < self.own_size
     }
 
     /// Where the next read goes. The buffer must be empty or [have room](Self::has_room).
+    #[inline]
     pub(super) fn room(&mut self) -> &mut [u8] {
         let mut end = self.own_size;
         if self.unwritten.is_empty()
@@ -85,6 +88,7 @@ impl Buffer {
     }
 
     /// Notes that a read has put `count` bytes into the [room](Self::room).
+    #[inline]
     pub(super) fn filled(&mut self, count: usize) {
         self.unwritten.end += count;
         if let Some(loan) = &mut self.loan {
@@ -96,6 +100,7 @@ impl Buffer {
     ///
     /// Pieces double while one read fills them and one write takes them. They halve when the writer takes
     /// only a part, so a copy reads little further ahead than its writer has shown that it can follow.
+    #[inline]
     pub(super) fn written(&mut self, count: usize) {
         self.unwritten.start += count;
         self.piece = self.piece.map(|piece| match count {

@@ -101,6 +101,7 @@ enum Place {
 }
 
 impl<'a> Text<'a> {
+    #[inline]
     fn new(string: &'a mut String) -> Self {
         Self {
             start: string.len(),
@@ -136,23 +137,29 @@ impl<'a> Text<'a> {
     }
 
     /// Returns how many bytes the string has gained. If those are not UTF-8, they are left out.
+    #[inline]
     fn finish(&mut self) -> io::Result<usize> {
         let mut bytes = mem::take(self.vec());
         self.place = Place::String;
-        let outcome = match str::from_utf8(&bytes[self.checked..]) {
-            Ok(_) => Ok(bytes.len() - self.start),
-            Err(_) => {
-                // The position in the error counts from the start of the string.
-                let error = str::from_utf8(&bytes).expect_err("a part of it is not UTF-8");
-                bytes.truncate(self.start);
-                Err(io::Error::new(ErrorKind::InvalidData, error))
-            }
+        let new = &bytes[self.checked..];
+        // Most lines are ASCII, for which the first check is several times as fast.
+        let outcome = match new.is_ascii() || str::from_utf8(new).is_ok() {
+            true => Ok(bytes.len() - self.start),
+            false => Err(reject(&mut bytes, self.start)),
         };
         // SAFETY: the first `checked` bytes were a string, and so were the first `start`. Any that follow
         // them have just been checked.
         *self.string = unsafe { String::from_utf8_unchecked(bytes) };
         outcome
     }
+}
+
+/// Cuts bytes that are not UTF-8 back to the first `kept`. The position in the error counts from their start.
+#[cold]
+fn reject(bytes: &mut Vec<u8>, kept: usize) -> io::Error {
+    let error = str::from_utf8(bytes).expect_err("a part of it is not UTF-8");
+    bytes.truncate(kept);
+    io::Error::new(ErrorKind::InvalidData, error)
 }
 
 // SAFETY: `suspend` moves the vector into the string, which is borrowed, and this moves it back. It puts
