@@ -192,3 +192,29 @@ fn a_wait_follows_its_child_to_another_runtime() {
         assert!(runtime(1).block_on(exit).unwrap().success());
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_that_asks_to_die_with_its_parents_thread_outlives_the_stand_in_that_started_it() {
+    use std::time::Duration;
+
+    let mut builder = filch::runtime::Builder::new();
+    let runtime = builder
+        .worker_threads(1)
+        .thread_keep_alive(Duration::ZERO)
+        .build()
+        .unwrap();
+    let start = async {
+        let mut command = filch::process::Command::new("sleep");
+        // SAFETY: the call is safe between `fork` and `exec`.
+        unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))) };
+        command.arg("0.2").spawn().unwrap()
+    };
+    // The only worker waits, so a stand-in runs that task.
+    let mut child = runtime
+        .spawn(async { filch::spawn(start).join() })
+        .join()
+        .unwrap()
+        .unwrap();
+    assert!(runtime.block_on(child.wait()).unwrap().success());
+}

@@ -75,7 +75,8 @@ pub(crate) struct Holdings {
 /// when its own has shut down.
 pub(crate) fn prepare() -> Holdings {
     outsiders::start();
-    Handle::current();
+    // The default runtime's first socket has it open its own descriptors.
+    drop(filch::net::UnixStream::pair().unwrap());
     process::catch_signals();
     Holdings::now()
 }

@@ -16,9 +16,11 @@ pub(crate) struct Filch(pub(crate) filch::runtime::Runtime);
 pub(crate) struct Tokio(tokio::runtime::Runtime);
 
 impl Filch {
-    /// filch has no switch for its driver.
-    fn build(setup: Setup, _driven: bool) -> io::Result<Filch> {
+    fn build(setup: Setup, driven: bool) -> io::Result<Filch> {
         let mut builder = filch::runtime::Builder::new();
+        if driven {
+            builder.enable_all();
+        }
         if setup.on_stall {
             builder.on_stall(Duration::from_millis(50), |_| {});
         }

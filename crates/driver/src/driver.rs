@@ -63,6 +63,17 @@ impl Driver {
         }))
     }
 
+    /// Has `hook` called once the driver has opened its descriptors, by the thread that made it do so.
+    pub fn on_first_descriptor(&self, hook: impl FnOnce() + Send + 'static) {
+        self.0.sources.on_open(Box::new(hook));
+    }
+
+    /// Opens the descriptors that the first source would need.
+    #[cfg(feature = "io")]
+    pub fn open(&self) -> io::Result<()> {
+        self.0.sources.with_registry(|_| Ok(()))
+    }
+
     /// Does what would be slow once the process has a second thread.
     pub fn prepare_for_threads() {
         #[cfg(all(target_os = "linux", feature = "io", not(miri)))]

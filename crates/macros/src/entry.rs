@@ -99,7 +99,7 @@ impl Function {
         }
         let name = options.name.iter();
         let settings = quote!(#(.name(#name))*);
-        let builder = quote!(#filch::runtime::Builder::new() #settings);
+        let builder = quote!(#filch::runtime::Builder::new().enable_all() #settings);
         // Only `filch` knows whether it has the simulator, so its macro decides.
         let pause_if = |is_paused, builder| match is_paused {
             true => quote!(#filch::__with_simulator!("start_paused", #builder.start_paused(true))),

@@ -23,6 +23,8 @@ pub struct Config {
     pub standby_threads: Option<usize>,
     /// How long a blocking thread or a stand-in stays without work.
     pub keep_alive: Duration,
+    /// Whether the program has asked for IO, and so expects the runtime to have descriptors from the start.
+    pub enables_io: bool,
     /// How a runtime of one thread takes turns.
     pub rounds: Rounds,
     /// The most that a timer may be put off.
@@ -129,6 +131,7 @@ impl Config {
             max_blocking_threads: 512,
             standby_threads: None,
             keep_alive: Duration::from_secs(10),
+            enables_io: false,
             rounds: Rounds::TOKIOS,
             timer_slack: Duration::from_millis(1),
             allows_ring: true,

@@ -26,6 +26,8 @@ struct Context {
     local_set: RefCell<Option<Rc<SetState>>>,
     /// The spawns since this thread [got a head start](with_head_start), up to [`BATCH`].
     spawns_in_head_start: Cell<usize>,
+    /// See [`keep_this_thread`].
+    is_kept: Cell<bool>,
 }
 
 /// What a thread is to the scheduler.
@@ -48,6 +50,7 @@ filch_core::thread_local! {
         role: RefCell::new(Role::Outside),
         local_set: RefCell::new(None),
         spawns_in_head_start: Cell::new(BATCH),
+        is_kept: Cell::new(false),
     });
 }
 
@@ -101,6 +104,16 @@ pub fn worker_index() -> Option<usize> {
         Role::Local(_) => Some(0),
         Role::Outside | Role::Unreplaced(_) => None,
     })
+}
+
+/// Has this thread live until shutdown, as a worker does, if it is a stand-in. A child process that it has started
+/// may have asked to be killed when it ends.
+pub fn keep_this_thread() {
+    CONTEXT.with(|context| context.is_kept.set(true));
+}
+
+pub(crate) fn thread_is_kept() -> bool {
+    CONTEXT.with(|context| context.is_kept.get())
 }
 
 /// Whether this thread is driving a local executor, and so must not wait for any task.

@@ -28,7 +28,6 @@ pub struct Runtime {
     shutdown_began: OnceLock<clock::Instant>,
     threads: Arc<Threads>,
     pub(crate) observers: Arc<Observers>,
-    #[cfg_attr(not(feature = "driver"), expect(dead_code, reason = "it is empty"))]
     driver: OwnDriver,
 }
 
@@ -66,10 +65,16 @@ pub fn spawn_on_current(task: Runnable) -> Result<(), Runnable> {
 impl Runtime {
     /// Starts a runtime. If a thread cannot be started, stops those that were.
     pub fn start(config: Config) -> io::Result<Arc<Self>> {
+        let enables_io = config.enables_io;
         let (this, worker_queues) = Self::assemble(config, None);
         let started = match &this.executor {
             Executor::Pool(pool) => {
                 OwnDriver::prepare_for_threads();
+                enables_io.then(|| pool.allow_descriptors());
+                let weak = Arc::downgrade(pool);
+                (this.driver).on_first_descriptor(move || {
+                    _ = weak.upgrade().map(|pool| pool.allow_descriptors())
+                });
                 pool.start_workers(worker_queues)
             }
             Executor::Local(_) => Ok(()),

@@ -17,7 +17,10 @@ use crate::support::{eventually, in_child_process, runtime};
 fn for_each_connection(test: impl Fn(&Runtime, usize, TcpStream, net::TcpStream)) {
     in_child_process(&[], || {
         let (runtime, listener) = (runtime(2), TcpListener::bind("127.0.0.1:0").unwrap());
-        let (before, _entered) = (holdings(), runtime.enter());
+        let _entered = runtime.enter();
+        // The first socket has the runtime open its own descriptors.
+        drop(filch::net::UnixStream::pair().unwrap());
+        let before = holdings();
         for length in (0..100).map(|step| step * step * 20) {
             let near = net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
             let (far, _) = listener.accept().unwrap();

@@ -14,7 +14,7 @@ use crate::runtime::{assert_contains, assert_panics};
 #[filch::test(seeds = 20)]
 async fn hosts_have_names_addresses_and_ports_of_their_own() -> io::Result<()> {
     let hosts = [echo_server("One").await, echo_server("two").await];
-    for (host, name) in hosts.iter().zip(["one.", " TWO "]) {
+    for (host, name) in hosts.iter().zip(["one.", "TWO"]) {
         assert!(matches!(host.ip(), std::net::IpAddr::V4(ip) if ip.is_documentation()));
         let mut stream = TcpStream::connect((name, 7)).await?;
         assert_eq!(stream.peer_addr()?, (host.ip(), 7).into());

@@ -65,13 +65,15 @@ impl Builder {
         }
     }
 
-    /// Does nothing: what is compiled in is always on.
+    /// The same as [`enable_io`](Self::enable_io): timers are always on.
     pub fn enable_all(&mut self) -> &mut Self {
-        self
+        self.enable_io()
     }
 
-    /// Does nothing: what is compiled in is always on.
+    /// Sockets work without this, and a runtime opens no descriptor before the first. With it, a pool on Linux
+    /// opens two at once, which make its wake-ups cheaper.
     pub fn enable_io(&mut self) -> &mut Self {
+        self.config.enables_io = true;
         self
     }
 

@@ -9,7 +9,7 @@ use super::Builder;
 /// The runtime for threads that have none. It is never shut down.
 #[track_caller]
 pub(crate) fn default_runtime() -> &'static Arc<Runtime> {
-    filch_scheduler::default_runtime(|| match Builder::new().start_pool() {
+    filch_scheduler::default_runtime(|| match Builder::new().enable_all().start_pool() {
         Ok(handle) => handle.0,
         Err(error) => panic!("could not start the default filch runtime: {error}"),
     })

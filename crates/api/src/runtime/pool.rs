@@ -49,7 +49,7 @@ pub struct Runtime {
 impl Runtime {
     /// Starts a runtime with the default settings. Fails as [`Builder::build`] does.
     pub fn new() -> io::Result<Runtime> {
-        Builder::new().build()
+        Builder::new().enable_all().build()
     }
 
     pub(super) fn owning(handle: Handle) -> Runtime {

@@ -33,6 +33,8 @@ impl Sources {
         false
     }
 
+    pub(crate) fn on_open(&self, _: Box<dyn FnOnce() + Send>) {}
+
     pub(crate) fn interrupt(&self) {
         self.0.interrupt();
     }

@@ -13,6 +13,8 @@ impl OwnDriver {
 
     pub(crate) fn prepare_for_threads() {}
 
+    pub(crate) fn on_first_descriptor(&self, _: impl FnOnce()) {}
+
     #[cfg(feature = "driver")]
     pub(crate) fn get(&self) -> &filch_driver::Driver {
         panic!("timers need a clock, and this platform has none");

@@ -36,6 +36,10 @@ impl OwnDriver {
         Driver::prepare_for_threads();
     }
 
+    pub(crate) fn on_first_descriptor(&self, hook: impl FnOnce() + Send + 'static) {
+        self.0.on_first_descriptor(hook);
+    }
+
     #[inline]
     pub(crate) fn get(&self) -> &Driver {
         &self.0

@@ -54,9 +54,11 @@ struct Own {
     picks: u32,
 }
 
+/// The queue of the executor that a thread is driving, and that thread's part of it.
+type Driven = (Arc<LocalQueue>, Own);
+
 filch_core::thread_local! {
-    /// The queue of the executor that this thread is driving.
-    static DRIVEN: ManuallyDrop<RefCell<Option<(Arc<LocalQueue>, Own)>>> = ManuallyDrop::new(RefCell::new(None));
+    static DRIVEN: ManuallyDrop<RefCell<Option<Driven>>> = ManuallyDrop::new(RefCell::new(None));
 }
 
 impl LocalQueue {

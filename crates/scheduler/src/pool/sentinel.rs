@@ -62,6 +62,13 @@ impl Pool {
         Ok(())
     }
 
+    /// The runtime has descriptors, or would have on Tokio, so two more for the watchdog surprise nobody.
+    pub(crate) fn allow_descriptors(&self) {
+        if self.needs_sentinel {
+            self.idle.give_watchdog_descriptors(clock::now());
+        }
+    }
+
     /// The same for a pool that had no need of one until a stand-in joined its only worker.
     pub(super) fn start_late_sentinel(self: &Arc<Self>) -> io::Result<()> {
         if self.needs_sentinel {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use filch_core::sync::{AtomicBool, Condvar, Mutex};
 
-use crate::clock;
+use crate::{clock, context};
 
 pub(super) struct StandIns {
     demand: Mutex<Demand>,
@@ -139,11 +139,12 @@ impl StandIns {
         let mut demand = self.demand.lock();
         while demand.summonses == 0 {
             let left = self.keep_alive.saturating_sub(clock::now() - since);
-            if left.is_zero() || demand.is_shutting_down {
+            let left = Some(left).filter(|_| !context::thread_is_kept());
+            if left == Some(Duration::ZERO) || demand.is_shutting_down {
                 demand.spare -= 1;
                 return false;
             }
-            demand = self.summoned.wait(demand, Some(left));
+            demand = self.summoned.wait(demand, left);
         }
         demand.summonses -= 1;
         true

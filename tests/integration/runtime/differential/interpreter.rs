@@ -173,13 +173,12 @@ impl World {
         work: impl Future<Output = T> + Send + 'static,
     ) -> T {
         let task = task::spawn(async move {
-            while self.flavor == Flavor::OneThread {
+            let mut is_alone = self.flavor == Flavor::Pool;
+            while !is_alone {
                 let millis = 1 + self.times_alone.fetch_add(1, Relaxed);
                 let instant = self.tick(0) + Duration::from_millis(millis.into());
                 time::sleep_until(instant).await;
-                if Instant::now() == instant {
-                    break;
-                }
+                is_alone = Instant::now() == instant;
             }
             work.await
         });
@@ -246,7 +245,7 @@ impl Strand {
         match step {
             Step::Yield => task::yield_now().await,
             Step::WakeSelf => {
-                poll_fn(|cx| Poll::Ready(cx.waker().wake_by_ref())).await;
+                poll_fn(|cx| Poll::Ready(cx.waker().clone())).await.wake();
                 futures::pending!();
             }
             Step::SpendBudget(units) => {
@@ -339,9 +338,11 @@ impl Strand {
             }
             Step::File(which, steps) => {
                 let (is_pool, steps) = (world.flavor == Flavor::Pool, steps.clone());
-                let owner = is_pool
-                    .then(|| self.name.replace('.', "-"))
-                    .unwrap_or_default();
+                let owner = if is_pool {
+                    self.name.replace('.', "-")
+                } else {
+                    String::new()
+                };
                 let folder = world.folder.get_or_init(|| tempfile::tempdir().unwrap());
                 let path = folder.path().join(format!("{owner}{which}"));
                 let results = world

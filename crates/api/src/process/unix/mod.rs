@@ -21,6 +21,11 @@ use self::sigchld::Sigchld;
 use crate::runtime::driver::with_driver;
 
 pub(super) fn prepare_to_spawn() -> io::Result<()> {
+    // Or the child would be started, and then killed for want of a way to watch its pipes. One with no pipes needs none.
+    _ = filch_scheduler::context::with_current(|runtime| {
+        runtime.map(|runtime| runtime.driver().open())
+    });
+    filch_scheduler::context::keep_this_thread();
     sigchld::keep_statuses()
 }
 

@@ -32,6 +32,7 @@ pub(crate) struct Sources {
     new_queue: Mutex<Option<EventQueue>>,
     /// Where turns wait until then.
     sleeper: Sleeper,
+    on_open: Mutex<Option<Box<dyn FnOnce() + Send>>>,
     table: Mutex<Table>,
     /// How many entries the table has. Written under its lock.
     ///
@@ -60,7 +61,10 @@ struct Table {
 
 impl Sources {
     /// Calls `f` with the registry, which the first call opens. Shutdown waits for it.
-    fn with_registry<R>(&self, f: impl FnOnce(&Registry) -> io::Result<R>) -> io::Result<R> {
+    pub(crate) fn with_registry<R>(
+        &self,
+        f: impl FnOnce(&Registry) -> io::Result<R>,
+    ) -> io::Result<R> {
         loop {
             match &*self.queue.read() {
                 Queue::Unopened => {}
@@ -81,7 +85,14 @@ impl Sources {
             *self.new_queue.lock() = Some(opened);
             self.sleeper.interrupt();
         }
+        drop(queue);
+        let hook = self.on_open.lock().take();
+        hook.into_iter().for_each(|hook| hook());
         Ok(())
+    }
+
+    pub(crate) fn on_open(&self, hook: Box<dyn FnOnce() + Send>) {
+        *self.on_open.lock() = Some(hook);
     }
 
     /// For a turn that has no queue. If there is none to take, this sleeps, at most until there is.

@@ -240,6 +240,14 @@ impl Idle {
         is_news
     }
 
+    /// Lets the watchdog use descriptors, which makes it cheaper to set.
+    pub(super) fn give_watchdog_descriptors(&self, now: Instant) {
+        self.watchdog.take_descriptors();
+        let mut sleepers = self.sleepers.lock();
+        sleepers.watchdog_due = None;
+        self.keep_watch(&mut sleepers, now);
+    }
+
     /// Blocks the sentinel until the watchdog may have fired. False once it is closed.
     pub(super) fn await_watchdog(&self) -> bool {
         self.watchdog.wait()

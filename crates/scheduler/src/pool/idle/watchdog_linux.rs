@@ -1,7 +1,7 @@
 //! A timer that any thread sets and one waits on. It is a timerfd, so setting it wakes nobody.
 //!
-//! Descriptors are the program's to spend. So a pool takes them only once the portable timer has cost it some
-//! wake-ups, and only a few pools of a process do.
+//! Descriptors are the program's to spend. So it is the portable timer until it is [told](Watchdog::take_descriptors)
+//! otherwise, and in all but a few pools of a process.
 
 #[path = "watchdog.rs"]
 mod portable;
@@ -12,9 +12,8 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
-const WAKES_WITHOUT_DESCRIPTORS: u64 = 16;
 const MOST_WITH_DESCRIPTORS: usize = 16;
 
 /// How many [`Descriptors`] there are. Ordering: none; it only counts.
@@ -23,6 +22,8 @@ static WITH_DESCRIPTORS: AtomicUsize = AtomicUsize::new(0);
 pub(super) struct Watchdog {
     /// `None` at first, where a policy or a limit refuses them, and after shutdown.
     descriptors: RwLock<Option<Descriptors>>,
+    /// False once it has tried, or is closed. It is locked for either.
+    may_take_descriptors: Mutex<bool>,
     portable: portable::Watchdog,
 }
 
@@ -37,36 +38,36 @@ impl Watchdog {
     pub(super) fn new() -> Self {
         Self {
             descriptors: RwLock::new(None),
+            may_take_descriptors: Mutex::new(true),
             portable: portable::Watchdog::new(),
+        }
+    }
+
+    /// Becomes a timerfd if it can. It is then not set.
+    pub(super) fn take_descriptors(&self) {
+        let mut may_take = self.may_take_descriptors.lock();
+        if std::mem::take(&mut *may_take)
+            && let Some(descriptors) = Descriptors::open()
+        {
+            *self.descriptors.write() = Some(descriptors);
+            self.portable.close();
         }
     }
 
     /// Has it fire after `period`, which is under a second, or never.
     pub(super) fn set(&self, period: Option<Duration>) {
-        let Some(Descriptors { timer, .. }) = &*self.descriptors.read() else {
-            return self.portable.set(period);
-        };
-        // SAFETY: the structure holds only integers. Zero means never.
-        let mut setting: libc::itimerspec = unsafe { std::mem::zeroed() };
-        setting.it_value.tv_nsec = period.unwrap_or_default().subsec_nanos() as _;
-        // SAFETY: `setting` outlives the call, and the old setting may be null.
-        unsafe { libc::timerfd_settime(timer.as_raw_fd(), 0, &setting, std::ptr::null_mut()) };
+        match &*self.descriptors.read() {
+            Some(Descriptors { timer, .. }) => set_timer(timer, period),
+            None => self.portable.set(period),
+        }
     }
 
-    /// Returns true once it has fired, and at times earlier; or false once it is closed. The caller then sets it anew.
+    /// Returns true once it has fired, and early for a signal; or false once it is closed.
     pub(super) fn wait(&self) -> bool {
         let descriptors = self.descriptors.read();
         let Some(Descriptors { timer, closing }) = &*descriptors else {
             drop(descriptors);
-            let is_time = self.portable.wait_until_wake(WAKES_WITHOUT_DESCRIPTORS);
-            if is_time == Some(true) {
-                let mut descriptors = self.descriptors.write();
-                // `close` would not see descriptors that came after its look.
-                *descriptors = (!self.portable.is_closed())
-                    .then(Descriptors::open)
-                    .flatten();
-            }
-            return is_time.is_some();
+            return self.portable.wait() || self.descriptors.read().is_some();
         };
         let mut watched = [closing, timer].map(|file| libc::pollfd {
             fd: file.as_raw_fd(),
@@ -79,6 +80,7 @@ impl Watchdog {
     }
 
     pub(super) fn close(&self) {
+        *self.may_take_descriptors.lock() = false;
         self.portable.close();
         if let Some(Descriptors { closing, .. }) = &*self.descriptors.read() {
             let written = (&*closing).write_all(&1_u64.to_ne_bytes());
@@ -112,4 +114,12 @@ impl Drop for Descriptors {
     fn drop(&mut self) {
         WITH_DESCRIPTORS.fetch_sub(1, Relaxed);
     }
+}
+
+fn set_timer(timer: &File, after: Option<Duration>) {
+    // SAFETY: the structure holds only integers. Zero means never.
+    let mut setting: libc::itimerspec = unsafe { std::mem::zeroed() };
+    setting.it_value.tv_nsec = after.unwrap_or_default().subsec_nanos() as _;
+    // SAFETY: `setting` outlives the call, and the old setting may be null.
+    unsafe { libc::timerfd_settime(timer.as_raw_fd(), 0, &setting, std::ptr::null_mut()) };
 }
