@@ -8,17 +8,7 @@ mod examples;
 mod extension_traits;
 #[cfg(target_os = "linux")]
 mod faults;
-#[cfg(target_os = "linux")]
-mod fs_cached_paths;
-mod fs_file;
-#[cfg(unix)]
-mod fs_paths;
-mod fs_positional;
-#[cfg(target_os = "linux")]
-mod fs_ring;
-#[cfg(unix)]
-mod fs_streams;
-mod fs_sync;
+mod files;
 mod io_util;
 mod net;
 mod processes;

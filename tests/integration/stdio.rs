@@ -176,13 +176,17 @@ fn what_is_queued_for_a_full_stdout_is_bounded() {
 }
 
 /// Starts a child that leaves much output queued and exits, and waits until it is exiting.
-fn exiting_with_queued_output() -> (std::process::Child, impl Read) {
+fn exiting_with_queued_output(
+    end: fn(filch::runtime::Runtime),
+) -> (std::process::Child, impl Read) {
     let mut command = as_child_process(|| {
-        runtime(1).block_on(async {
+        let runtime = runtime(1);
+        runtime.block_on(async {
             stdout().write_all(&vec![b'.'; MUCH]).await.unwrap();
             stdout().write_all(b"the last line").await.unwrap();
         });
         eprintln!("exiting");
+        end(runtime);
     });
     let command = command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
@@ -196,9 +200,10 @@ fn exiting_with_queued_output() -> (std::process::Child, impl Read) {
 }
 
 #[test]
-fn the_exit_waits_for_a_reader_that_is_late() {
-    let (child, _stderr) = exiting_with_queued_output();
-    thread::sleep(4 * A_WHILE);
+fn an_orderly_end_waits_for_a_reader_that_pauses_for_long() {
+    let (child, _stderr) = exiting_with_queued_output(drop);
+    // Longer than any other end waits.
+    thread::sleep(Duration::from_secs(12));
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success());
     assert!(
@@ -209,12 +214,106 @@ fn the_exit_waits_for_a_reader_that_is_late() {
 }
 
 #[test]
-fn the_exit_gives_up_on_a_reader_that_has_stopped_and_says_so() {
-    let (mut child, mut stderr) = exiting_with_queued_output();
+fn a_shutdown_with_a_time_limit_gives_up_on_a_reader_that_has_stopped() {
+    gives_up_and_says_so(|runtime| runtime.shutdown_timeout(A_WHILE));
+}
+
+#[test]
+fn an_exit_inside_the_runtime_gives_up_on_a_reader_that_has_stopped() {
+    gives_up_and_says_so(|runtime| runtime.block_on(async { std::process::exit(0) }));
+}
+
+fn gives_up_and_says_so(end: fn(filch::runtime::Runtime)) {
+    let (mut child, mut stderr) = exiting_with_queued_output(end);
     assert!(child.wait().unwrap().success());
     let mut message = String::new();
     stderr.read_to_string(&mut message).unwrap();
     assert!(message.contains("bytes of output unwritten"), "{message}");
+}
+
+#[test]
+fn a_paused_clock_waits_for_the_standard_streams() {
+    in_child_process(&[], || {
+        let (mut input, mut output) = (pipe_to_stdin(), pipe_from_stdout());
+        thread::spawn(move || {
+            thread::sleep(A_WHILE);
+            output.read_exact(&mut vec![0; MUCH]).unwrap();
+            thread::sleep(A_WHILE);
+            input.write_all(b"!").unwrap();
+        });
+        let exchange = async {
+            let mut stdout = stdout();
+            stdout.write_all(&vec![b'.'; MUCH]).await?;
+            stdout.flush().await?;
+            stdin().read_u8().await
+        };
+        let mut builder = filch::runtime::Builder::new_current_thread();
+        let runtime = builder.start_paused(true).build().unwrap();
+        let answer = runtime.block_on(async { timeout(A_WHILE, exchange).await });
+        assert_eq!(answer.unwrap().unwrap(), b'!');
+    });
+}
+
+#[test]
+fn lines_gather_and_keep_one_order_where_both_streams_lead_to_one_place() {
+    in_child_process(&[], || {
+        let mut output = pipe_from_stdout();
+        let real_stderr = std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned();
+        replace(libc::STDERR_FILENO, io::stdout());
+        let lines = Vec::from_iter((0..20_000).map(|number| format!("{number:9}\n")));
+        // They are more than the pipe holds, and nobody reads it yet.
+        runtime(1).block_on(async {
+            let (mut stdout, mut stderr) = (stdout(), stderr());
+            for (index, line) in lines.iter().enumerate() {
+                match index % 100 < 70 {
+                    true => stdout.write_all(line.as_bytes()).await.unwrap(),
+                    false => stderr.write_all(line.as_bytes()).await.unwrap(),
+                }
+            }
+        });
+        let mut received = vec![0; 200_000];
+        output.read_exact(&mut received).unwrap();
+        replace(libc::STDERR_FILENO, real_stderr.unwrap());
+        assert!(received == lines.concat().as_bytes());
+    });
+}
+
+#[test]
+fn a_read_of_a_file_on_standard_input_fills_its_buffer() {
+    in_child_process(&[], || {
+        let input = crate::files::file_with(&vec![7; MUCH]);
+        replace(libc::STDIN_FILENO, input.reopen().unwrap());
+        assert_eq!(
+            filch::block_on(stdin().read(&mut vec![0; MUCH])).unwrap(),
+            MUCH
+        );
+    });
+}
+
+#[test]
+fn the_exit_does_the_writes_of_a_file_that_was_never_dropped() {
+    const PATH: &str = "FILCH_TEST_LOG";
+
+    let mut child = as_child_process(|| {
+        let (runtime, _release) = crate::files::runtime_with_a_busy_pool();
+        let log = std::fs::File::create(std::env::var_os(PATH).unwrap()).unwrap();
+        runtime.block_on(async {
+            let mut log = filch::fs::File::from(log);
+            log.write_all(b"one").await.unwrap();
+            log.write_all(b"two").await.unwrap();
+            std::process::exit(0)
+        })
+    });
+    let log = crate::files::file_with(b"");
+    assert!(
+        child
+            .env(PATH, log.path())
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(std::fs::read(log).unwrap(), b"onetwo");
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub(crate) async fn file(program: &mut Program, fuel: usize) -> Option<()> {
     let permit = descriptors(program)?;
     let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
     let mut options = std::fs::File::options();
-    // With the flag, every transfer can go to the ring. Some file systems refuse it.
+    // With the flag, every transfer is aligned and waits for the device. Some file systems refuse it.
     let flags = if program.rng.u8(..4) > 0 {
         libc::O_DIRECT
     } else {

@@ -45,7 +45,7 @@ pub(crate) struct Plan {
     standby_threads: usize,
     keep_alive: Duration,
     reports_stalls: bool,
-    allows_ring: bool,
+    file_short_cuts: bool,
     competing_threads: usize,
     /// A few steps at a time reach states that the mix of all would not, and hide fewer lost wake-ups.
     pub(crate) steps: Vec<Step>,
@@ -231,7 +231,7 @@ impl Plan {
             standby_threads: rng.usize(..8).saturating_sub(5),
             keep_alive: micros(rng, 10_000_000),
             reports_stalls: rng.u8(..4) == 0,
-            allows_ring: rng.u8(..4) > 0,
+            file_short_cuts: rng.u8(..4) > 0,
             competing_threads: rng.usize(..32).saturating_sub(28),
             steps: (0..=skewed(rng, most_steps))
                 .map(|_| rng.choice(Step::ALL).unwrap())
@@ -256,7 +256,7 @@ impl Plan {
                 0
             })
             .thread_keep_alive(self.keep_alive)
-            .io_uring(self.allows_ring)
+            .io_uring(self.file_short_cuts)
             .on_thread_start(move || {
                 let _held = &token;
                 started.fetch_add(1, SeqCst);

@@ -49,7 +49,7 @@
 //! | `FILCH_STALL_STACKS` | `1` gives those reports the stuck thread's stack, on Linux |
 //! | `FILCH_DUMP_SIGNAL` | has this signal, such as `USR1`, print a dump with stacks to stderr |
 //! | `FILCH_TRACE` | records a timeline, and writes it to this file at shutdown and at that signal |
-//! | `FILCH_IO_URING` | `0` keeps files off io_uring, and has the blocking pool open them |
+//! | `FILCH_IO_URING` | `0` turns off the short cuts of `fs`, and the system calls that they need |
 //! | `FILCH_SEEDS` | runs every `#[test]` of ours in the simulator, under this many seeds |
 //! | `FILCH_SEED` | has those tests and `sim::explore` run this seed alone |
 

@@ -13,7 +13,6 @@ use crate::doorbell::Doorbell;
 #[cfg(feature = "io")]
 use crate::io::{Interest, Registration, Source};
 use crate::io::{Poller, Sources};
-use crate::ring::{self, Ring};
 use crate::time::{Clock, Deadline, NEVER, Nanos, TIMER_STEP, Timer, TimerShard, Timers, nanos};
 
 /// How far past its time-out a wait may last, since the OS counts whole milliseconds.
@@ -31,7 +30,6 @@ struct Parts {
     timers: Timers,
     doorbell: Arc<Doorbell>,
     clock: Arc<Clock>,
-    ring: ring::OnDemand,
 }
 
 impl Driver {
@@ -59,7 +57,6 @@ impl Driver {
             timers: Timers::new(shards, max_slack, clock.clone(), doorbell.clone()),
             doorbell,
             clock,
-            ring: ring::OnDemand::default(),
         }))
     }
 
@@ -150,9 +147,6 @@ impl Driver {
             _ => {}
         }
         drop(poller);
-        if let Some(ring) = parts.ring.get() {
-            ring.turn(woken);
-        }
         let before_timers = woken.len();
         if let Some(now) = firing_at {
             parts.timers.fire(now, woken);
@@ -165,12 +159,9 @@ impl Driver {
         self.0.doorbell.ring();
     }
 
-    /// Whether any source is registered, or any file operation is under way.
+    /// Whether any source is registered.
     #[inline]
     pub fn has_sources(&self) -> bool {
-        if self.0.ring.get().is_some_and(|ring| ring.is_busy()) {
-            return true;
-        }
         self.0.sources.any()
     }
 
@@ -193,33 +184,12 @@ impl Driver {
         self.0.sources.shut_down(woken);
         self.0.timers.shut_down(woken);
         self.0.poller.lock().take();
-        self.0.ring.shut_down(woken);
     }
 
     /// Whether this is the driver of a simulation.
     #[inline]
     pub fn is_simulated(&self) -> bool {
         self.0.is_simulated
-    }
-
-    /// The ring for files, which the first call makes, unless it is forbidden or the system refuses.
-    pub fn ring(&self) -> Option<&Arc<Ring>> {
-        self.0.ring.get_or_make(&self.0.sources)
-    }
-
-    /// Keeps the driver from making a ring.
-    pub fn forbid_ring(&self) {
-        self.0.ring.forbid();
-    }
-
-    /// Whether it may make a ring, whatever the system would say. Not in a simulation, nor after shutdown.
-    pub fn allows_ring(&self) -> bool {
-        !self.0.ring.is_forbidden()
-    }
-
-    /// Whether a ring has been made, and still works.
-    pub fn has_ring(&self) -> bool {
-        self.0.ring.get().is_some_and(|ring| ring.is_open())
     }
 
     /// The time by this driver's clock.
@@ -234,7 +204,6 @@ impl Driver {
     /// Makes a driver with a paused clock and no descriptors, whose turns never block.
     pub fn simulated() -> Driver {
         let driver = Driver::from_parts(None, 1, 0);
-        driver.forbid_ring();
         driver.pause();
         driver
     }

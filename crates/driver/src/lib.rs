@@ -9,20 +9,6 @@ mod driver;
 // Without descriptors, only a simulation uses some of it.
 #[cfg_attr(not(feature = "io"), allow(dead_code))]
 mod io;
-#[cfg_attr(
-    not(all(
-        feature = "ring",
-        target_os = "linux",
-        any(
-            target_arch = "x86_64",
-            target_arch = "aarch64",
-            target_arch = "riscv64"
-        ),
-        not(miri)
-    )),
-    path = "no_ring.rs"
-)]
-pub mod ring;
 #[cfg(test)]
 mod test_wakers;
 mod time;

@@ -29,8 +29,8 @@ pub struct Config {
     pub rounds: Rounds,
     /// The most that a timer may be put off.
     pub timer_slack: Duration,
-    /// Whether the driver may make an io_uring for files.
-    pub allows_ring: bool,
+    /// Whether file operations may take other ways than the blocking pool.
+    pub file_short_cuts: bool,
     /// For each thread that runs user code.
     pub threads: ThreadSettings,
     /// For each runner.
@@ -134,7 +134,7 @@ impl Config {
             enables_io: false,
             rounds: Rounds::TOKIOS,
             timer_slack: Duration::from_millis(1),
-            allows_ring: true,
+            file_short_cuts: true,
             threads: ThreadSettings {
                 name: Arc::new(|| "filch-worker".to_owned()),
                 stack_size: None,

@@ -23,6 +23,7 @@ pub struct Runtime {
     id: NonZeroU64,
     name: Option<String>,
     flavor: Flavor,
+    file_short_cuts: bool,
     pub(crate) executor: Executor,
     blocking: Arc<BlockingPool>,
     shutdown_began: OnceLock<clock::Instant>,
@@ -119,6 +120,7 @@ impl Runtime {
                 shutdown_began: OnceLock::new(),
                 name: config.name,
                 flavor: config.flavor,
+                file_short_cuts: config.file_short_cuts,
                 executor,
                 threads,
                 observers,
@@ -190,6 +192,7 @@ impl Runtime {
         self.blocking.close();
         if !context::is_runner() && !self.threads.owns_this_thread() {
             self.threads.join_all(timeout);
+            crate::exit::announce_shutdown(timeout.is_none());
         }
         self.timeline()
             .into_iter()
@@ -271,6 +274,12 @@ impl Runtime {
     #[inline]
     pub fn is_simulated(&self) -> bool {
         cfg!(feature = "sim") && self.flavor == Flavor::Simulation
+    }
+
+    /// Whether file operations may take other ways than the blocking pool. None may once shutdown has begun.
+    #[inline]
+    pub fn allows_file_short_cuts(&self) -> bool {
+        self.file_short_cuts && self.shutdown_began.get().is_none()
     }
 
     /// The size of the pool; one for a local executor.

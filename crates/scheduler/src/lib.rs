@@ -50,7 +50,7 @@ pub use config::{
     Config, Flavor, Hook, ParkHooks, Rounds, StallHook, ThreadSettings, ThreadStacks,
 };
 pub use default_runtime::default_runtime;
-pub use exit::at_exit;
+pub use exit::{after_shutdown, at_exit};
 pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
 #[cfg(feature = "sim")]

@@ -10,7 +10,7 @@ pub(crate) fn config(flavor: Flavor) -> Config {
         standby_threads: Some(0),
         keep_alive: Duration::MAX,
         timer_slack: Duration::ZERO,
-        allows_ring: false,
+        file_short_cuts: false,
         ..Config::new(flavor)
     };
     config.threads.stack_size = Some(1 << 16);

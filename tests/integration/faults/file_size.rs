@@ -61,6 +61,25 @@ fn a_write_that_was_cut_short_is_reported_to_each_kind_of_call_and_then_the_file
 }
 
 #[test]
+fn writes_that_have_gathered_behind_one_that_fails_leave_no_hole() {
+    in_child_process(&[], || {
+        let (runtime, release) = crate::files::runtime_with_a_busy_pool();
+        let on_disk = tempfile::NamedTempFile::new().unwrap();
+        let mut file = File::from_std(on_disk.reopen().unwrap());
+        // Each write is a batch of its own, and only the second fails.
+        file.set_max_buf_size(3);
+        crate::faults::refusals::refuse_writes_of_length(3, libc::ENOSPC);
+        runtime.block_on(async {
+            for piece in ["ab", "cde", "fg"] {
+                file.write_all(piece.as_bytes()).await.unwrap();
+            }
+        });
+        drop((file, release));
+        assert_eq!(std::fs::read(&on_disk).unwrap(), b"ab");
+    });
+}
+
+#[test]
 fn whole_file_operations_report_it() {
     in_child_process(&[], || {
         let (folder, bytes) = (tempfile::tempdir().unwrap(), noise(LARGEST + 1));

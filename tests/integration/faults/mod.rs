@@ -57,7 +57,7 @@ fn holdings() -> [usize; 2] {
 }
 
 /// Bytes in which a lost or repeated piece shows.
-fn noise(length: usize) -> Vec<u8> {
+pub(crate) fn noise(length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
     fastrand::Rng::with_seed(length as u64).fill(&mut bytes);
     bytes

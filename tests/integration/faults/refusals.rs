@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use filch::fs::File;
 use futures::FutureExt;
 
-use crate::fs_file::runtime_with_a_busy_pool;
+use crate::files::runtime_with_a_busy_pool;
 use crate::support::{in_child_process, runtime, runtime_with_defaults};
 
 /// Has `call` fail with `code` on this thread, and on those that it starts from here on.
@@ -14,7 +14,32 @@ pub(crate) fn refuse(call: libc::c_long, code: i32) {
     filter(call, libc::SECCOMP_RET_ERRNO | code as u32);
 }
 
+/// Has any of `calls` end the process, on the same threads.
+pub(crate) fn kill_for(calls: &[libc::c_long]) {
+    for &call in calls {
+        filter(call, libc::SECCOMP_RET_KILL_PROCESS);
+    }
+}
+
+/// The same for each `write` of exactly `length` bytes.
+pub(super) fn refuse_writes_of_length(length: u32, code: i32) {
+    /// Where a filter finds the low half of the third argument.
+    const LENGTH: u32 = if cfg!(target_endian = "little") {
+        32
+    } else {
+        36
+    };
+
+    let action = libc::SECCOMP_RET_ERRNO | code as u32;
+    filter_if(libc::SYS_write, (LENGTH, length), action);
+}
+
 fn filter(call: libc::c_long, action: u32) {
+    filter_if(call, (0, call as u32), action);
+}
+
+/// Takes `action` for `call` if the filter's input has `value` at `offset`.
+fn filter_if(call: libc::c_long, (offset, value): (u32, u32), action: u32) {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
 
     let step = |code: u32, k, jf| libc::sock_filter {
@@ -25,7 +50,9 @@ fn filter(call: libc::c_long, action: u32) {
     };
     let mut steps = [
         step(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        step(BPF_JMP | BPF_JEQ | BPF_K, call as u32, 1),
+        step(BPF_JMP | BPF_JEQ | BPF_K, call as u32, 3),
+        step(BPF_LD | BPF_W | BPF_ABS, offset, 0),
+        step(BPF_JMP | BPF_JEQ | BPF_K, value, 1),
         step(BPF_RET | BPF_K, action, 0),
         step(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0),
     ];
@@ -112,9 +139,7 @@ fn without_timerfd_timers_still_fire_and_a_stuck_workers_task_is_still_rescued()
 #[test]
 fn a_filter_that_kills_for_a_change_of_scheduling_is_not_set_off() {
     in_child_process(&[], || {
-        for call in [libc::SYS_sched_getattr, libc::SYS_sched_setattr] {
-            filter(call, libc::SECCOMP_RET_KILL_PROCESS);
-        }
+        kill_for(&[libc::SYS_sched_getattr, libc::SYS_sched_setattr]);
         // The third needs a standby thread, and so the sentinel at work.
         let (runtime, meeting) = (runtime_with_defaults(2), Arc::new(Barrier::new(3)));
         let meet = |meeting: Arc<Barrier>| runtime.spawn(async move { meeting.wait().is_leader() });

@@ -1,37 +1,27 @@
 //! An open file, what is known about it, and its transfers whose futures were dropped.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8};
-use std::task::Context;
 
 use parking_lot::Mutex;
 
-use super::cached_read::{end_is_reliable, read_cached, spend_budget};
+use super::cached::CachedReads;
 use super::stream::is_stream;
 use super::transfer::Transfer;
-use crate::io::ReadBuf;
-use crate::runtime::context::is_simulated;
-
-/// After a miss, so many reads in a row must be over at once before the cache is tried first again. One
-/// would not do: a fast device can finish a read before its submission returns.
-const HITS_TO_WARM_UP: u8 = 16;
+use crate::sys::inode::{Inode, OpenFlags};
+use crate::sys::{short_cuts, spool};
 
 pub(super) struct Descriptor {
     pub(super) std: Arc<File>,
+    pub(super) inode: Inode,
+    pub(super) flags: OpenFlags,
     pub(super) is_stream: bool,
-    /// It is open with `O_DIRECT`.
-    pub(super) is_direct: bool,
-    is_append: bool,
-    /// Whether a read can be told not to wait. Cleared for good once the system refuses.
-    ///
-    /// Ordering: this and the next are hints, on which a stale answer costs time.
-    can_read_cached: AtomicBool,
-    /// Not zero while reads have lately had to wait: see [`HITS_TO_WARM_UP`]. A look at the cache would
-    /// start such a read by itself, which costs more than starting it with others through the ring.
-    coldness: AtomicU8,
+    /// The program has asked for `O_NONBLOCK` itself, and so expects reads of a stream to fail with `WouldBlock`.
+    /// A mode that came with the descriptor may be another process's doing.
+    pub(super) reports_would_block: bool,
+    pub(super) cached: Arc<CachedReads>,
     /// Something may be under way that a positional operation has to wait for.
     ///
     /// Ordering: it is cleared only under both the file's lock and that of `abandoned`, and set under
@@ -42,80 +32,82 @@ pub(super) struct Descriptor {
 }
 
 impl Descriptor {
-    pub(super) fn new(std: File) -> Self {
-        let is_stream = is_stream(&std);
-        let (is_direct, is_append) = direct_and_append_flags(&std);
-        let is_direct = is_direct && !is_stream;
+    /// For a file of which there may be other descriptors.
+    pub(super) fn adopted(std: File) -> Self {
+        let mut this = Self::opened(std);
+        this.reports_would_block = false;
+        this.cached.note_shared_position();
+        this
+    }
+
+    /// For a file that we have just opened.
+    pub(super) fn opened(std: File) -> Self {
+        let (inode, flags) = (Inode::of(&std), OpenFlags::of(&std));
+        Self::new(is_stream(&std, &inode), std, inode, flags)
+    }
+
+    /// For a local regular file that we have just opened for reading.
+    pub(super) fn found(std: File, inode: Inode) -> Self {
+        Self::new(false, std, inode, OpenFlags::default())
+    }
+
+    /// For `std`, which is a duplicate of this one.
+    pub(super) fn duplicate(&self, std: File) -> Self {
+        self.cached.note_shared_position();
+        Self {
+            reports_would_block: self.reports_would_block,
+            cached: self.cached.clone(),
+            ..Self::new(self.is_stream, std, self.inode, self.flags)
+        }
+    }
+
+    fn new(is_stream: bool, std: File, inode: Inode, flags: OpenFlags) -> Self {
         Self {
             std: Arc::new(std),
+            inode,
+            flags,
             is_stream,
-            is_direct,
-            is_append,
-            can_read_cached: AtomicBool::new(!is_stream && !is_direct),
-            coldness: AtomicU8::new(0),
+            reports_would_block: flags.is_non_blocking,
+            cached: Arc::new(CachedReads::new(inode)),
             is_unsettled: AtomicBool::new(false),
             abandoned: Mutex::default(),
         }
     }
 
-    /// Whether the ring can do a read without a helper thread in the kernel, which would be no cheaper
-    /// than one of ours.
-    pub(super) fn reads_on_ring(&self) -> bool {
-        self.is_direct || self.can_read_cached.load(Relaxed)
+    /// Whether its transfers must be aligned.
+    pub(super) fn is_direct(&self) -> bool {
+        self.flags.is_direct && !self.is_stream
     }
 
-    /// The same for a write. One that appends could not be repeated after a failure of the ring.
-    pub(super) fn writes_on_ring(&self) -> bool {
-        self.is_direct && !self.is_append
+    pub(super) fn may_read_on_the_spot(&self) -> bool {
+        !self.is_stream
+            && !self.flags.is_direct
+            && self.cached.may_serve()
+            && self.may_skip_the_pool()
     }
 
-    pub(super) fn note_read(&self, was_cached: bool) {
-        let before = self.coldness.load(Relaxed);
-        self.set_coldness(match was_cached {
-            true => before.saturating_sub(1),
-            false => HITS_TO_WARM_UP,
-        });
+    pub(super) fn may_describe_on_the_spot(&self) -> bool {
+        self.cached.is_local() && self.may_skip_the_pool()
     }
 
-    pub(super) fn assume_warm(&self) {
-        self.set_coldness(0);
+    /// Only a job can wait for the writes of other handles.
+    fn may_skip_the_pool(&self) -> bool {
+        short_cuts::are_allowed() && !self.inode.contents().is_some_and(spool::has_writes)
     }
 
-    pub(super) fn is_cold(&self) -> bool {
-        self.coldness.load(Relaxed) > 0
-    }
-
-    fn set_coldness(&self, coldness: u8) {
-        // Tasks on many cores may share the file, so this writes only if it has to.
-        if self.coldness.load(Relaxed) != coldness {
-            self.coldness.store(coldness, Relaxed);
-        }
-    }
-
-    /// Tries to serve a read on the spot, at `offset` or else at the file's position. What is cached
-    /// is not up to a simulation's seed.
-    pub(super) fn try_read_cached(
-        &self,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-        wanted: usize,
-        offset: Option<u64>,
-    ) -> bool {
-        if !self.can_read_cached.load(Relaxed) || is_simulated() {
-            return false;
-        }
-        match read_cached(&self.std, buffer, wanted, offset) {
-            Ok(count) => {
-                spend_budget(cx, count);
-                count > 0 || end_is_reliable()
+    /// Makes a job that runs `operation` after the writes that any handle on the file has accepted.
+    pub(super) fn job<T, F>(&self, operation: F) -> impl FnOnce() -> T + Send + use<T, F>
+    where
+        F: FnOnce(&File) -> T + Send,
+    {
+        let (file, contents, cached) =
+            (self.std.clone(), self.inode.contents(), self.cached.clone());
+        move || {
+            if let Some(contents) = contents {
+                spool::finish_writes(contents);
             }
-            Err(error) => {
-                match is_passing(&error) {
-                    true => self.note_read(false),
-                    false => self.can_read_cached.store(false, Relaxed),
-                }
-                false
-            }
+            cached.learn(&file);
+            operation(&file)
         }
     }
 
@@ -146,21 +138,4 @@ impl Descriptor {
     pub(super) fn take_abandoned(&self, taken: &mut Vec<Transfer>) {
         taken.append(&mut self.abandoned.lock());
     }
-}
-
-fn is_passing(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted)
-}
-
-/// Whether `file` is open with `O_DIRECT`, and whether with `O_APPEND`. Only the ring and cached reads care.
-#[cfg(all(target_os = "linux", not(miri)))]
-fn direct_and_append_flags(file: &File) -> (bool, bool) {
-    // SAFETY: the call takes no pointer.
-    let flags = unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(file), libc::F_GETFL) };
-    (flags & libc::O_DIRECT != 0, flags & libc::O_APPEND != 0)
-}
-
-#[cfg(not(all(target_os = "linux", not(miri))))]
-fn direct_and_append_flags(_: &File) -> (bool, bool) {
-    (false, false)
 }

@@ -12,11 +12,15 @@ use std::task::{Context, Poll, ready};
 
 use parking_lot::Mutex;
 
+use super::by_path::{Links, by_path};
+use super::cached::Found;
 use super::{job_outcome, offload};
+use crate::sys::inode::{FileId, Inode};
+use crate::sys::short_cuts;
 use crate::task::{JoinHandle, spawn_blocking};
 
 /// Entries fetched in one trip to the pool: a guess at enough to make the trip's cost vanish.
-const BATCH_SIZE: usize = 64;
+const BATCH_SIZE: usize = 256;
 
 /// Lists a directory, in no particular order and without `.` and `..`.
 #[doc = example!(
@@ -31,17 +35,23 @@ const BATCH_SIZE: usize = 64;
 ///
 /// Dropping the future loses nothing.
 pub async fn read_dir(path: impl AsRef<Path>) -> io::Result<ReadDir> {
-    let path = path.as_ref().to_owned();
-    offload(move || {
-        let mut std = fs::read_dir(path)?;
-        let fetched = fetch(&mut std);
-        Ok(ReadDir {
-            std: (fetched.len() == BATCH_SIZE).then(|| Arc::new(Mutex::new(std))),
-            fetched,
-            job: None,
-        })
+    let path = path.as_ref();
+    let on_the_spot = |found: Found| found.is_in_memory().then(|| begin_listing(path).ok())?;
+    by_path(path, Links::Followed, on_the_spot, begin_listing).await
+}
+
+fn begin_listing(path: &Path) -> io::Result<ReadDir> {
+    let mut std = fs::read_dir(path)?;
+    let is_of_use = cfg!(target_os = "linux") && short_cuts::are_allowed();
+    let metadata = is_of_use.then(|| path.metadata().ok()).flatten();
+    let directory = metadata.and_then(|metadata| Inode::from(&metadata).id);
+    let fetched = fetch(&mut std, directory);
+    Ok(ReadDir {
+        std: (fetched.len() == BATCH_SIZE).then(|| Arc::new(Mutex::new(std))),
+        directory,
+        fetched,
+        job: None,
     })
-    .await
 }
 
 /// The entries of a directory, from [`read_dir`].
@@ -50,6 +60,7 @@ pub async fn read_dir(path: impl AsRef<Path>) -> io::Result<ReadDir> {
 pub struct ReadDir {
     /// `None` once exhausted. It is lent to a job rather than moved, to outlast a cancelled one.
     std: Option<Arc<Mutex<fs::ReadDir>>>,
+    directory: Option<FileId>,
     fetched: Batch,
     job: Option<JoinHandle<io::Result<Batch>>>,
 }
@@ -72,8 +83,8 @@ impl ReadDir {
             && let Some(std) = &self.std
         {
             let job = self.job.get_or_insert_with(|| {
-                let std = std.clone();
-                spawn_blocking(move || Ok(fetch(&mut std.lock())))
+                let (std, directory) = (std.clone(), self.directory);
+                spawn_blocking(move || Ok(fetch(&mut std.lock(), directory)))
             });
             let joined = ready!(Pin::new(job).poll(cx));
             self.job = None;
@@ -86,8 +97,9 @@ impl ReadDir {
     }
 }
 
-fn fetch(entries: &mut fs::ReadDir) -> Batch {
+fn fetch(entries: &mut fs::ReadDir, directory: Option<FileId>) -> Batch {
     let wrap = |std: fs::DirEntry| DirEntry {
+        id: directory.and_then(|directory| entry_id(directory, &std)),
         file_type: std.file_type().ok(),
         std: Arc::new(std),
     };
@@ -97,12 +109,25 @@ fn fetch(entries: &mut fs::ReadDir) -> Batch {
         .collect()
 }
 
+#[cfg(unix)]
+fn entry_id(FileId(device, _): FileId, entry: &fs::DirEntry) -> Option<FileId> {
+    let inode = std::os::unix::fs::DirEntryExt::ino(entry);
+    (inode != 0).then_some(FileId(device, inode))
+}
+
+#[cfg(not(unix))]
+fn entry_id(_: FileId, _: &fs::DirEntry) -> Option<FileId> {
+    None
+}
+
 /// One entry of a directory, from [`ReadDir::next_entry`].
 #[derive(Debug)]
 pub struct DirEntry {
     std: Arc<fs::DirEntry>,
     /// Most file systems list it with the name, which saves a trip to the pool.
     file_type: Option<FileType>,
+    /// The file that was listed, if it may be described on the spot.
+    id: Option<FileId>,
 }
 
 impl DirEntry {
@@ -124,6 +149,20 @@ impl DirEntry {
 
     /// Describes the entry, without following a symbolic link. Dropping the future loses nothing.
     pub async fn metadata(&self) -> io::Result<Metadata> {
+        // The path leads elsewhere if the directory has been moved, and std still finds the entry then.
+        if self.id.is_some() {
+            let (path, std) = (self.path(), self.std.clone());
+            let is_listed = |metadata: &Metadata| Inode::from(metadata).id == self.id;
+            let on_the_spot = |found: Found| found.metadata().filter(is_listed);
+            match by_path(&path, Links::NotFollowed, on_the_spot, move |_| {
+                std.metadata()
+            })
+            .await
+            {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                outcome => return outcome,
+            }
+        }
         let std = self.std.clone();
         offload(move || std.metadata()).await
     }

@@ -14,12 +14,15 @@ use std::time::SystemTime;
 use crate::io::{AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 use filch_sync::{Mutex, oneshot};
 
+use super::by_path::{Links, by_path};
+use super::cached::Found;
 use super::descriptor::Descriptor;
 use super::file_state::FileState;
 use super::halves::{Half, Halves};
-use super::{FileTimes, OpenOptions, cached_path};
+use super::{FileTimes, OpenOptions};
 use crate::sys::loss::{LossLog, means_loss};
 use crate::sys::os_handle::borrow_os_handle;
+use crate::sys::short_cuts::GiveWay;
 use crate::sys::write_behind::DEFAULT_MAX_BUF_SIZE;
 use crate::task::coop;
 
@@ -36,7 +39,7 @@ use crate::task::coop;
     r#"assert_eq!(text, "hello");"#,
 )]
 ///
-/// Nothing is read ahead, and most writes go to the blocking pool, so make them large or buffer them.
+/// Nothing is read ahead, and a read of a regular file fills its buffer unless the file ends.
 /// The [module](super) says what a read costs. [`read_at`](super::FileExt::read_at) and
 /// [`write_at`](super::FileExt::write_at) take `&self`, so many can run at once.
 ///
@@ -49,11 +52,17 @@ use crate::task::coop;
 /// # Writes and their errors
 ///
 /// A write returns once its bytes are copied. They are in the file after `flush`, and also once the
-/// `File` is dropped: drop does a queued write itself or blocks for a running one. A runtime that
-/// shuts down does not discard them.
+/// `File` is dropped: drop does the queued writes itself or blocks for a running one. A runtime that
+/// shuts down does not discard them, nor does the exit of the process.
 ///
-/// If they cannot be written, the next write, `flush`, `shutdown` or sync fails with that error. So
-/// do the first `flush` or `shutdown`, and the first [`sync_all`](Self::sync_all) or
+/// On Unix, up to 512 KiB gather behind the write that is under way, unless the file is open with `O_DIRECT` or
+/// `O_SYNC`. The writes of all handles on one file are done in the order in which they were accepted, and
+/// before any later operation of this module that reads, describes, copies or renames it. `O_DIRECT` handles keep only
+/// their own order. Anything else, such as [`std::fs`] or another process, needs a `flush` first.
+///
+/// If bytes cannot be written, the handle's writes that have gathered behind them are dropped, so that they leave no
+/// hole. The next write, `flush`, `shutdown` or sync fails with that error. So do the first `flush` or
+/// `shutdown`, and the first [`sync_all`](Self::sync_all) or
 /// [`sync_data`](Self::sync_data), even if another call has reported it. Each works again after that,
 /// and each clone reports it anew. **Drop cannot report it**, so `flush` a file whose contents matter.
 ///
@@ -66,12 +75,14 @@ use crate::task::coop;
 /// # Pipes and terminals
 ///
 /// These, sockets and most devices are streams: they have no position, and may keep a caller waiting
-/// for ever. Writes to one are done by a thread of its own, and are waited for by drop and at exit
-/// like those of [`Stdout`](crate::io::Stdout).
+/// for ever. Writes to one are done by threads that belong to no runtime, and are waited for by drop and at
+/// exit like those of [`Stdout`](crate::io::Stdout). On a socket or a device, each write is one message.
 ///
-/// On Unix, a read of a stream waits for input without a thread, and holds up neither writes nor a
-/// runtime's shutdown. Only if another reader takes that input first does it wait on the blocking
-/// pool. In a simulation, reads fail with [`Unsupported`](io::ErrorKind::Unsupported). For a busy
+/// On Unix, a read of a stream waits for input without a thread of the pool, and holds up neither writes nor a
+/// runtime's shutdown. It waits on the pool if another reader takes that input first, on a paused clock,
+/// and for a device if short cuts are [turned off](super).
+/// It fails with `WouldBlock` only if the file was opened by [`OpenOptions`] with `O_NONBLOCK`.
+/// In a simulation, reads fail with [`Unsupported`](io::ErrorKind::Unsupported). For a busy
 /// pipe, `net::unix::pipe` is cheaper.
 pub struct File {
     pub(super) descriptor: Arc<Descriptor>,
@@ -84,11 +95,13 @@ pub struct File {
 impl File {
     /// Opens a file for reading. Dropping the future loses nothing.
     pub async fn open(path: impl AsRef<Path>) -> io::Result<File> {
-        let path = path.as_ref().to_owned();
-        match cached_path::open(&path, u64::MAX).await {
-            Some((file, _)) => Ok(Self::from_std(file)),
-            None => Self::options().read(true).open(path).await,
-        }
+        let path = path.as_ref();
+        let on_the_spot = |found: Found| {
+            let (std, inode) = found.open(path)?;
+            Some(Self::with_descriptor(Descriptor::found(std, inode)))
+        };
+        let on_the_pool = |path: &Path| fs::File::open(path).map(Self::opened);
+        by_path(path, Links::Followed, on_the_spot, on_the_pool).await
     }
 
     /// Creates or empties a file, and opens it for writing. If the future is dropped, the first may
@@ -121,7 +134,7 @@ impl File {
 
     /// Takes over an open file, at its current position.
     pub fn from_std(std: fs::File) -> File {
-        Self::new(FileState::new(std), DEFAULT_MAX_BUF_SIZE)
+        Self::with_descriptor(Descriptor::adopted(std))
     }
 
     /// Waits until everything written, and the metadata, is on the device.
@@ -150,7 +163,14 @@ impl File {
 
     /// Describes the file, with every earlier write counted. Dropping the future loses nothing.
     pub async fn metadata(&self) -> io::Result<Metadata> {
-        self.run(|file, _| file.metadata()).await
+        let mut state = self.state.lock().await;
+        if !(state.is_settled() && self.descriptor.may_describe_on_the_spot()) {
+            return run(&mut state, |file, _| file.metadata()).await;
+        }
+        let metadata = self.descriptor.std.metadata();
+        drop(state);
+        GiveWay::once().await;
+        metadata
     }
 
     /// Changes the file's permissions. If the future is dropped, that may still happen.
@@ -172,7 +192,7 @@ impl File {
     /// nothing.
     pub async fn try_clone(&self) -> io::Result<File> {
         let mut state = self.state.lock().await;
-        let file = run(&mut state, |file, _| file.try_clone().map(Descriptor::new)).await?;
+        let file = run(&mut state, |file, _| file.try_clone()).await?;
         Ok(Self::new(state.duplicate(file), self.max_buf_size))
     }
 
@@ -209,6 +229,15 @@ impl File {
     /// The most that one read or write transfers.
     pub fn max_buf_size(&self) -> usize {
         self.max_buf_size
+    }
+
+    /// Takes over a file that no other descriptor shares.
+    pub(super) fn opened(std: fs::File) -> Self {
+        Self::with_descriptor(Descriptor::opened(std))
+    }
+
+    fn with_descriptor(descriptor: Descriptor) -> Self {
+        Self::new(FileState::new(descriptor), DEFAULT_MAX_BUF_SIZE)
     }
 
     fn new(state: FileState, max_buf_size: usize) -> Self {

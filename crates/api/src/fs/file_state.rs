@@ -1,30 +1,35 @@
 //! Keeps the operations on one file in order, and its position right, whichever futures are dropped.
 //!
 //! A job cannot be called off, so it is stored here rather than in a future. Every operation first
-//! *settles* the file: it waits for the accepted write and for the job, and moves the system's
+//! *settles* the file: it waits for the accepted writes and for the job, and moves the system's
 //! position back over bytes that a dropped read fetched and nobody received.
 //!
 //! A stream, such as a pipe or a terminal, has no position. Its reads bypass all this, since one of
 //! them may be waiting for the answer to a later write.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::future::poll_fn;
-use std::io::{self, IoSlice, Seek, SeekFrom};
+use std::io::{self, IoSlice, Read, Seek, SeekFrom};
+use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use filch_driver::Direction;
+use filch_sync::oneshot;
+
 use super::descriptor::Descriptor;
+use super::job_outcome;
 use super::stream::Stream;
 use super::transfer::Transfer;
-use super::{job_outcome, ring};
 use crate::io::ReadBuf;
-use crate::sys::blocking_read::{deliver, read_once};
+use crate::sys::blocking_read::Fetched;
 use crate::sys::loss::{LossLog, Losses};
-use crate::sys::spool::Sink;
+use crate::sys::short_cuts::{self, GiveWay};
+use crate::sys::spool::Target;
+use crate::sys::try_later::persist;
 use crate::sys::write_behind::WriteBehind;
-use crate::task::{JoinHandle, coop, spawn_blocking};
+use crate::task::{JoinHandle, spawn_blocking};
 
 pub(super) struct FileState {
     file: Arc<Descriptor>,
@@ -34,49 +39,49 @@ pub(super) struct FileState {
     abandoned: Vec<Transfer>,
     /// A seek that has been asked for, and is the next thing to do.
     wanted_seek: Option<SeekFrom>,
-    /// Fetched by a job and not yet delivered: the system's position is this far ahead of the user's.
-    unread: VecDeque<u8>,
+    /// Read and not yet delivered: the system's position is this far ahead of the user's.
+    unread: Fetched,
     /// Present if the file is a stream.
     stream: Option<Stream>,
+    give_way: GiveWay,
 }
 
 enum Job {
-    Read(JoinHandle<io::Result<VecDeque<u8>>>),
-    /// A read at what was the position, which it does not move.
+    Read(JoinHandle<io::Result<Fetched>>),
+    /// A direct read at what was the position, which it does not move.
     ReadAt(u64, Transfer),
     Seek(SeekFrom, JoinHandle<io::Result<u64>>),
     Other(JoinHandle<()>),
+    /// It follows the accepted writes in their job, which closes this when it is over.
+    Sequel(oneshot::Receiver<()>),
 }
 
 impl FileState {
-    pub(super) fn new(file: File) -> Self {
-        let file = Descriptor::new(file);
-        let writer = match file.is_stream {
-            true => WriteBehind::to_stream(Sink::File(file.std.clone())),
-            false => WriteBehind::to_file(file.std.clone(), file.is_direct),
-        };
-        Self::from_parts(file, writer)
+    pub(super) fn new(file: Descriptor) -> Self {
+        Self::with_losses(file, Losses::default())
     }
 
-    /// The state for `file`, which is a duplicate of this one's.
-    pub(super) fn duplicate(&self, file: Descriptor) -> Self {
-        let writer = self.writer.duplicate(file.std.clone());
-        Self::from_parts(file, writer)
+    /// The state for `file`, which is a duplicate of this one's. They share their order of writes and their losses.
+    pub(super) fn duplicate(&mut self, file: File) -> Self {
+        Self::with_losses(self.file.duplicate(file), self.losses().clone())
     }
 
     pub(super) fn descriptor(&self) -> &Arc<Descriptor> {
         &self.file
     }
 
-    fn from_parts(file: Descriptor, writer: WriteBehind) -> Self {
+    fn with_losses(file: Descriptor, losses: Losses) -> Self {
+        let std = file.std.clone();
+        let target = Target::file(std, &file.inode, file.flags, file.is_stream, losses.log());
         Self {
             stream: file.is_stream.then(Stream::default),
             file: Arc::new(file),
-            writer,
+            writer: WriteBehind::to_file(target, losses),
             job: None,
             abandoned: Vec::new(),
             wanted_seek: None,
-            unread: VecDeque::new(),
+            unread: Fetched::default(),
+            give_way: GiveWay::default(),
         }
     }
 
@@ -87,67 +92,69 @@ impl FileState {
         limit: usize,
     ) -> Poll<io::Result<()>> {
         if let Some(stream) = &mut self.stream {
-            return stream.poll_read(cx, &self.file.std, buffer, limit);
+            return stream.poll_read(cx, &self.file, buffer, limit);
         }
         let wanted = buffer.remaining().min(limit);
         let is_reading = matches!(self.job, Some(Job::Read(_) | Job::ReadAt(..)));
         if self.wanted_seek.is_some() || !is_reading {
             ready!(self.poll_idle(cx));
-            let budget = ready!(coop::poll_proceed(cx));
-            budget.made_progress();
             if wanted == 0 || !self.unread.is_empty() {
-                deliver(&mut self.unread, buffer);
+                self.unread.deliver(buffer);
                 return Poll::Ready(Ok(()));
             }
-            if self.file.try_read_cached(cx, buffer, wanted, None) {
-                return Poll::Ready(Ok(()));
-            }
-            self.job = Some(self.start_read(cx, wanted)?);
-        }
-        while let Some(Job::ReadAt(position, transfer)) = &mut self.job {
-            let (position, moved) = (*position, ready!(transfer.poll(cx, &self.file)));
-            self.job = None;
-            // Another handle may share the position. Only a read by the system takes bytes and moves
-            // past them in one step, so the ring has merely waited for them to be cached.
-            if !self.file.is_direct {
-                if self.file.try_read_cached(cx, buffer, wanted, None) {
+            if self.file.may_read_on_the_spot() {
+                ready!(self.give_way.poll(cx));
+                let filled = buffer.filled().len();
+                if (self.file.cached).read(&self.file.std, buffer, wanted, None) {
                     return Poll::Ready(Ok(()));
                 }
-                self.job = Some(self.read_on_pool(wanted));
-            } else if (&*self.file.std).stream_position()? != position {
-                self.job = Some(self.start_read(cx, wanted)?);
-            } else {
-                let moved = moved?;
-                // The buffer may be smaller than that of the dropped call which started the read.
-                let bytes = &moved.bytes()[..moved.bytes().len().min(wanted)];
-                (&*self.file.std).seek_relative(bytes.len() as i64)?;
-                buffer.put_slice(bytes);
-                return Poll::Ready(Ok(()));
+                // A short read would be taken for the end of the file, so the cached part waits for the rest.
+                self.unread.extend(&buffer.filled()[filled..]);
+                buffer.set_filled(filled);
             }
+            self.start_read(wanted - self.unread.len())?;
         }
-        ready!(self.poll_job(cx))?;
-        deliver(&mut self.unread, buffer);
+        while let Some(Job::ReadAt(position, transfer)) = &mut self.job {
+            let (position, moved) = (*position, ready!(transfer.poll(cx)));
+            self.job = None;
+            // Another handle may share the position.
+            if (&*self.file.std).stream_position()? != position {
+                self.start_read(wanted)?;
+                continue;
+            }
+            let moved = moved?;
+            // The buffer may be smaller than that of the dropped call which started the read.
+            let bytes = &moved.bytes()[..moved.bytes().len().min(wanted)];
+            (&*self.file.std).seek_relative(bytes.len() as i64)?;
+            buffer.put_slice(bytes);
+            return Poll::Ready(Ok(()));
+        }
+        let outcome = ready!(self.poll_job(cx));
+        // After some bytes, an error is left for the next read to meet, as the system does.
+        if self.unread.is_empty() {
+            outcome?;
+        }
+        self.unread.deliver(buffer);
         Poll::Ready(Ok(()))
     }
 
-    fn start_read(&self, cx: &Context<'_>, wanted: usize) -> io::Result<Job> {
-        let file = &self.file;
-        let uses_ring = file.reads_on_ring() && ring::can_be_awaited_by(cx.waker());
-        if !uses_ring && !file.is_direct {
-            return Ok(self.read_on_pool(wanted));
-        }
-        // The look at the cache has started the device on all that is wanted.
-        let length = if file.is_direct { wanted } else { 1 };
-        let position = (&*file.std).stream_position()?;
-        Ok(Job::ReadAt(
-            position,
-            Transfer::read(file, position, length, uses_ring),
-        ))
-    }
-
-    fn read_on_pool(&self, wanted: usize) -> Job {
-        let file = self.file.std.clone();
-        Job::Read(spawn_blocking(move || read_once(&*file, wanted)))
+    fn start_read(&mut self, wanted: usize) -> io::Result<()> {
+        let job = if self.file.is_direct() {
+            let position = (&*self.file.std).stream_position()?;
+            Job::ReadAt(position, Transfer::read(&self.file, position, wanted))
+        } else {
+            let memory = match self.unread.is_empty() {
+                true => mem::take(&mut self.unread),
+                false => Fetched::default(),
+            };
+            Job::Read(spawn_blocking(self.file.job(move |mut file| {
+                let read =
+                    |bytes: &mut [u8]| persist(&mut file, Direction::Read, |it| it.read(bytes));
+                memory.fill(wanted, read)
+            })))
+        };
+        self.job = Some(job);
+        Ok(())
     }
 
     pub(super) fn poll_write(
@@ -156,8 +163,23 @@ impl FileState {
         buffers: &[IoSlice<'_>],
         limit: usize,
     ) -> Poll<io::Result<usize>> {
-        ready!(self.poll_settle(cx))?;
+        if self.has_only_writes() {
+            ready!(self.poll_abandoned(cx));
+        } else {
+            ready!(self.poll_settle(cx))?;
+        }
         self.writer.poll_write(cx, buffers, limit)
+    }
+
+    /// Whether the file is settled, but for accepted writes and abandoned transfers.
+    fn has_only_writes(&self) -> bool {
+        self.job.is_none() && self.wanted_seek.is_none() && self.unread.is_empty()
+    }
+
+    /// Whether an operation that is done now comes after all earlier ones.
+    pub(super) fn is_settled(&mut self) -> bool {
+        self.file.take_abandoned(&mut self.abandoned);
+        self.has_only_writes() && self.abandoned.is_empty() && self.writer.is_idle()
     }
 
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -185,10 +207,8 @@ impl FileState {
 
     /// Completes the seek, if there is one, and returns the position.
     pub(super) fn poll_position(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
-        let budget = ready!(coop::poll_proceed(cx));
         ready!(self.writer.poll_finish(cx));
         let sought = ready!(self.poll_seek(cx));
-        budget.made_progress();
         Poll::Ready(
             sought
                 .and_then(|()| self.rewind())
@@ -206,17 +226,25 @@ impl FileState {
         job: impl FnOnce(&File, &LossLog) + Send + 'static,
     ) -> io::Result<()> {
         self.file.mark_unsettled();
-        let (file, log) = (self.file.std.clone(), self.losses().log().clone());
-        let job = move || job(&file, &log);
-        // The file was settled when a write was accepted. Only a seek can be asked for without waiting for it.
-        let left_over = match self.wanted_seek {
-            None => self.writer.try_follow_with(job).err(),
-            Some(_) => Some(job),
+        let log = self.losses().log().clone();
+        let job = self.file.job(move |file| job(file, &log));
+        let (is_over, sequel) = oneshot::channel();
+        let job = move || {
+            job();
+            drop(is_over);
         };
-        if let Some(job) = left_over {
-            poll_fn(|cx| self.poll_settle(cx)).await?;
-            self.job = Some(Job::Other(spawn_blocking(job)));
-        }
+        // The file was settled when a write was accepted. Only a seek or a job can be asked for without waiting for it.
+        let left_over = match self.has_only_writes() {
+            true => self.writer.try_follow_with(job).err(),
+            false => Some(job),
+        };
+        self.job = Some(match left_over {
+            None => Job::Sequel(sequel),
+            Some(job) => {
+                poll_fn(|cx| self.poll_settle(cx)).await?;
+                Job::Other(spawn_blocking(job))
+            }
+        });
         Ok(())
     }
 
@@ -235,14 +263,14 @@ impl FileState {
         Poll::Ready(is_rewound)
     }
 
-    /// Waits for the accepted write and for the job, and fails if that was a read or seek that did.
+    /// Waits for the accepted writes and for the job, and fails if that was a read or seek that did.
     pub(super) fn poll_job(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(self.writer.poll_finish(cx));
         ready!(self.poll_abandoned(cx));
         let outcome = match &mut self.job {
             None => return Poll::Ready(Ok(())),
             Some(Job::Read(job)) => {
-                job_outcome(ready!(Pin::new(job).poll(cx))).map(|bytes| self.unread = bytes)
+                job_outcome(ready!(Pin::new(job).poll(cx))).map(|bytes| self.unread.append(bytes))
             }
             Some(Job::ReadAt(_, transfer)) => {
                 ready!(transfer.poll_end(cx));
@@ -250,6 +278,10 @@ impl FileState {
             }
             Some(Job::Seek(_, job)) => job_outcome(ready!(Pin::new(job).poll(cx))).map(drop),
             Some(Job::Other(job)) => job_outcome(ready!(Pin::new(job).poll(cx)).map(Ok)),
+            Some(Job::Sequel(is_over)) => {
+                let _closed = ready!(Pin::new(is_over).poll(cx));
+                Ok(())
+            }
         };
         self.job = None;
         Poll::Ready(outcome)
@@ -272,24 +304,29 @@ impl FileState {
         };
         if let Some(stream) = &mut self.stream {
             ready!(stream.poll_release(cx));
+            ready!(self.give_way.poll(cx));
             self.wanted_seek = None;
             return Poll::Ready(stream.seek(&self.file.std, target));
         }
+        // Only finding the end can involve the device, as on a network file system.
+        let needs_job = matches!(target, SeekFrom::End(_)) || short_cuts::clock_is_paused();
+        if !needs_job {
+            ready!(self.give_way.poll(cx));
+        }
         self.wanted_seek = None;
         self.rewind()?;
-        let mut file = self.file.std.clone();
-        // Only finding the end can involve the device, as on a network file system.
-        if !matches!(target, SeekFrom::End(_)) {
-            return Poll::Ready(file.seek(target).map(drop));
+        if !needs_job {
+            return Poll::Ready((&*self.file.std).seek(target).map(drop));
         }
-        self.job = Some(Job::Seek(target, spawn_blocking(move || file.seek(target))));
+        let job = self.file.job(move |mut file| file.seek(target));
+        self.job = Some(Job::Seek(target, spawn_blocking(job)));
         self.poll_job(cx)
     }
 
     fn rewind(&mut self) -> io::Result<()> {
         if !self.unread.is_empty() {
             (&*self.file.std).seek_relative(-(self.unread.len() as i64))?;
-            self.unread = VecDeque::new();
+            self.unread.clear();
         }
         Ok(())
     }

@@ -4,7 +4,9 @@ use std::fs::{self, Metadata, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{cached_path, offload};
+use super::by_path::{Links, by_path, finish_writes_to};
+use super::cached::Found;
+use super::offload;
 
 /// Defines async functions that copy their paths and pass them to a blocking function.
 macro_rules! offloaded {
@@ -27,14 +29,14 @@ offloaded! {
         r#"fs::write(dir.join("a"), "hello").await?;"#,
         r#"assert_eq!(fs::copy(dir.join("a"), dir.join("b")).await?, 5);"#,
     )]
-    fn copy(from, to) -> u64 = fs::copy;
+    fn copy(from, to) -> u64 = copy_written;
 
     /// Moves a file or directory within its file system, replacing `to`.
     #[doc = example!(
         r#"fs::write(dir.join("draft"), "hello").await?;"#,
         r#"fs::rename(dir.join("draft"), dir.join("final")).await?;"#,
     )]
-    fn rename(from, to) -> () = fs::rename;
+    fn rename(from, to) -> () = rename_written;
 
     /// Removes a file or a symbolic link.
     #[doc = example!(
@@ -64,14 +66,6 @@ offloaded! {
         r#"fs::remove_dir_all(dir.join("var")).await?;"#,
     )]
     fn remove_dir_all(path) -> () = fs::remove_dir_all;
-
-    /// Like [`metadata`], but describes a symbolic link itself.
-    #[doc = example!("assert!(!fs::symlink_metadata(dir).await?.is_symlink());")]
-    fn symlink_metadata(path) -> Metadata = fs::symlink_metadata;
-
-    /// Tells whether a path leads to anything, and fails if that cannot be found out.
-    #[doc = example!(r#"assert!(!fs::try_exists(dir.join("missing")).await?);"#)]
-    fn try_exists(path) -> bool = fs::exists;
 
     /// Returns the absolute form of an existing path, with no symbolic link, `.` or `..` in it.
     #[doc = example!("assert!(fs::canonicalize(dir).await?.is_absolute());")]
@@ -109,13 +103,45 @@ offloaded! {
     fn symlink_dir(original, link) -> () = std::os::windows::fs::symlink_dir;
 }
 
+fn copy_written(from: PathBuf, to: PathBuf) -> io::Result<u64> {
+    finish_writes_to(&from, Links::Followed);
+    finish_writes_to(&to, Links::Followed);
+    fs::copy(from, to)
+}
+
+/// A file is often renamed to show others that it is complete.
+fn rename_written(from: PathBuf, to: PathBuf) -> io::Result<()> {
+    finish_writes_to(&from, Links::NotFollowed);
+    fs::rename(from, to)
+}
+
 /// Describes what a path leads to, following symbolic links. Dropping the future loses nothing.
 #[doc = example!("assert!(fs::metadata(dir).await?.is_dir());")]
 pub async fn metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
-    let path = path.as_ref().to_owned();
-    match cached_path::metadata(&path).await {
-        Some(metadata) => Ok(metadata),
-        None => offload(move || fs::metadata(path)).await,
+    let path = path.as_ref();
+    by_path(path, Links::Followed, Found::metadata, Path::metadata).await
+}
+
+/// Like [`metadata`], but describes a symbolic link itself.
+#[doc = example!("assert!(!fs::symlink_metadata(dir).await?.is_symlink());")]
+pub async fn symlink_metadata(path: impl AsRef<Path>) -> io::Result<Metadata> {
+    let path = path.as_ref();
+    by_path(
+        path,
+        Links::NotFollowed,
+        Found::metadata,
+        Path::symlink_metadata,
+    )
+    .await
+}
+
+/// Tells whether a path leads to anything, and fails if that cannot be found out. Dropping the future loses nothing.
+#[doc = example!(r#"assert!(!fs::try_exists(dir.join("missing")).await?);"#)]
+pub async fn try_exists(path: impl AsRef<Path>) -> io::Result<bool> {
+    let path = path.as_ref();
+    match by_path(path, Links::Followed, |_| Some(true), Path::try_exists).await {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        outcome => outcome,
     }
 }
 

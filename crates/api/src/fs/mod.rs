@@ -2,19 +2,18 @@
 //!
 //! Each operation is its namesake in [`std::fs`], run on the blocking pool, with the same errors and
 //! the same differences between platforms. That costs a trip to another thread, so prefer a few large
-//! operations, such as [`read`] and [`write`](fn@write), to many small ones. On Linux, most reads
-//! need no such trip:
+//! operations, such as [`read`] and [`write`](fn@write), to many small ones. Some need no trip of their own:
 //!
-//! - Bytes that are in the page cache are copied on the spot, by one system call.
-//! - Other reads go to the runtime's io_uring, and so does [`FileExt::write_at`] with `O_DIRECT`. The ring
-//!   is made on first need. Like a socket, it makes progress only while its runtime is running.
-//! - [`File::open`], [`metadata`], and [`read`] or [`read_to_string`] of up to 256 KiB are served on the
-//!   spot if all that they need is cached, on ext4, XFS, Btrfs or F2FS. That can still wait, for a virus
-//!   scanner, for IMA or fs-verity, or for the journal when the access time changes.
-//! - [`Builder::io_uring`](crate::runtime::Builder::io_uring) or `FILCH_IO_URING=0` turns off the last two.
-//! - The pool serves in place of the ring where the kernel is older than 5.12 or a policy refuses
-//!   io_uring, and on a paused clock. It also serves all reads on file systems that cannot promise not to wait, such as tmpfs and
-//!   overlayfs, and so in most containers outside their volumes.
+//! - Small writes to a [`File`] gather behind the one that is under way.
+//! - On Linux, a read of bytes that are in memory is done on the spot.
+//! - So are [`File::open`], [`metadata`] and its kin, [`try_exists`], and [`read`] or [`read_to_string`] of up to
+//!   256 KiB, if all that they need is cached. That is on ext4, XFS, Btrfs, F2FS and tmpfs, and on overlayfs for
+//!   files on the file system of its upper layer. It can still wait, for a virus scanner, for IMA or fs-verity,
+//!   or for the journal when the access time changes, but not for a server.
+//!
+//! An operation on the spot is pending once, as if it had made the trip, so its task's other futures are polled.
+//! None of these short cuts is taken on a paused clock, or after
+//! [`Builder::io_uring(false)`](crate::runtime::Builder::io_uring) or with `FILCH_IO_URING=0`.
 //!
 //! ```
 //! # let dir = tempfile::tempdir().unwrap();
@@ -38,9 +37,9 @@ macro_rules! example {
     };
 }
 
-#[cfg_attr(not(all(target_os = "linux", not(miri))), path = "no_cached_path.rs")]
-mod cached_path;
-mod cached_read;
+mod by_path;
+#[cfg_attr(not(all(target_os = "linux", not(miri))), path = "no_cached.rs")]
+mod cached;
 mod descriptor;
 mod dir;
 mod file;
@@ -50,7 +49,6 @@ mod functions;
 mod halves;
 mod open_options;
 mod positional;
-mod ring;
 mod stream;
 mod transfer;
 mod whole_file;

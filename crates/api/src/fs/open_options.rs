@@ -7,6 +7,7 @@ use std::os::windows::fs::OpenOptionsExt;
 use std::path::Path;
 use std::{fs, io};
 
+use super::by_path::{Links, finish_writes_to};
 use super::{File, offload};
 
 /// Opens a [`File`] with the options of [`std::fs::OpenOptions`].
@@ -81,7 +82,12 @@ impl OpenOptions {
     /// Opening a FIFO waits for its other end even then, and a runtime's shutdown waits with it.
     pub async fn open(&self, path: impl AsRef<Path>) -> io::Result<File> {
         let (options, path) = (self.0.clone(), path.as_ref().to_owned());
-        offload(move || options.open(path).map(File::from_std)).await
+        offload(move || {
+            // It may be about to be emptied.
+            finish_writes_to(&path, Links::Followed);
+            options.open(path).map(File::opened)
+        })
+        .await
     }
 }
 

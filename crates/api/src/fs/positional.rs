@@ -8,7 +8,7 @@ use super::File;
 use super::descriptor::Descriptor;
 use super::transfer::{Moved, Transfer};
 use crate::io::ReadBuf;
-use crate::sys::wait::{charge, charged};
+use crate::sys::short_cuts::GiveWay;
 
 /// Reads and writes of a [`File`] that name their offset, and so can run side by side.
 ///
@@ -29,9 +29,7 @@ pub trait FileExt: sealed::Sealed {
     /// Any number of these and of [`write_at`](Self::write_at) may run at once, in no order among
     /// themselves. Each comes after every operation on this handle that has returned or been dropped.
     ///
-    /// On Linux it may need its runtime to be running, as a socket does. So a task on a runtime of one
-    /// thread must not block on it with another executor. On Windows it borrows the position, so a clone
-    /// must not use that meanwhile.
+    /// On Windows it borrows the position, so a clone must not use that meanwhile.
     ///
     /// # Cancel safety
     ///
@@ -79,21 +77,19 @@ impl FileExt for File {
     async fn read_at(&self, buf: &mut [u8], offset: u64) -> io::Result<usize> {
         self.prepare(offset, false).await?;
         let (file, wanted) = (&*self.descriptor, buf.len().min(self.max_buf_size()));
-        let cached = poll_fn(|cx| {
-            let mut buffer = ReadBuf::new(buf);
-            let is_served = ready!(charged(cx, |cx| Poll::Ready(
-                wanted == 0
-                    || !file.is_cold()
-                        && file.try_read_cached(cx, &mut buffer, wanted, Some(offset))
-            )));
-            Poll::Ready(is_served.then_some(buffer.filled().len()))
-        });
-        if let Some(count) = cached.await {
+        if wanted == 0 {
+            GiveWay::once().await;
+            return Ok(0);
+        }
+        let mut buffer = ReadBuf::new(buf);
+        if file.may_read_on_the_spot()
+            && (file.cached).read(&file.std, &mut buffer, wanted, Some(offset))
+        {
+            let count = buffer.filled().len();
+            GiveWay::once().await;
             return Ok(count);
         }
-        let moved = self
-            .finish(Transfer::read(file, offset, wanted, true))
-            .await?;
+        let moved = self.finish(Transfer::read(file, offset, wanted)).await?;
         buf[..moved.bytes().len()].copy_from_slice(moved.bytes());
         Ok(moved.bytes().len())
     }
@@ -112,9 +108,9 @@ impl FileExt for File {
 
     async fn write_at(&self, buf: &[u8], offset: u64) -> io::Result<usize> {
         self.prepare(offset, true).await?;
-        charge().await;
         let bytes = &buf[..buf.len().min(self.max_buf_size())];
         if bytes.is_empty() {
+            GiveWay::once().await;
             return Ok(0);
         }
         let write = Transfer::write(&self.descriptor, offset, bytes);
@@ -173,7 +169,7 @@ impl File {
         let mut running = Running(&self.descriptor, Some(transfer));
         poll_fn(|cx| {
             let transfer = running.1.as_mut().expect("it has not finished");
-            let outcome = ready!(transfer.poll(cx, &self.descriptor));
+            let outcome = ready!(transfer.poll(cx));
             running.1 = None;
             Poll::Ready(outcome)
         })

@@ -6,53 +6,52 @@
 #[cfg_attr(unix, path = "stream/unix.rs")]
 #[cfg_attr(windows, path = "stream/windows.rs")]
 mod sys;
+#[cfg(unix)]
+mod watcher;
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::thread;
+use std::{mem, thread};
 
 use crate::io::ReadBuf;
 
 use self::sys::Input;
 pub(super) use self::sys::is_stream;
+use super::descriptor::Descriptor;
 use super::job_outcome;
 use crate::runtime::context::refuse_in_simulation;
 use crate::sys::backoff::LONGEST_PAUSE;
-use crate::sys::blocking_read::{MAX_STREAM_READ, deliver};
+use crate::sys::blocking_read::Fetched;
 use crate::sys::wait;
 use crate::task::{JoinHandle, spawn_blocking};
 
 #[derive(Default)]
 pub(super) struct Stream {
     input: Input,
-    job: Option<JoinHandle<io::Result<VecDeque<u8>>>>,
+    job: Option<JoinHandle<io::Result<Fetched>>>,
     /// The latest job was told to try later.
     was_put_off: bool,
     /// Fetched by a job and not yet delivered.
-    unread: VecDeque<u8>,
+    unread: Fetched,
 }
 
 impl Stream {
     pub(super) fn poll_read(
         &mut self,
         cx: &mut Context<'_>,
-        file: &Arc<File>,
+        file: &Descriptor,
         buffer: &mut ReadBuf<'_>,
         limit: usize,
     ) -> Poll<io::Result<()>> {
-        wait::charged(cx, |cx| {
-            refuse_in_simulation("reading a pipe or a terminal")?;
-            let wanted = buffer.remaining().min(limit).min(MAX_STREAM_READ);
-            if wanted > 0 && self.unread.is_empty() {
-                ready!(self.poll_fetch(cx, file, wanted))?;
-            }
-            deliver(&mut self.unread, buffer);
-            Poll::Ready(Ok(()))
-        })
+        refuse_in_simulation("reading a pipe or a terminal")?;
+        let wanted = buffer.remaining().min(limit);
+        if wanted > 0 && self.unread.is_empty() {
+            ready!(self.poll_fetch(cx, file, wanted))?;
+        }
+        self.unread.deliver(buffer);
+        Poll::Ready(Ok(()))
     }
 
     /// Waits until no read is running, and tells whether every byte read has been delivered.
@@ -74,17 +73,19 @@ impl Stream {
     fn poll_fetch(
         &mut self,
         cx: &mut Context<'_>,
-        file: &Arc<File>,
+        file: &Descriptor,
         wanted: usize,
     ) -> Poll<io::Result<()>> {
         loop {
             if self.job.is_none() {
-                ready!(self.input.poll(cx, file, self.was_put_off))?;
-                let (file, is_retry) = (file.clone(), self.was_put_off);
-                self.job = Some(spawn_blocking(move || fetch(&file, wanted, is_retry)));
+                ready!(self.input.poll(cx, file, self.was_put_off));
+                let (file, is_retry) = (file.std.clone(), self.was_put_off);
+                let memory = mem::take(&mut self.unread);
+                let job = move || memory.fill(wanted, |bytes| read(&file, bytes, is_retry));
+                self.job = Some(spawn_blocking(job));
             }
             let outcome = ready!(self.poll_job(cx));
-            self.was_put_off = wait::would_block(&outcome);
+            self.was_put_off = wait::would_block(&outcome) && !file.reports_would_block;
             if !self.was_put_off {
                 return Poll::Ready(outcome);
             }
@@ -101,14 +102,10 @@ impl Stream {
     }
 }
 
-fn fetch(mut file: &File, wanted: usize, is_retry: bool) -> io::Result<VecDeque<u8>> {
-    let mut bytes = vec![0; wanted];
+fn read(mut file: &File, bytes: &mut [u8], is_retry: bool) -> io::Result<usize> {
     loop {
-        match file.read(&mut bytes) {
-            Ok(count) => {
-                bytes.truncate(count);
-                return Ok(bytes.into());
-            }
+        match file.read(bytes) {
+            Ok(count) => return Ok(count),
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => {
                 // The device said that it had input. One that always does must not make us spin.

@@ -1,4 +1,4 @@
-//! One read or write at an offset, on the ring or on the blocking pool. It owns its buffer.
+//! One read or write at an offset, on the blocking pool. It owns its buffer.
 
 use std::fs::File;
 use std::io;
@@ -10,20 +10,21 @@ use std::task::{Context, Poll, ready};
 use parking_lot::Mutex;
 
 use super::descriptor::Descriptor;
-use super::{job_outcome, ring};
+use super::job_outcome;
 use crate::sys::aligned::{self, BLOCK};
 use crate::task::{JoinHandle, spawn_blocking};
 
 pub(super) struct Transfer {
     plan: Plan,
-    route: Route,
+    job: JoinHandle<io::Result<(usize, Vec<u8>)>>,
+    gate: Option<Gate>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
-    pub(super) is_write: bool,
-    pub(super) offset: u64,
-    pub(super) length: usize,
+struct Plan {
+    is_write: bool,
+    offset: u64,
+    length: usize,
     /// Where the transferred bytes start in the buffer.
     padding: usize,
     /// How many of those come before the ones that were asked for.
@@ -36,11 +37,6 @@ impl Plan {
     fn holds_up_others(self) -> bool {
         self.is_write || cfg!(windows)
     }
-}
-
-enum Route {
-    Ring(ring::Operation),
-    Pool(JoinHandle<io::Result<(usize, Vec<u8>)>>, Option<Gate>),
 }
 
 /// Whether a job that holds up others has been called off. It is locked while the job is at work.
@@ -60,11 +56,11 @@ impl Moved {
 
 impl Transfer {
     /// With `O_DIRECT` this reads whole blocks, so the caller need not.
-    pub(super) fn read(file: &Descriptor, offset: u64, asked: usize, may_use_ring: bool) -> Self {
-        let block = if file.is_direct { BLOCK } else { 1 };
+    pub(super) fn read(file: &Descriptor, offset: u64, asked: usize) -> Self {
+        let block = if file.is_direct() { BLOCK } else { 1 };
         let skipped = (offset % block as u64) as usize;
         let length = (skipped + asked).next_multiple_of(block);
-        let buffer = aligned::buffer(length, file.is_direct);
+        let buffer = aligned::buffer(length, file.is_direct());
         let plan = Plan {
             is_write: false,
             offset: offset - skipped as u64,
@@ -73,11 +69,11 @@ impl Transfer {
             skipped,
             asked,
         };
-        Self::start(file, plan, buffer, may_use_ring && file.reads_on_ring())
+        Self::start(file, plan, buffer)
     }
 
     pub(super) fn write(file: &Descriptor, offset: u64, bytes: &[u8]) -> Self {
-        let mut buffer = aligned::buffer(bytes.len(), file.is_direct);
+        let mut buffer = aligned::buffer(bytes.len(), file.is_direct());
         let plan = Plan {
             is_write: true,
             offset,
@@ -87,7 +83,7 @@ impl Transfer {
             asked: bytes.len(),
         };
         buffer.extend_from_slice(bytes);
-        Self::start(file, plan, buffer, file.writes_on_ring())
+        Self::start(file, plan, buffer)
     }
 
     pub(super) fn holds_up_others(&self) -> bool {
@@ -96,34 +92,11 @@ impl Transfer {
 
     /// Waits until it is over, for a caller who has no use for the outcome.
     pub(super) fn poll_end(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        match &mut self.route {
-            Route::Ring(operation) => Pin::new(operation).poll(cx).map(drop),
-            Route::Pool(job, _) => Pin::new(job).poll(cx).map(drop),
-        }
+        Pin::new(&mut self.job).poll(cx).map(drop)
     }
 
-    pub(super) fn poll(
-        &mut self,
-        cx: &mut Context<'_>,
-        file: &Descriptor,
-    ) -> Poll<io::Result<Moved>> {
-        let (count, buffer) = loop {
-            match &mut self.route {
-                Route::Pool(job, _) => break job_outcome(ready!(Pin::new(job).poll(cx)))?,
-                Route::Ring(operation) => {
-                    let completion = ready!(Pin::new(operation).poll(cx));
-                    if let Ok(count) = completion.result {
-                        if !self.plan.is_write {
-                            file.note_read(completion.was_immediate);
-                        }
-                        break (count, completion.buffer);
-                    }
-                    // The fault may be the ring's own. Doing it again is harmless, and the pool's
-                    // error is the one that the file really gives.
-                    self.route = on_pool(file, self.plan, completion.buffer);
-                }
-            }
-        };
+    pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Moved>> {
+        let (count, buffer) = job_outcome(ready!(Pin::new(&mut self.job).poll(cx)))?;
         let Plan {
             padding,
             skipped,
@@ -134,42 +107,28 @@ impl Transfer {
         Poll::Ready(Ok(Moved { buffer, range }))
     }
 
-    fn start(file: &Descriptor, plan: Plan, buffer: Vec<u8>, wants_ring: bool) -> Self {
-        let started = match wants_ring {
-            true => ring::start(&file.std, plan, buffer),
-            false => Err(buffer),
-        };
-        let route = started.map_or_else(|buffer| on_pool(file, plan, buffer), Route::Ring);
-        Self { plan, route }
+    fn start(file: &Descriptor, plan: Plan, mut buffer: Vec<u8>) -> Self {
+        let gate = plan.holds_up_others().then(Gate::default);
+        let jobs_gate = gate.clone();
+        let job = spawn_blocking(file.job(move |file| {
+            let is_called_off = jobs_gate.as_ref().map(|gate| gate.lock());
+            if is_called_off.as_deref() == Some(&true) {
+                return Ok((0, buffer));
+            }
+            buffer.resize(plan.padding + plan.length, 0);
+            transfer(file, plan, &mut buffer[plan.padding..]).map(|count| (count, buffer))
+        }));
+        Self { plan, job, gate }
     }
 }
 
 /// A write must not land after its file has been dropped, when the program may have opened it again.
 impl Drop for Transfer {
     fn drop(&mut self) {
-        match &mut self.route {
-            Route::Ring(operation) if self.plan.holds_up_others() => operation.end_now(),
-            Route::Pool(_, Some(gate)) => *gate.lock() = true,
-            _ => {}
+        if let Some(gate) = &self.gate {
+            *gate.lock() = true;
         }
     }
-}
-
-fn on_pool(file: &Descriptor, plan: Plan, mut buffer: Vec<u8>) -> Route {
-    // Only the ring could tell when the file is warm again.
-    file.assume_warm();
-    let file = file.std.clone();
-    let gate = plan.holds_up_others().then(Gate::default);
-    let jobs_gate = gate.clone();
-    let job = spawn_blocking(move || {
-        let is_called_off = jobs_gate.as_ref().map(|gate| gate.lock());
-        if is_called_off.as_deref() == Some(&true) {
-            return Ok((0, buffer));
-        }
-        buffer.resize(plan.padding + plan.length, 0);
-        transfer(&file, plan, &mut buffer[plan.padding..]).map(|count| (count, buffer))
-    });
-    Route::Pool(job, gate)
 }
 
 #[cfg(unix)]

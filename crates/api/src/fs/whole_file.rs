@@ -1,17 +1,12 @@
 //! Reading or writing all of a file in one call.
 
 use std::fs;
-use std::future::poll_fn;
 use std::io;
-use std::path::{Path, PathBuf};
-use std::task::Poll;
+use std::path::Path;
 
-use super::cached_read::{read_cached, spend_budget};
-use super::{cached_path, offload};
-use crate::io::ReadBuf;
-
-/// A longer file takes more time to copy than a trip to the pool does.
-const MOST_ON_THE_SPOT: u64 = 256 << 10;
+use super::by_path::{Links, by_path, finish_writes_to};
+use super::cached::Found;
+use super::offload;
 
 /// Reads a whole file. Dropping the future loses nothing, unless the file is a stream.
 #[doc = example!(
@@ -19,8 +14,14 @@ const MOST_ON_THE_SPOT: u64 = 256 << 10;
     r#"assert_eq!(fs::read(dir.join("data")).await?, [1, 2]);"#,
 )]
 pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
-    let path = path.as_ref().to_owned();
-    read_as(path, Ok).await
+    let path = path.as_ref();
+    by_path(
+        path,
+        Links::Followed,
+        |found| found.read(path),
+        |path| fs::read(path),
+    )
+    .await
 }
 
 /// Like [`read`], for a file that must be UTF-8.
@@ -29,10 +30,12 @@ pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     r#"assert_eq!(fs::read_to_string(dir.join("text")).await?, "hello");"#,
 )]
 pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
-    // The second attempt is for the error that std gives.
-    let decode = |bytes| String::from_utf8(bytes).or_else(|bad| io::read_to_string(bad.as_bytes()));
-    let path = path.as_ref().to_owned();
-    read_as(path, decode).await
+    let path = path.as_ref();
+    let on_the_spot = |found: Found| String::from_utf8(found.read(path)?).ok();
+    by_path(path, Links::Followed, on_the_spot, |path| {
+        fs::read_to_string(path)
+    })
+    .await
 }
 
 /// Creates or replaces a file, with the given contents.
@@ -43,32 +46,9 @@ pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
 /// If the future is dropped the file may still be written, and an error goes unreported.
 pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
-    offload(move || fs::write(path, contents)).await
-}
-
-/// Calls `decode` on the thread that has read the bytes.
-async fn read_as<T: Send + 'static>(
-    path: PathBuf,
-    decode: fn(Vec<u8>) -> io::Result<T>,
-) -> io::Result<T> {
-    match read_on_the_spot(&path).await {
-        Some(bytes) => decode(bytes),
-        // It opens the file again, so that the jobs in a long queue hold no descriptors.
-        None => offload(move || decode(fs::read(path)?)).await,
-    }
-}
-
-async fn read_on_the_spot(path: &Path) -> Option<Vec<u8>> {
-    let (file, length) = cached_path::open(path, MOST_ON_THE_SPOT).await?;
-    // One byte more shows whether it has grown meanwhile.
-    let room = length as usize + 1;
-    let mut bytes = vec![0; room];
-    let count = read_cached(&file, &mut ReadBuf::new(&mut bytes), room, None).ok()?;
-    bytes.truncate(count);
-    poll_fn(|cx| {
-        spend_budget(cx, count);
-        Poll::Ready(())
+    offload(move || {
+        finish_writes_to(&path, Links::Followed);
+        fs::write(path, contents)
     })
-    .await;
-    (count as u64 == length).then_some(bytes)
+    .await
 }

@@ -34,9 +34,10 @@ pub fn stdin() -> Stdin {
 
 /// Standard input, from [`stdin`].
 ///
-/// One thread reads for all handles and belongs to no runtime, so a read that nobody awaits any more
-/// holds up neither a runtime's shutdown nor the exit of the process. In a simulation, reads fail
-/// with [`Unsupported`](io::ErrorKind::Unsupported).
+/// It is read by a thread that belongs to no runtime, so a read that nobody awaits any more holds up
+/// neither a runtime's shutdown nor the exit of the process. On a paused clock a read is a blocking job
+/// instead, for which the clock and the shutdown wait. In a simulation, reads fail with
+/// [`Unsupported`](io::ErrorKind::Unsupported).
 ///
 /// # Cancel safety
 ///
@@ -89,25 +90,30 @@ macro_rules! output_stream {
         pub fn $function() -> $stream {
             $stream {
                 std: io::$function(),
-                writer: WriteBehind::to_stream(Sink::$stream),
+                writer: WriteBehind::to_standard_stream(Sink::$stream),
             }
         }
 
         #[doc = concat!("The ", $name, " stream, from [`", stringify!($function), "`].")]
         ///
-        /// A write returns once its bytes are copied. One thread, which belongs to no runtime, does
-        /// the writes of all handles in the order in which they were accepted.
+        /// A write returns once its bytes are copied. A thread that belongs to no runtime does the writes
+        /// of all handles in the order in which they were accepted, and those of standard output and
+        /// standard error in one order if they lead to the same place. Up to 512 KiB gather behind the
+        /// write that is under way, so `flush` before `println!` or a child process writes there too.
+        /// On a paused clock a write is a blocking job instead, for which the clock and the shutdown wait.
         ///
         /// Dropping a handle blocks until its bytes have been written, unless the stream is a pipe
-        /// or terminal that is full. Then they stay queued, and the exit of the process waits for
-        /// them until the reader has taken nothing for ten seconds. To wait without limit, `flush`.
+        /// or terminal that is full. Then they stay queued, and a program that returns from `main` waits
+        /// for them however long it takes. After a shutdown with a time limit, or a call of
+        /// [`exit`](std::process::exit) while the runtime is running, the process waits only until the
+        /// reader has taken nothing for ten seconds.
         ///
         /// Like `println!`, that thread holds the standard library's lock on the stream while it writes.
         /// Do not hold that lock yourself meanwhile: drop gives up on it after a second. A child that is
         /// forked during a write, and does not exec, finds the stream locked for good.
         ///
         /// If bytes cannot be written, the handle's next call fails, and so does its first `flush` or
-        /// `shutdown`. If the handle has been dropped, the next one that is used reports it.
+        /// `shutdown`. The writes that it had gathered behind them are dropped. If the handle is gone, the next one that is used reports it.
         ///
         /// # Cancel safety
         ///

@@ -125,7 +125,9 @@ impl Builder {
         self
     }
 
-    /// Whether files may use io_uring on Linux, and be opened on a worker, as the `fs` module describes.
+    /// Whether files may take the short cuts that the `fs` module describes, with system calls that Tokio does not
+    /// make. Despite the name, none of them uses io_uring.
+    ///
     /// The default is `FILCH_IO_URING`, or else that they may.
     pub fn io_uring(&mut self, is_allowed: bool) -> &mut Self {
         self.io_uring = Some(is_allowed);
@@ -363,13 +365,13 @@ impl Builder {
             "record_timeline needs more than zero bytes",
         )?;
 
-        let allows_ring = match self.io_uring {
+        let file_short_cuts = match self.io_uring {
             Some(is_allowed) => is_allowed,
             None => env::switch("FILCH_IO_URING")?.unwrap_or(true),
         };
         let config = Config {
             flavor,
-            allows_ring,
+            file_short_cuts,
             ..self.config.clone()
         };
         filch_diagnose::start_runtime(config, self.stall_stacks).map(Handle)

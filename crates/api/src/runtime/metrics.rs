@@ -45,11 +45,8 @@ impl RuntimeMetrics {
         self.0.0.injected_tasks()
     }
 
-    /// Whether files are using io_uring: one has needed it, and it is neither turned off nor refused.
+    /// Whether files are using io_uring, which they never do.
     pub fn uses_io_uring(&self) -> bool {
-        #[cfg(feature = "fs")]
-        return self.0.0.driver().has_ring();
-        #[cfg(not(feature = "fs"))]
         false
     }
 

@@ -70,6 +70,11 @@ impl Losses {
 }
 
 impl LossLog {
+    /// A number that the handles of one file share, and no others while this lives.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub(crate) fn record(&self, error: io::Error) {
         let mut latest = self.0.lock();
         let number = latest.as_ref().map_or(1, |(number, _)| number + 1);

@@ -1,57 +1,57 @@
-//! The one thread that reads standard input.
+//! Reads standard input for all handles, one read at a time, and only when asked.
 //!
-//! Such a read cannot be called off, and a runtime waits for its blocking pool when it shuts down.
-//! So the thread is detached. It reads only when asked, and ends when nobody has asked for a while.
+//! Such a read cannot be called off, so it is done on a [stream thread](stream_threads), and its bytes go to
+//! whichever handle asks next.
 
-use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::io::{self, Read};
+use std::sync::Mutex;
 use std::task::{Context, Poll, Waker};
-use std::{io, mem, ptr, thread};
+use std::{mem, ptr};
 
-use crate::io::ReadBuf;
+use filch_driver::Direction;
 use slab::Slab;
 
-use super::blocking_read::{MAX_STREAM_READ, deliver, read_once};
-use super::detached::{KEEP_ALIVE, PerProcess, lock, wake_all};
-use super::wait::charged;
+use super::blocking_read::Fetched;
+use super::detached::{PerProcess, lock, wake_all};
+use super::try_later::persist;
+use super::write_behind::DEFAULT_MAX_BUF_SIZE;
+use super::{short_cuts, spool, stream_threads};
+use crate::io::ReadBuf;
 use crate::runtime::context::refuse_in_simulation;
+use crate::task::spawn_blocking;
 
-static SHARED: PerProcess<Shared> = PerProcess::new();
+static SHARED: PerProcess<Mutex<State>> = PerProcess::new();
 
-#[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
-    /// Notified when the progress becomes [`Progress::Wanted`].
-    wanted: Condvar,
-}
-
-/// A place among the wakers. Bytes that arrive go to whichever reader is polled next.
+/// A place among the wakers.
 pub(crate) struct StdinReader {
-    shared: &'static Shared,
+    shared: &'static Mutex<State>,
     key: usize,
 }
 
 #[derive(Default)]
 struct State {
     progress: Progress,
-    has_thread: bool,
     wakers: Slab<Option<Waker>>,
 }
 
-#[derive(Default)]
 enum Progress {
-    #[default]
-    Idle,
-    /// The thread is to read, or is reading, up to so many bytes.
-    Wanted(usize),
+    /// It has the memory for the next read.
+    Idle(Fetched),
+    Reading,
     /// No bytes means the end of the stream.
-    Arrived(io::Result<VecDeque<u8>>),
+    Arrived(io::Result<Fetched>),
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self::Idle(Fetched::default())
+    }
 }
 
 impl StdinReader {
     pub(crate) fn new() -> Self {
         let shared = SHARED.get();
-        let key = lock(&shared.state).wakers.insert(None);
+        let key = lock(shared).wakers.insert(None);
         Self { shared, key }
     }
 
@@ -65,24 +65,36 @@ impl StdinReader {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        charged(cx, |cx| {
-            refuse_in_simulation("reading standard input")?;
-            if buffer.remaining() == 0 {
+        refuse_in_simulation("reading standard input")?;
+        if buffer.remaining() == 0 {
+            return Poll::Ready(Ok(()));
+        }
+        if self.is_inherited() {
+            *self = Self::new();
+        }
+        // Declared before the guard, so that no waker is dropped under the lock.
+        let mut waker = Some(cx.waker().clone());
+        let mut state = lock(self.shared);
+        let memory = match mem::take(&mut state.progress) {
+            Progress::Arrived(outcome) => {
+                let mut bytes = outcome?;
+                bytes.deliver(buffer);
+                state.progress = match bytes.is_empty() {
+                    true => Progress::Idle(bytes),
+                    false => Progress::Arrived(Ok(bytes)),
+                };
                 return Poll::Ready(Ok(()));
             }
-            if self.is_inherited() {
-                *self = Self::new();
-            }
-            // Declared before the guard, so that no waker is dropped under the lock.
-            let mut waker = Some(cx.waker().clone());
-            let mut state = lock(&self.shared.state);
-            let poll = state.take_or_request(buffer);
-            if poll.is_pending() {
-                mem::swap(&mut state.wakers[self.key], &mut waker);
-                self.shared.wanted.notify_one();
-            }
-            poll
-        })
+            Progress::Reading => None,
+            Progress::Idle(memory) => Some(memory),
+        };
+        state.progress = Progress::Reading;
+        mem::swap(&mut state.wakers[self.key], &mut waker);
+        drop(state);
+        if let Some(memory) = memory {
+            start_read(memory, buffer.remaining().min(DEFAULT_MAX_BUF_SIZE));
+        }
+        Poll::Pending
     }
 }
 
@@ -90,58 +102,46 @@ impl Drop for StdinReader {
     fn drop(&mut self) {
         if !self.is_inherited() {
             // Bound to a name, so that it is dropped after the lock is released.
-            let _waker = lock(&self.shared.state).wakers.remove(self.key);
+            let _waker = lock(self.shared).wakers.remove(self.key);
         }
     }
 }
 
-impl State {
-    fn take_or_request(&mut self, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        let wanted = match mem::replace(&mut self.progress, Progress::Idle) {
-            Progress::Arrived(outcome) => {
-                let mut bytes = outcome?;
-                deliver(&mut bytes, buffer);
-                if !bytes.is_empty() {
-                    self.progress = Progress::Arrived(Ok(bytes));
-                }
-                return Poll::Ready(Ok(()));
-            }
-            Progress::Wanted(wanted) => wanted,
-            Progress::Idle => buffer.remaining().min(MAX_STREAM_READ),
+fn start_read(memory: Fetched, wanted: usize) {
+    let mut report = Report(None);
+    let job = move || {
+        let read = |bytes: &mut [u8]| {
+            persist(&mut io::stdin(), Direction::Read, |stdin| stdin.read(bytes))
         };
-        if !self.has_thread {
-            thread::Builder::new()
-                .name("filch-stdin".into())
-                .spawn(serve)?;
-            self.has_thread = true;
-        }
-        self.progress = Progress::Wanted(wanted);
-        Poll::Pending
+        report.set(stream_threads::blocking_call(|| memory.fill(wanted, read)));
+    };
+    if short_cuts::clock_is_paused() {
+        drop(spawn_blocking(job));
+    } else {
+        spool::tidy_up_after_runtimes();
+        // A job that is refused reports that.
+        drop(stream_threads::run(job));
     }
 }
 
-fn serve() {
-    let shared = SHARED.get();
-    while let Some(wanted) = next_request(shared) {
-        let outcome = read_once(io::stdin(), wanted);
-        let mut state = lock(&shared.state);
-        state.progress = Progress::Arrived(outcome);
+/// Tells the readers when it is dropped, so that they also hear of a job that never ran.
+struct Report(Option<io::Result<Fetched>>);
+
+impl Report {
+    fn set(&mut self, outcome: io::Result<Fetched>) {
+        self.0 = Some(outcome);
+    }
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        let no_thread = || Err(io::Error::other("no thread could read standard input"));
+        let mut state = lock(SHARED.get());
+        state.progress = Progress::Arrived(self.0.take().unwrap_or_else(no_thread));
         let wakers: Vec<_> = (state.wakers.iter_mut())
             .filter_map(|(_, waker)| waker.take())
             .collect();
         drop(state);
         wake_all(wakers);
     }
-}
-
-/// Returns `None` if the thread is to end.
-fn next_request(shared: &Shared) -> Option<usize> {
-    let is_idle = |state: &mut State| !matches!(state.progress, Progress::Wanted(_));
-    let waited = (shared.wanted).wait_timeout_while(lock(&shared.state), KEEP_ALIVE, is_idle);
-    let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
-    if let Progress::Wanted(wanted) = state.progress {
-        return Some(wanted);
-    }
-    state.has_thread = false;
-    None
 }

@@ -24,11 +24,7 @@ impl OwnDriver {
             crate::Flavor::Pool { workers } => workers,
             _ => 0,
         };
-        let driver = Driver::with_slack(workers + 1, config.timer_slack);
-        if !config.allows_ring {
-            driver.forbid_ring();
-        }
-        Self(driver)
+        Self(Driver::with_slack(workers + 1, config.timer_slack))
     }
 
     /// Does what is slow once the process has a second thread.

@@ -158,14 +158,6 @@ impl Sources {
         })
     }
 
-    /// Has a turn's wait end whenever `descriptor` becomes readable, for as long as it is open.
-    #[cfg(target_os = "linux")]
-    #[allow(dead_code, reason = "only builds that have the ring call it")]
-    pub(crate) fn end_waits_on(&self, descriptor: std::os::fd::RawFd) -> io::Result<()> {
-        let source = &mut mio::unix::SourceFd(&descriptor);
-        self.with_registry(|registry| registry.register(source, INTERNAL, mio::Interest::READABLE))
-    }
-
     pub(super) fn remove(&self, watch: &mut Watch, token: Token) {
         if let Queue::Open(registry, _) = &*self.queue.read() {
             // If this fails, the events that still come match no token.

@@ -1,4 +1,4 @@
-//! Reads and writes at an offset, on the ring and on the pool.
+//! Reads and writes at an offset, on the spot and on the pool.
 
 use std::io::{self, ErrorKind, Read, Seek};
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use filch::fs::{File, FileExt};
 use filch::io::AsyncReadExt;
 use futures::FutureExt;
 
-use crate::fs_file::{both_ways, file_with, open, runtime_with_a_busy_pool};
+use crate::files::{both_ways, file_with, open, runtime_with_a_busy_pool};
 use crate::support::{finishes, forget};
 
 #[test]

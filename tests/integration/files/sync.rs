@@ -6,7 +6,7 @@ use std::pin::{Pin, pin};
 use filch::io::AsyncSeek;
 use futures::{FutureExt, poll};
 
-use crate::fs_file::{file_with, open, runtime_with_a_busy_pool};
+use crate::files::{file_with, open, runtime_with_a_busy_pool};
 use crate::support::finishes;
 
 #[test]

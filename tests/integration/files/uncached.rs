@@ -1,27 +1,22 @@
-//! Reads that miss the cache, and `O_DIRECT`, which go to io_uring where the system allows it.
-//!
-//! Where it does not, each test of the ring says so. Most then go on, and test the blocking pool.
+//! Reads that miss the cache, and `O_DIRECT`.
 
 use std::future::poll_fn;
 use std::os::fd::AsFd;
-use std::sync::mpsc;
 use std::task::Poll;
-use std::time::Duration;
 use std::{fs, io, thread};
 
 use filch::fs::{File, FileExt};
 use filch::io::AsyncReadExt;
-use filch::runtime::{Builder, Handle, LocalRuntime};
+use filch::runtime::LocalRuntime;
 use futures::FutureExt;
 use tempfile::NamedTempFile;
 
-use crate::faults::refusals::refuse;
-use crate::fs_file::{both_ways, evict, file_with, open, runtime_with_a_busy_pool};
+use crate::files::{both_ways, descriptors, evict, file_with, open};
 use crate::support::{eventually, finishes, forget, in_child_process, runtime};
 
 const BLOCK: usize = 4096;
 
-/// More than a ring has in flight.
+/// More than the pool has threads.
 const BLOCKS: usize = 1000;
 
 fn block(number: usize) -> Vec<u8> {
@@ -74,36 +69,8 @@ async fn in_flight(file: &File) -> Vec<impl Future<Output = ()>> {
     reads
 }
 
-/// Returns whether the system lets this process have a ring. If not, it reports that the calling test has
-/// been skipped on the ring, or fails the test if `FILCH_TEST_NEEDS_RING` is set.
-fn expect_ring() -> bool {
-    let mut parameters = [0_u64; 15];
-    // SAFETY: the parameters have the size of the kernel's, and a descriptor is closed only once.
-    let has_ring = unsafe {
-        let ring = libc::syscall(libc::SYS_io_uring_setup, 1, &raw mut parameters);
-        ring >= 0 && libc::close(ring as libc::c_int) == 0
-    };
-    if !has_ring {
-        let reason = format!("io_uring is missing: {}", io::Error::last_os_error());
-        assert!(
-            std::env::var_os("FILCH_TEST_NEEDS_RING").is_none(),
-            "{reason}"
-        );
-        let test = thread::current().name().unwrap_or_default().to_owned();
-        // The test harness would hide what `eprintln!` prints for a test that passes.
-        let line = format!("SKIPPED on the ring: {test}, since {reason}\n");
-        io::Write::write_all(&mut io::stderr(), line.as_bytes()).unwrap();
-    }
-    has_ring
-}
-
-pub(crate) fn descriptors() -> usize {
-    fs::read_dir("/proc/self/fd").unwrap().count()
-}
-
 #[test]
-fn more_uncached_reads_than_the_ring_holds_all_arrive() {
-    expect_ring();
+fn many_uncached_reads_at_once_all_arrive() {
     both_ways(|| async {
         check_all_at_once(&open(&uncached())).await;
         check_all_at_once(&direct(&uncached())).await;
@@ -112,101 +79,7 @@ fn more_uncached_reads_than_the_ring_holds_all_arrive() {
 }
 
 #[test]
-fn the_ring_is_made_on_first_need_and_needs_no_blocking_thread() {
-    if !expect_ring() {
-        return;
-    }
-    finishes(|| {
-        let (runtime, _release) = runtime_with_a_busy_pool();
-        let (cached, uncached) = (file_with(b"cached"), [uncached(), uncached()]);
-        let task = runtime.spawn(async move {
-            let uses_ring = || Handle::current().metrics().uses_io_uring();
-            open(&cached).read_to_end(&mut Vec::new()).await.unwrap();
-            assert!(!uses_ring());
-            check_all_at_once(&open(&uncached[0])).await;
-            let mut all = Vec::new();
-            open(&uncached[1]).read_to_end(&mut all).await.unwrap();
-            assert!(all == Vec::from_iter((0..BLOCKS).flat_map(block)));
-            direct(&uncached[0])
-                .write_all_at(&block(0), 0)
-                .await
-                .unwrap();
-            uses_ring()
-        });
-        assert!(task.join().unwrap());
-    });
-}
-
-fn reads_on_the_pool(builder: &mut Builder) {
-    let runtime = builder.worker_threads(1).build().unwrap();
-    runtime.block_on(check_all_at_once(&direct(&uncached())));
-    assert!(!runtime.metrics().uses_io_uring());
-}
-
-#[test]
-fn the_builder_turns_it_off() {
-    expect_ring();
-    finishes(|| reads_on_the_pool(Builder::new().io_uring(false)));
-}
-
-#[test]
-fn the_environment_turns_it_off() {
-    expect_ring();
-    in_child_process(&[("FILCH_IO_URING", " Off ")], || {
-        reads_on_the_pool(&mut Builder::new())
-    });
-}
-
-#[test]
-fn a_value_in_the_environment_that_is_no_switch_is_named() {
-    in_child_process(&[("FILCH_IO_URING", "maybe")], || {
-        let error = Builder::new().build().unwrap_err().to_string();
-        assert!(
-            error.contains("FILCH_IO_URING") && error.contains("maybe"),
-            "{error}"
-        );
-    });
-}
-
-#[test]
-fn when_refused_at_the_start_the_pool_serves() {
-    in_child_process(&[], || {
-        for call in [libc::SYS_io_uring_enter, libc::SYS_io_uring_setup] {
-            refuse(call, libc::EPERM);
-            reads_on_the_pool(&mut Builder::new());
-        }
-    });
-}
-
-#[test]
-fn when_refused_later_the_pool_takes_over() {
-    expect_ring();
-    in_child_process(&[], || {
-        let (runtime, file) = (runtime(1), direct(&uncached()));
-        runtime.block_on(async {
-            let earlier = in_flight(&file).await;
-            refuse(libc::SYS_io_uring_enter, libc::EPERM);
-            futures::future::join_all(earlier).await;
-            check_all_at_once(&file).await;
-        });
-        assert!(!runtime.metrics().uses_io_uring());
-    });
-}
-
-#[test]
-fn a_simulation_does_without() {
-    expect_ring();
-    let file = direct(&uncached());
-    let uses_ring = filch::sim::run(0, async move {
-        check_block(&file, 7).await;
-        Handle::current().metrics().uses_io_uring()
-    });
-    assert!(!uses_ring.unwrap());
-}
-
-#[test]
 fn direct_files_take_any_buffer_and_any_read() {
-    expect_ring();
     both_ways(|| async {
         let temporary = file_with(b"");
         let mut file = direct(&temporary);
@@ -239,7 +112,6 @@ fn direct_files_take_any_buffer_and_any_read() {
 
 #[test]
 fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() {
-    expect_ring();
     in_child_process(&[], || {
         let (temporary, before) = (uncached(), descriptors());
         for is_forgotten in [false, true] {
@@ -265,35 +137,8 @@ fn dropping_forgetting_closing_and_shutting_down_in_flight_leak_no_descriptor() 
     });
 }
 
-/// After several completions at once, the next read waits to be submitted with the others' next reads.
-#[test]
-fn a_read_that_is_forgotten_before_it_is_submitted_keeps_no_file_open() {
-    expect_ring();
-    in_child_process(&[], || {
-        let (temporary, runtime) = (uncached(), runtime(1));
-        for _ in 0..20 {
-            let file = direct(&temporary);
-            let task = runtime.spawn(async move {
-                let reads =
-                    futures::future::join_all((0..16).map(|number| check_block(&file, number)));
-                // Keeps the only worker from reaping them one by one.
-                let hold_worker = async { thread::sleep(Duration::from_millis(5)) };
-                futures::join!(reads, hold_worker);
-                let mut last = Box::pin(check_block(&file, 0));
-                _ = futures::poll!(&mut last);
-                forget(last);
-                file
-            });
-            let (file, with_file) = (task.join().unwrap(), descriptors());
-            drop(file);
-            eventually(|| descriptors() == with_file - 1);
-        }
-    });
-}
-
 #[test]
 fn dropped_direct_writes_do_not_land_after_the_file_is_dropped() {
-    expect_ring();
     finishes(|| {
         let (runtime, temporary) = (runtime(1), file_with(b""));
         runtime.block_on(filch::task::coop::unconstrained(async {
@@ -311,7 +156,6 @@ fn dropped_direct_writes_do_not_land_after_the_file_is_dropped() {
 
 #[test]
 fn reads_outlive_the_thread_that_started_them() {
-    expect_ring();
     finishes(|| {
         let runtime = runtime(1);
         for file in [open(&uncached()), direct(&uncached())] {
@@ -323,36 +167,7 @@ fn reads_outlive_the_thread_that_started_them() {
 }
 
 #[test]
-fn reads_outlive_the_runtime_that_started_them() {
-    if !expect_ring() {
-        return;
-    }
-    finishes(|| {
-        let file = direct(&uncached());
-        let reads = runtime(1).block_on(in_flight(&file));
-        runtime(1).block_on(futures::future::join_all(reads));
-    });
-}
-
-#[test]
-fn a_stuck_worker_strands_no_completion() {
-    expect_ring();
-    finishes(|| {
-        let runtime = runtime(2);
-        let file: &File = Box::leak(Box::new(direct(&uncached())));
-        let stuck = runtime.spawn(async move {
-            let (reads, (done, is_done)) = (in_flight(file).await, mpsc::channel());
-            filch::spawn(async move { done.send(futures::future::join_all(reads).await) });
-            is_done.recv().unwrap();
-        });
-        stuck.join().unwrap();
-        forget(file);
-    });
-}
-
-#[test]
 fn a_read_under_another_executor_does_not_wait_for_the_thread_that_it_blocks() {
-    expect_ring();
     async fn read_blocking() {
         let mut file = direct(&uncached());
         assert_eq!(futures::executor::block_on(file.read_u64_le()).unwrap(), 0);
@@ -367,7 +182,6 @@ fn a_read_under_another_executor_does_not_wait_for_the_thread_that_it_blocks() {
 
 #[test]
 fn clones_that_read_at_once_get_each_block_once() {
-    expect_ring();
     both_ways(|| async {
         async fn read_all(mut file: File) -> Vec<u8> {
             let mut all = Vec::new();
@@ -390,7 +204,6 @@ fn clones_that_read_at_once_get_each_block_once() {
 
 #[test]
 fn a_read_that_was_dropped_does_not_outlast_a_seek_of_a_clone() {
-    expect_ring();
     finishes(|| {
         let runtime = runtime(1);
         let task = runtime.spawn(async {

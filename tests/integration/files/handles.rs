@@ -7,76 +7,10 @@ use std::time::UNIX_EPOCH;
 
 use filch::fs::File;
 use filch::io::{AsyncReadExt, AsyncWriteExt};
-use filch::runtime::{Builder, Runtime};
 use futures::FutureExt;
-use tempfile::NamedTempFile;
 
+use super::{both_ways, evict, file_with, open, runtime_with_a_busy_pool};
 use crate::support::finishes;
-
-/// A file on the disk that holds the build, since a tmpfs has no cached reads.
-pub(crate) fn file_with(contents: &[u8]) -> NamedTempFile {
-    let mut file = NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    file.write_all(contents).unwrap();
-    file
-}
-
-pub(crate) fn open(file: &NamedTempFile) -> File {
-    File::from_std(file.reopen().unwrap())
-}
-
-/// Drops a file's bytes from `offset` on from the page cache, where the system has a way.
-pub(crate) fn evict(_file: &std::fs::File, _offset: i64) {
-    #[cfg(target_os = "linux")]
-    {
-        _file.sync_data().unwrap();
-        let (file, advice) = (
-            std::os::fd::AsRawFd::as_raw_fd(_file),
-            libc::POSIX_FADV_DONTNEED,
-        );
-        // SAFETY: the call takes no pointer.
-        assert_eq!(unsafe { libc::posix_fadvise(file, _offset, 0, advice) }, 0);
-    }
-}
-
-/// Runs `test` in a task with io_uring allowed, and again without.
-pub(crate) fn both_ways<F>(test: fn() -> F)
-where
-    F: Future<Output = io::Result<()>> + Send + 'static,
-{
-    for allows_ring in [true, false] {
-        finishes(move || {
-            let runtime = Builder::new()
-                .worker_threads(2)
-                .io_uring(allows_ring)
-                .build();
-            runtime
-                .as_ref()
-                .unwrap()
-                .spawn(test())
-                .join()
-                .unwrap()
-                .unwrap();
-        });
-    }
-}
-
-/// A runtime whose blocking jobs stay queued until the sender is dropped.
-pub(crate) fn runtime_with_a_busy_pool() -> (Runtime, mpsc::Sender<()>) {
-    let runtime = Builder::new()
-        .worker_threads(1)
-        .max_blocking_threads(1)
-        .build()
-        .unwrap();
-    let release = hold_the_pool(&runtime);
-    (runtime, release)
-}
-
-/// Keeps one blocking thread busy until the sender is dropped.
-pub(crate) fn hold_the_pool(runtime: &Runtime) -> mpsc::Sender<()> {
-    let (release, released) = mpsc::channel();
-    runtime.spawn_blocking(move || released.recv());
-    release
-}
 
 #[filch::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_write_is_visible_once_the_file_is_dropped() -> io::Result<()> {
@@ -323,19 +257,24 @@ async fn that_also_holds_when_every_read_is_a_job() -> io::Result<()> {
 #[test]
 fn in_a_simulation_a_cached_read_is_a_job() {
     let mut file = open(&file_with(b"cached"));
-    let at_once = filch::sim::run(0, async move { file.read_u8().now_or_never() });
+    let mut attempt = move || file.read_u8().now_or_never();
+    let at_once = filch::sim::run(0, async move { attempt().or_else(attempt) });
     assert!(at_once.unwrap().is_none());
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_cached_read_needs_no_thread_and_does_not_read_ahead() {
-    let (runtime, _release) = runtime_with_a_busy_pool();
+    let (runtime, release) = runtime_with_a_busy_pool();
     let mut std = file_with(b"cached bytes").reopen().unwrap();
     let mut file = File::from_std(std.try_clone().unwrap());
     let mut bytes = [0; 6];
-    let at_once = runtime.block_on(async { file.read(&mut bytes).now_or_never() });
-    assert_eq!((at_once.unwrap().unwrap(), &bytes), (6, b"cached"));
+    let (count, bytes) = finishes(move || {
+        let count = runtime.block_on(file.read(&mut bytes));
+        drop(release);
+        (count, bytes)
+    });
+    assert_eq!((count.unwrap(), &bytes), (6, b"cached"));
     assert_eq!(std.stream_position().unwrap(), 6);
 }
 

@@ -10,7 +10,7 @@ use filch::io::{AsyncReadExt, AsyncSeekExt};
 use filch::runtime::Builder;
 use futures::FutureExt;
 
-use crate::fs_file::runtime_with_a_busy_pool;
+use crate::files::runtime_with_a_busy_pool;
 use crate::support::{finishes, runtime};
 
 /// A file that cannot seek, and its other end.
@@ -169,6 +169,45 @@ fn dropping_a_full_pipe_does_not_wait_for_its_reader() {
         });
         assert!(received == vec![7; 1 << 20]);
     });
+}
+
+#[test]
+fn a_read_of_a_stream_needs_no_worker_and_no_driver() {
+    async fn answered_late() {
+        let (mut file, mut far) = stream();
+        let mut read = std::pin::pin!(file.read_u8());
+        assert!(futures::poll!(&mut read).is_pending());
+        far.write_all(b"!").unwrap();
+        assert_eq!(read.await.unwrap(), b'!');
+    }
+
+    finishes(|| {
+        let undriven = Builder::new_current_thread().build().unwrap();
+        undriven.handle().block_on(answered_late());
+        let nested = || async { futures::executor::block_on(answered_late()) };
+        undriven.block_on(nested());
+        let pool = runtime(1);
+        pool.spawn(nested()).join().unwrap();
+        pool.spawn(answered_late()).join().unwrap();
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[filch::test]
+async fn a_stream_that_was_opened_not_to_block_says_when_it_is_empty() -> io::Result<()> {
+    use rustix::fs::{CWD, FileType, Mode, mknodat};
+
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("fifo");
+    mknodat(CWD, &path, FileType::Fifo, Mode::RWXU, 0)?;
+    let mut options = File::options();
+    options
+        .read(true)
+        .write(true)
+        .custom_flags(libc::O_NONBLOCK);
+    let error = options.open(&path).await?.read_u8().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::WouldBlock);
+    Ok(())
 }
 
 #[filch::test(seeds = 1)]
