@@ -83,7 +83,7 @@ impl<T, F: Future<Output = io::Result<T>> + Send> Io<T> for F {}
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Kind {
     Filch,
-    /// filch with io_uring turned off
+    /// filch with the short cuts of files turned off
     FilchPool,
     Tokio,
     Compio,

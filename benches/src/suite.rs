@@ -67,7 +67,7 @@ pub(crate) enum Suite {
     Footprint,
     /// Timers, blocking jobs, sockets and files
     Driver,
-    /// Files, with io_uring and without, beside Tokio and compio (long)
+    /// Files, with their short cuts and without, beside Tokio and compio (long)
     Files,
     /// System calls of the socket workloads; needs strace
     Syscalls,

@@ -1,4 +1,4 @@
-//! Files, on filch with io_uring and without, on Tokio and on compio.
+//! Files, on filch with its short cuts and without, on Tokio and on compio.
 //!
 //! Each runs on one task or on several, as its runtime would have it. compio has one thread.
 

@@ -18,7 +18,7 @@ pub(super) trait Files {
     fn read_folder(&self, folder: &Path) -> usize;
 }
 
-/// filch as it is where io_uring is refused.
+/// filch with every operation on its blocking pool.
 pub(super) struct FilchOnPool(Filch);
 
 /// The methods in which filch and Tokio do not differ. `$this` is the runtime's wrapper.
