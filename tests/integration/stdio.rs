@@ -223,6 +223,14 @@ fn an_exit_inside_the_runtime_gives_up_on_a_reader_that_has_stopped() {
     gives_up_and_says_so(|runtime| runtime.block_on(async { std::process::exit(0) }));
 }
 
+#[test]
+fn an_exit_beside_the_writers_runtime_gives_up_too_though_another_has_ended_in_order() {
+    gives_up_and_says_so(|_alive| {
+        drop(runtime(1));
+        std::process::exit(0)
+    });
+}
+
 fn gives_up_and_says_so(end: fn(filch::runtime::Runtime)) {
     let (mut child, mut stderr) = exiting_with_queued_output(end);
     assert!(child.wait().unwrap().success());

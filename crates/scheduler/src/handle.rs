@@ -135,6 +135,11 @@ impl Runtime {
         self.threads.detach();
     }
 
+    /// Whether anybody is to shut it down. Nobody does the default runtime.
+    pub fn is_owned(&self) -> bool {
+        !self.threads.are_detached()
+    }
+
     /// A number that no other runtime or local set of this process has.
     pub(crate) fn new_id() -> NonZeroU64 {
         static NEXT: AtomicU64 = AtomicU64::new(0);
@@ -192,7 +197,7 @@ impl Runtime {
         self.blocking.close();
         if !context::is_runner() && !self.threads.owns_this_thread() {
             self.threads.join_all(timeout);
-            crate::exit::announce_shutdown(timeout.is_none());
+            crate::exit::announce_shutdown(self.id, timeout.is_none());
         }
         self.timeline()
             .into_iter()

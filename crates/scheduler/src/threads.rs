@@ -159,6 +159,10 @@ impl Threads {
         self.state.lock().detaches = true;
     }
 
+    pub(crate) fn are_detached(&self) -> bool {
+        self.state.lock().detaches
+    }
+
     pub(crate) fn owns_this_thread(&self) -> bool {
         STARTED_BY.with(Cell::get) == std::ptr::from_ref(self).addr()
     }

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 
 use filch::fs::File;
+use filch::io::AsyncSeekExt;
 use filch::runtime::Builder;
 use futures::FutureExt;
 
@@ -162,5 +163,30 @@ fn writes_to_a_file_of_the_kernels_are_not_joined() {
             name.flush().await.unwrap();
         });
         assert_eq!(std::fs::read("/proc/thread-self/comm").unwrap(), b"third\n");
+    });
+}
+
+#[test]
+fn a_seek_of_a_clone_comes_after_them() {
+    finishes(|| {
+        let (path, runtime) = (
+            file_with(b""),
+            Builder::new().max_blocking_threads(1).build().unwrap(),
+        );
+        runtime.block_on(async {
+            let mut file = open(&path);
+            let mut clone = file.try_clone().await.unwrap();
+            file.write_all(b"first, ").await.unwrap();
+            file.flush().await.unwrap();
+            let release = super::hold_the_pool(&runtime);
+            file.write_all(b"second").await.unwrap();
+            let mut rewind = std::pin::pin!(clone.rewind());
+            for _ in 0..3 {
+                assert!(futures::poll!(&mut rewind).is_pending());
+            }
+            drop(release);
+            rewind.await.unwrap();
+        });
+        assert_eq!(std::fs::read(&path).unwrap(), b"first, second");
     });
 }

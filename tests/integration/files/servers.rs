@@ -20,6 +20,7 @@ const FORGET: u32 = 2;
 const GETATTR: u32 = 3;
 const OPEN: u32 = 14;
 const READ: u32 = 15;
+const WRITE: u32 = 16;
 const STATFS: u32 = 17;
 const RELEASE: u32 = 18;
 const FLUSH: u32 = 25;
@@ -119,17 +120,40 @@ async fn use_every_way(folder: &Path) -> std::io::Result<()> {
     Ok(())
 }
 
+fn with_fuse(test: fn(&Path)) {
+    match fs::File::options().read(true).write(true).open("/dev/fuse") {
+        Ok(_) => with_mounts(test),
+        Err(_) => skip("FUSE cannot be used", "FILCH_TEST_NEEDS_FUSE"),
+    }
+}
+
+#[test]
+fn dropping_a_file_leaves_its_writes_to_the_pool() {
+    with_fuse(|root| {
+        let requests = mount_server(&root.join("disk"));
+        let file = fs::File::options()
+            .write(true)
+            .open(root.join("disk/file"))
+            .unwrap();
+        let writes = || {
+            requests
+                .lock()
+                .unwrap()
+                .iter()
+                .filter(|request| request.1 == WRITE)
+                .count()
+        };
+        let (runtime, release) = super::runtime_with_a_busy_pool();
+        runtime.block_on(async { File::from_std(file).write_all(b"later").await.unwrap() });
+        assert_eq!(writes(), 0);
+        drop((release, runtime));
+        assert_eq!(writes(), 1);
+    });
+}
+
 #[test]
 fn no_request_to_a_server_comes_from_the_calling_thread() {
-    if fs::File::options()
-        .read(true)
-        .write(true)
-        .open("/dev/fuse")
-        .is_err()
-    {
-        return skip("FUSE cannot be used", "FILCH_TEST_NEEDS_FUSE");
-    }
-    with_mounts(|root| {
+    with_fuse(|root| {
         let requests = mount_server(&root.join("disk"));
         let mut folders = vec![root.join("disk")];
         for xino in ["off", "auto", "on"] {

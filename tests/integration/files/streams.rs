@@ -289,3 +289,23 @@ mod terminals {
         });
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_read_of_a_device_comes_after_the_handles_own_writes() {
+    finishes(|| {
+        // SAFETY: the call takes no pointer, and nothing else owns the descriptor.
+        let mut file: File = unsafe { std::os::fd::FromRawFd::from_raw_fd(libc::eventfd(1, 0)) };
+        crate::support::runtime(1).block_on(async {
+            let mut count = [0; 8];
+            for _ in 0..200 {
+                for _ in 0..10 {
+                    file.write_all(&1_u64.to_ne_bytes()).await.unwrap();
+                }
+                file.read_exact(&mut count).await.unwrap();
+                assert_eq!(u64::from_ne_bytes(count), 11);
+                file.write_all(&1_u64.to_ne_bytes()).await.unwrap();
+            }
+        });
+    });
+}

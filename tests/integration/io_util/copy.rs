@@ -242,3 +242,45 @@ fn idle_copies_hold_no_buffer() {
         assert!(held < LARGE + 1000 * 1024, "{held}");
     });
 }
+
+#[test]
+fn a_write_that_was_pending_is_tried_again_from_the_same_address() {
+    /// Refuses each write once, and takes only half of some.
+    struct Fussy(Option<usize>, usize);
+
+    impl AsyncWrite for Fussy {
+        fn poll_write(
+            mut self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+            buf: &[u8],
+        ) -> Poll<io::Result<usize>> {
+            let Some(address) = self.0.take() else {
+                self.0 = Some(buf.as_ptr().addr());
+                return Poll::Pending;
+            };
+            assert_eq!(address, buf.as_ptr().addr());
+            self.1 += 1;
+            Poll::Ready(Ok(if self.1.is_multiple_of(5) {
+                buf.len().div_ceil(2)
+            } else {
+                buf.len()
+            }))
+        }
+
+        fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+
+        fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+    }
+
+    for length in [100, SMALL, 3 * SMALL + 100, LARGE] {
+        let (source, mut writer) = (noise(length), Fussy(None, 0));
+        let mut reader = &source[..];
+        let mut copying = std::pin::pin!(copy(&mut reader, &mut writer));
+        let copied = (0..1000).find_map(|_| copying.as_mut().now_or_never());
+        assert_eq!(copied.unwrap().unwrap(), length as u64);
+    }
+}

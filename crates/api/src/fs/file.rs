@@ -52,7 +52,8 @@ use crate::task::coop;
 /// # Writes and their errors
 ///
 /// A write returns once its bytes are copied. They are in the file after `flush`, and also once the
-/// `File` is dropped: drop does the queued writes itself or blocks for a running one. A runtime that
+/// `File` is dropped: drop does the queued writes itself or blocks for a running one. For a file on a server it
+/// waits at most 100 ms, and the writes go on without it. A runtime that
 /// shuts down does not discard them, nor does the exit of the process.
 ///
 /// On Unix, up to 512 KiB gather behind the write that is under way, unless the file is open with `O_DIRECT` or

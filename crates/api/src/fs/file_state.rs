@@ -9,7 +9,7 @@
 
 use std::fs::File;
 use std::future::poll_fn;
-use std::io::{self, IoSlice, Read, Seek, SeekFrom};
+use std::io::{self, IoSlice, IsTerminal, Read, Seek, SeekFrom};
 use std::mem;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -24,9 +24,10 @@ use super::stream::Stream;
 use super::transfer::Transfer;
 use crate::io::ReadBuf;
 use crate::sys::blocking_read::Fetched;
+use crate::sys::inode::Kind;
 use crate::sys::loss::{LossLog, Losses};
 use crate::sys::short_cuts::{self, GiveWay};
-use crate::sys::spool::Target;
+use crate::sys::spool::{self, Target};
 use crate::sys::try_later::persist;
 use crate::sys::write_behind::WriteBehind;
 use crate::task::{JoinHandle, spawn_blocking};
@@ -39,6 +40,8 @@ pub(super) struct FileState {
     abandoned: Vec<Transfer>,
     /// A seek that has been asked for, and is the next thing to do.
     wanted_seek: Option<SeekFrom>,
+    /// Where the latest seek led.
+    sought: u64,
     /// Read and not yet delivered: the system's position is this far ahead of the user's.
     unread: Fetched,
     /// Present if the file is a stream.
@@ -80,6 +83,7 @@ impl FileState {
             job: None,
             abandoned: Vec::new(),
             wanted_seek: None,
+            sought: 0,
             unread: Fetched::default(),
             give_way: GiveWay::default(),
         }
@@ -92,6 +96,11 @@ impl FileState {
         limit: usize,
     ) -> Poll<io::Result<()>> {
         if let Some(stream) = &mut self.stream {
+            // A device may take a write for the command that says what to read.
+            let is_device = cfg!(unix) && self.file.inode.kind == Kind::Other;
+            if is_device && !self.writer.is_idle() && !self.file.std.is_terminal() {
+                ready!(self.writer.poll_finish(cx));
+            }
             return stream.poll_read(cx, &self.file, buffer, limit);
         }
         let wanted = buffer.remaining().min(limit);
@@ -208,12 +217,14 @@ impl FileState {
     /// Completes the seek, if there is one, and returns the position.
     pub(super) fn poll_position(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<u64>> {
         ready!(self.writer.poll_finish(cx));
-        let sought = ready!(self.poll_seek(cx));
-        Poll::Ready(
-            sought
-                .and_then(|()| self.rewind())
-                .and_then(|()| (&*self.file.std).stream_position()),
-        )
+        let is_seeking = self.seek_under_way().is_some();
+        ready!(self.poll_seek(cx))?;
+        // Some devices can seek, but cannot tell their position.
+        if is_seeking || self.stream.is_some() {
+            return Poll::Ready(Ok(self.sought));
+        }
+        self.rewind()?;
+        Poll::Ready((&*self.file.std).stream_position())
     }
 
     pub(super) fn losses(&mut self) -> &mut Losses {
@@ -276,7 +287,9 @@ impl FileState {
                 ready!(transfer.poll_end(cx));
                 Ok(())
             }
-            Some(Job::Seek(_, job)) => job_outcome(ready!(Pin::new(job).poll(cx))).map(drop),
+            Some(Job::Seek(_, job)) => {
+                job_outcome(ready!(Pin::new(job).poll(cx))).map(|to| self.sought = to)
+            }
             Some(Job::Other(job)) => job_outcome(ready!(Pin::new(job).poll(cx)).map(Ok)),
             Some(Job::Sequel(is_over)) => {
                 let _closed = ready!(Pin::new(is_over).poll(cx));
@@ -306,17 +319,24 @@ impl FileState {
             ready!(stream.poll_release(cx));
             ready!(self.give_way.poll(cx));
             self.wanted_seek = None;
-            return Poll::Ready(stream.seek(&self.file.std, target));
+            return Poll::Ready(
+                stream
+                    .seek(&self.file.std, target)
+                    .map(|to| self.sought = to),
+            );
         }
-        // Only finding the end can involve the device, as on a network file system.
-        let needs_job = matches!(target, SeekFrom::End(_)) || short_cuts::clock_is_paused();
+        // Only finding the end can involve the device, as on a network file system. And only a job can wait for
+        // the writes of a clone, which go to the position that they share.
+        let needs_job = matches!(target, SeekFrom::End(_))
+            || short_cuts::clock_is_paused()
+            || self.file.inode.contents().is_some_and(spool::has_writes);
         if !needs_job {
             ready!(self.give_way.poll(cx));
         }
         self.wanted_seek = None;
         self.rewind()?;
         if !needs_job {
-            return Poll::Ready((&*self.file.std).seek(target).map(drop));
+            return Poll::Ready((&*self.file.std).seek(target).map(|to| self.sought = to));
         }
         let job = self.file.job(move |mut file| file.seek(target));
         self.job = Some(Job::Seek(target, spawn_blocking(job)));

@@ -61,13 +61,13 @@ impl Stream {
     }
 
     /// Seeks, which only some devices can. No read may be running.
-    pub(super) fn seek(&mut self, mut file: &File, target: SeekFrom) -> io::Result<()> {
-        file.seek(target)?;
+    pub(super) fn seek(&mut self, mut file: &File, target: SeekFrom) -> io::Result<u64> {
+        let position = file.seek(target)?;
         // Bytes that a dropped read has fetched belong to the position that has just been left.
         if !matches!(target, SeekFrom::Current(_)) {
             self.unread.clear();
         }
-        Ok(())
+        Ok(position)
     }
 
     fn poll_fetch(

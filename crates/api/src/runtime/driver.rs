@@ -8,7 +8,10 @@ use super::context::default_runtime;
 /// Calls `f` with the current or else the default runtime's driver, and this thread's timer shard.
 /// `f` must run no user code.
 #[inline]
-#[cfg_attr(windows, allow(dead_code, reason = "files and children need no driver there"))]
+#[cfg_attr(
+    windows,
+    allow(dead_code, reason = "files and children need no driver there")
+)]
 pub(crate) fn with_driver<R>(f: impl FnOnce(&Driver, usize) -> R) -> R {
     context::with_current(|runtime| with_driver_of(runtime.unwrap_or_else(|| default_runtime()), f))
 }

@@ -29,9 +29,12 @@ pub(crate) struct Inode {
     /// On Linux, that its own file system is one that stores bytes locally. That of an overlay's layer counts.
     /// Other files, such as those of `/sys`, may take each write for a command.
     pub(crate) is_stored: bool,
+    /// That it is known to be a regular file which is not `is_stored`, so that a write may wait for a server.
+    pub(crate) may_be_remote: bool,
     pub(crate) length: u64,
     pub(crate) owner: u32,
-    /// From Linux 6.8 no other mount ever has this number. It is known only where short cuts are allowed.
+    /// From Linux 6.8 no other mount ever has this number. Before, it is left out unless the file `is_stored`, so
+    /// that a server's mount is never taken for an earlier one. It is known only where short cuts are allowed.
     pub(crate) mount: Option<u64>,
 }
 
@@ -80,13 +83,16 @@ impl Inode {
             && (offers(StatxAttributes::VERITY) || !offers(StatxAttributes::ENCRYPTED));
         let device = makedev(status.stx_dev_major, status.stx_dev_minor);
         let stands_for = makedev(status.stx_rdev_major, status.stx_rdev_minor);
+        let kind = Kind::of(status.stx_mode.into(), stands_for);
+        let mount_is_unique = status.stx_mask & MNT_ID_UNIQUE.bits() != 0;
         Some(Self {
             id: Some(FileId(device, status.stx_ino)),
-            kind: Kind::of(status.stx_mode.into(), stands_for),
+            kind,
             is_stored,
+            may_be_remote: kind == Kind::Regular && !is_stored,
             length: status.stx_size,
             owner: status.stx_uid,
-            mount: Some(status.stx_mnt_id),
+            mount: (mount_is_unique || is_stored).then_some(status.stx_mnt_id),
         })
     }
 
@@ -105,6 +111,7 @@ impl From<&std::fs::Metadata> for Inode {
             id: Some(FileId(metadata.dev(), metadata.ino())),
             kind: Kind::of(metadata.mode(), metadata.rdev()),
             is_stored: cfg!(not(any(target_os = "linux", target_os = "android"))),
+            may_be_remote: false,
             length: metadata.len(),
             owner: metadata.uid(),
             mount: None,

@@ -168,6 +168,9 @@ pin_project! {
     impl<T: 'static, F> PinnedDrop for TaskLocalFuture<T, F> {
         fn drop(this: Pin<&mut Self>) {
             let mut this = this.project();
+            if this.future.is_none() {
+                return;
+            }
             // Where the scope cannot be entered, the future is dropped without it.
             let _entered = this.key.enter(this.value);
             this.future.set(None);

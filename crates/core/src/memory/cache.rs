@@ -13,6 +13,8 @@ struct Cache {
     /// The most bytes that a list may hold: zero while the cache is off.
     limit: Cell<usize>,
     frees_since_flush: Cell<usize>,
+    /// Since the last flush. With no refill and no free, the lists are empty.
+    was_refilled: Cell<bool>,
 }
 
 thread_local! {
@@ -22,6 +24,7 @@ thread_local! {
             lists: [const { Cell::new(FreeList::EMPTY) }; Class::COUNT],
             limit: Cell::new(0),
             frees_since_flush: Cell::new(0),
+            was_refilled: Cell::new(false),
         }
     };
 }
@@ -39,7 +42,10 @@ pub fn enable_thread_cache() -> impl Drop {
 /// Gives up this thread's free blocks, each of which may be all that keeps a page.
 pub fn flush_thread_cache() {
     CACHE.with(|cache| {
-        cache.frees_since_flush.set(0);
+        if cache.frees_since_flush.take() == 0 && !cache.was_refilled.get() {
+            return;
+        }
+        cache.was_refilled.set(false);
         for class in (0..Class::COUNT).map(Class) {
             let list = cache.take(class);
             if list.len > 0 {
@@ -68,6 +74,7 @@ pub(super) fn pop(class: Class) -> (NonNull<u8>, Origin) {
 #[cold]
 fn refill(class: Class) -> (NonNull<u8>, Origin) {
     CACHE.with(|cache| {
+        cache.was_refilled.set(true);
         let mut list = pages::take(class, 1 + cache.limit.get() / class.size());
         let block = list.pop().expect("a refill is never empty");
         cache.lists[class.0].set(list);
@@ -83,7 +90,7 @@ pub(super) unsafe fn push(class: Class, block: NonNull<u8>, origin: Origin) {
     CACHE.with(|cache| {
         cache
             .frees_since_flush
-            .update(|frees| frees.wrapping_add(1));
+            .update(|frees| frees.saturating_add(1));
         let mut list = cache.take(class);
         // SAFETY: promised by the caller.
         unsafe { list.push(block, origin) };

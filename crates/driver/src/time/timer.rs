@@ -153,6 +153,22 @@ impl Timer {
         self.has_key
     }
 
+    /// The quick way to [`reset`](Self::reset) it to a slightly later deadline, as an idle time-out is at each
+    /// message. Returns false if that does not do. A paused clock fires equal deadlines in the order of their
+    /// setting, so there it never does.
+    #[inline]
+    pub fn try_extend(&mut self, deadline: Instant) -> bool {
+        let shard = self.shard();
+        let deadline = shard.common.clock.to_nanos(deadline);
+        let is_extended = self.has_key
+            && shard.common.clock.paused_at().is_none()
+            && (shard.wheel.lock().holding(self.deadline)).is_ok_and(|wheel| wheel.try_extend(self.key, deadline));
+        if is_extended {
+            self.deadline = deadline;
+        }
+        is_extended
+    }
+
     /// Cancels the timer, and returns where it was armed.
     #[inline]
     pub fn into_shard(mut self) -> TimerShard {

@@ -120,6 +120,19 @@ impl<T> Wheel<T> {
         entry.value
     }
 
+    /// Gives an entry a later deadline, with no slack beyond what it had, if that leaves it in its slot. Returns whether it did.
+    #[inline]
+    pub(super) fn try_extend(&mut self, key: Key, deadline: Nanos) -> bool {
+        let Entry { deadline: old, latest, .. } = self.entries[key];
+        let stays = deadline > old && self.place(deadline) == self.place(old);
+        if stays {
+            // The floors of the slot are still lower bounds.
+            let entry = &mut self.entries[key];
+            (entry.deadline, entry.latest) = (deadline, latest.max(deadline));
+        }
+        stays
+    }
+
     /// The earliest deadline, or [`NEVER`]. If finding it means looking at more than `scan_limit`
     /// entries, this may be the earlier deadline of a removed one.
     pub(super) fn earliest(&self, slack: Slack, mut scan_limit: usize) -> Nanos {

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use super::overlay;
 use super::storage::Storage;
 use crate::io::ReadBuf;
-use crate::sys::inode::Inode;
+use crate::sys::inode::{Inode, Kind};
 
 /// For how long the bytes of an overlay's file are taken to stay cached. Being wrong costs a read of a local disk.
 const CACHE_TRUST: Duration = Duration::from_millis(100);
@@ -54,10 +54,12 @@ impl CachedReads {
     /// Whether [`read`](Self::read) is worth a try.
     pub(in crate::fs) fn may_serve(&self) -> bool {
         !self.refuses_to_promise.load(Relaxed)
-            || matches!(
-                Storage::of(&self.inode),
-                Some(Storage::Memory | Storage::Overlay)
-            )
+            || matches!(self.storage(), Some(Storage::Memory | Storage::Overlay))
+    }
+
+    /// Where its bytes are. Those of a block device are not on the file system that has its name.
+    fn storage(&self) -> Option<Storage> {
+        Storage::of(&self.inode).filter(|_| self.inode.kind != Kind::BlockDevice)
     }
 
     pub(in crate::fs) fn note_shared_position(&self) {
@@ -81,7 +83,7 @@ impl CachedReads {
         offset: Option<u64>,
     ) -> bool {
         let mut start = || offset.or_else(|| file.stream_position().ok());
-        let is_in_memory = match Storage::of(&self.inode) {
+        let is_in_memory = match self.storage() {
             Some(Storage::Memory) => true,
             Some(Storage::Overlay) => {
                 start().is_some_and(|start| self.overlay_has_cached(file, start, wanted as u64))

@@ -1,10 +1,11 @@
 //! What becomes of accepted writes when a runtime shuts down, and when the process exits.
 //!
 //! A runtime does not wait for a stream that is full. The exit does so in its place, and without limit if the
-//! program ends in order. One that calls `exit` in a task, or has shut its runtime down with a time limit, may be
+//! program ends in order. One that calls `exit` while the writer's runtime lives, or has shut its runtime down with a time limit, may be
 //! doing that to get away from such a stream. Then the exit gives up on a reader that has stopped.
 
 use std::io::{self, Write};
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,40 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// How often the exit looks at a spool that makes no progress.
 const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
+/// What the exit needs to know of the runtimes that have written to a spool since it was last empty.
+#[derive(Default)]
+pub(super) struct Writers {
+    /// Their ids, each with whether it is one that the program should shut down.
+    runtimes: Vec<(NonZeroU64, bool)>,
+    /// Whether the latest of them to shut down waited for its own jobs.
+    was_left_patiently: Option<bool>,
+}
+
+impl Writers {
+    pub(super) fn note_writer(&mut self) {
+        context::with_current(|runtime| {
+            if let Some(runtime) = runtime.filter(|runtime| !self.has(runtime.id())) {
+                self.runtimes.push((runtime.id(), runtime.is_owned()));
+            }
+        });
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.runtimes.clear();
+        self.was_left_patiently = None;
+    }
+
+    fn has(&self, runtime: NonZeroU64) -> bool {
+        self.runtimes.iter().any(|(id, _)| *id == runtime)
+    }
+
+    /// Whether the program is ending in order, as far as this spool goes.
+    fn have_ended_in_order(&self) -> bool {
+        let is_any_alive = self.runtimes.iter().any(|(_, is_owned)| *is_owned);
+        (self.was_left_patiently).unwrap_or_else(|| !is_any_alive && may_be_returning_from_main())
+    }
+}
+
 pub(super) fn drain_at_exit() {
     // Ordering: it only picks one caller. A forked child inherits it along with the callback.
     static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
@@ -33,15 +68,16 @@ pub(super) fn drain_at_exit() {
 /// Has each runtime that is dropped leave no stream thread but those that a stream keeps waiting. The code that
 /// they run may be about to be unloaded.
 pub(crate) fn tidy_up_after_runtimes() {
-    filch_scheduler::after_shutdown(|is_patient| {
+    filch_scheduler::after_shutdown(|runtime, is_patient| {
         for spool in all_spools() {
             let mut state = lock(&spool.state);
             let (last, has_server) = (state.last(), state.has_server);
-            if !state.is_empty() {
-                state.was_left_patiently = Some(is_patient);
+            let has_written = state.ending.has(runtime);
+            if has_written {
+                state.ending.was_left_patiently = Some(is_patient);
             }
             drop(state);
-            if is_patient && has_server {
+            if is_patient && has_server && has_written {
                 spool.wait_unless_full(last);
             }
         }
@@ -89,7 +125,7 @@ fn drain(spool: &Spool, start: Instant) -> usize {
     if state.is_empty() {
         return 0;
     }
-    let waits_for_reader = (state.was_left_patiently).unwrap_or_else(may_be_returning_from_main);
+    let waits_for_reader = state.ending.have_ended_in_order();
     // Writes that other threads queue from here on could keep the process alive for ever.
     let last = state.last();
     let (mut finished, mut last_hope) = (state.finished, start);

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | a [pool job](writer), for a handle on a file, or on anything while the clock is paused | to that handle's last write |
 //! | a [stream thread](super::stream_threads), for the handles on a stream | until it is empty |
-//! | the destructor of a handle on a file | to that handle's last write |
+//! | the destructor of a handle on a local file | to that handle's last write |
 //! | the job of any other operation on a file | to the last write before that job began |
 //!
 //! The destructor of a handle on a stream only waits, until its writes are over or the stream is full. The rest
@@ -45,6 +45,10 @@ const FULLNESS_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 /// How long a destructor waits while the stream is locked by somebody else, who may be its own thread.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
+/// How long a destructor waits for a file's server. One that is well answers sooner, and one that has stopped must not
+/// keep a worker.
+const SERVER_PATIENCE: Duration = Duration::from_millis(100);
+
 struct Spool {
     key: Key,
     /// That of the process that made it. In a forked child it has no thread, and may be locked for good.
@@ -73,8 +77,7 @@ struct State {
     sleepers: usize,
     /// Whether a stream thread is in [`Spool::serve`], or on its way there.
     has_server: bool,
-    /// Whether the latest runtime to shut down, since the spool was last empty, waited for its own jobs.
-    was_left_patiently: Option<bool>,
+    ending: ending::Writers,
 }
 
 struct Batch {
@@ -207,6 +210,14 @@ impl Spool {
         }
     }
 
+    /// Blocks until batch `number` is over, or for [`SERVER_PATIENCE`].
+    fn wait_briefly(&self, number: u64) {
+        let (mut state, start) = (lock(&self.state), Instant::now());
+        while state.finished < number && start.elapsed() < SERVER_PATIENCE {
+            state = self.sleep(state, SERVER_PATIENCE.saturating_sub(start.elapsed()));
+        }
+    }
+
     fn sleep<'a>(&'a self, mut state: Locked<'a>, timeout: Duration) -> Locked<'a> {
         state.sleepers += 1;
         state = sleep(&self.has_finished, state, timeout);
@@ -245,7 +256,7 @@ impl State {
         self.load -= bytes.len() + BATCH_OVERHEAD;
         self.spare = bytes;
         if self.queue.is_empty() {
-            self.was_left_patiently = None;
+            self.ending.clear();
             // An idle file keeps the memory of one write, and not that of many.
             if self.permit.take().is_some() {
                 self.spare = Vec::new();

@@ -38,6 +38,8 @@ pub(crate) struct Target {
     pub(super) is_stream: bool,
     /// It has a reader, who may stop.
     pub(super) can_fill: bool,
+    /// It has a server, which may stop.
+    pub(super) may_be_remote: bool,
     /// The bytes of a write must be aligned in memory.
     pub(super) is_direct: bool,
     /// Whether a handle may have more than one write under way.
@@ -96,6 +98,7 @@ impl Target {
             key,
             is_stream: true,
             can_fill: inode.contents().is_none(),
+            may_be_remote: inode.may_be_remote,
             is_direct: false,
             may_gather: is_ordered && !flags.is_direct && !flags.is_synced,
             batch_limit,

@@ -78,6 +78,7 @@ impl SpoolWriter {
         if state.is_empty() {
             self.spool.registry.note_busy(self.spool.key);
         }
+        state.ending.note_writer();
         self.enqueue(&mut state, buffers, length, limit);
         let last = state.last();
         self.author.last.store(last, Relaxed);
@@ -181,10 +182,14 @@ impl SpoolWriter {
         Ok(())
     }
 
-    /// Does this handle's writes to a file, or waits for those to a stream unless that is full.
+    /// Does this handle's writes to a local file. It waits briefly for those to any other, and for those to a stream
+    /// unless that is full.
     pub(crate) fn close(&mut self) {
         let (last, state) = (self.author.last.load(Relaxed), lock(&self.spool.state));
-        if !self.target.is_stream {
+        if self.target.may_be_remote {
+            drop(state);
+            self.spool.wait_briefly(last);
+        } else if !self.target.is_stream {
             self.spool.advance_to(state, last);
         } else if state.finished < last {
             self.spool.provide_server(state);

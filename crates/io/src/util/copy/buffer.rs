@@ -1,8 +1,8 @@
 //! The memory between a copy's reader and its writer.
 //!
 //! A copy for which the caller gave no size borrows a large buffer from its thread for the length of
-//! a poll. So one that waits for its reader holds no memory at all. One that waits for its writer moves
-//! a small rest to a buffer of its own, and keeps the large one only for a large rest. A thread lends
+//! a poll. So one that waits for its reader holds no memory at all. A small piece moves to a buffer
+//! of its own, so one that waits for its writer keeps the large one only for a large piece. A thread lends
 //! only [`MAX_LOANS`] at a time, and copies that find none left work with their own 8 KiB.
 
 use std::cell::RefCell;
@@ -94,6 +94,11 @@ impl Buffer {
         if let Some(loan) = &mut self.loan {
             loan.used = loan.used.max(self.unwritten.end);
         }
+        // Before the first write, since OpenSSL may refuse a retry from another address.
+        let is_small = self.unwritten == (0..count) && (1..=self.own_size).contains(&count);
+        if let Some(loan) = self.loan.take_if(|_| is_small) {
+            self.own_memory()[..count].copy_from_slice(&loan.memory[..count]);
+        }
     }
 
     /// Notes that a write has taken `count` bytes.
@@ -115,14 +120,8 @@ impl Buffer {
 
     /// Gives up the memory that a wait does not need.
     pub(super) fn shrink(&mut self) {
-        let rest = self.unwritten.len();
-        let Some(loan) = self.loan.take_if(|_| rest <= self.own_size) else {
-            return;
-        };
-        let unwritten = mem::replace(&mut self.unwritten, 0..rest);
-        match rest {
-            0 => self.own = Box::default(),
-            _ => self.own_memory()[..rest].copy_from_slice(&loan.memory[unwritten]),
+        if self.unwritten.is_empty() && self.loan.take().is_some() {
+            self.own = Box::default();
         }
     }
 
