@@ -162,7 +162,8 @@ impl Timer {
         let deadline = shard.common.clock.to_nanos(deadline);
         let is_extended = self.has_key
             && shard.common.clock.paused_at().is_none()
-            && (shard.wheel.lock().holding(self.deadline)).is_ok_and(|wheel| wheel.try_extend(self.key, deadline));
+            && (shard.wheel.lock().holding(self.deadline))
+                .is_ok_and(|wheel| wheel.try_extend(self.key, deadline));
         if is_extended {
             self.deadline = deadline;
         }

@@ -123,7 +123,11 @@ impl<T> Wheel<T> {
     /// Gives an entry a later deadline, with no slack beyond what it had, if that leaves it in its slot. Returns whether it did.
     #[inline]
     pub(super) fn try_extend(&mut self, key: Key, deadline: Nanos) -> bool {
-        let Entry { deadline: old, latest, .. } = self.entries[key];
+        let Entry {
+            deadline: old,
+            latest,
+            ..
+        } = self.entries[key];
         let stays = deadline > old && self.place(deadline) == self.place(old);
         if stays {
             // The floors of the slot are still lower bounds.

@@ -20,11 +20,13 @@ mod writer;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::{Duration, Instant};
+
+use filch_core::sync::plain::AtomicU64;
 
 #[cfg(feature = "io-std")]
 pub(crate) use self::ending::tidy_up_after_runtimes;
