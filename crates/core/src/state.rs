@@ -273,6 +273,19 @@ impl State {
         self.0.load(Relaxed) & ACTIVE == 0
     }
 
+    /// Whether a wake has arrived since the task became active.
+    pub(crate) fn is_notified(&self) -> bool {
+        // Ordering: none. A wake sets the flag no later than it gives up its reference, in this same word.
+        self.0.load(Relaxed) & NOTIFIED != 0
+    }
+
+    /// How many references a task that is not running has, besides the run reference and its handle's.
+    pub(crate) fn other_references(&self) -> usize {
+        // Ordering: none; the answer is only displayed.
+        let state = self.0.load(Relaxed);
+        (state / REFERENCE).saturating_sub(1 + usize::from(state & HANDLE != 0))
+    }
+
     #[inline]
     pub(crate) fn acquire(&self) {
         // Ordering: none; the reference that the caller holds keeps the task alive.

@@ -1,5 +1,6 @@
 //! A list of tasks with stable keys, at one word an entry: half of what a general slab takes.
 
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use crate::cell::{Header, TaskPtr};
@@ -47,7 +48,17 @@ impl TaskList {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = TaskPtr> {
-        self.entries.iter().copied().filter_map(task_in)
+        self.with_keys(0..self.end())
+    }
+
+    /// The tasks with these keys, which must be below [`end`](Self::end).
+    pub(crate) fn with_keys(&self, keys: Range<usize>) -> impl Iterator<Item = TaskPtr> {
+        self.entries[keys].iter().copied().filter_map(task_in)
+    }
+
+    /// One more than the highest key that may be in use.
+    pub(crate) fn end(&self) -> usize {
+        self.entries.len()
     }
 
     #[inline]

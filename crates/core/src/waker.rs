@@ -10,7 +10,7 @@ use crate::{current, probe};
 // A `static` has one address, which `Waker::will_wake` compares.
 static VTABLE: RawWakerVTable = RawWakerVTable::new(clone, wake, wake_by_ref, release);
 
-static PROBING: RawWakerVTable = RawWakerVTable::new(report_clone, wake, wake_by_ref, release);
+static PROBING: RawWakerVTable = RawWakerVTable::new(report_clone, wake, report_wake, release);
 
 /// A waker that uses the caller's reference.
 ///
@@ -44,6 +44,15 @@ unsafe fn report_clone(data: *const ()) -> RawWaker {
     unsafe {
         probe::prober().cloned(task(data).header().meta.id);
         clone(data)
+    }
+}
+
+/// A future that yields keeps no waker, and shows where it is only by this.
+unsafe fn report_wake(data: *const ()) {
+    // SAFETY: the waker holds a reference throughout.
+    unsafe {
+        probe::prober().cloned(task(data).header().meta.id);
+        wake_by_ref(data);
     }
 }
 

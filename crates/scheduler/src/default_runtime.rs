@@ -10,6 +10,7 @@ pub fn default_runtime(start: impl FnOnce() -> Arc<Runtime>) -> &'static Arc<Run
     DEFAULT.get().get_or_init(|| {
         let runtime = start();
         runtime.detach_threads();
+        runtime.observers.list_calls_outside_runtimes();
         runtime
     })
 }

@@ -9,14 +9,14 @@ use std::sync::{LazyLock, OnceLock};
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 pub(crate) use std::time::Instant;
 
-use filch_core::waits::{self, Millis};
+use filch_core::waits::{self, Uptime};
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 pub(crate) use self::stopped::Instant;
 use crate::tuning::CYCLES_PER_CLOCK_READ;
 
-/// The time on the clock that waits are measured by.
-pub fn coarse_now() -> Millis {
+/// The time on the clock that waits and ages are measured by.
+pub fn coarse_now() -> Uptime {
     coarse(now())
 }
 
@@ -26,13 +26,10 @@ pub(crate) fn publish(now: Instant) {
     waits::set_time(coarse(now));
 }
 
-fn coarse(time: Instant) -> Millis {
+fn coarse(time: Instant) -> Uptime {
     static ORIGIN: OnceLock<Instant> = OnceLock::new();
     let origin = *ORIGIN.get_or_init(|| time);
-    Millis(match time.checked_duration_since(origin) {
-        Some(after) => after.as_millis() as u32,
-        None => ((origin - time).as_millis() as u32).wrapping_neg(),
-    })
+    Uptime(time.saturating_duration_since(origin).as_millis() as u64)
 }
 
 #[cfg(not(test))]
