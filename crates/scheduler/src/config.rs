@@ -116,9 +116,7 @@ pub struct StallHook {
 /// How the stack of a stuck thread is taken. The scheduler only passes the result on.
 #[derive(Clone, Copy, Debug)]
 pub struct ThreadStacks {
-    /// The system's id of the calling thread.
-    pub this_thread: fn() -> u32,
-    /// The stack of the thread with this id, if it answers.
+    /// The stack of the thread that has this id on the system, if it answers.
     pub capture: fn(u32) -> Option<Arc<dyn Any + Send + Sync>>,
 }
 

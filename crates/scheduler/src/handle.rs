@@ -13,7 +13,7 @@ use crate::blocking::{BlockingCounts, BlockingPool};
 use crate::driver::{DriverLock, OwnDriver};
 use crate::local::LocalExecutor;
 use crate::observe::timeline::Timeline;
-use crate::observe::{Census, Observers, WorkerCounts};
+use crate::observe::{Observers, WorkerCounts};
 use crate::pool::{Pool, WorkerQueues};
 use crate::threads::Threads;
 use crate::{Config, Flavor, clock, context};
@@ -25,7 +25,7 @@ pub struct Runtime {
     flavor: Flavor,
     file_short_cuts: bool,
     pub(crate) executor: Executor,
-    blocking: Arc<BlockingPool>,
+    pub(crate) blocking: Arc<BlockingPool>,
     shutdown_began: OnceLock<clock::Instant>,
     threads: Arc<Threads>,
     pub(crate) observers: Arc<Observers>,
@@ -300,17 +300,7 @@ impl Runtime {
 
     /// Its timeline, if it keeps one.
     pub fn timeline(&self) -> Option<&Arc<Timeline>> {
-        self.observers.timeline.as_ref()
-    }
-
-    /// Lists the tasks.
-    pub fn census(&self) -> Census {
-        match &self.executor {
-            Executor::Pool(pool) => self.observers.census(&pool.owners(), None),
-            Executor::Local(local) => {
-                (self.observers).census(&[local.owner().clone()], Some(local.main_id()))
-            }
-        }
+        (self.observers.timeline.as_ref()).filter(|timeline| timeline.is_kept())
     }
 
     /// Tasks spawned so far. Blocking jobs and the tasks of local sets are not counted.

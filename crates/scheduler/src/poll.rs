@@ -38,7 +38,7 @@ pub(crate) fn poll_task_and(
     after_poll: impl FnOnce(&Runnable),
 ) -> Polled {
     begin(allowance, task.meta(), stats);
-    let polled = match &stats.timeline {
+    let polled = match stats.recording() {
         None => task.run_and(owner, after_poll),
         Some(timeline) => {
             filch_core::cold_path();
@@ -89,10 +89,7 @@ impl<F: Future> MainFuture<'_, F> {
         stats: &WorkerStats,
     ) -> Poll<F::Output> {
         begin(Allowance::untimed(units), meta, stats);
-        let _recorded = stats
-            .timeline
-            .as_ref()
-            .map(|timeline| timeline.poll_main(meta));
+        let _recorded = stats.recording().map(|timeline| timeline.poll_main(meta));
         scopeguard::defer!(stats.end_poll());
         self.future().poll(&mut Context::from_waker(waker))
     }

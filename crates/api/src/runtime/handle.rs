@@ -104,7 +104,9 @@ impl Handle {
     #[track_caller]
     pub(super) fn block_on_pinned<F: Future>(&self, future: Pin<&mut Option<F>>) -> F::Output {
         filch_scheduler::assert_may_wait("block_on");
-        self.0.within(|| filch_scheduler::block_on(future))
+        // Not in a closure, which would take the place of the caller's line in dumps.
+        let _entered = context::enter(self.0.clone());
+        filch_scheduler::block_on(future)
     }
 
     /// Which kind of runtime this is.

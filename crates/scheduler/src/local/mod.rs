@@ -20,7 +20,7 @@ mod queue;
 mod set;
 
 use std::panic::Location;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::thread::{self, ThreadId};
@@ -38,6 +38,7 @@ use crate::config::call;
 use crate::context::{self, Role};
 use crate::driver::{DriverLock, Woken};
 use crate::handle::Executor;
+use crate::observe::calls::Listed;
 use crate::observe::{Observers, WorkerStats};
 use crate::pace::Pace;
 use crate::parker::Parker;
@@ -97,6 +98,7 @@ impl Runtime {
     #[track_caller]
     pub fn drive<F: Future>(&self, main: Pin<&mut Option<F>>) -> F::Output {
         let (local, location) = (self.local(), Location::caller());
+        let main = pin!(Some(Listed::new(self, main, location)));
         crate::block_on::wait_aside(|| self.within(|| local.drive(self, main, location)))
     }
 

@@ -1,12 +1,11 @@
 //! What each runner publishes about itself, for dumps, stall reports and metrics.
 
-use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use filch_core::sync::{AtomicBool, AtomicPtr, AtomicU64, Mutex};
-use filch_core::{Meta, id};
+use filch_core::sync::{AtomicBool, AtomicU64, Mutex};
+use filch_core::{Meta, id, waits};
 
 use super::Monitor;
 use super::timeline::Timeline;
@@ -21,8 +20,9 @@ pub(crate) struct WorkerStats {
     polls: AtomicU64,
     /// Zero between polls.
     task_id: AtomicU64,
-    location: AtomicPtr<Location<'static>>,
-    /// The last task that had a label, with the number of its poll.
+    /// The rest of the last metadata that owned no memory.
+    details: AtomicU64,
+    /// The last task whose metadata did, as a label does, with the number of its poll.
     labelled: Mutex<Option<(u64, Meta)>>,
     /// Entries to and exits from `block_in_place` or a local set: odd while inside.
     asides: AtomicU64,
@@ -31,8 +31,8 @@ pub(crate) struct WorkerStats {
     /// Ordering: the monitor's fences; see [`Monitor::notify`].
     is_awake: AtomicBool,
     monitor: Option<Arc<Monitor>>,
-    pub(crate) timeline: Option<Arc<Timeline>>,
-    /// The system's id of the runner's thread, if stalls have stacks.
+    timeline: Option<Arc<Timeline>>,
+    /// The id of the runner's thread.
     ///
     /// Ordering: the count of its next poll publishes it.
     pub(super) thread: std::sync::atomic::AtomicU32,
@@ -77,10 +77,10 @@ impl WorkerStats {
         Self::new(0, None, None)
     }
 
-    /// For a blocking thread of the current runtime. Only the timeline sees its jobs.
+    /// For a blocking thread of the current runtime. The monitor does not watch its jobs.
     pub(crate) fn for_jobs() -> Arc<Self> {
-        let timeline = crate::context::with_current(|runtime| runtime?.observers.timeline.clone());
-        Self::new(Self::OF_JOBS, None, timeline)
+        crate::context::with_current(|runtime| Some(runtime?.observers.observe_jobs()))
+            .unwrap_or_else(Self::unobserved)
     }
 
     /// The index of every blocking thread.
@@ -95,7 +95,7 @@ impl WorkerStats {
             index,
             polls: AtomicU64::new(0),
             task_id: AtomicU64::new(0),
-            location: AtomicPtr::new(std::ptr::from_ref(Location::caller()).cast_mut()),
+            details: AtomicU64::new(0),
             labelled: Mutex::new(None),
             asides: AtomicU64::new(0),
             is_awake: AtomicBool::new(false),
@@ -112,16 +112,20 @@ impl WorkerStats {
         })
     }
 
+    /// The timeline, while it takes in polls.
+    #[inline(always)]
+    pub(crate) fn recording(&self) -> Option<&Timeline> {
+        self.timeline.as_deref().filter(|timeline| timeline.is_on())
+    }
+
     #[inline]
     pub(crate) fn begin_poll(&self, task: &Meta) {
         // Ordering: each Release pairs with an Acquire in `current_poll`. Who sees this count sees the
-        // last id cleared; who sees this location or id sees the count; who sees the id sees them all.
+        // last id cleared; who sees these details or this id sees the count; who sees the id sees them all.
         self.polls.store(self.polls() + 1, Release);
-        if task.label().is_some() {
-            self.publish_labelled(task);
-        } else {
-            self.location
-                .store(std::ptr::from_ref(task.location()).cast_mut(), Release);
+        match task.to_bits() {
+            Some(bits) => self.details.store(bits, Release),
+            None => self.publish_labelled(task),
         }
         self.task_id.store(id::number(task.id), Release);
     }
@@ -148,15 +152,15 @@ impl WorkerStats {
         // Ordering: see `begin_poll`. If the count is the same at the end, all belong to one poll.
         let number = self.polls.load(Acquire);
         let id = id::from_number(self.task_id.load(Acquire))?;
-        // SAFETY: only `&'static Location` values are stored there.
-        let location = unsafe { &*self.location.load(Acquire) };
+        let details = self.details.load(Acquire);
         let labelled = self.labelled.lock().clone();
         let asides = self.asides.load(Acquire);
-        (self.polls() == number).then_some(CurrentPoll {
+        (self.polls() == number).then(|| CurrentPoll {
             number,
             task: match labelled {
                 Some((poll, task)) if poll == number => task,
-                _ => Meta::unlabelled(id, location),
+                // SAFETY: that poll stored them, from `to_bits`, since it published no label.
+                _ => unsafe { Meta::from_bits(id, details) },
             },
             asides,
         })
@@ -165,7 +169,7 @@ impl WorkerStats {
     /// Until the guard is dropped, the time is not the current poll's.
     #[must_use]
     pub(crate) fn step_aside(&self) -> impl Drop {
-        // Ordering: as for the location.
+        // Ordering: as for the details.
         self.asides.fetch_add(1, Release);
         scopeguard::guard((), |()| {
             self.asides.fetch_add(1, Release);
@@ -176,12 +180,13 @@ impl WorkerStats {
     /// The runner is at work until the guard is dropped, except while it is parked.
     #[must_use]
     pub(crate) fn start_work(&self) -> impl Drop {
-        if let Some(stacks) = self.monitor.as_ref().and_then(|monitor| monitor.stacks) {
-            self.thread.store((stacks.this_thread)(), Relaxed);
-        }
+        self.thread.store(super::thread::this_thread(), Relaxed);
         self.is_awake.store(true, Relaxed);
         self.notify_monitor();
-        scopeguard::guard((), |()| self.is_awake.store(false, Relaxed))
+        scopeguard::guard((), |()| {
+            self.is_awake.store(false, Relaxed);
+            waits::expire_time();
+        })
     }
 
     /// Counts a park, which lasts until the guard is dropped.
@@ -189,7 +194,7 @@ impl WorkerStats {
     pub(crate) fn park(&self) -> impl Drop {
         self.parks.add(1);
         self.is_awake.store(false, Relaxed);
-        let recorded = self.timeline.as_ref().map(|timeline| timeline.park());
+        let recorded = self.recording().and_then(Timeline::park);
         scopeguard::guard((), |()| {
             drop(recorded);
             self.unparks.add(1);
