@@ -14,7 +14,12 @@ async fn the_two_names_share_their_types_and_their_runtime() {
     filch::task::yield_now().await;
     let dump = filch::runtime::Handle::current().dump();
     assert_eq!(
-        Vec::from_iter(dump.tasks().iter().map(|task| task.id())),
+        Vec::from_iter(
+            dump.tasks()
+                .iter()
+                .filter(|task| task.kind() == filch::runtime::TaskKind::Task)
+                .map(|task| task.id())
+        ),
         [task.id()]
     );
 }

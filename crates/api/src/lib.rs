@@ -47,6 +47,7 @@
 //! | `FILCH_WORKER_THREADS`, or else `TOKIO_WORKER_THREADS` | the number of workers, unless the program sets it |
 //! | `FILCH_STALL_MS` | prints each poll that lasts longer than this to stderr |
 //! | `FILCH_STALL_STACKS` | `1` gives those reports the stuck thread's stack, on Linux |
+//! | `FILCH_ATTACH` | on Unix, `1` has the process listen for the `filch` command, as in `filch top` |
 //! | `FILCH_DUMP_SIGNAL` | has this signal, such as `USR1`, print a dump with stacks to stderr |
 //! | `FILCH_TRACE` | records a timeline, and writes it to this file at shutdown and at that signal |
 //! | `FILCH_IO_URING` | `0` turns off the short cuts of `fs`, and the system calls that they need |

@@ -109,6 +109,7 @@ fn dumps_and_stall_reports_name_the_sets_tasks() {
                     .dump()
                     .tasks()
                     .iter()
+                    .filter(|task| task.kind() == filch::runtime::TaskKind::Task)
                     .map(|task| task.id()),
             )
         });
