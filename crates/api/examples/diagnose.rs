@@ -3,8 +3,6 @@
 //! ```text
 //! cargo run --example diagnose
 //! ```
-//!
-//! Locks and channels report only on the drop-in: `cargo xtask patched run --example diagnose`.
 
 use std::net::SocketAddr;
 use std::time::Duration;

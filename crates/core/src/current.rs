@@ -4,12 +4,14 @@ use std::cell::Cell;
 use std::task::Waker;
 
 use crate::cell::TaskPtr;
-use crate::{Id, Meta, Priority, waker};
+use crate::{Id, Meta, Priority, id, waits, waker};
 
 crate::thread_local! {
     static TASK: Cell<Option<TaskPtr>> = Cell::new(None);
     /// What has happened to the task in `TASK` since it became current.
     static FLAGS: Cell<u8> = Cell::new(0);
+    /// How many times a task has exited while it was not the current one.
+    static EXITS_OUT_OF_ORDER: Cell<u64> = Cell::new(0);
 }
 
 /// The task has woken itself.
@@ -19,10 +21,16 @@ const MAY_DEFER: u8 = 1 << 1;
 /// The task has cloned its waker, and its reference count does not include that clone yet.
 const HAS_DEFERRED: u8 = 1 << 2;
 
-/// The current task's id.
+/// The current task's id, also inside a `block_on` that the task has called.
 #[inline]
 pub fn id() -> Option<Id> {
-    with_meta(|meta| meta.id)
+    holder().filter(|&id| !id::is_of_block_on(id))
+}
+
+/// Who a lock that is taken now is held by: the current task, or else the `block_on` that is being polled.
+#[inline]
+pub fn holder() -> Option<Id> {
+    with_meta(|meta| meta.id).or_else(waits::polled_as)
 }
 
 /// The current task's priority.
@@ -94,6 +102,24 @@ fn count_deferred_reference() {
     }
 }
 
+/// Leaves this thread with no current task until the guard is dropped.
+#[must_use]
+#[inline]
+pub(crate) fn set_aside() -> impl Drop {
+    count_deferred_reference();
+    let (outer, flags) = (TASK.with(Cell::take), FLAGS.with(Cell::get));
+    let exits = EXITS_OUT_OF_ORDER.with(Cell::get);
+    scopeguard::guard(outer, move |outer| {
+        // Through a stackful coroutine, that task's poll may have ended meanwhile, and the task may be gone. Or
+        // another's may have begun. In either case nothing is restored, which `Entered::exit` allows for.
+        let is_still_polled = EXITS_OUT_OF_ORDER.with(Cell::get) == exits && task().is_none();
+        if let Some(outer) = outer.filter(|_| is_still_polled) {
+            TASK.with(|current| current.set(Some(outer)));
+            FLAGS.with(|current| current.set(flags));
+        }
+    })
+}
+
 /// Keeps a task current until [`exit`](Self::exit) is called, which must be on the same thread.
 ///
 /// One task may poll or drop another, so this remembers the task that was current before. It needs no
@@ -151,6 +177,7 @@ impl Entered {
             crate::cold_path();
             count_deferred_reference();
             TASK.with(|current| current.set(None));
+            EXITS_OUT_OF_ORDER.with(|exits| exits.set(exits.get() + 1));
             WOKE_ITSELF
         };
         Exited {

@@ -5,7 +5,7 @@
 
 use crate::TaskRef;
 use crate::state::{AfterSuspend, AfterWake};
-use crate::waits::{Millis, Note};
+use crate::waits::{Millis, Suspension};
 
 /// A suspended task that cannot run. A wake or an abort takes effect when this is dropped.
 #[derive(Debug)]
@@ -20,17 +20,24 @@ impl TaskRef {
 }
 
 impl Frozen<'_> {
-    /// Shows `read` what the task waits for, in the order of its last poll.
-    #[inline]
-    pub fn waits<R>(&mut self, read: impl FnOnce(&[Note]) -> R) -> R {
-        // SAFETY: we have frozen it (rule 7). It is current on no thread, so `read` cannot reach it.
-        unsafe { self.0.0.with_waits(|mut waits| waits.read(read)) }
+    /// Shows `read` the notes alone.
+    #[cfg(all(test, filch_loom))]
+    pub(crate) fn waits<R>(&mut self, read: impl FnOnce(&[crate::waits::Note]) -> R) -> R {
+        self.read(Millis(0), |suspension| read(suspension.notes))
     }
 
-    /// Whether a timer may wake the task.
-    pub fn has_timer(&mut self, now: Millis) -> bool {
-        // SAFETY: we have frozen it (rule 7).
-        unsafe { self.0.0.with_waits(|mut waits| waits.has_timer(now)) }
+    /// Shows `read` what the task waits for. Every reference to it counts as a waker, other than its run
+    /// reference, its `JoinHandle`, and the one that froze it.
+    #[inline]
+    pub fn read<R>(&mut self, now: Millis, read: impl FnOnce(Suspension<'_>) -> R) -> R {
+        let wakers = self.0.header().state.other_references().saturating_sub(1);
+        // SAFETY: we have frozen it (rule 7). It is current on no thread, so `read` cannot reach it.
+        unsafe { (self.0.0).with_waits(|mut waits| waits.suspension(now, wakers, read)) }
+    }
+
+    /// Whether it has been woken or aborted since it was frozen.
+    pub fn is_woken(&self) -> bool {
+        self.0.header().state.is_notified()
     }
 }
 

@@ -13,6 +13,9 @@ const BLOCK: u64 = 1000;
 /// Set in the ids of [`counting_from_one`], and not shown, so that they never equal any other.
 const RECOUNTED: u64 = 1 << 63;
 
+/// Set in the id of a `block_on`, which so sorts after the tasks. It is not shown.
+const BLOCK_ON: u64 = 1 << 62;
+
 static NEXT_BLOCK: AtomicU64 = AtomicU64::new(1);
 
 thread_local! {
@@ -39,6 +42,24 @@ pub(crate) fn next() -> Id {
     from_number(id).expect("ids start at one")
 }
 
+/// The id that this thread's next spawn will get, if that is known.
+#[inline]
+pub(crate) fn upcoming() -> Option<Id> {
+    from_number(NEXT.get()).filter(|_| NEXT.get() != END.get())
+}
+
+/// A new id for a call of `block_on`.
+#[inline]
+pub fn next_for_block_on() -> Id {
+    Id(next().0 | BLOCK_ON)
+}
+
+/// Whether it is from [`next_for_block_on`].
+#[inline]
+pub fn is_of_block_on(id: Id) -> bool {
+    number(id) & BLOCK_ON != 0
+}
+
 /// The id as a number, which is not zero.
 #[inline]
 pub fn number(id: Id) -> u64 {
@@ -63,7 +84,7 @@ pub fn counting_from_one<R>(body: impl FnOnce() -> R) -> R {
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.0.get() & !RECOUNTED).fmt(f)
+        (self.0.get() & !(RECOUNTED | BLOCK_ON)).fmt(f)
     }
 }
 

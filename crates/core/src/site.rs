@@ -21,19 +21,30 @@ impl Site {
     #[inline(always)]
     #[track_caller]
     pub fn here() -> Self {
-        let address = ptr::from_ref(Location::caller()).expose_provenance();
+        Self::of(Location::caller())
+    }
+
+    #[inline(always)]
+    pub(crate) fn of(location: &'static Location<'static>) -> Self {
+        let address = ptr::from_ref(location).expose_provenance();
         let distance = address.wrapping_sub(anchor()).cast_signed();
         Self(distance.try_into().unwrap_or(0))
     }
 
     /// The line.
     pub fn location(self) -> Option<&'static Location<'static>> {
-        if self == Self::NONE || self == Self::RESERVED {
-            return None;
-        }
+        // SAFETY: any other value was made by `of` from a location.
+        (self != Self::NONE && self != Self::RESERVED).then(|| unsafe { self.location_unchecked() })
+    }
+
+    /// # Safety
+    ///
+    /// It must be a line.
+    #[inline(always)]
+    pub(crate) unsafe fn location_unchecked(self) -> &'static Location<'static> {
         let address = anchor().wrapping_add_signed(self.0 as isize);
-        // SAFETY: any other value was made by `here` from a static location, which it exposed.
-        Some(unsafe { &*ptr::with_exposed_provenance(address) })
+        // SAFETY: `of` made it from a static location, which it exposed.
+        unsafe { &*ptr::with_exposed_provenance(address) }
     }
 
     /// A number for [`from_bits`](Self::from_bits).

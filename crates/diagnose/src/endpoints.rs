@@ -13,20 +13,40 @@ pub fn subject<T>(descriptor: Option<u64>, source: &T, is_write: bool) -> u64 {
     number.unwrap_or(std::ptr::from_ref(source).addr() as u64) | u64::from(is_write)
 }
 
-/// Such as "10.0.0.2:5432 (local 10.0.0.1:40112)". The waiting task should be frozen, so
-/// that it cannot close the socket.
-pub(crate) fn describe(subject: u64) -> Option<String> {
-    let number = (subject & HAS_DESCRIPTOR != 0).then_some((subject & !HAS_DESCRIPTOR) >> 1)?;
-    Some(addresses(number).unwrap_or_else(|| format!("descriptor {number}")))
+/// The addresses of a socket.
+#[derive(Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(
+    not(feature = "sockets"),
+    allow(dead_code, reason = "none is ever made")
+)]
+pub(crate) struct Endpoints {
+    pub(crate) local: String,
+    pub(crate) peer: Option<String>,
+}
+
+impl std::fmt::Display for Endpoints {
+    /// Such as "10.0.0.2:5432 (local 10.0.0.1:40112)".
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.peer {
+            Some(peer) => write!(f, "{peer} (local {})", self.local),
+            None => write!(f, "a socket at {}", self.local),
+        }
+    }
+}
+
+/// The OS's number for the source that `subject` stands for, if it has one.
+pub(crate) fn descriptor(subject: u64) -> Option<u64> {
+    (subject & HAS_DESCRIPTOR != 0).then_some((subject & !HAS_DESCRIPTOR) >> 1)
 }
 
 #[cfg(not(feature = "sockets"))]
-fn addresses(_: u64) -> Option<String> {
+pub(crate) fn of(_: u64) -> Option<Endpoints> {
     None
 }
 
+/// Those of the socket with this [`descriptor`]. Unless the task that waits for it is frozen, it may have been closed.
 #[cfg(feature = "sockets")]
-fn addresses(number: u64) -> Option<String> {
+pub(crate) fn of(number: u64) -> Option<Endpoints> {
     #[cfg(unix)]
     use std::os::fd::BorrowedFd as Borrowed;
     #[cfg(windows)]
@@ -36,10 +56,9 @@ fn addresses(number: u64) -> Option<String> {
     // describe what has its number now.
     let borrowed = unsafe { Borrowed::borrow_raw(number as _) };
     let socket = SockRef::from(&borrowed);
-    let local = text(&socket.local_addr().ok()?);
-    Some(match socket.peer_addr() {
-        Ok(peer) => format!("{} (local {local})", text(&peer)),
-        Err(_) => format!("a socket at {local}"),
+    Some(Endpoints {
+        local: text(&socket.local_addr().ok()?),
+        peer: socket.peer_addr().ok().as_ref().map(text),
     })
 }
 

@@ -1,8 +1,10 @@
-//! Dumps, stall reports, stacks and timelines for filch. **Internal: depend on `filch` instead.**
+//! Dumps, stall reports, stacks, timelines and the attach socket for filch. **Internal: depend on `filch` instead.**
 //!
 //! The scheduler and the tasks only publish what they do. This crate reads that, and makes reports of it.
 //! Its types are part of filch's public API, so what only the runtime needs is in functions.
 
+#[cfg(unix)]
+pub mod attach;
 mod dump;
 pub mod stall;
 pub mod timeline;
@@ -18,5 +20,5 @@ mod text;
 
 #[cfg(feature = "stacks")]
 pub use dump::dump_with_stacks;
-pub use dump::{Dump, TaskInfo, TaskState, Wait, WaitKind, dump, title};
+pub use dump::{Dump, TaskInfo, TaskKind, TaskState, Wait, WaitKind, dump, title};
 pub use settings::start_runtime;

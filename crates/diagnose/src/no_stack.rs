@@ -17,3 +17,12 @@ impl Stack {
 }
 
 pub(crate) const OF_THREADS: Option<ThreadStacks> = None;
+
+#[cfg(unix)]
+pub(crate) fn of_tasks(
+    _: &filch_scheduler::Runtime,
+    _: &filch_scheduler::Census,
+    _: Option<std::time::Instant>,
+) -> Vec<Option<std::sync::Arc<Stack>>> {
+    Vec::new()
+}

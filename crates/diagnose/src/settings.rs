@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use filch_scheduler::timeline::TimelineSettings;
 use filch_scheduler::{Config, Runtime, env};
 
 use crate::{stack, stall, timeline};
@@ -27,16 +28,33 @@ pub fn start_runtime(mut config: Config, stall_stacks: bool) -> io::Result<Arc<R
     config.stall_hooks.extend(stall::hook_from_env()?);
     let is_traced = timeline::trace_if_asked(&mut config)?;
 
+    let listens = env::switch("FILCH_ATTACH")? == Some(true);
+    if listens && cfg!(not(unix)) {
+        return Err(invalid(
+            "FILCH_ATTACH must be unset on this system, which is no Unix".to_owned(),
+        ));
+    }
+    if listens {
+        (config.timeline).get_or_insert(TimelineSettings {
+            bytes: 0,
+            save: None,
+        });
+    }
+
     let runtime = Runtime::start(config)?;
     if let Some(timeline) = runtime.timeline().filter(|_| is_traced) {
         timeline::save_at_exit(timeline);
     }
-    match signal {
-        #[cfg(unix)]
-        Some(signal) => crate::signal::dump_on(signal, &runtime),
-        _ => io::Result::Ok(()),
+    #[cfg(unix)]
+    {
+        let answers = signal.map_or(Ok(()), |signal| crate::signal::dump_on(signal, &runtime));
+        answers
+            .and_then(|()| listens.then(|| crate::attach::offer(&runtime)).transpose())
+            .inspect_err(|_| runtime.shut_down(None))?;
     }
-    .inspect_err(|_| runtime.shut_down(None))?;
+    // Elsewhere, `dump_signal` has refused any.
+    #[cfg(not(unix))]
+    let _ = signal;
     Ok(runtime)
 }
 

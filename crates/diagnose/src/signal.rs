@@ -4,10 +4,16 @@ use std::io::{self, Read, Write};
 use std::os::fd::IntoRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use filch_scheduler::Runtime;
+
+use crate::Dump;
+
+/// How long the tasks of each runtime have to give their stacks.
+const TIME_FOR_STACKS: Duration = Duration::from_secs(2);
 
 /// The signals that it may be, without `SIG`.
 pub(crate) const DUMP_SIGNALS: [(&str, i32); 6] = [
@@ -50,16 +56,28 @@ fn answer(runtime: &Runtime) {
         .timeline()
         .into_iter()
         .for_each(|timeline| timeline.save());
-    #[cfg(feature = "stacks")]
-    let dump = crate::dump_with_stacks(runtime, std::time::Duration::from_secs(2));
-    #[cfg(not(feature = "stacks"))]
-    let dump = format!(
-        "{}\nStacks need the cargo feature `stacks`.",
-        crate::dump(runtime)
-    );
-    let text = format!("filch: dump of runtime {}:\n{dump}\n\n", runtime.id());
     // Not `eprintln!`, which panics if stderr is closed.
-    _ = io::stderr().write_all(text.as_bytes());
+    _ = io::stderr().write_all(format!("filch: {}\n", report(runtime)).as_bytes());
+}
+
+/// The dump that somebody outside the process gets.
+pub(crate) fn dump(runtime: &Runtime) -> Dump {
+    Dump::with_any_stacks(runtime, Runtime::census, TIME_FOR_STACKS)
+}
+
+/// The text of that dump, under a heading.
+pub(crate) fn report(runtime: &Runtime) -> String {
+    let note = match cfg!(feature = "stacks") {
+        true => "",
+        false => "Stacks need the cargo feature `stacks`.\n",
+    };
+    format!("dump of {}:\n{}\n{note}", title(runtime), dump(runtime))
+}
+
+/// `runtime 1 "name"`.
+pub(crate) fn title(runtime: &Runtime) -> String {
+    let name = runtime.name().map(|name| format!(" {name:?}"));
+    format!("runtime {}{}", runtime.id(), name.unwrap_or_default())
 }
 
 fn watch(signal: i32) -> io::Result<()> {

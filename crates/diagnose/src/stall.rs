@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use filch_scheduler::StallHook;
+use filch_scheduler::{StallHook, coarse_now};
 
-use crate::{TaskInfo, TaskState};
+use crate::{TaskInfo, TaskKind, TaskState};
 
 /// A poll that has outlasted the threshold of `Builder::on_stall`, which has
 /// an example.
@@ -19,7 +19,7 @@ pub struct Stall {
 }
 
 impl Stall {
-    /// The task being polled.
+    /// The task or the `block_on` being polled.
     pub fn task(&self) -> &TaskInfo {
         &self.task
     }
@@ -29,7 +29,8 @@ impl Stall {
         self.elapsed
     }
 
-    /// The index of the worker. Threads that stand in for workers are numbered after them.
+    /// The index of the worker. Threads that stand in for workers are numbered after them. It is
+    /// `usize::MAX` for the future of a `block_on` on a pool, which holds its own thread and no worker.
     pub fn worker(&self) -> usize {
         self.worker
     }
@@ -44,10 +45,15 @@ impl fmt::Display for Stall {
         } = self;
         write!(
             f,
-            "{}, spawned at {}, has held worker {worker} for {elapsed:.1?}",
+            "{}, {} at {}, has held ",
             task.title(),
+            task.kind().verb(),
             task.location()
         )?;
+        match *worker {
+            filch_scheduler::Stall::NO_WORKER => write!(f, "its thread for {elapsed:.1?}")?,
+            worker => write!(f, "worker {worker} for {elapsed:.1?}")?,
+        }
         let mut frames = task.frames(f);
         frames.try_for_each(|frame| write!(f, "\n    {frame}"))
     }
@@ -61,8 +67,9 @@ pub fn hook(threshold: Duration, report: impl Fn(&Stall) + Send + Sync + 'static
                            worker,
                            stack,
                        }| {
+        let kind = TaskKind::of(&task);
         report(&Stall {
-            task: TaskInfo::new(task, TaskState::Running)
+            task: TaskInfo::new(task, kind, TaskState::Running, coarse_now())
                 .with_stack(stack.and_then(|stack| stack.downcast().ok())),
             elapsed,
             worker,

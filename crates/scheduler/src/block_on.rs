@@ -2,13 +2,15 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
+use std::panic::Location;
 use std::pin::Pin;
 use std::sync::{Arc, Once};
 use std::task::{Poll, Waker};
 
-use filch_core::memory;
+use filch_core::{memory, waits};
 
 use crate::context::{self, Role};
+use crate::observe::calls::{self, ListedCall};
 use crate::parker::Parker;
 use crate::poll::MainFuture;
 use filch_core::budget;
@@ -20,7 +22,11 @@ use filch_core::budget;
 /// On a local executor, and on a worker for which no stand-in can be had, outside `block_in_place`.
 #[track_caller]
 pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
+    let location = Location::caller();
     wait_aside(|| {
+        let call = context::with_current(|runtime| {
+            ListedCall::begin(runtime.map(Arc::as_ref), location, true)
+        });
         let _cache = memory::enable_thread_cache();
         let mut future = MainFuture(future);
         // A late wake for an earlier call can reach it, and costs one more poll.
@@ -29,7 +35,7 @@ pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
         let waker = Waker::from(parker.clone());
         loop {
             let _head_start = context::with_head_start();
-            if let Poll::Ready(output) = future.poll(&waker) {
+            if let Poll::Ready(output) = call.poll(&waker, |waker| future.poll(waker)) {
                 return output;
             }
             memory::flush_thread_cache();
@@ -75,8 +81,9 @@ pub(crate) fn wait_aside<R>(wait: impl FnOnce() -> R) -> R {
 fn step_aside<R>(body: impl FnOnce() -> R) -> R {
     let _unlimited = budget::suspend();
     let Role::Worker(worker) = context::with_role(Role::clone) else {
-        return body();
+        return calls::step_aside(body);
     };
+    waits::expire_time();
     let (_replaced, stand_in) = worker.step_aside();
     let _role = context::assume(match stand_in {
         Ok(()) => Role::Outside,

@@ -10,7 +10,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use filch_core::sync::{Mutex, MutexGuard};
-use filch_core::{OwnedTasks, Runnable, Schedule, TaskFailure};
+use filch_core::{Meta, OwnedTasks, Runnable, Schedule, TaskFailure};
 
 use crate::clock;
 use crate::observe::WorkerStats;
@@ -229,6 +229,23 @@ impl BlockingPool {
     pub(crate) fn has_jobs(&self) -> bool {
         let state = self.state.lock();
         state.busy + state.queue.len() > 0
+    }
+
+    /// Shows `visit` each job that is queued throughout the call, and maybe others, some of them twice. However
+    /// many there are, the lock is held only briefly, and not during `visit`.
+    pub(crate) fn for_each_queued(&self, mut visit: impl FnMut(Meta)) {
+        const LISTED_AT_ONCE: usize = 512;
+        // Jobs only move towards the front, so none gets behind a reader that goes the same way.
+        let (mut end, mut batch) = (usize::MAX, Vec::new());
+        while end > 0 {
+            let state = self.state.lock();
+            end = end.min(state.queue.len());
+            let start = end.saturating_sub(LISTED_AT_ONCE);
+            batch.extend(state.queue.range(start..end).map(|job| job.meta().clone()));
+            drop(state);
+            batch.drain(..).for_each(&mut visit);
+            end = start;
+        }
     }
 
     pub(crate) fn counts(&self) -> BlockingCounts {

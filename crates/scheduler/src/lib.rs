@@ -56,5 +56,5 @@ pub use latch::{Latch, LatchGuard};
 #[cfg(feature = "sim")]
 pub use local::{Director, Ready, Step};
 pub use local::{LocalSet, spawn_local};
-pub use observe::{Census, Seen, Stall, WorkerCounts, timeline};
+pub use observe::{Census, OnThread, Seen, Stall, WorkerCounts, cpu_time, this_thread, timeline};
 pub use per_process::PerProcess;

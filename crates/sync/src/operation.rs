@@ -28,14 +28,14 @@ impl Call {
 
     /// Has dumps show that the current task waits here, on `subject`.
     #[inline(always)]
-    pub(crate) fn note<S>(self, subject: &S, age: Age, waker: &Waker) {
-        waits::note(self.kind, self.site, address(subject) as u64, age, waker);
+    pub(crate) fn note(self, subject: u64, age: Age, waker: &Waker) {
+        waits::note(self.kind, self.site, subject, age, waker);
     }
 
     /// The wait that was noted is over.
     #[inline(always)]
-    pub(crate) fn withdraw<S>(self, subject: &S) {
-        waits::withdraw(self.kind, Some(self.site), address(subject) as u64);
+    pub(crate) fn withdraw(self, subject: u64) {
+        waits::withdraw(self.kind, Some(self.site), subject);
     }
 }
 

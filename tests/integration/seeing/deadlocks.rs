@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use filch::runtime::Dump;
 use filch::sync::{Mutex, MutexGuard, Notify, OnceCell, RwLock};
 use filch::task::{JoinSet, yield_now};
 use filch::time::{sleep, timeout};
@@ -13,36 +12,10 @@ use filch::{select, spawn};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-use super::{assert_has, leak, settle, settled};
+use super::{assert_has, assert_possible, dump_of, leak, mutexes, nest, settle, settled};
 use crate::support::{finishes, in_child_process, runtime};
 
 const HOUR: Duration = Duration::from_secs(3600);
-
-fn mutexes<const N: usize>() -> [&'static Mutex<()>; N] {
-    [(); N].map(|()| leak(Mutex::new(())))
-}
-
-/// Holds the first, and then waits for the second.
-async fn nest<G>(first: impl Future<Output = G>, second: impl Future) {
-    let _held = first.await;
-    yield_now().await;
-    second.await;
-}
-
-fn dump_of<T>(start: impl FnOnce() -> T) -> (Dump, T) {
-    let (runtime, started) = settled(start);
-    (settle(&runtime), started)
-}
-
-#[track_caller]
-fn assert_possible(dump: &Dump, doubt: &str) {
-    let text = dump.to_string();
-    assert!(
-        dump.deadlocks().is_empty() && text.starts_with("possible deadlock"),
-        "{text}"
-    );
-    assert_has(text.lines().next().unwrap(), doubt);
-}
 
 #[test]
 fn a_ring_of_locks_is_printed_first_as_a_chain_without_its_bystanders() {
@@ -78,9 +51,9 @@ fn every_kind_of_cycle_is_found_once() {
     let cell = leak(OnceCell::<()>::new());
     let (dump, members) = dump_of(|| {
         let narrowed = async { MutexGuard::map(mapped.lock().await, |unit| unit) };
-        let beside_a_channel = async {
-            let notify = Notify::new();
-            select! { _ = a.lock() => {} _ = notify.notified() => {} }
+        // Each of the two waits for a member of the cycle.
+        let either = async {
+            select! { biased; _ = a.lock() => {} _ = b.lock() => {} }
         };
         let child = || async { drop(set.lock().await) };
         let cycles = [
@@ -118,7 +91,7 @@ fn every_kind_of_cycle_is_found_once() {
             ),
         ];
         spawn(nest(other.lock(), mapped.lock()));
-        spawn(nest(b.lock(), beside_a_channel));
+        spawn(nest(b.lock(), either));
         spawn(nest(y.write(), x.write()));
         spawn(async { drop(reread.write().await) });
         cycles.map(|(len, task)| (task.id(), len))
@@ -249,4 +222,79 @@ fn locks_that_are_taken_in_both_orders_under_a_third_never_show_one() {
         stop.store(true, SeqCst);
         tasks.into_iter().for_each(|task| task.join().unwrap());
     });
+}
+
+/// The second line of the text is the first member's spawn, and the third its wait.
+#[track_caller]
+fn assert_abandoned(dump: &filch::runtime::Dump, [first, second]: [u32; 2]) {
+    let text = dump.to_string();
+    assert_eq!(dump.deadlocks().len(), 1, "{text}");
+    let wait = text
+        .lines()
+        .find(|line| line.contains("granted"))
+        .expect(&text);
+    let (wanted, held) = wait.split_once("held by").unwrap();
+    assert_has(wanted, &format!("{}:{second}:", file!()));
+    assert_has(held, &format!("future from {}:{first}:", file!()));
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_lock_that_was_granted_to_a_future_which_is_no_longer_polled_is_a_deadlock_with_both_lines() {
+    let (mutex, rwlock) = (leak(Mutex::new(())), leak(RwLock::new(())));
+    macro_rules! case {
+        ($held:expr, $first:expr, $second:expr) => {
+            for is_granted_first in [true, false] {
+                let (held, go) = ($held.unwrap(), leak(Notify::new()));
+                let (runtime, _) = settled(|| spawn(async move {
+                    let mut abandoned = std::pin::pin!($first);
+                    assert!(futures::poll!(&mut abandoned).is_pending());
+                    if is_granted_first {
+                        go.notified().await;
+                    }
+                    drop($second.await);
+                }));
+                assert!(settle(&runtime).deadlocks().is_empty());
+                drop(held);
+                go.notify_one();
+                assert_abandoned(&settle(&runtime), [line!(); 2]);
+            }
+        };
+    }
+    case!(mutex.try_lock(), mutex.lock(), mutex.lock());
+    case!(rwlock.try_write(), rwlock.read(), rwlock.write());
+    case!(rwlock.try_read(), rwlock.write(), rwlock.read());
+}
+
+#[test]
+fn an_abandoned_future_is_told_from_a_later_one_of_the_same_line_and_from_a_third_task() {
+    const LINE: u32 = line!() + 2;
+    async fn visit(mutex: &Mutex<()>) {
+        drop(mutex.lock().await);
+    }
+    let [a] = mutexes();
+    let held = a.try_lock().unwrap();
+    let (runtime, (culprit, bystander)) = settled(|| {
+        let culprit = spawn(async move {
+            let mut first = Box::pin(visit(a));
+            select! { biased; _ = &mut first => {} _ = async {} => visit(a).await }
+        });
+        (culprit, spawn(visit(a)))
+    });
+    drop(held);
+    let dump = settle(&runtime);
+    assert_abandoned(&dump, [LINE; 2]);
+    assert_eq!(dump.deadlocks(), [[culprit.id()]]);
+    let wait = super::find(&dump, bystander.id()).waiting_for().unwrap();
+    assert_has(
+        &wait.to_string(),
+        &format!("held by task {} (granted", culprit.id()),
+    );
+
+    // Dropping the future passes the lock on, and leaves no holder behind.
+    culprit.abort();
+    assert!(settle(&runtime).tasks().is_empty());
+    let _held = a.try_lock().unwrap();
+    runtime.block_on(async { drop(spawn(visit(a))) });
+    assert!(!settle(&runtime).to_string().contains("granted"));
 }

@@ -145,3 +145,65 @@ fn a_bad_dump_signal_is_refused() {
         assert_has(&error, "FILCH_DUMP_SIGNAL must be one of USR1");
     });
 }
+
+#[test]
+fn the_future_of_a_block_on_shows_its_chain_and_keeps_its_result() {
+    for runtime in [runtime(1), Builder::new_current_thread().build().unwrap()] {
+        let (reply, receiver) = oneshot::channel();
+        std::thread::scope(|scope| {
+            let caller = scope.spawn(|| runtime.block_on(handler(receiver)));
+            eventually(
+                || matches!(runtime.dump().tasks(), [call] if call.state() == TaskState::Waiting),
+            );
+            let dump = runtime.dump_with_stacks(PATIENCE);
+            reply.send(1).unwrap();
+            let stack = dump.tasks()[0].stack().unwrap();
+            assert_has(stack, &format!("stacks.rs:{IN_QUERY}\n"));
+            assert!(
+                stack.ends_with(&format!("stacks.rs:{IN_HANDLER}")),
+                "{stack}"
+            );
+            assert_eq!(caller.join().unwrap(), 2);
+        });
+    }
+}
+
+#[test]
+fn a_task_that_only_yields_shows_where() {
+    const LINE: u32 = line!() + 3;
+    async fn spin() {
+        loop {
+            filch::task::yield_now().await;
+        }
+    }
+    let runtime = runtime(1);
+    // One of the two is always queued, and so is not seen on its thread.
+    let _tasks = [runtime.spawn(spin()), runtime.spawn(spin())];
+    eventually(|| {
+        let dump = runtime.dump_with_stacks(PATIENCE);
+        let mut ready = dump
+            .tasks()
+            .iter()
+            .filter(|task| task.state() == TaskState::Ready);
+        ready.any(|task| {
+            task.stack()
+                .is_some_and(|stack| stack.contains(&format!("stacks.rs:{LINE}")))
+        })
+    });
+}
+
+#[test]
+fn the_stack_of_the_task_that_takes_the_dump_starts_at_that_call() {
+    let runtime = runtime(1);
+    let task = runtime.spawn(async { (Handle::current().dump_with_stacks(PATIENCE), line!()) });
+    let (dump, line) = task.join().unwrap();
+    let stack = dump.tasks()[0].stack().unwrap();
+    assert!(
+        stack
+            .lines()
+            .next()
+            .unwrap()
+            .ends_with(&format!("stacks.rs:{line}")),
+        "{stack}"
+    );
+}

@@ -204,3 +204,63 @@ fn a_bad_switch_is_refused() {
         assert_has(&error, "FILCH_STALL_STACKS must be 0 or 1");
     });
 }
+
+#[test]
+fn a_sampling_profilers_handler_never_runs_on_our_small_stack() {
+    static SAMPLES: AtomicUsize = AtomicUsize::new(0);
+    static ON_THE_SMALL_STACK: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn sample(_: c_int) {
+        // SAFETY: all zeros is a valid `stack_t`, and the pointers are to it or null.
+        let flags = unsafe {
+            let mut stack: libc::stack_t = std::mem::zeroed();
+            libc::sigaltstack(ptr::null(), &mut stack);
+            stack.ss_flags
+        };
+        ON_THE_SMALL_STACK.fetch_add(usize::from(flags & libc::SS_ONSTACK != 0), SeqCst);
+        SAMPLES.fetch_add(1, SeqCst);
+    }
+    /// Has a sample arrive together with our signal, which the system delivers first.
+    fn step() {
+        // SAFETY: the sets are locals, and `SIGPROF` has a handler.
+        unsafe {
+            let [mut all, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+            libc::raise(libc::SIGPROF);
+            std::thread::sleep(Duration::from_millis(1));
+            libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        }
+    }
+    in_child_process(&[], || {
+        // SAFETY: the handler makes one system call, and counts.
+        unsafe { libc::signal(libc::SIGPROF, sample as extern "C" fn(c_int) as usize) };
+        assert!(stacks_of(step, 20) > 10);
+        assert!(SAMPLES.load(SeqCst) >= 20);
+        assert_eq!(ON_THE_SMALL_STACK.load(SeqCst), 0);
+    });
+}
+
+#[test]
+fn a_dump_shows_who_holds_a_std_mutex_and_who_waits_for_it() {
+    static MUTEX: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let (runtime, (_release, held)) = (crate::support::runtime(1), mpsc::channel::<()>());
+    let holder = runtime.spawn_blocking(move || _ = (MUTEX.lock(), held.recv()));
+    let holds = line!() - 1;
+    eventually(|| MUTEX.try_lock().is_err());
+    let (waiter, waits) = (runtime.spawn(async { drop(MUTEX.lock()) }), line!());
+    eventually(|| {
+        let dump = runtime.dump_with_stacks(crate::support::PATIENCE);
+        let has = |id, call: &str, line| {
+            let stack = dump
+                .tasks()
+                .iter()
+                .find(|task| task.id() == id)
+                .and_then(|task| task.stack());
+            stack.is_some_and(|stack| {
+                stack.contains(call) && stack.ends_with(&format!("{}:{line}", file!()))
+            })
+        };
+        has(holder.id(), "recv", holds) && has(waiter.id(), "lock_contended", waits)
+    });
+    drop(_release);
+}

@@ -223,3 +223,44 @@ fn it_has_stalls_and_steals() {
     assert!(of("stall").any(|stall| stall["args"]["task"].as_u64() == id.parse().ok()));
     assert!(of("steal").any(|steal| steal["args"]["tasks"].as_u64() > Some(0)));
 }
+
+#[test]
+fn a_child_that_inherits_the_variable_has_a_file_of_its_own() {
+    const IS_GRANDCHILD: &str = "FILCH_TEST_GRANDCHILD";
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("trace.json");
+    let mut again = std::env::var_os("FILCH_TRACE").map(|_| {
+        let emulator = std::env::var_os("FILCH_TEST_EMULATOR");
+        let mut words = emulator
+            .into_iter()
+            .chain([std::env::current_exe().unwrap().into()]);
+        let mut command = std::process::Command::new(words.next().unwrap());
+        command.args(words).args(std::env::args_os().skip(1));
+        command
+    });
+    in_child_process(&[("FILCH_TRACE", path.to_str().unwrap())], || {
+        std::fs::remove_dir(folder.path()).unwrap();
+        let is_grandchild = std::env::var_os(IS_GRANDCHILD).is_some();
+        let runtime = Runtime::new().unwrap();
+        let named = task::Builder::new().name(if is_grandchild { "child's" } else { "parent's" });
+        named.spawn_on(async {}, runtime.handle()).join().unwrap();
+        drop(runtime);
+        assert!(
+            is_grandchild
+                || again
+                    .take()
+                    .unwrap()
+                    .env(IS_GRANDCHILD, "1")
+                    .status()
+                    .unwrap()
+                    .success()
+        );
+    });
+    let files = std::fs::read_dir(folder.path())
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    let others = Vec::from_iter(files.filter(|file| *file != path));
+    assert_eq!(others.len(), 1);
+    assert_has(&std::fs::read_to_string(path).unwrap(), "parent's");
+    assert_has(&std::fs::read_to_string(&others[0]).unwrap(), "child's");
+}

@@ -36,7 +36,7 @@ pub(crate) mod driver;
 
 pub use builder::Builder;
 pub use filch_diagnose::stall::Stall;
-pub use filch_diagnose::{Dump, TaskInfo, TaskState, Wait, WaitKind};
+pub use filch_diagnose::{Dump, TaskInfo, TaskKind, TaskState, Wait, WaitKind};
 pub use handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
 pub use id::Id;
 pub use local::{LocalOptions, LocalRuntime};

@@ -14,6 +14,8 @@ fn a_new_lock_is_never_read_with_an_earlier_holder() {
                 is_shared: false,
                 is_owned: false,
             },
+            granted_to: None,
+            next_task: None,
         };
         slot.fill(holder(1));
         let threads = [
@@ -44,6 +46,8 @@ fn a_reader_has_its_value_until_it_vacates() {
             task: None,
             site: Site::NONE,
             mode,
+            granted_to: None,
+            next_task: None,
         };
         let hold = SharedHold::in_slot(slot.fill(holder), &values[0]);
         // No load in a model sees a later store, so a checked cell shows whether one could.

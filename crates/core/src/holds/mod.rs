@@ -2,7 +2,7 @@
 //!
 //! Each thread has a block of slots. Taking a lock fills a free one, and unlocking empties it, from
 //! whatever thread. Both are plain stores. A dump reads every block, and so never follows a pointer to a
-//! lock that may be gone. Blocks are reused but never freed: they take up to 256 bytes for each lock that
+//! lock that may be gone. Blocks are reused but never freed: they take up to 320 bytes for each lock or permit that
 //! was held at once.
 //!
 //! No guard is larger for it. A lock with one holder keeps the slot in a [`HoldCell`], and a reader in the
@@ -10,6 +10,7 @@
 
 #[cfg(all(test, filch_loom))]
 mod loom_models;
+mod permits;
 #[cfg(all(test, not(filch_loom)))]
 mod tests;
 
@@ -18,7 +19,9 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::{mem, ptr};
 
+pub use self::permits::{HeldPermits, Waiter};
 use crate::sync::{AtomicU64, AtomicUsize};
+use crate::waits::Place;
 use crate::{Id, Site, current, id};
 use parking_lot::Mutex;
 
@@ -38,12 +41,16 @@ pub struct Mode {
 pub struct Holder {
     /// The lock's address.
     pub lock: usize,
-    /// The task that took it, if any did.
+    /// The task or the `block_on` that took it, if any did.
     pub task: Option<Id>,
     /// The line that took it.
     pub site: Site,
     /// How it is held.
     pub mode: Mode,
+    /// Present if there is no guard yet: the lock has been handed to the future at this place in its queue.
+    pub granted_to: Option<Place>,
+    /// For owned permits: the first task that the taker's thread spawned afterwards, to which they often go.
+    pub next_task: Option<Id>,
 }
 
 #[derive(Debug, Default)]
@@ -51,10 +58,12 @@ struct Slot {
     /// Zero while it is free.
     lock: AtomicUsize,
     task: AtomicU64,
-    /// The site, and above it the mode.
+    /// The site, and above it the mode and the place.
     how: AtomicU64,
-    /// The address of a reader's value. Ordering: none; only the slot's owner uses it.
+    /// The address of a reader's value, or a number of permits. Ordering: none; only the slot's owner uses it.
     value: AtomicUsize,
+    /// It means something only if `how` says so.
+    next_task: AtomicU64,
 }
 
 type Block = &'static [Slot];
@@ -196,31 +205,38 @@ pub fn holders() -> impl Iterator<Item = Holder> {
 
 const SHARED: u64 = 1 << 32;
 const OWNED: u64 = 1 << 33;
+const GRANTED: u64 = 1 << 34;
+const HAS_NEXT_TASK: u64 = 1 << 35;
+const TICKET_SHIFT: u32 = 48;
 
 impl Slot {
     /// Fills a free slot for the current task. It is the caller's until it is [vacated](Self::vacate).
     #[inline(always)]
     fn occupy(lock: usize, site: Site, mode: Mode) -> &'static Self {
-        debug_assert_ne!(lock, 0, "the slot would stay free, and lose its value");
-        let task = current::id();
+        Self::occupy_for(Holder {
+            lock,
+            task: current::holder(),
+            site,
+            mode,
+            granted_to: None,
+            next_task: None,
+        })
+    }
+
+    #[inline(always)]
+    fn occupy_for(holder: Holder) -> &'static Self {
+        debug_assert_ne!(
+            holder.lock, 0,
+            "the slot would stay free, and lose its value"
+        );
         // A model's atomics must not be used by the next.
         let slot = match cfg!(filch_loom) {
             true => Some(&*Box::leak(Box::default())),
             false => LAST.get(),
         };
         match slot.filter(|slot| slot.is_free()) {
-            Some(slot) => slot.fill(Holder {
-                lock,
-                task,
-                site,
-                mode,
-            }),
-            None => occupy_next(Holder {
-                lock,
-                task,
-                site,
-                mode,
-            }),
+            Some(slot) => slot.fill(holder),
+            None => occupy_next(holder),
         }
     }
 
@@ -246,9 +262,22 @@ impl Slot {
             task,
             site,
             mode,
+            granted_to,
+            next_task,
         }: Holder,
     ) -> &Self {
         let mode = (u64::from(mode.is_shared) * SHARED) | (u64::from(mode.is_owned) * OWNED);
+        let mode = mode
+            | granted_to.map_or(0, |place| {
+                GRANTED | u64::from(place.ticket()) << TICKET_SHIFT
+            });
+        let mode = match next_task {
+            Some(next_task) => {
+                self.next_task.store(id::number(next_task), Relaxed);
+                mode | HAS_NEXT_TASK
+            }
+            None => mode,
+        };
         self.task.store(task.map_or(0, id::number), Relaxed);
         self.how
             .store(u64::from(site.to_bits().cast_unsigned()) | mode, Relaxed);
@@ -269,6 +298,10 @@ impl Slot {
                 is_shared: how & SHARED != 0,
                 is_owned: how & OWNED != 0,
             },
+            next_task: id::from_number(self.next_task.load(Relaxed))
+                .filter(|_| how & HAS_NEXT_TASK != 0),
+            granted_to: (how & GRANTED != 0)
+                .then(|| Place::with_ticket(lock, (how >> TICKET_SHIFT) as u16)),
         })
     }
 }

@@ -2,27 +2,38 @@
 //!
 //! Whatever returns `Pending` calls [`note`], which writes to the current task with plain stores. Each
 //! poll starts with no notes, so a suspended task has those of its last. They are read through a
-//! [`Frozen`](crate::Frozen) task. Outside a task, every function here does nothing.
+//! [`Frozen`](crate::Frozen) task. The future of a `block_on` has its notes in a [`Caller`]. Anywhere else,
+//! every function here does nothing.
 //!
 //! A poll can give a wait up and go on to another. A note that outlived its wait could show a deadlock
 //! that is not there, so locks, joins and timers [`withdraw`] theirs, and what picks one of several
 //! futures uses a [`Mark`].
 
+mod caller;
+mod clock;
 mod record;
+mod subject;
 
-use std::cell::Cell;
 use std::task::{Poll, Waker};
 
+pub(crate) use self::caller::polled_as;
+pub use self::caller::{Caller, FrozenCaller};
+pub(crate) use self::clock::now;
+pub use self::clock::{Millis, Uptime, expire_time, install_clock, set_time};
 pub(crate) use self::record::{Count, Record, Waits};
+pub use self::subject::{Mailbox, Place};
 use crate::{Site, current, waker};
 
-crate::thread_local! {
-    static NOW: Cell<Millis> = Cell::new(Millis(0));
+/// All that can end the wait of a suspended task, as far as it is known.
+#[derive(Clone, Copy, Debug)]
+pub struct Suspension<'a> {
+    /// Its waits, in the order of its last poll.
+    pub notes: &'a [Note],
+    /// Whether a timer may wake it, with or without a note.
+    pub has_timer: bool,
+    /// Whether something else that has no note may wake it, such as another library's channel.
+    pub has_unlisted_wait: bool,
 }
-
-/// A reading of a coarse clock, which wraps round.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Millis(pub u32);
 
 /// One wait of a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +42,8 @@ pub struct Note {
     pub kind: Kind,
     /// The line that asked for it.
     pub site: Site,
-    /// What it is on: a task's id for a join, and otherwise a number that its kind chooses.
+    /// What it is on: a task's id for a join, a [`Place`] for a lock or a semaphore, and otherwise a number
+    /// that its kind chooses.
     pub subject: u64,
     /// When it began.
     pub since: Millis,
@@ -42,12 +54,25 @@ pub struct Note {
 }
 
 impl Note {
+    /// The channel that it is on, or from which it expects a reply.
+    pub fn mailbox(&self) -> Option<Mailbox> {
+        // SAFETY: these kinds are only ever noted with the bits of a `Mailbox`.
+        (self.kind.is_on_mailbox()).then(|| unsafe { Mailbox::from_bits(self.subject) })
+    }
+
     /// Whether it stays until it is withdrawn.
     pub(crate) fn lasts(&self) -> bool {
         use Kind::*;
         let can_end_unseen = matches!(
             self.kind,
-            Join | JoinNext | MpscRecv | OneshotRecv | OneshotClosed | Readable | Writable | Signal
+            Join | JoinNext
+                | MpscRecv
+                | OneshotRecv
+                | Reply
+                | OneshotClosed
+                | Readable
+                | Writable
+                | Signal
         );
         self.is_nested && !can_end_unseen
     }
@@ -69,6 +94,8 @@ pub enum Kind {
     MpscSend,
     MpscRecv,
     OneshotRecv,
+    /// On a oneshot receiver that was made just before a message was sent to the [`Mailbox`] that is its subject.
+    Reply,
     OneshotClosed,
     BroadcastRecv,
     WatchChanged,
@@ -84,6 +111,13 @@ pub enum Kind {
     Timer,
 }
 
+impl Kind {
+    /// Whether the subject of its notes is a [`Mailbox`].
+    pub(crate) fn is_on_mailbox(self) -> bool {
+        matches!(self, Self::MpscSend | Self::MpscRecv | Self::Reply)
+    }
+}
+
 /// Whether a wait begins now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Age {
@@ -93,23 +127,14 @@ pub enum Age {
     Continued,
 }
 
-/// Sets the time at which this thread's waits begin.
-#[inline]
-pub fn set_time(now: Millis) {
-    NOW.with(|time| time.set(now));
-}
-
 /// Notes that the current task waits. Returns whether the note was lost for lack of room.
 #[inline(always)]
 pub fn note(kind: Kind, site: Site, subject: u64, age: Age, waker: &Waker) -> bool {
-    let Some(task) = current::task() else {
-        return false;
-    };
-    let (since, is_own) = (NOW.with(Cell::get), waker::wakes(waker, task));
-    // SAFETY: the task is current (rule 7).
-    unsafe {
-        if is_own && task.with_waits(|mut waits| waits.note_first(kind, site, subject, since, age))
-        {
+    if let Some(task) = current::task() {
+        let (since, is_own) = (clock::last_reading(), waker::wakes(waker, task));
+        let note_first = |mut waits: Waits<'_>| waits.note_first(kind, site, subject, since, age);
+        // SAFETY: the task is current (rule 7).
+        if is_own && unsafe { task.with_waits(note_first) } {
             return false;
         }
     }
@@ -118,11 +143,14 @@ pub fn note(kind: Kind, site: Site, subject: u64, age: Age, waker: &Waker) -> bo
 
 #[inline(never)]
 fn note_further(kind: Kind, site: Site, subject: u64, age: Age, waker: &Waker) -> bool {
-    let Some(task) = current::task() else {
+    let is_own = match current::task() {
+        Some(task) => Some(waker::wakes(waker, task) || waker::probes(waker, task)),
+        None => caller::is_own_waker(waker),
+    };
+    let Some(is_own) = is_own else {
         return false;
     };
-    let is_nested = !waker::wakes(waker, task) && !waker::probes(waker, task);
-    let since = NOW.with(Cell::get);
+    let (since, is_nested) = (now().low_half(), !is_own);
     let note = Note {
         kind,
         site,
@@ -136,7 +164,7 @@ fn note_further(kind: Kind, site: Site, subject: u64, age: Age, waker: &Waker) -
 
 /// Says that a timer whose note was lost fires in this many milliseconds.
 pub fn expect_timer(millis: u128) {
-    let now = NOW.with(Cell::get);
+    let now = now().low_half();
     with_current(|mut waits| waits.expect_timer(now, millis));
 }
 
@@ -183,16 +211,10 @@ impl Mark {
 
 /// `access` must not call back into this module.
 #[inline(always)]
-fn with_current<R: Default>(access: impl FnOnce(Waits<'_>) -> R) -> R {
-    // SAFETY: the task is current (rule 7).
-    current::task().map_or_else(R::default, |task| unsafe { task.with_waits(access) })
-}
-
-impl Millis {
-    /// The time from `earlier`, which may be up to a minute later on another thread's clock.
-    pub fn since(self, earlier: Self) -> u32 {
-        Some(self.0.wrapping_sub(earlier.0))
-            .filter(|&millis| millis < u32::MAX - 60_000)
-            .unwrap_or(0)
+pub(crate) fn with_current<R: Default>(access: impl FnOnce(Waits<'_>) -> R) -> R {
+    match current::task() {
+        // SAFETY: the task is current (rule 7).
+        Some(task) => unsafe { task.with_waits(access) },
+        None => caller::with_waits(access),
     }
 }

@@ -9,7 +9,7 @@
 
 use std::ptr;
 
-use super::{Age, Kind, Millis, Note};
+use super::{Age, Kind, Millis, Note, Suspension};
 use crate::Site;
 
 /// The most notes that a task keeps of one poll, or of those that last, and so the longest search.
@@ -39,6 +39,9 @@ struct List {
     lasting: Vec<Note>,
     /// When the last timer fires of those that there was no room for.
     timers_end: Option<Millis>,
+    /// Whether it has ever had a nested wait that may go on with no note: one that a later poll can pass
+    /// over, or one that there was no room for.
+    may_hide_waits: bool,
 }
 
 /// Access to the two parts.
@@ -153,8 +156,14 @@ impl Waits<'_> {
     }
 
     pub(super) fn withdraw(&mut self, kind: Kind, site: Option<Site>, subject: u64) {
+        // A channel may have changed its reader meanwhile.
+        let lasting_bits = if kind.is_on_mailbox() {
+            u32::MAX.into()
+        } else {
+            u64::MAX
+        };
         let is_it = |note: &Note| {
-            (note.kind, note.subject) == (kind, subject)
+            (note.kind, note.subject & lasting_bits) == (kind, subject & lasting_bits)
                 && site.is_none_or(|site| site == note.site)
         };
         if let Some(list) = self.1.list() {
@@ -218,10 +227,27 @@ impl Waits<'_> {
         }
     }
 
-    /// Whether a timer may wake the task, with or without a note of it.
-    pub(crate) fn has_timer(&mut self, now: Millis) -> bool {
-        self.read(|notes| notes.iter().any(|note| note.kind == Kind::Timer))
-            || (self.1.list()).is_some_and(|list| list.timers_left(now) > 0)
+    /// Shows `read` the notes, and what else may wake a task of whose waker there are so many clones.
+    #[inline]
+    pub(crate) fn suspension<R>(
+        &mut self,
+        now: Millis,
+        wakers: usize,
+        read: impl FnOnce(Suspension<'_>) -> R,
+    ) -> R {
+        let (has_lost_timer, may_hide_waits) = (self.1.list()).map_or((false, false), |list| {
+            (list.timers_left(now) > 0, list.may_hide_waits)
+        });
+        self.read(|notes| {
+            // Each wait has a clone of the waker, but those of an executor inside the task share that one's.
+            let nested = notes.iter().filter(|note| note.is_nested).count();
+            let listed_wakers = notes.len() - nested + nested.min(1);
+            read(Suspension {
+                notes,
+                has_timer: has_lost_timer || notes.iter().any(|note| note.kind == Kind::Timer),
+                has_unlisted_wait: wakers > listed_wakers || (nested > 0 && may_hide_waits),
+            })
+        })
     }
 }
 
@@ -237,6 +263,7 @@ impl List {
         {
             note.since = earlier.since;
         }
+        self.may_hide_waits |= note.is_nested && (!note.lasts() || self.lasting.len() == MOST);
         if note.lasts() && found.is_none_or(|place| place >= self.len) {
             let has_room = self.lasting.len() < MOST;
             self.lasting.extend(has_room.then_some(note));

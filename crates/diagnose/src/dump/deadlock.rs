@@ -1,45 +1,31 @@
 //! Finding cycles of tasks that wait for each other.
 //!
-//! A task leads to the task that it joins, or to the lock that it wants, and a lock to each of its holders.
-//! With the locks as nodes, the graph stays as small as the dump however many readers a lock has.
+//! A task leads to the task that it joins, to the reader of the channel that it waits on, or to the lock that it
+//! wants, and a lock to each of its holders. With the locks as nodes, the graph stays as small as the dump however
+//! many readers a lock has.
+//!
+//! A cycle is certain only if every wait of every member leads to a member, by an edge that is in no doubt.
 
-use std::collections::HashMap;
-use std::fmt;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use filch_core::holds::Holder;
-use filch_core::waits::Kind;
-
-use super::wait::taken_at;
-use super::{TaskInfo, Wait, place_of};
 use filch_core::id::{Id, number};
+use filch_core::waits::{Kind, Place};
 
-/// How many members of a cycle the text names.
-const NAMED_MEMBERS: usize = 20;
-
-/// Tasks that each wait for the next, starting with the lowest id.
-#[derive(Clone, Debug)]
-pub(super) struct Cycle {
-    links: Vec<Link>,
-    /// Why it may come undone.
-    doubt: Option<&'static str>,
-}
-
-#[derive(Clone, Debug)]
-struct Link {
-    task: TaskInfo,
-    wait: Wait,
-    /// The next task's guard. A reader may instead be queued behind the next task, which is a writer.
-    holder: Option<Holder>,
-}
+use super::cycle::{Cycle, Doubt, Link};
+use super::{TaskInfo, Wait, place_of};
 
 /// Cycles that share no task, with as many certain ones as there are. `tasks` is sorted by id, without repeats.
-pub(super) fn find(tasks: &[TaskInfo]) -> Vec<Cycle> {
+/// A cycle that may only be futures taking turns is left out unless it has lasted for `patience`.
+pub(super) fn find(tasks: &[TaskInfo], patience: Duration) -> Vec<Cycle> {
     let graph = Graph::new(tasks);
     let mut in_cycle = vec![false; graph.len()];
     let (mut cycles, met_doubt) = graph.search(false, &mut in_cycle);
     if met_doubt {
         cycles.extend(graph.search(true, &mut in_cycle).0);
     }
+    cycles.retain(|cycle| !cycle.may_be_taking_turns() || cycle.duration() >= patience);
     cycles
 }
 
@@ -47,13 +33,15 @@ pub(super) fn find(tasks: &[TaskInfo]) -> Vec<Cycle> {
 struct Graph<'a> {
     tasks: &'a [TaskInfo],
     locks: Vec<Lock<'a>>,
-    lock_places: HashMap<usize, usize>,
+    lock_places: HashMap<u64, usize>,
 }
 
 struct Lock<'a> {
     holders: &'a [Holder],
     /// The task that has waited longest to write, and its wait.
     first_writer: Option<(usize, &'a Wait)>,
+    /// Whether it is a semaphore whose permits may well come back. Any one of its holders can free a waiter.
+    is_lively: bool,
 }
 
 /// A node on the path of the search, and how many of its edges have been followed.
@@ -74,11 +62,14 @@ impl<'a> Graph<'a> {
         let (mut locks, mut lock_places) = (Vec::new(), HashMap::new());
         for (task, info) in tasks.iter().enumerate() {
             for wait in info.waits() {
-                let Some(address) = wait.lock() else { continue };
+                let Some(address) = wait.place().map(Place::lock) else {
+                    continue;
+                };
                 let place = *lock_places.entry(address).or_insert_with(|| {
                     locks.push(Lock {
                         holders: wait.holders(),
                         first_writer: None,
+                        is_lively: wait.operation == Kind::Acquire && is_lively(wait, tasks),
                     });
                     locks.len() - 1
                 });
@@ -114,11 +105,11 @@ impl<'a> Graph<'a> {
             return place_of(self.tasks, self.holder(node, edge).task?);
         };
         let wait = &task.waits()[edge];
-        let Some(address) = wait.lock() else {
-            return self.place_near(node, wait.joined()?);
+        let Some(in_queue) = wait.place() else {
+            return self.place_near(node, wait.other_task?);
         };
-        let place = self.lock_places[&address];
-        let lock = &self.locks[place];
+        let place = self.lock_places[&in_queue.lock()];
+        let lock = Some(&self.locks[place]).filter(|lock| !lock.is_lively && !wait.is_granted)?;
         if wait.operation == Kind::Read && lock.holders.first()?.mode.is_shared {
             return lock.first_writer.map(|(writer, _)| writer);
         }
@@ -138,28 +129,54 @@ impl<'a> Graph<'a> {
     }
 
     /// Why an edge that leads to `next` may not last.
-    fn doubt(&self, node: usize, edge: usize, next: usize) -> Option<&'static str> {
+    fn doubt(&self, node: usize, edge: usize, next: usize) -> Option<Doubt> {
         let Some(task) = self.tasks.get(node) else {
-            let is_owned = self.holder(node, edge).mode.is_owned;
-            return is_owned.then_some("an owned guard may have moved to another task");
+            return self
+                .holder(node, edge)
+                .mode
+                .is_owned
+                .then_some(Doubt::OwnedGuard);
         };
         let wait = &task.waits()[edge];
         let holds_it = || {
-            wait.holders()
-                .binary_search_by_key(&Some(task.id()), |holder| holder.task)
-                .is_ok()
+            (wait
+                .holders()
+                .binary_search_by_key(&Some(task.id()), |holder| holder.task))
+            .is_ok()
         };
-        if task.has_timer {
-            Some("a member has a timer pending")
-        } else if wait.operation == Kind::JoinNext {
-            Some("another task of the JoinSet may end")
-        } else if wait.is_inherited {
-            Some("a member's last poll did not reach its wait")
-        } else if wait.is_nested && (next == node || holds_it()) {
-            Some("the holder may be another future of the same task")
-        } else {
-            None
-        }
+        let leads_nowhere = |edge| self.follow(node, edge).is_none();
+        let doubts = [
+            (task.has_timer, Doubt::Timer),
+            (
+                wait.is_nested && (next == node || holds_it()),
+                Doubt::SameTask,
+            ),
+            (wait.is_inherited, Doubt::PassedOver),
+            (
+                task.waits().len() > 1 && (0..task.waits().len()).any(leads_nowhere),
+                Doubt::OtherWait,
+            ),
+            (task.has_unlisted_wait, Doubt::UnlistedWait),
+            (wait.operation == Kind::JoinNext, Doubt::AnyOfJoinSet),
+            (wait.operation == Kind::MpscSend, Doubt::Receiver),
+            (wait.operation == Kind::Reply, Doubt::Reply),
+            (wait.operation == Kind::Acquire, Doubt::Permits),
+        ];
+        doubts
+            .into_iter()
+            .find_map(|(applies, doubt)| applies.then_some(doubt))
+    }
+
+    /// Whether nothing but one of `members` can end this wait of one of them.
+    fn is_up_to(&self, members: &HashSet<usize>, node: usize, edge: usize) -> bool {
+        let next = self
+            .follow(node, edge)
+            .filter(|&next| self.doubt(node, edge, next).is_none());
+        next.is_some_and(|next| {
+            let is_lock = next >= self.tasks.len();
+            members.contains(&next)
+                || (is_lock && (0..self.edges(next)).any(|edge| self.is_up_to(members, next, edge)))
+        })
     }
 
     /// A depth-first search that keeps out of the nodes `in_cycle`, and adds the tasks of the cycles that
@@ -219,10 +236,10 @@ impl<'a> Graph<'a> {
     }
 
     fn cycle(&self, steps: &[Step]) -> Cycle {
-        let (mut links, mut doubt) = (Vec::new(), None);
+        let (mut links, mut doubts) = (Vec::new(), Vec::new());
         for (step, next) in steps.iter().zip(steps.iter().cycle().skip(1)) {
             let edge = step.followed - 1;
-            doubt = doubt.or(self.doubt(step.node, edge, next.node));
+            doubts.extend(self.doubt(step.node, edge, next.node));
             if let Some(task) = self.tasks.get(step.node) {
                 let holder = (next.node >= self.tasks.len())
                     .then(|| self.holder(next.node, next.followed - 1));
@@ -235,40 +252,31 @@ impl<'a> Graph<'a> {
         }
         let lowest = (0..links.len()).min_by_key(|&place| links[place].task.id());
         links.rotate_left(lowest.unwrap_or(0));
+        if doubts.is_empty() {
+            let members = HashSet::from_iter(steps.iter().map(|step| step.node));
+            let mut tasks = members.iter().filter(|&&node| node < self.tasks.len());
+            let is_closed = tasks
+                .all(|&node| (0..self.edges(node)).all(|edge| self.is_up_to(&members, node, edge)));
+            doubts.extend((!is_closed).then_some(Doubt::OtherWait));
+        }
+        let doubt = doubts.into_iter().min();
         Cycle { links, doubt }
     }
 }
 
-impl Cycle {
-    pub(super) fn members(&self) -> impl Iterator<Item = Id> {
-        self.links.iter().map(|link| link.task.id())
-    }
-
-    pub(super) fn is_certain(&self) -> bool {
-        self.doubt.is_none()
-    }
-}
-
-impl fmt::Display for Cycle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.doubt {
-            None => write!(f, "deadlock:")?,
-            Some(doubt) => write!(f, "possible deadlock ({doubt}):")?,
-        }
-        let nexts = self.links.iter().cycle().skip(1).map(|link| link.task.id());
-        for (Link { task, wait, holder }, next) in self.links.iter().zip(nexts).take(NAMED_MEMBERS)
-        {
-            write!(f, "\n  {}, spawned at {}", task.title(), task.location())?;
-            write!(f, "\n    waits for {}: ", wait.what())?;
-            match holder {
-                Some(holder) => write!(f, "held by task {next}{}", taken_at(holder))?,
-                None if wait.lock().is_some() => write!(f, "queued behind task {next}")?,
-                None => write!(f, "task {next}")?,
-            }
-        }
-        match self.links.len().saturating_sub(NAMED_MEMBERS) {
-            0 => Ok(()),
-            more => write!(f, "\n  and {more} more tasks"),
-        }
-    }
+/// Whether the semaphore that `wait` is for has holders that can go on: it has several and one does not wait for
+/// it, or a permit is owned, and so has most likely been handed to a task that was spawned for it.
+fn is_lively(wait: &Wait, tasks: &[TaskInfo]) -> bool {
+    let (holders, lock) = (wait.holders(), wait.place().map(Place::lock));
+    let wants_more = |holder: &Holder| {
+        let waits = holder
+            .task
+            .and_then(|id| place_of(tasks, id))
+            .map_or(&[][..], |place| tasks[place].waits());
+        waits
+            .iter()
+            .any(|wait| wait.place().map(Place::lock) == lock && !wait.is_granted)
+    };
+    holders.iter().any(|holder| holder.mode.is_owned)
+        || (holders.len() > 1 && !holders.iter().all(wants_more))
 }

@@ -3,22 +3,29 @@
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::stack::Stack;
-use filch_core::waits::{Kind, Millis};
-use filch_core::{Frozen, Meta};
+use filch_core::waits::{Kind, Millis, Suspension, Uptime};
+use filch_core::{Meta, Site, id};
 
 use super::Wait;
 use filch_core::{Id, Priority};
 
-/// One task in a [`Dump`](super::Dump) or a [`Stall`](crate::stall::Stall).
+/// One task, blocking job or call of `block_on` in a [`Dump`](super::Dump) or a [`Stall`](crate::stall::Stall).
 #[derive(Clone)]
 pub struct TaskInfo {
     meta: Meta,
+    kind: TaskKind,
     state: TaskState,
+    age_in_millis: u64,
     waits: Waits,
     /// Whether a timer may wake it, listed or not.
     pub(super) has_timer: bool,
+    /// Whether something else that is not listed may.
+    pub(super) has_unlisted_wait: bool,
+    /// Where it took a lock or permits that others wait for.
+    pub(super) holds_wanted: Option<Site>,
     pub(super) stack: Option<Arc<Stack>>,
 }
 
@@ -29,41 +36,91 @@ enum Waits {
     Other(Box<[Wait]>),
 }
 
+/// What a [`TaskInfo`] describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TaskKind {
+    /// A spawned future.
+    Task,
+    /// A job of `spawn_blocking`, or one that the runtime runs there, such as for a file.
+    Blocking,
+    /// The future that a `block_on` was given, such as that of `main`. A call from inside a task, a job or
+    /// another call of the same runtime has no entry of its own: its waits are shown as that one's.
+    BlockOn,
+}
+
+impl TaskKind {
+    /// For something that is no blocking job.
+    pub(crate) fn of(task: &Meta) -> Self {
+        match id::is_of_block_on(task.id) {
+            true => Self::BlockOn,
+            false => Self::Task,
+        }
+    }
+
+    pub(crate) fn noun(self) -> &'static str {
+        match self {
+            Self::Task => "task",
+            Self::Blocking => "blocking job",
+            Self::BlockOn => "block_on",
+        }
+    }
+
+    /// What was done at its location.
+    pub(crate) fn verb(self) -> &'static str {
+        match self {
+            Self::Task | Self::Blocking => "spawned",
+            Self::BlockOn => "called",
+        }
+    }
+}
+
 /// What a task is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum TaskState {
     /// A thread is polling it.
     Running,
-    /// It has been woken, and waits for a worker.
+    /// It has been woken, and waits for a worker. A blocking job waits for a thread.
     Ready,
     /// It waits to be woken.
     Waiting,
 }
 
 impl TaskInfo {
-    pub(crate) fn new(meta: Meta, state: TaskState) -> Self {
+    pub(crate) fn new(meta: Meta, kind: TaskKind, state: TaskState, now: Uptime) -> Self {
         Self {
+            kind,
+            age_in_millis: meta.age(now).as_millis() as u64,
             meta,
             state,
             waits: Waits::Other(Box::default()),
             has_timer: false,
+            has_unlisted_wait: false,
+            holds_wanted: None,
             stack: None,
         }
     }
 
-    pub(super) fn waiting(meta: Meta, task: &mut Frozen<'_>, now: Millis) -> Self {
-        let waits = task.waits(|notes| match notes {
-            [note] => Waits::One(Wait::new(note, now)),
-            _ => Waits::Other(notes.iter().map(|note| Wait::new(note, now)).collect()),
-        });
-        Self {
-            meta,
-            state: TaskState::Waiting,
-            waits,
-            has_timer: task.has_timer(now),
-            stack: None,
-        }
+    pub(super) fn set_waiting(
+        &mut self,
+        suspension: Suspension<'_>,
+        now: Millis,
+        with_addresses: bool,
+    ) {
+        let wait = |note| Wait::new(note, now, with_addresses);
+        self.waits = match suspension.notes {
+            [note] => Waits::One(wait(note)),
+            notes => Waits::Other(notes.iter().map(wait).collect()),
+        };
+        self.state = TaskState::Waiting;
+        self.has_timer = suspension.has_timer;
+        self.has_unlisted_wait = suspension.has_unlisted_wait;
+    }
+
+    pub(super) fn forget_times(&mut self) {
+        self.age_in_millis = 0;
+        self.waits_mut().iter_mut().for_each(|wait| wait.millis = 0);
     }
 
     /// The task's id.
@@ -71,12 +128,25 @@ impl TaskInfo {
         self.meta.id
     }
 
+    /// Whether it is a task, a blocking job or a call of `block_on`.
+    pub fn kind(&self) -> TaskKind {
+        self.kind
+    }
+
+    /// How long ago it was spawned or called, in real milliseconds. In a simulation it is zero.
+    ///
+    /// A task that another task spawns reads no clock. It counts from its worker's last reading, so its age can
+    /// include the earlier part of that poll, and up to seven polls before it. After 397 days it starts again.
+    pub fn age(&self) -> Duration {
+        Duration::from_millis(self.age_in_millis)
+    }
+
     /// The name that it was given by `task::Builder::name`.
     pub fn name(&self) -> Option<&str> {
         self.meta.label()?.name.as_deref()
     }
 
-    /// The source line that spawned it.
+    /// The source line that spawned it, or that called `block_on`.
     pub fn location(&self) -> &'static Location<'static> {
         self.meta.location()
     }
@@ -138,6 +208,20 @@ impl TaskInfo {
         })
     }
 
+    /// The wait that says most about it. A time-out or a wait for a close usually only guards another.
+    #[cfg(unix)]
+    pub(crate) fn chief_wait(&self) -> Option<&Wait> {
+        use Kind::*;
+        let rank = |wait: &Wait| match wait.operation {
+            Join | JoinNext | Lock | Read | Write | Initialize | Acquire | MpscSend | Reply => 0,
+            Timer | MpscClosed | OneshotClosed | BroadcastClosed | WatchClosed => 2,
+            _ => 1,
+        };
+        self.waits()
+            .iter()
+            .min_by_key(|wait| (rank(wait), wait.elapsed()))
+    }
+
     pub(crate) fn with_stack(self, stack: Option<Arc<Stack>>) -> Self {
         Self { stack, ..self }
     }
@@ -168,14 +252,18 @@ impl TaskInfo {
     }
 
     pub(crate) fn title(&self) -> impl fmt::Display {
-        title(&self.meta)
+        title_as(self.kind, &self.meta)
     }
 }
 
 /// `task 7 "name" (High)`, with control characters escaped.
 pub fn title(task: &Meta) -> impl fmt::Display {
-    crate::text::from_fn(|f| {
-        write!(f, "task {}", task.id)?;
+    title_as(TaskKind::of(task), task)
+}
+
+fn title_as(kind: TaskKind, task: &Meta) -> impl fmt::Display {
+    crate::text::from_fn(move |f| {
+        write!(f, "{} {}", kind.noun(), task.id)?;
         if let Some(name) = task.label().and_then(|label| label.name.as_deref()) {
             write!(f, " {name:?}")?;
         }
@@ -190,8 +278,9 @@ impl fmt::Debug for TaskInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{} spawned at {}: {:?}",
+            "{} {} at {}: {:?}",
             self.title(),
+            self.kind.verb(),
             self.location(),
             self.state
         )?;

@@ -3,9 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
+use std::panic::Location;
 use std::time::Duration;
 
-use super::{Dump, TaskInfo, TaskState, Wait};
+use filch_core::Site;
+use filch_core::waits::Kind;
+
+use super::{Dump, TaskInfo, TaskKind, TaskState, Wait};
 
 /// How many tasks of each group the text names, and how many holders or addresses of each wait.
 const EXAMPLES: usize = 3;
@@ -20,11 +24,38 @@ impl fmt::Display for Dump {
         if self.cycles.len() > CYCLES {
             writeln!(f, "and {} more cycles", self.cycles.len() - CYCLES)?;
         }
-        let all = Vec::from_iter(&self.tasks);
-        write!(f, "{}, and {} not yet started", Tally(&all), self.unstarted)?;
+        for kind in [TaskKind::Task, TaskKind::Blocking, TaskKind::BlockOn] {
+            let all = Vec::from_iter(self.tasks.iter().filter(|task| task.kind() == kind));
+            if kind == TaskKind::Task || !all.is_empty() {
+                write!(f, "{}, ", Tally(kind, &all))?;
+            }
+        }
+        write!(f, "and {} not yet started", self.unstarted)?;
         groups(&self.tasks)
             .iter()
             .try_for_each(|tasks| write_group(f, tasks))
+    }
+}
+
+#[cfg(unix)]
+impl Dump {
+    /// The groups of its text, and then a line for each task, with the oldest first.
+    pub(crate) fn groups_and_tasks(&self) -> impl fmt::Display {
+        crate::text::from_fn(|f| {
+            groups(&self.tasks)
+                .iter()
+                .try_for_each(|tasks| write_group(f, tasks))?;
+            let mut tasks = Vec::from_iter(&self.tasks);
+            tasks.sort_by_key(|task| Reverse(task.age()));
+            tasks.first().map_or(Ok(()), |_| f.write_str("\n\n"))?;
+            tasks.iter().try_for_each(|task| {
+                write!(f, "  {}, {:.1?} old: ", task.title(), task.age())?;
+                match task.chief_wait() {
+                    Some(wait) => writeln!(f, "{wait}"),
+                    None => writeln!(f, "{:?}", task.state()),
+                }
+            })
+        })
     }
 }
 
@@ -36,7 +67,13 @@ fn groups(tasks: &[TaskInfo]) -> Vec<Vec<&TaskInfo>> {
         waits.sort_unstable();
         waits.dedup();
         groups
-            .entry((task.location(), waits, task.stack()))
+            .entry((
+                task.location(),
+                task.kind(),
+                waits,
+                task.holds_wanted,
+                task.stack(),
+            ))
             .or_default()
             .push(task);
     }
@@ -63,13 +100,11 @@ fn groups(tasks: &[TaskInfo]) -> Vec<Vec<&TaskInfo>> {
 }
 
 /// What the waits on one line of a group share.
-fn key(
-    wait: &Wait,
-) -> (
-    filch_core::waits::Kind,
-    Option<&'static std::panic::Location<'static>>,
-) {
-    (wait.operation, wait.site.location())
+fn key(wait: &Wait) -> (Kind, [Option<&'static Location<'static>>; 2]) {
+    (
+        wait.operation,
+        [wait.site, wait.mailbox.site()].map(Site::location),
+    )
 }
 
 fn waited(task: &TaskInfo) -> Option<Duration> {
@@ -77,12 +112,32 @@ fn waited(task: &TaskInfo) -> Option<Duration> {
 }
 
 fn write_group(f: &mut fmt::Formatter<'_>, tasks: &[&TaskInfo]) -> fmt::Result {
-    write!(f, "\n  {}: {}:", tasks[0].location(), Tally(tasks))?;
+    write!(
+        f,
+        "\n  {}: {}:",
+        tasks[0].location(),
+        Tally(tasks[0].kind(), tasks)
+    )?;
     for (n, task) in tasks.iter().take(EXAMPLES).enumerate() {
         write!(f, "{} {}", if n > 0 { "," } else { "" }, task.title())?;
     }
     if tasks.len() > EXAMPLES {
         f.write_str(", ...")?;
+    }
+    if let Some(oldest) = tasks
+        .iter()
+        .map(|task| task.age())
+        .max()
+        .filter(|age| !age.is_zero())
+    {
+        write!(
+            f,
+            "; {}{oldest:.1?} old",
+            if tasks.len() > 1 { "up to " } else { "" }
+        )?;
+    }
+    if let Some(line) = tasks[0].holds_wanted.and_then(Site::location) {
+        write!(f, "; others wait for what was taken at {line}")?;
     }
     let mut waits = Vec::from_iter(tasks.iter().flat_map(|task| task.waits()));
     waits.sort_by_key(|wait| (key(wait), Reverse(wait.elapsed())));
@@ -119,15 +174,16 @@ fn write_particulars(f: &mut fmt::Formatter<'_>, waits: &[&Wait]) -> fmt::Result
 }
 
 /// "3 tasks (1 running, 2 waiting)".
-struct Tally<'a>(&'a [&'a TaskInfo]);
+struct Tally<'a>(TaskKind, &'a [&'a TaskInfo]);
 
 impl fmt::Display for Tally<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{} task{}",
-            self.0.len(),
-            if self.0.len() == 1 { "" } else { "s" }
+            "{} {}{}",
+            self.1.len(),
+            self.0.noun(),
+            if self.1.len() == 1 { "" } else { "s" }
         )?;
         let states = [
             (TaskState::Running, "running"),
@@ -136,7 +192,7 @@ impl fmt::Display for Tally<'_> {
         ];
         let counts = states.map(|(state, word)| {
             (
-                self.0.iter().filter(|task| task.state() == state).count(),
+                self.1.iter().filter(|task| task.state() == state).count(),
                 word,
             )
         });

@@ -7,30 +7,36 @@ use std::time::Duration;
 
 use filch_core::Site;
 use filch_core::holds::Holder;
-use filch_core::waits::{Kind, Millis, Note};
+use filch_core::waits::{Kind, Mailbox, Millis, Note, Place};
 
-use filch_core::Id;
+use crate::endpoints::{self, Endpoints};
+use filch_core::{Id, id};
 
 /// How many of a lock's holders the text names.
 const NAMED_HOLDERS: usize = 3;
 
 /// One thing that a task waits for, from [`TaskInfo::waits`](super::TaskInfo::waits).
 ///
-/// Its text adds a lock's holders, the task to be joined, or a socket's addresses.
+/// Its text adds a lock's holders, the task to be joined, a channel's reader, or a socket's addresses.
 #[derive(Clone)]
 pub struct Wait {
     pub(super) operation: Kind,
     pub(super) site: Site,
     pub(super) is_nested: bool,
     pub(super) is_inherited: bool,
+    /// Whether the lock has been handed to it, so that its task is about to be woken.
+    pub(super) is_granted: bool,
     subject: u64,
+    pub(super) mailbox: Mailbox,
+    /// The task that it joins, or that reads the channel, if that is known.
+    pub(super) other_task: Option<Id>,
     pub(super) millis: u32,
     pub(super) detail: Option<Arc<Detail>>,
 }
 
 pub(super) enum Detail {
     Holders(Vec<Holder>),
-    Endpoints(String),
+    Endpoints(Endpoints),
 }
 
 /// The kinds of [`Wait`].
@@ -57,22 +63,24 @@ pub enum WaitKind {
 
 impl Wait {
     /// The task must be frozen.
-    pub(super) fn new(note: &Note, now: Millis) -> Self {
-        let detail = match note.kind {
-            Kind::Readable | Kind::Writable => {
-                crate::endpoints::describe(note.subject).map(Detail::Endpoints)
-            }
-            _ => None,
-        };
-        Self {
+    pub(super) fn new(note: &Note, now: Millis, with_addresses: bool) -> Self {
+        let is_join = matches!(note.kind, Kind::Join | Kind::JoinNext);
+        let mut wait = Self {
             operation: note.kind,
             site: note.site,
             is_nested: note.is_nested,
             is_inherited: note.is_inherited,
+            is_granted: false,
             subject: note.subject,
+            mailbox: note.mailbox().unwrap_or_default(),
+            other_task: id::from_number(note.subject).filter(|_| is_join),
             millis: now.since(note.since),
-            detail: detail.map(Arc::new),
+            detail: None,
+        };
+        if with_addresses {
+            wait.detail = wait.ask_endpoints().map(Detail::Endpoints).map(Arc::new);
         }
+        wait
     }
 
     /// What kind of thing it is.
@@ -82,8 +90,8 @@ impl Wait {
             Lock | Read | Write | Initialize => WaitKind::Lock,
             Join | JoinNext => WaitKind::Join,
             Acquire => WaitKind::Semaphore,
-            MpscSend | MpscRecv | MpscClosed | OneshotRecv | OneshotClosed | BroadcastRecv
-            | BroadcastClosed | WatchChanged | WatchClosed => WaitKind::Channel,
+            MpscSend | MpscRecv | MpscClosed | OneshotRecv | Reply | OneshotClosed
+            | BroadcastRecv | BroadcastClosed | WatchChanged | WatchClosed => WaitKind::Channel,
             Notified | Barrier | SetOnce => WaitKind::Notify,
             Timer => WaitKind::Timer,
             Readable | Writable => WaitKind::Io,
@@ -107,14 +115,46 @@ impl Wait {
         self.site.location().filter(|line| !is_std(line.file()))
     }
 
-    /// The address of the lock, if it is for one.
-    pub(super) fn lock(&self) -> Option<usize> {
-        (self.kind() == WaitKind::Lock).then_some(self.subject as usize)
+    /// Its place in the queue, if it is for a lock or a semaphore.
+    pub(super) fn place(&self) -> Option<Place> {
+        matches!(self.kind(), WaitKind::Lock | WaitKind::Semaphore).then_some(Place(self.subject))
     }
 
-    /// The task that it joins, if it is known.
-    pub(super) fn joined(&self) -> Option<Id> {
-        filch_core::id::from_number(self.subject).filter(|_| self.kind() == WaitKind::Join)
+    /// The [key](Mailbox::key_of) of the task that would end it by reading a channel.
+    pub(super) fn reader_key(&self) -> Option<u32> {
+        self.mailbox
+            .reader()
+            .filter(|_| self.operation != Kind::MpscRecv)
+    }
+
+    /// Whether it is of a kind that can be part of a cycle.
+    #[cfg(unix)]
+    pub(super) fn may_lead_to_task(&self) -> bool {
+        self.place().is_some() || self.other_task.is_some() || self.reader_key().is_some()
+    }
+
+    /// Whether the two are the same operation on the same line.
+    #[cfg(unix)]
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        (self.operation, self.site) == (other.operation, other.site)
+    }
+
+    /// The OS's number for the socket or the pipe that it is for.
+    pub(crate) fn descriptor(&self) -> Option<u64> {
+        endpoints::descriptor(self.subject).filter(|_| self.kind() == WaitKind::Io)
+    }
+
+    /// Asks the system for the addresses of its socket.
+    pub(crate) fn ask_endpoints(&self) -> Option<Endpoints> {
+        endpoints::of(self.descriptor()?)
+    }
+
+    /// Those that were found when it was made.
+    pub(super) fn endpoints(&self) -> Option<&Endpoints> {
+        match self.detail.as_deref() {
+            Some(Detail::Endpoints(endpoints)) => Some(endpoints),
+            _ => None,
+        }
     }
 
     pub(super) fn holders(&self) -> &[Holder] {
@@ -124,55 +164,79 @@ impl Wait {
         }
     }
 
-    /// "a Mutex at src/main.rs:4:9", which is the same for all the tasks of a group.
+    /// "a Mutex lock at src/main.rs:4:9", which is the same for all the tasks of a group.
     pub(super) fn what(&self) -> impl fmt::Display {
-        let what = match self.operation {
-            Kind::Join => "a join",
-            Kind::JoinNext => "a join of any task of a JoinSet",
-            Kind::Lock => "a Mutex lock",
-            Kind::Read => "an RwLock read lock",
-            Kind::Write => "an RwLock write lock",
-            Kind::Initialize => "a OnceCell's lock",
-            Kind::Acquire => "a Semaphore permit",
-            Kind::MpscSend => "room to send on a full mpsc channel",
-            Kind::MpscRecv => "a message on an mpsc channel",
-            Kind::MpscClosed => "an mpsc channel to close",
-            Kind::OneshotRecv => "a message on a oneshot channel",
-            Kind::OneshotClosed => "a oneshot channel to close",
-            Kind::BroadcastRecv => "a message on a broadcast channel",
-            Kind::BroadcastClosed => "a broadcast channel to close",
-            Kind::WatchChanged => "a change on a watch channel",
-            Kind::WatchClosed => "a watch channel to close",
-            Kind::Barrier => "a Barrier",
-            Kind::Notified => "a Notify",
-            Kind::SetOnce => "a SetOnce",
-            Kind::Readable => "a socket or pipe to read",
-            Kind::Writable => "a socket or pipe to write",
-            Kind::Signal => "a signal",
-            Kind::Timer => "a timer",
-        };
-        crate::text::from_fn(move |f| write!(f, "{what}{}", at(self.location())))
+        let (line, made) = (self.location(), self.mailbox.site().location());
+        crate::text::from_fn(move |f| {
+            f.write_str(self.operation_name())?;
+            line.map_or(Ok(()), |line| write!(f, " at {line}"))?;
+            made.map_or(Ok(()), |made| write!(f, " (channel made at {made})"))
+        })
     }
 
-    /// What differs within a group: the holders, the joined task or the addresses.
-    pub(super) fn particulars(&self) -> Option<String> {
-        if let Some(Detail::Endpoints(endpoints)) = self.detail.as_deref() {
-            return Some(endpoints.clone());
+    /// What follows "waits for".
+    pub(crate) fn operation_name(&self) -> &'static str {
+        self.names().0
+    }
+
+    /// The same in a word or two.
+    #[cfg(unix)]
+    pub(crate) fn short_name(&self) -> &'static str {
+        self.names().1
+    }
+
+    fn names(&self) -> (&'static str, &'static str) {
+        match self.operation {
+            Kind::Join => ("a join", "join"),
+            Kind::JoinNext => ("a join of any task of a JoinSet", "JoinSet"),
+            Kind::Lock => ("a Mutex lock", "Mutex"),
+            Kind::Read => ("an RwLock read lock", "read lock"),
+            Kind::Write => ("an RwLock write lock", "write lock"),
+            Kind::Initialize => ("a OnceCell's lock", "OnceCell"),
+            Kind::Acquire => ("a Semaphore permit", "permit"),
+            Kind::MpscSend => ("room to send on a full mpsc channel", "mpsc full"),
+            Kind::MpscRecv => ("a message on an mpsc channel", "mpsc recv"),
+            Kind::MpscClosed => ("an mpsc channel to close", "mpsc close"),
+            Kind::OneshotRecv => ("a message on a oneshot channel", "oneshot"),
+            Kind::Reply => ("a reply on a oneshot channel", "reply"),
+            Kind::OneshotClosed => ("a oneshot channel to close", "oneshot close"),
+            Kind::BroadcastRecv => ("a message on a broadcast channel", "broadcast"),
+            Kind::BroadcastClosed => ("a broadcast channel to close", "broadcast close"),
+            Kind::WatchChanged => ("a change on a watch channel", "watch"),
+            Kind::WatchClosed => ("a watch channel to close", "watch close"),
+            Kind::Barrier => ("a Barrier", "Barrier"),
+            Kind::Notified => ("a Notify", "Notify"),
+            Kind::SetOnce => ("a SetOnce", "SetOnce"),
+            Kind::Readable => ("a socket or pipe to read", "read"),
+            Kind::Writable => ("a socket or pipe to write", "write"),
+            Kind::Signal => ("a signal", "signal"),
+            Kind::Timer => ("a timer", "timer"),
         }
-        if let Some(task) = self.joined() {
-            return Some(format!("task {task}"));
+    }
+
+    /// What differs within a group: the holders, the joined task, the reader or the addresses.
+    pub(super) fn particulars(&self) -> Option<String> {
+        if let Some(descriptor) = self.descriptor() {
+            return Some(
+                self.endpoints()
+                    .map_or_else(|| format!("descriptor {descriptor}"), ToString::to_string),
+            );
+        }
+        if let Some(key) = self.reader_key() {
+            let reader = self.other_task.or(id::from_number(key.into()))?;
+            let asked = if self.operation == Kind::Reply {
+                "it asked on a channel "
+            } else {
+                ""
+            };
+            return Some(format!("{asked}last read by {}", named(reader)));
+        }
+        if let Some(task) = self.other_task {
+            return Some(named(task).to_string());
         }
         let holders = Some(self.holders()).filter(|holders| !holders.is_empty())?;
-        let mut named =
-            Vec::from_iter(
-                holders
-                    .iter()
-                    .take(NAMED_HOLDERS)
-                    .map(|holder| match holder.task {
-                        Some(task) => format!("task {task}{}", taken_at(holder)),
-                        None => format!("code outside any task{}", taken_at(holder)),
-                    }),
-            );
+        let first = holders.iter().take(NAMED_HOLDERS);
+        let mut named = Vec::from_iter(first.map(|holder| held_by(holder).to_string()));
         if holders.len() > NAMED_HOLDERS {
             named.push(format!("{} more", holders.len() - NAMED_HOLDERS));
         }
@@ -180,13 +244,35 @@ impl Wait {
     }
 }
 
-fn at(location: Option<&Location<'_>>) -> impl fmt::Display {
-    crate::text::from_fn(move |f| location.map_or(Ok(()), |line| write!(f, " at {line}")))
+/// "task 7" or "block_on 7".
+pub(super) fn named(task: Id) -> impl fmt::Display {
+    let noun = if id::is_of_block_on(task) {
+        "block_on"
+    } else {
+        "task"
+    };
+    crate::text::from_fn(move |f| write!(f, "{noun} {task}"))
 }
 
-pub(super) fn taken_at(holder: &Holder) -> impl fmt::Display {
+/// "task 7 (taken at src/main.rs:4:9)".
+pub(super) fn held_by(holder: &Holder) -> impl fmt::Display {
     crate::text::from_fn(|f| {
-        (holder.site.location()).map_or(Ok(()), |line| write!(f, " (taken at {line})"))
+        match holder.task {
+            Some(task) => write!(f, "{}", named(task))?,
+            None => f.write_str("code outside any task")?,
+        }
+        match (holder.granted_to, holder.site.location()) {
+            (Some(_), Some(line)) => write!(
+                f,
+                " (granted to its future from {line}, which it has stopped polling)"
+            )?,
+            (Some(_), None) => f.write_str(" (granted to a future that it has stopped polling)")?,
+            (None, Some(line)) => write!(f, " (taken at {line})")?,
+            (None, None) => {}
+        }
+        (holder.next_task).map_or(Ok(()), |next| {
+            write!(f, " or by task {next}, which was spawned next")
+        })
     })
 }
 

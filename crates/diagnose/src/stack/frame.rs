@@ -51,12 +51,16 @@ impl Frame {
     }
 
     pub(super) fn is_std(&self) -> bool {
-        ["core", "std", "alloc"]
-            .into_iter()
-            .any(|name| match self.file() {
-                Some(file) => file.contains(&format!("library/{name}/src/")),
-                None => self.crate_name() == Some(name),
-            })
+        let is_in_its_dependency = self
+            .file()
+            .is_some_and(|file| file.starts_with("/rust/deps/"));
+        is_in_its_dependency
+            || ["core", "std", "alloc"]
+                .into_iter()
+                .any(|name| match self.file() {
+                    Some(file) => file.contains(&format!("library/{name}/src/")),
+                    None => self.crate_name() == Some(name),
+                })
     }
 
     /// The folder of its crate, such as `hyper-1.9.0`, if that is from a registry.
@@ -84,11 +88,17 @@ impl Frame {
 
     /// Whether it is the one that polls a task's future.
     pub(super) fn is_outside_task(&self) -> bool {
-        self.name.contains("filch_core::cell::")
-            || (self.is_ours()
-                && self
-                    .file()
-                    .is_some_and(|file| file.ends_with("/src/cell.rs")))
+        self.is_in("filch_core::cell::", "/src/cell.rs")
+    }
+
+    /// Whether it is the one that polls the future of a `block_on`.
+    pub(super) fn is_outside_block_on(&self) -> bool {
+        self.is_in("filch_core::waits::caller::", "/src/waits/caller.rs")
+    }
+
+    fn is_in(&self, module: &str, our_file: &str) -> bool {
+        self.name.contains(module)
+            || (self.is_ours() && self.file().is_some_and(|file| file.ends_with(our_file)))
     }
 }
 

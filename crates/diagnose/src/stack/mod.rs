@@ -22,8 +22,12 @@ pub(crate) use self::suspended::of_tasks;
 
 /// How the monitor takes the stack of a stuck thread.
 pub(crate) const OF_THREADS: Option<ThreadStacks> = Some(ThreadStacks {
-    this_thread: stuck::this_thread,
-    capture: |thread| Some(Arc::new(stuck::capture_thread(thread)?)),
+    capture: |thread| {
+        Some(Arc::new(Stack::new(
+            vec![stuck::trace_thread(thread, None)?],
+            true,
+        )))
+    },
 });
 
 /// The return addresses of one chain of calls, innermost first.
@@ -88,13 +92,22 @@ impl Stack {
     fn chain(&self, trace: &Trace) -> Vec<Frame> {
         let frames = trace.iter().flat_map(|&address| Frame::at(address));
         let (mut chain, mut shows_std) = (Vec::new(), self.is_running);
-        for frame in frames.take_while(|frame| !frame.is_outside_task()) {
+        // How many of the frames are inside the outermost `block_on`, unless a task has called that.
+        let mut in_block_on = None;
+        for frame in frames {
+            if frame.is_outside_task() {
+                return chain;
+            }
+            if frame.is_outside_block_on() {
+                in_block_on = Some(chain.len());
+            }
             if frame.is_ours() || (frame.is_std() && !shows_std) {
                 continue;
             }
             shows_std &= frame.is_std() || !frame.is_rust();
             chain.push(frame);
         }
+        chain.truncate(in_block_on.unwrap_or(usize::MAX));
         chain
     }
 }

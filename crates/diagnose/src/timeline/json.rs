@@ -5,9 +5,12 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 
 use filch_core::{Id, Meta};
-use nojson::{JsonObjectFormatter, json};
+use nojson::{Json, JsonObjectFormatter, json};
 
 use filch_scheduler::timeline::{Event, Ticks, Track, What};
+
+use super::{Events, Excerpt};
+use crate::text::json_string;
 
 type Members<'a, 'b, 'c> = JsonObjectFormatter<'a, 'b, 'c>;
 
@@ -28,8 +31,12 @@ enum Waker {
     DuringLastPoll,
 }
 
+/// Writes one timeline, which the format calls a process.
 struct Writer<'a, M> {
-    out: BufWriter<&'a mut dyn Write>,
+    out: &'a mut dyn Write,
+    process: usize,
+    /// The time that is written as zero.
+    origin: Ticks,
     micros: M,
     /// The number of each track in the file, from 1.
     tracks: HashMap<u64, usize>,
@@ -37,31 +44,36 @@ struct Writer<'a, M> {
     arrows: u64,
 }
 
-pub(super) fn write<'a>(
-    mut events: Vec<(&'a Track, Event)>,
-    micros: impl Fn(Ticks) -> f64 + Copy,
-    out: &'a mut dyn Write,
+pub(crate) fn write_copies(
+    copies: Vec<(&Excerpt<'_>, Events)>,
+    out: &mut dyn Write,
 ) -> io::Result<()> {
-    // A wake comes before the start of its poll, and after the start of the task's last.
-    events.sort_by_key(|(_, event)| event.time);
-    let mut writer = Writer {
-        out: BufWriter::new(out),
-        micros,
-        tracks: HashMap::new(),
-        causes: HashMap::new(),
-        arrows: 0,
-    };
-    writer
-        .out
-        .write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
-    writer.out.write_all(
-        br#"{"ph":"M","pid":1,"tid":0,"name":"process_name","args":{"name":"filch"}}"#,
-    )?;
-    for (track, event) in &events {
-        writer.event(track, event)?;
+    let (mut out, mut arrows) = (BufWriter::new(out), 0);
+    out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
+    for (process, (excerpt, mut events)) in (1..).zip(copies) {
+        // A wake comes before the start of its poll, and after the start of the task's last.
+        events.sort_by_key(|(_, event)| event.time);
+        let (comma, name) = (if process > 1 { ",\n" } else { "" }, Json(excerpt.name));
+        write!(
+            out,
+            r#"{comma}{{"ph":"M","pid":{process},"tid":0,"name":"process_name","args":{{"name":{name}}}}}"#
+        )?;
+        let mut writer = Writer {
+            out: &mut out,
+            process,
+            origin: excerpt.since,
+            micros: excerpt.timeline.micros(),
+            tracks: HashMap::new(),
+            causes: HashMap::new(),
+            arrows,
+        };
+        for (track, event) in &events {
+            writer.event(track, event)?;
+        }
+        arrows = writer.arrows;
     }
-    writer.out.write_all(b"\n]}\n")?;
-    writer.out.flush()
+    out.write_all(b"\n]}\n")?;
+    out.flush()
 }
 
 impl<'a, M: Fn(Ticks) -> f64 + Copy> Writer<'a, M> {
@@ -117,7 +129,7 @@ impl<'a, M: Fn(Ticks) -> f64 + Copy> Writer<'a, M> {
                 // Drawn across every track.
                 f.member("s", "p")?;
                 arguments(f, |f| {
-                    f.member("of", title(task))?;
+                    f.member("of", json_string(&title(task)))?;
                     f.member("worker", worker)?;
                     identify(f, task)
                 })
@@ -150,7 +162,7 @@ impl<'a, M: Fn(Ticks) -> f64 + Copy> Writer<'a, M> {
                     } else {
                         "woken_by"
                     },
-                    by,
+                    json_string(&by),
                 )
             })
         })?;
@@ -184,7 +196,7 @@ impl<'a, M: Fn(Ticks) -> f64 + Copy> Writer<'a, M> {
         if !self.tracks.contains_key(&track.id) {
             self.name_track(track)?;
         }
-        let (number, time) = (self.tracks[&track.id], (self.micros)(time));
+        let (number, time) = (self.tracks[&track.id], (self.micros)(time - self.origin));
         self.line(phase, number, name, |f| {
             f.member("cat", category)?;
             f.member("ts", time)?;
@@ -196,7 +208,7 @@ impl<'a, M: Fn(Ticks) -> f64 + Copy> Writer<'a, M> {
         let number = self.tracks.len() + 1;
         self.tracks.insert(track.id, number);
         self.line("M", number, "thread_name", |f| {
-            arguments(f, |f| f.member("name", &track.name))
+            arguments(f, |f| f.member("name", json_string(&track.name)))
         })
     }
 
@@ -210,9 +222,9 @@ impl<'a, M: Fn(Ticks) -> f64 + Copy> Writer<'a, M> {
         let event = json(|f| {
             f.object(|f| {
                 f.member("ph", phase)?;
-                f.member("pid", 1)?;
+                f.member("pid", self.process)?;
                 f.member("tid", track)?;
-                f.member("name", name)?;
+                f.member("name", json_string(name))?;
                 rest(f)
             })
         });

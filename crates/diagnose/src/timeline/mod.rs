@@ -8,18 +8,39 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, Weak};
 
 use filch_scheduler::Config;
-use filch_scheduler::timeline::{Timeline, TimelineSettings};
+pub use filch_scheduler::timeline::TRACE_BYTES;
+use filch_scheduler::timeline::{Event, Ticks, Timeline, TimelineSettings, Track};
 use parking_lot::Mutex;
 
 use self::file::TraceFile;
 pub use self::file::check_path;
+pub(crate) use self::json::write_copies;
 
-/// The size of a timeline that only `FILCH_TRACE` asks for: about 800,000 events.
-pub const TRACE_BYTES: usize = 32 << 20;
+/// A timeline from some time on.
+pub(crate) struct Excerpt<'a> {
+    /// The name of its group of tracks.
+    pub(crate) name: &'a str,
+    pub(crate) timeline: &'a Timeline,
+    pub(crate) since: Ticks,
+}
+
+type Events = Vec<(Arc<Track>, Event)>;
+
+impl Excerpt<'_> {
+    /// With a copy of its events so far.
+    pub(crate) fn copy(&self) -> (&Self, Events) {
+        (self, self.timeline.events(self.since))
+    }
+}
 
 /// Writes `timeline` as Chrome's trace events.
 pub fn write(timeline: &Timeline, out: &mut dyn io::Write) -> io::Result<()> {
-    timeline.read(|events| json::write(events, timeline.micros(), out))
+    let whole = Excerpt {
+        name: "filch",
+        timeline,
+        since: 0,
+    };
+    write_copies(vec![whole.copy()], out)
 }
 
 /// Writes `timeline` to the process's next file after `path`, and returns which that is.

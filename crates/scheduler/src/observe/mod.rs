@@ -3,26 +3,32 @@
 //! Runners only publish. Nothing here polls a task or waits for a runner. The crate `filch-diagnose` turns
 //! what is published into reports.
 
+pub(crate) mod calls;
 mod census;
 mod monitor;
 mod stats;
+mod thread;
 pub mod timeline;
 
+use std::cell::Cell;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
 use filch_core::sync::Mutex;
 use filch_core::sync::plain::AtomicU64;
+use filch_core::waits::{self, Uptime};
 use filch_core::{OwnedTasks, Runnable, Schedule};
 
-pub use self::census::{Census, Seen};
+pub use self::census::{Census, OnThread, Seen};
 use self::monitor::Monitor;
 pub use self::monitor::Stall;
 pub use self::stats::WorkerCounts;
 pub(crate) use self::stats::WorkerStats;
+pub use self::thread::{cpu_time, this_thread};
 use self::timeline::{Recording, Timeline};
-use crate::Config;
+use crate::{Config, clock};
 
 pub(crate) struct Observers {
     pub(crate) workers: Box<[Arc<WorkerStats>]>,
@@ -30,6 +36,12 @@ pub(crate) struct Observers {
     stand_ins: Mutex<Vec<(Arc<WorkerStats>, bool)>>,
     /// Those that have been polled inside this runtime.
     local_sets: Mutex<Vec<Weak<ObservedSet>>>,
+    /// Those of the blocking threads.
+    job_runners: Mutex<Vec<Weak<WorkerStats>>>,
+    /// Those of the calls of `block_on` that the monitor watches.
+    watched_calls: Mutex<Vec<Weak<WorkerStats>>>,
+    /// Ordering: none; it is set before anybody else has the runtime.
+    is_of_default_runtime: AtomicBool,
     /// Tasks spawned and cancelled by threads that have no statistics of their own.
     ///
     /// Ordering: none; they are statistics.
@@ -50,12 +62,18 @@ pub(crate) struct ObservedSet {
 
 impl Observers {
     pub(crate) fn new(config: &Config, timeline: Option<Arc<Timeline>>) -> Self {
+        // The first reading is the clock's zero, and so the time of a spawn that has started this runtime.
+        recent_uptime();
+        waits::install_clock(recent_uptime);
         let monitor = Monitor::new(config).map(Arc::new);
         let stats = |index| WorkerStats::new(index, monitor.clone(), timeline.clone());
         Self {
             workers: (0..config.flavor.workers()).map(stats).collect(),
             stand_ins: Mutex::default(),
             local_sets: Mutex::default(),
+            job_runners: Mutex::default(),
+            watched_calls: Mutex::default(),
+            is_of_default_runtime: AtomicBool::new(false),
             spawned_outside: CachePadded::default(),
             cancelled_outside: AtomicU64::new(0),
             monitor,
@@ -65,7 +83,7 @@ impl Observers {
     }
 
     /// `scheduler`, with its wakes in the timeline if there is one.
-    pub(crate) fn recording(&self, scheduler: Arc<dyn Schedule>) -> Arc<dyn Schedule> {
+    pub(crate) fn recording(&self, scheduler: Arc<impl Schedule + 'static>) -> Arc<dyn Schedule> {
         match &self.timeline {
             Some(timeline) => Arc::new(Recording(timeline.clone(), scheduler)),
             None => scheduler,
@@ -74,7 +92,7 @@ impl Observers {
 
     #[inline(always)]
     pub(crate) fn record_spawn(&self, task: &Runnable) {
-        if let Some(timeline) = &self.timeline {
+        if let Some(timeline) = self.timeline.as_ref().filter(|timeline| timeline.is_on()) {
             filch_core::cold_path();
             timeline.ready(task, true);
         }
@@ -109,16 +127,35 @@ impl Observers {
     pub(crate) fn observe_set(&self, owner: Arc<OwnedTasks>, index: usize) -> Arc<ObservedSet> {
         let stats = WorkerStats::new(index, self.monitor.clone(), self.timeline.clone());
         let set = Arc::new(ObservedSet { owner, stats });
-        let mut sets = self.local_sets.lock();
-        // Only when it is full, and then with room for as many again, so that adding a set takes constant time.
-        if sets.len() == sets.capacity() {
-            sets.retain(|set| set.strong_count() > 0);
-            let live = sets.len();
-            sets.shrink_to(2 * live);
-            sets.reserve(live);
-        }
-        sets.push(Arc::downgrade(&set));
+        register(&mut self.local_sets.lock(), &set);
         set
+    }
+
+    /// Shows the calling thread's blocking jobs in dumps, for as long as the result is kept.
+    fn observe_jobs(&self) -> Arc<WorkerStats> {
+        let stats = WorkerStats::new(WorkerStats::OF_JOBS, None, self.timeline.clone());
+        stats.thread.store(thread::this_thread(), Relaxed);
+        register(&mut self.job_runners.lock(), &stats);
+        stats
+    }
+
+    /// Has the monitor, if there is one, watch the polls that are published in the result.
+    #[inline]
+    fn watch_block_on(&self) -> Option<Arc<WorkerStats>> {
+        let stats = WorkerStats::new(Stall::NO_WORKER, Some(self.monitor.clone()?), None);
+        register(&mut self.watched_calls.lock(), &stats);
+        Some(stats)
+    }
+
+    /// Has dumps list the calls of `block_on` on threads that are in no runtime.
+    pub(crate) fn list_calls_outside_runtimes(&self) {
+        self.is_of_default_runtime.store(true, Relaxed);
+    }
+
+    /// Keeps other threads' dumps out, since a task that one has frozen would look ready to another.
+    #[must_use]
+    pub(crate) fn dump_alone(&self) -> impl Sized {
+        self.dumping.lock()
     }
 
     #[inline]
@@ -153,10 +190,43 @@ impl Observers {
     }
 
     fn sets(&self) -> Vec<Arc<ObservedSet>> {
-        self.local_sets
-            .lock()
-            .iter()
-            .filter_map(Weak::upgrade)
-            .collect()
+        living(&self.local_sets)
+    }
+}
+
+impl crate::Runtime {
+    /// The timeline that records while somebody is attached, if there is one.
+    pub fn timeline_on_demand(&self) -> Option<&Arc<Timeline>> {
+        self.observers.timeline.as_ref()
+    }
+}
+
+/// Adds to a list of things that are observed, from which those that have gone are removed now and then.
+fn register<T>(list: &mut Vec<Weak<T>>, new: &Arc<T>) {
+    // Only when it is full, and then with room for as many again, so that adding takes constant time.
+    if list.len() == list.capacity() {
+        list.retain(|old| old.strong_count() > 0);
+        let live = list.len();
+        list.shrink_to(2 * live);
+        list.reserve(live);
+    }
+    list.push(Arc::downgrade(new));
+}
+
+fn living<T>(list: &Mutex<Vec<Weak<T>>>) -> Vec<Arc<T>> {
+    list.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+/// The time of a spawn or a wait on a thread that is no runner. It mostly costs a look at the cycle counter.
+fn recent_uptime() -> Uptime {
+    thread_local!(static LAST: Cell<Option<(clock::Instant, Uptime)>> = const { Cell::new(None) });
+    let recent = clock::recent();
+    match LAST.get() {
+        Some((then, uptime)) if then == recent => uptime,
+        _ => {
+            let uptime = clock::coarse_now();
+            LAST.set(Some((recent, uptime)));
+            uptime
+        }
     }
 }

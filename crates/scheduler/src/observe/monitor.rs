@@ -38,15 +38,20 @@ pub struct Stall {
     pub task: Meta,
     /// How long the poll has lasted, at least.
     pub elapsed: Duration,
-    /// The index of its runner.
+    /// The index of its runner, or [`NO_WORKER`](Self::NO_WORKER).
     pub worker: usize,
     /// What [`ThreadStacks::capture`] gave, if that was asked for and could be had.
     pub stack: Option<Arc<dyn Any + Send + Sync>>,
 }
 
+impl Stall {
+    /// Stands for the thread of a `block_on` on a pool.
+    pub const NO_WORKER: usize = usize::MAX;
+}
+
 pub(super) struct Monitor {
     hooks: Vec<StallHook>,
-    pub(super) stacks: Option<ThreadStacks>,
+    stacks: Option<ThreadStacks>,
     period: Duration,
     parker: Parker,
     /// Whether it must be unparked when a runner becomes active.
@@ -141,7 +146,14 @@ impl Monitor {
     fn run(&self, observers: &Observers, report: impl Fn(Vec<Report>)) {
         let watched = || {
             let sets = observers.sets().into_iter().map(|set| set.stats.clone());
-            Vec::from_iter(observers.runners().into_iter().chain(sets))
+            let runners = Vec::from_iter(observers.runners().into_iter().chain(sets));
+            // While a `block_on` runs a local set, a long poll is that of the set's task.
+            let thread_of = |stats: &Arc<WorkerStats>| stats.thread.load(Relaxed);
+            let mut calls = super::living(&observers.watched_calls);
+            calls.retain(|call| {
+                !(runners.iter()).any(|it| it.is_active() && thread_of(it) == thread_of(call))
+            });
+            [runners, calls].concat()
         };
         let mut sightings = HashMap::new();
         while !self.is_stopped.load(Relaxed) {

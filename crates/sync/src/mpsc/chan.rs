@@ -12,10 +12,12 @@ use std::task::{Poll, Waker, ready};
 
 use super::timeout::Timer;
 use filch_core::Site;
+use filch_core::waits::{self, Mailbox, Place};
 
 use super::buffer::Buffer;
 use super::error::{SendError, TryRecvError, TrySendError};
 use super::gauge::Gauge;
+use super::identity::Identity;
 use crate::event::Event;
 use crate::operation::{self, Call, Kind};
 use crate::panics::{FirstPanic, wake};
@@ -38,6 +40,7 @@ pub(super) struct Shared<T> {
         expect(dead_code, reason = "there is no `send_timeout`")
     )]
     pub(super) timer: Option<Timer>,
+    identity: Identity,
     message: PhantomData<fn(T) -> T>,
 }
 
@@ -46,6 +49,8 @@ pub(super) struct State<T> {
     receiver: Option<Waker>,
     /// The receiver has been closed or dropped. Only room that is reserved already can be filled.
     is_closed: bool,
+    /// The same, or nothing has been received yet. One test then keeps both off the receiver's fast path.
+    is_closed_or_unread: bool,
     has_senders: bool,
     has_receiver: bool,
 }
@@ -58,6 +63,11 @@ impl<T> Protocol for Shared<T> {
         if claim.held() != 0 || chan.is_closed() {
             chan.release_locked(chan.lock(), claim.held());
         }
+    }
+
+    #[inline(always)]
+    fn subject(&self, _: Place) -> u64 {
+        self.identity.get().to_bits()
     }
 }
 
@@ -93,7 +103,7 @@ impl<T> Shared<T> {
 
 /// The senders' side.
 impl<T> Chan<T> {
-    pub(super) fn with_capacity(capacity: usize, timer: Option<Timer>) -> Self {
+    pub(super) fn with_capacity(capacity: usize, timer: Option<Timer>, made_at: Site) -> Self {
         let shared = Shared {
             capacity,
             senders: Senders::one(),
@@ -101,12 +111,14 @@ impl<T> Chan<T> {
             len: Gauge::new(0),
             closing: Event::new(),
             timer,
+            identity: Identity::new(Mailbox::made_at(made_at)),
             message: PhantomData,
         };
         let state = State {
             messages: Buffer::default(),
             receiver: None,
             is_closed: false,
+            is_closed_or_unread: true,
             has_senders: true,
             has_receiver: true,
         };
@@ -308,6 +320,24 @@ impl<T> Chan<T> {
         !state.has_senders || (state.is_closed && self.free() == self.capacity)
     }
 
+    /// Gives back the room of messages that have been received.
+    #[inline(always)]
+    fn release_received(&self, state: Guard<'_, Shared<T>>, room: usize) {
+        if state.has_waiters() || state.is_closed_or_unread {
+            self.hand_over_as_reader(state, room);
+        } else {
+            self.free.add(room);
+        }
+    }
+
+    /// Dumps learn who the reader is from its first message, and whenever it or a sender has to wait.
+    #[inline(never)]
+    fn hand_over_as_reader(&self, mut state: Guard<'_, Shared<T>>, room: usize) {
+        state.is_closed_or_unread = state.is_closed;
+        self.identity.read_here();
+        self.hand_over(state, room);
+    }
+
     #[inline]
     pub(super) fn try_recv(&self) -> Result<T, TryRecvError> {
         // A caller that keeps trying stays off the lock, which a sender needs.
@@ -318,7 +348,7 @@ impl<T> Chan<T> {
         match state.messages.pop() {
             Some(message) => {
                 self.len.subtract(1);
-                self.release_locked(state, 1);
+                self.release_received(state, 1);
                 Ok(message)
             }
             None if self.is_over(&state) => Err(TryRecvError::Disconnected),
@@ -374,7 +404,7 @@ impl<T> Chan<T> {
                 }
                 let (result, count) = take(&mut state.messages);
                 self.len.subtract(count);
-                self.release_locked(state, count);
+                self.release_received(state, count);
                 Poll::Ready(result)
             },
         )
@@ -388,7 +418,7 @@ impl<T> Chan<T> {
         site: Site,
         waker: &Waker,
     ) -> Poll<Option<Guard<'a, Shared<T>>>> {
-        let mut source = WakerSource::new(waker);
+        let (mut source, mailbox) = (WakerSource::new(waker), self.identity.read_here());
         while state.has_senders {
             // A closed receiver leaves its waker too, as in Tokio, so that tasks run in the same order.
             let is_over = self.is_over(&state);
@@ -398,8 +428,7 @@ impl<T> Chan<T> {
                 if is_over {
                     return Poll::Ready(None);
                 }
-                let kind = Kind::MpscRecv;
-                Call { kind, site }.note(self, age, waker);
+                waits::note(Kind::MpscRecv, site, mailbox.to_bits(), age, waker);
                 return Poll::Pending;
             }
             source.prepare();
@@ -416,7 +445,7 @@ impl<T> Chan<T> {
 
     pub(super) fn close(&self) {
         let mut state = self.lock();
-        state.is_closed = true;
+        (state.is_closed, state.is_closed_or_unread) = (true, true);
         let closing = self.closing.mark_closed();
         let mut panic = FirstPanic::default();
         panic.catch(|| state.wake_each(|state| state.serve(End::Oldest, |_| true)));

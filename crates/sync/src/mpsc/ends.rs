@@ -4,11 +4,14 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use filch_core::Site;
+
 use super::chan::Chan;
 use super::timeout::Timer;
 
+#[track_caller]
 pub(super) fn pair<T>(capacity: usize, timer: Option<Timer>) -> (Tx<T>, Rx<T>) {
-    let chan = Arc::new(Chan::with_capacity(capacity, timer));
+    let chan = Arc::new(Chan::with_capacity(capacity, timer, Site::here()));
     (Tx(chan.clone()), Rx(chan))
 }
 

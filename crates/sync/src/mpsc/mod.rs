@@ -6,6 +6,7 @@ mod chan;
 mod ends;
 pub mod error;
 mod gauge;
+mod identity;
 mod permit;
 mod receivers;
 #[cfg(feature = "time")]

@@ -8,6 +8,7 @@ use super::error::SendError;
 use crate::operation::{Call, Kind};
 
 /// Makes a channel whose senders never wait. If the receiver falls behind, only memory limits it.
+#[track_caller]
 pub fn unbounded_channel<T>() -> (UnboundedSender<T>, UnboundedReceiver<T>) {
     let (tx, rx) = ends::pair(usize::MAX, None);
     (UnboundedSender(tx), UnboundedReceiver(rx))

@@ -99,7 +99,6 @@ impl<T> OnceCell<T> {
             let Ok(turn) = self.turn.acquire_as(call, 1).await else {
                 return self.filled();
             };
-            let _shown = self.turn.show_holder(call);
             let value = f().await;
             self.fill(turn, value);
             self.filled()
@@ -121,7 +120,6 @@ impl<T> OnceCell<T> {
             let Ok(turn) = self.turn.acquire_as(call, 1).await else {
                 return Ok(self.filled());
             };
-            let _shown = self.turn.show_holder(call);
             let value = f().await?;
             self.fill(turn, value);
             Ok(self.filled())

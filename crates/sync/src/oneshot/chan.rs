@@ -22,7 +22,7 @@ use filch_core::clone_task_waker;
 use filch_core::sync::{AtomicU8, UnsafeCell};
 use filch_core::waits::Age;
 
-use crate::operation::Call;
+use crate::operation::{Call, address};
 use crate::panics::wake;
 
 /// The sides, as indices of their wakers.
@@ -124,7 +124,7 @@ impl<T, const SIDE: usize> Half<T, SIDE> {
         if state & OVER == 0
             && let Some(age) = self.store_waker(state & WAITING[SIDE] != 0, waker)
         {
-            call.note(self.chan(), age, waker);
+            call.note(address(self.chan()) as u64, age, waker);
             return Poll::Pending;
         }
         Poll::Ready(())

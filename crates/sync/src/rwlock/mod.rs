@@ -149,7 +149,7 @@ impl<T: ?Sized> RwLock<T> {
     #[track_caller]
     pub fn write(&self) -> impl Future<Output = RwLockWriteGuard<'_, T>> {
         let call = Call::here(Kind::Write);
-        (self.semaphore).acquire(call, self.max_readers as usize, move |_| {
+        (self.semaphore).acquire(call, self.max_readers, move |_| {
             RwLockWriteGuard::new(self, call.site)
         })
     }
@@ -172,10 +172,7 @@ impl<T: ?Sized> RwLock<T> {
     pub fn write_owned(self: Arc<Self>) -> impl Future<Output = OwnedRwLockWriteGuard<T>> {
         let call = Call::here(Kind::Write);
         async move {
-            (self
-                .semaphore
-                .acquire(call, self.max_readers as usize, drop))
-            .await;
+            (self.semaphore.acquire(call, self.max_readers, drop)).await;
             OwnedRwLockWriteGuard::new(self, call.site)
         }
     }

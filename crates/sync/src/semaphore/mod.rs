@@ -1,5 +1,6 @@
 //! [`Semaphore`] and its errors.
 
+mod claim;
 mod permit;
 mod raw;
 
@@ -7,10 +8,12 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
+use filch_core::Site;
 use filch_core::resource_trace::{Attribute, Resource, ResourceType, Update};
 
+pub(crate) use self::claim::Claim;
 pub use self::permit::{OwnedSemaphorePermit, SemaphorePermit};
-pub(crate) use self::raw::{Claim, RawSemaphore};
+pub(crate) use self::raw::RawSemaphore;
 use crate::blocking::block_on;
 use crate::operation::{Call, Kind};
 
@@ -100,29 +103,24 @@ impl Semaphore {
         call: Call,
         n: u32,
     ) -> impl Future<Output = Result<SemaphorePermit<'_>, AcquireError>> {
-        let n = n as usize;
         self.0.acquire(call, n, move |result| {
-            result.map(|()| SemaphorePermit::new(self, n))
+            result.map(|()| SemaphorePermit::new(self, n, call.site))
         })
-    }
-
-    /// Has dumps show the current task as the one holder, until the guard is dropped.
-    pub(crate) fn show_holder(&self, call: Call) -> impl Drop {
-        self.0.hold_alone(call.site, false);
-        scopeguard::guard((), |()| self.0.hold.end())
     }
 
     /// Takes a permit if one is free.
     #[inline]
+    #[track_caller]
     pub fn try_acquire(&self) -> Result<SemaphorePermit<'_>, TryAcquireError> {
         self.try_acquire_many(1)
     }
 
     /// Takes `n` permits if that many are free.
     #[inline]
+    #[track_caller]
     pub fn try_acquire_many(&self, n: u32) -> Result<SemaphorePermit<'_>, TryAcquireError> {
         self.0.try_acquire(n as usize)?;
-        Ok(SemaphorePermit::new(self, n as usize))
+        Ok(SemaphorePermit::new(self, n, Site::here()))
     }
 
     /// [`acquire`](Self::acquire) for synchronous code. It waits, or panics, as `block_on` does.
@@ -153,23 +151,25 @@ impl Semaphore {
     ) -> impl Future<Output = Result<OwnedSemaphorePermit, AcquireError>> {
         let call = Call::here(Kind::Acquire);
         async move {
-            self.0.acquire(call, n as usize, |result| result).await?;
-            Ok(OwnedSemaphorePermit::new(self, n))
+            self.0.acquire(call, n, |result| result).await?;
+            Ok(OwnedSemaphorePermit::new(self, n, call.site))
         }
     }
 
     /// [`try_acquire`](Self::try_acquire), for a permit that borrows nothing.
+    #[track_caller]
     pub fn try_acquire_owned(self: Arc<Self>) -> Result<OwnedSemaphorePermit, TryAcquireError> {
         self.try_acquire_many_owned(1)
     }
 
     /// [`try_acquire_many`](Self::try_acquire_many), for a permit that borrows nothing.
+    #[track_caller]
     pub fn try_acquire_many_owned(
         self: Arc<Self>,
         n: u32,
     ) -> Result<OwnedSemaphorePermit, TryAcquireError> {
         self.0.try_acquire(n as usize)?;
-        Ok(OwnedSemaphorePermit::new(self, n))
+        Ok(OwnedSemaphorePermit::new(self, n, Site::here()))
     }
 
     /// [`blocking_acquire`](Self::blocking_acquire), for a permit that borrows nothing.

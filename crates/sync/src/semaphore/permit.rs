@@ -1,7 +1,10 @@
 //! Permits that go back to their semaphore when they are dropped.
 
 use std::sync::Arc;
-use std::{mem, ptr};
+use std::{fmt, ptr};
+
+use filch_core::Site;
+use filch_core::holds::HeldPermits;
 
 use super::Semaphore;
 
@@ -11,7 +14,7 @@ use super::Semaphore;
 #[derive(Debug)]
 pub struct SemaphorePermit<'a> {
     semaphore: &'a Semaphore,
-    permits: usize,
+    permits: Permits,
 }
 
 /// A [`SemaphorePermit`] that keeps its semaphore alive.
@@ -20,19 +23,20 @@ pub struct SemaphorePermit<'a> {
 #[derive(Debug)]
 pub struct OwnedSemaphorePermit {
     semaphore: Arc<Semaphore>,
-    permits: usize,
+    permits: Permits,
 }
 
 impl<'a> SemaphorePermit<'a> {
     #[inline]
-    pub(super) fn new(semaphore: &'a Semaphore, permits: usize) -> Self {
-        semaphore.trace_taken(permits);
+    pub(super) fn new(semaphore: &'a Semaphore, count: u32, site: Site) -> Self {
+        semaphore.trace_taken(count as usize);
+        let permits = Permits::held(semaphore, count as usize, site, false);
         Self { semaphore, permits }
     }
 
     /// Keeps the permits from the semaphore for good.
     pub fn forget(mut self) {
-        self.permits = 0;
+        self.permits.take();
     }
 
     /// Takes over the permits of `other`.
@@ -43,15 +47,16 @@ impl<'a> SemaphorePermit<'a> {
     #[track_caller]
     pub fn merge(&mut self, mut other: Self) {
         assert_same(self.semaphore, other.semaphore);
-        self.permits += mem::take(&mut other.permits);
+        self.permits.merge(&mut other.permits);
     }
 
     /// Splits off `n` permits, if there are that many.
+    #[track_caller]
     pub fn split(&mut self, n: usize) -> Option<Self> {
-        self.permits = self.permits.checked_sub(n)?;
+        self.permits.subtract(n)?;
         Some(Self {
             semaphore: self.semaphore,
-            permits: n,
+            permits: Permits::held(self.semaphore, n, Site::here(), false),
         })
     }
 
@@ -62,21 +67,21 @@ impl<'a> SemaphorePermit<'a> {
 
     /// How many permits this holds.
     pub fn num_permits(&self) -> usize {
-        self.permits
+        self.permits.count()
     }
 }
 
 impl OwnedSemaphorePermit {
     #[inline]
-    pub(super) fn new(semaphore: Arc<Semaphore>, permits: u32) -> Self {
-        let permits = permits as usize;
-        semaphore.trace_taken(permits);
+    pub(super) fn new(semaphore: Arc<Semaphore>, count: u32, site: Site) -> Self {
+        semaphore.trace_taken(count as usize);
+        let permits = Permits::held(&semaphore, count as usize, site, true);
         Self { semaphore, permits }
     }
 
     /// Keeps the permits from the semaphore for good.
     pub fn forget(mut self) {
-        self.permits = 0;
+        self.permits.take();
     }
 
     /// Takes over the permits of `other`.
@@ -87,15 +92,16 @@ impl OwnedSemaphorePermit {
     #[track_caller]
     pub fn merge(&mut self, mut other: Self) {
         assert_same(&self.semaphore, &other.semaphore);
-        self.permits += mem::take(&mut other.permits);
+        self.permits.merge(&mut other.permits);
     }
 
     /// Splits off `n` permits, if there are that many.
+    #[track_caller]
     pub fn split(&mut self, n: usize) -> Option<Self> {
-        self.permits = self.permits.checked_sub(n)?;
+        self.permits.subtract(n)?;
         Some(Self {
             semaphore: self.semaphore.clone(),
-            permits: n,
+            permits: Permits::held(&self.semaphore, n, Site::here(), true),
         })
     }
 
@@ -106,21 +112,21 @@ impl OwnedSemaphorePermit {
 
     /// How many permits this holds.
     pub fn num_permits(&self) -> usize {
-        self.permits
+        self.permits.count()
     }
 }
 
 impl Drop for SemaphorePermit<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.semaphore.add_permits(self.permits);
+        self.semaphore.add_permits(self.permits.take());
     }
 }
 
 impl Drop for OwnedSemaphorePermit {
     #[inline]
     fn drop(&mut self) {
-        self.semaphore.add_permits(self.permits);
+        self.semaphore.add_permits(self.permits.take());
     }
 }
 
@@ -130,4 +136,47 @@ fn assert_same(one: &Semaphore, other: &Semaphore) {
         ptr::eq(one, other),
         "permits of different semaphores cannot be merged"
     );
+}
+
+/// How many permits there are. Dumps show them as held for as long as there are any.
+struct Permits(Option<HeldPermits>);
+
+impl Permits {
+    #[inline(always)]
+    fn held(semaphore: &Semaphore, count: usize, site: Site, is_owned: bool) -> Self {
+        Self((count > 0).then(|| semaphore.0.hold_permits(site, is_owned, count)))
+    }
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.as_ref().map_or(0, HeldPermits::get)
+    }
+
+    /// Leaves none, and returns how many there were.
+    #[inline(always)]
+    fn take(&mut self) -> usize {
+        Self(self.0.take()).count()
+    }
+
+    fn merge(&mut self, other: &mut Self) {
+        match &mut self.0 {
+            Some(held) => held.set(held.get() + other.take()),
+            None => self.0 = other.0.take(),
+        }
+    }
+
+    /// `None` if there are fewer than `count`.
+    fn subtract(&mut self, count: usize) -> Option<()> {
+        match (self.count().checked_sub(count)?, &mut self.0) {
+            (left @ 1.., Some(held)) => held.set(left),
+            _ => self.0 = None,
+        }
+        Some(())
+    }
+}
+
+impl fmt::Debug for Permits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.count().fmt(f)
+    }
 }

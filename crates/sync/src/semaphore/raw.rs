@@ -13,9 +13,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Poll, Waker, ready};
 
 use filch_core::Site;
-use filch_core::holds::{HoldCell, SharedHold};
+use filch_core::holds::{HeldPermits, HoldCell, SharedHold, Waiter};
 use filch_core::resource_trace::{Attribute, Resource, Update};
+use filch_core::waits::Place;
 
+use super::claim::{Claim, HasClaim, Ticket};
 use super::{AcquireError, TryAcquireError};
 use crate::operation::{self, Call, Kind, address};
 use crate::wait::{End, Guard, Protocol, Queue, Wait};
@@ -39,10 +41,33 @@ pub(crate) struct Permits {
 
 impl Protocol for Permits {
     type State = ();
-    type Request = Claim;
+    type Request = Ticket;
 
-    fn abandon(semaphore: &RawSemaphore, claim: Claim) {
-        semaphore.release(claim.held());
+    fn abandon(semaphore: &RawSemaphore, ticket: Ticket) {
+        // SAFETY: as in `poll_acquire`.
+        unsafe { ticket.waiter.end_grant() };
+        semaphore.release(ticket.claim().held());
+    }
+
+    #[inline(always)]
+    fn subject(&self, place: Place) -> u64 {
+        place.0
+    }
+
+    #[inline(always)]
+    fn keeps_waiting(ticket: &mut Ticket) {
+        ticket.waiter = Waiter::current();
+    }
+
+    #[inline(always)]
+    fn served(semaphore: &RawSemaphore, ticket: &mut Ticket, call: Call, place: Place) {
+        // Closing serves the others.
+        if ticket.claim().missing == 0 {
+            let is_shared = matches!(call.kind, Kind::Read | Kind::Acquire);
+            ticket
+                .waiter
+                .grant(address(semaphore), place, call.site, is_shared);
+        }
     }
 }
 
@@ -50,8 +75,15 @@ impl Permits {
     /// Under the lock: says whether the claim need not wait. If it must, it takes what there is. Otherwise it
     /// takes its permits only if `may_finish`.
     #[inline]
-    fn arrive(&self, claim: &mut Claim, may_finish: bool) -> bool {
-        // A future that is polled after it was ready starts over, and has given its permits to a guard.
+    fn arrive(&self, ticket: &mut Ticket, may_finish: bool) -> bool {
+        // A future that is polled after it was ready starts over. It has given its permits to a guard, and
+        // ended its grant.
+        ticket.waiter = Waiter::NONE;
+        ticket.with_claim(|claim| self.take_for(claim, may_finish))
+    }
+
+    #[inline]
+    fn take_for(&self, claim: &mut Claim, may_finish: bool) -> bool {
         claim.missing = claim.wanted;
         if self.word.load(Relaxed) == QUEUED && claim.wanted != 0 {
             return false;
@@ -72,60 +104,6 @@ impl Permits {
             (new != word).then_some(new)
         });
         is_served
-    }
-}
-
-/// A request for permits, which collects them as they are returned.
-#[derive(Clone, Copy)]
-pub(crate) struct Claim {
-    wanted: usize,
-    missing: usize,
-}
-
-impl Claim {
-    #[inline]
-    pub(crate) fn new(wanted: usize) -> Self {
-        Self {
-            wanted,
-            missing: wanted,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn held(self) -> usize {
-        self.wanted - self.missing
-    }
-
-    /// Takes what it lacks from `permits`, as far as they go, and says whether it now has enough.
-    #[inline]
-    pub(crate) fn fill(&mut self, permits: &mut usize) -> bool {
-        let taken = self.missing.min(*permits);
-        *permits -= taken;
-        self.missing -= taken;
-        self.missing == 0
-    }
-
-    /// Wakes the oldest waiter if `permits` are just what it lacks, as they usually are.
-    #[inline(always)]
-    pub(crate) fn complete_oldest<P: Protocol<Request = Claim>>(
-        queue: Guard<'_, P>,
-        mut permits: usize,
-    ) -> Result<(), Guard<'_, P>> {
-        queue.wake_one(End::Oldest, |claim| {
-            claim.missing == permits && claim.fill(&mut permits)
-        })
-    }
-
-    /// Gives `permits` to the oldest waiter, and returns its waker if that satisfies it.
-    #[inline]
-    pub(crate) fn fill_oldest<P: Protocol<Request = Claim>>(
-        queue: &mut Guard<'_, P>,
-        permits: &mut usize,
-    ) -> Option<Waker> {
-        if *permits == 0 {
-            return None;
-        }
-        queue.serve(End::Oldest, |claim| claim.fill(permits))
     }
 }
 
@@ -165,7 +143,7 @@ impl RawSemaphore {
     pub(crate) fn acquire<T>(
         &self,
         call: Call,
-        wanted: usize,
+        wanted: u32,
         mut then: impl FnMut(Result<(), AcquireError>) -> T,
     ) -> impl Future<Output = T> {
         let source = match call.kind {
@@ -175,7 +153,7 @@ impl RawSemaphore {
             _ => "Semaphore::acquire",
         };
         let traced = self.resource.async_op(source, "poll");
-        traced.trace(Wait::new(self, call, Claim::new(wanted)).drive(
+        traced.trace(Wait::new(self, call, Ticket::new(wanted)).drive(
             #[inline(always)]
             move |wait, waker| {
                 operation::poll_in_order(
@@ -196,7 +174,9 @@ impl RawSemaphore {
         waker: &Waker,
     ) -> Poll<Result<(), AcquireError>> {
         let this = *wait.handle();
-        let wanted = wait.as_mut().with_idle_request(|claim| claim.wanted);
+        let wanted = wait
+            .as_mut()
+            .with_idle_request(|ticket| ticket.claim().wanted);
         if wanted.is_some_and(|wanted| this.try_acquire(wanted).is_ok()) {
             return Poll::Ready(Ok(()));
         }
@@ -208,22 +188,23 @@ impl RawSemaphore {
             wait.abandon();
             return Poll::Ready(Err(AcquireError(())));
         }
-        wait.finish();
+        // SAFETY: the wait is idle now, and `arrive` replaces its copy before it can be finished again.
+        unsafe { wait.finish().waiter.end_grant() };
         Poll::Ready(Ok(()))
     }
 
     fn poll_claim(mut wait: Pin<&mut Wait<&Self>>, waker: &Waker) -> Poll<()> {
         Self::check_claim(wait.as_mut());
-        wait.poll(waker, |permits, (), claim| permits.arrive(claim, true))
+        wait.poll(waker, |permits, (), ticket| permits.arrive(ticket, true))
     }
 
     fn join_if_blocked(mut wait: Pin<&mut Wait<&Self>>, waker: &Waker) -> Poll<()> {
         Self::check_claim(wait.as_mut());
-        wait.join_if_blocked(waker, |permits, (), claim| permits.arrive(claim, false))
+        wait.join_if_blocked(waker, |permits, (), ticket| permits.arrive(ticket, false))
     }
 
     fn check_claim(wait: Pin<&mut Wait<&Self>>) {
-        wait.with_idle_request(|claim| assert_within_limit(claim.wanted));
+        wait.with_idle_request(|ticket| assert_within_limit(ticket.claim().wanted));
     }
 
     /// # Panics
@@ -283,6 +264,12 @@ impl RawSemaphore {
     ) -> SharedHold<T> {
         self.resource.update(Attribute::Readers(Update::Add(1)));
         SharedHold::begin(address(self), site, is_owned, value)
+    }
+
+    /// The same for `count` permits of a semaphore.
+    #[inline(always)]
+    pub(super) fn hold_permits(&self, site: Site, is_owned: bool, count: usize) -> HeldPermits {
+        HeldPermits::begin(address(self), site, is_owned, count)
     }
 
     #[inline]

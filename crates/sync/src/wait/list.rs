@@ -23,8 +23,8 @@ type Link<R> = Option<NonNull<Node<R>>>;
 pub(super) struct Node<R> {
     status: AtomicU8,
     /// It never changes. Beside the status, it takes no room.
-    pub(super) kind: Kind,
-    pub(super) site: Site,
+    kind: Kind,
+    site: Site,
     /// Padding would make the compiler copy a new future piecemeal, which stalls.
     _filler: u16,
     /// Set exactly while it is queued.
@@ -48,6 +48,14 @@ impl<R> Node<R> {
             status: AtomicU8::new(Status::Idle as u8),
             entry: UnsafeCell::new(MaybeUninit::uninit()),
             request: UnsafeCell::new(request),
+        }
+    }
+
+    #[inline]
+    pub(super) fn call(&self) -> Call {
+        Call {
+            kind: self.kind,
+            site: self.site,
         }
     }
 
@@ -172,10 +180,14 @@ impl<R> List<R> {
         }
     }
 
-    /// Shows `decide` the request at one end. If it returns true, that waiter is served, and the
+    /// Shows `decide` the request at one end, with its node. If it returns true, that waiter is served, and the
     /// caller must wake the result.
     #[inline]
-    pub(super) fn serve(&mut self, end: End, decide: impl FnOnce(&mut R) -> bool) -> Option<Waker> {
+    pub(super) fn serve(
+        &mut self,
+        end: End,
+        decide: impl FnOnce(&mut R, &Node<R>) -> bool,
+    ) -> Option<Waker> {
         let node = match end {
             End::Oldest => self.oldest?,
             End::Newest => self.newest?,
@@ -184,7 +196,10 @@ impl<R> List<R> {
         // Its owner may free it from then on, so that store goes through a reference to the atomic
         // alone, and comes last.
         unsafe {
-            if !node.as_ref().with_request(decide) {
+            if !node
+                .as_ref()
+                .with_request(|request| decide(request, node.as_ref()))
+            {
                 return None;
             }
             let waker = self.remove(node.as_ref());

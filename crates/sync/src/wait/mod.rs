@@ -22,14 +22,14 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use filch_core::clone_task_waker;
-use filch_core::waits::Age;
+use filch_core::waits::{Age, Place};
 use pin_project_lite::pin_project;
 
 pub(crate) use self::list::End;
 use self::list::{Node, Status};
 pub(crate) use self::queue::{Guard, Queue};
 pub(crate) use self::waker::WakerSource;
-use crate::operation::Call;
+use crate::operation::{Call, address};
 
 /// The rules of one kind of queue. The value itself holds what is read without the lock.
 pub(crate) trait Protocol: Sized {
@@ -46,6 +46,20 @@ pub(crate) trait Protocol: Sized {
     fn is_due(&self, _request: &Self::Request) -> bool {
         false
     }
+
+    /// What dumps know the wait at this place by.
+    #[inline(always)]
+    fn subject(&self, place: Place) -> u64 {
+        place.lock()
+    }
+
+    /// Under the lock: the current task has polled a wait that is queued, or is about to be.
+    #[inline(always)]
+    fn keeps_waiting(_request: &mut Self::Request) {}
+
+    /// Under the lock: a queued wait is about to be served, and its owner has yet to learn of it.
+    #[inline(always)]
+    fn served(_queue: &Queue<Self>, _request: &mut Self::Request, _call: Call, _place: Place) {}
 }
 
 /// How a wait keeps its queue alive.
@@ -103,10 +117,13 @@ impl<H: Handle> Wait<H> {
 
     #[inline]
     pub(crate) fn call(&self) -> Call {
-        Call {
-            kind: self.node.kind,
-            site: self.node.site,
-        }
+        self.node.call()
+    }
+
+    #[inline(always)]
+    fn subject(&self) -> u64 {
+        let queue = self.handle.queue();
+        queue.subject(Place::new(address(queue), &self.node))
     }
 
     #[inline]
@@ -142,9 +159,12 @@ impl<H: Handle> Wait<H> {
             return Poll::Ready(());
         }
         // SAFETY: as above. It is pinned, and `drop` takes it out of this same list.
-        unsafe { guard.list().push_back(node, clone) };
+        unsafe {
+            node.with_request(H::Protocol::keeps_waiting);
+            guard.list().push_back(node, clone);
+        }
         drop(guard);
-        self.call().note(queue, Age::New, waker);
+        self.call().note(self.subject(), Age::New, waker);
         Poll::Pending
     }
 
@@ -189,6 +209,8 @@ impl<H: Handle> Wait<H> {
             }
             let Some(source) = &mut source else { break };
             // SAFETY: as above.
+            unsafe { node.with_request(H::Protocol::keeps_waiting) };
+            // SAFETY: as above.
             if unsafe { node.with_waker(|old| source.replace(old)) } {
                 break;
             }
@@ -196,7 +218,7 @@ impl<H: Handle> Wait<H> {
             source.prepare();
         }
         if let Some(waker) = waker {
-            self.call().note(queue, Age::Continued, waker);
+            self.call().note(self.subject(), Age::Continued, waker);
         }
         Poll::Pending
     }
@@ -218,7 +240,7 @@ impl<H: Handle> Wait<H> {
         if self.node.status() == Status::Queued {
             self.lock_and_leave();
         }
-        self.call().withdraw(self.handle.queue());
+        self.call().withdraw(self.subject());
         self.node.set_status(Status::Idle);
         // SAFETY: the node is idle, and we have its owner's exclusive reference.
         unsafe { self.node.with_request(|request| *request) }

@@ -4,8 +4,11 @@ use std::ops::{Deref, DerefMut};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::task::Waker;
 
+use filch_core::waits::Place;
+
 use super::Protocol;
 use super::list::{End, List};
+use crate::operation::address;
 use crate::panics::{FirstPanic, wake};
 use crate::primitives::{Lock, LockGuard};
 
@@ -79,7 +82,19 @@ impl<P: Protocol> Guard<'_, P> {
         end: End,
         decide: impl FnOnce(&mut P::Request) -> bool,
     ) -> Option<Waker> {
-        self.list().serve(end, decide)
+        let queue = self.queue;
+        self.list().serve(end, |request, node| {
+            let is_served = decide(request);
+            if is_served {
+                P::served(
+                    queue,
+                    request,
+                    node.call(),
+                    Place::new(address(queue), node),
+                );
+            }
+            is_served
+        })
     }
 
     /// [`serve`](Self::serve), then unlock and wake. If nobody was served, the guard comes back.

@@ -78,10 +78,13 @@ impl Registers {
 }
 
 /// `None` if `thread` does not answer, or the system refuses a step.
-pub(super) fn take(thread: u32) -> Option<ThreadCopy> {
+pub(super) fn take(thread: u32, deadline: Option<Instant>) -> Option<ThreadCopy> {
     /// Whether the handler is installed. Its holder is the one asker.
     static ASKER: Mutex<bool> = Mutex::new(false);
-    let mut is_installed = ASKER.lock();
+    let mut is_installed = match deadline {
+        Some(deadline) => ASKER.try_lock_until(deadline)?,
+        None => ASKER.lock(),
+    };
     *is_installed = *is_installed || install();
     let handler = HANDLER.get().filter(|_| *is_installed && thread != 0)?;
 
@@ -99,7 +102,9 @@ pub(super) fn take(thread: u32) -> Option<ThreadCopy> {
     handler.request.ask(thread, writer.as_raw_fd(), || {
         let is_sent = *is_sent.get_or_insert_with(signal);
         std::thread::sleep(Duration::from_micros(100));
-        is_sent && start.elapsed() < PATIENCE
+        is_sent
+            && start.elapsed() < PATIENCE
+            && deadline.is_none_or(|deadline| Instant::now() < deadline)
     });
 
     let mut registers = [[0; 8]; 4];
@@ -132,7 +137,8 @@ fn install() -> bool {
             _ => previous.sa_flags & libc::SA_ONSTACK,
         };
         ours.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | stack;
-        ours.sa_mask = previous.sa_mask;
+        // Nor is there room for the frame of a second signal, such as a sampling profiler's, so all others wait.
+        libc::sigfillset(&mut ours.sa_mask);
         libc::sigaction(SIGNAL, &ours, ptr::null_mut()) == 0
     }
 }

@@ -8,16 +8,17 @@ mod copy;
 mod request;
 mod unwind;
 
-use super::Stack;
+use std::time::Instant;
+
+use super::Trace;
 
 /// The system's id of this thread.
-pub(super) fn this_thread() -> u32 {
+fn this_thread() -> u32 {
     // SAFETY: it takes no arguments, and cannot fail.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
-/// Where `thread` is now, if it answers.
-pub(super) fn capture_thread(thread: u32) -> Option<Stack> {
-    let copy = copy::take(thread)?;
-    Some(Stack::new(vec![unwind::trace(&copy)], true))
+/// Where `thread` is now, if it answers soon, and by the `deadline`.
+pub(super) fn trace_thread(thread: u32, deadline: Option<Instant>) -> Option<Trace> {
+    Some(unwind::trace(&copy::take(thread, deadline)?))
 }

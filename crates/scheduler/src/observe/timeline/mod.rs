@@ -2,14 +2,19 @@
 //!
 //! Each thread fills a chunk of its own, under a lock that only a reader ever contends for. The chunks of
 //! all threads form one ring: a new one pushes out the oldest.
+//!
+//! A runtime that can be attached to has a timeline even if it keeps none. That is off except while somebody
+//! [traces](trace) the process or measures its [`activity`].
 
 #![expect(missing_debug_implementations, reason = "internal")]
 
+pub mod activity;
 mod clock;
 mod event;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -24,10 +29,19 @@ pub use self::event::{Event, Track, What};
 
 const CHUNK_EVENTS: usize = 64;
 
+/// The size of a timeline that only `FILCH_TRACE` or `filch trace` asks for: about 800,000 events.
+pub const TRACE_BYTES: usize = 32 << 20;
+
+/// How many threads want every timeline on, and how many of them want its events.
+///
+/// Ordering: none. A thread that sees a change late records a little more, or less.
+static ATTACHED: AtomicUsize = AtomicUsize::new(0);
+static TRACING: AtomicUsize = AtomicUsize::new(0);
+
 /// How a timeline is kept.
 #[derive(Clone)]
 pub struct TimelineSettings {
-    /// The memory for its events.
+    /// The memory for its events, or zero if it records only on demand.
     pub bytes: usize,
     /// What [`Timeline::save`] calls.
     pub save: Option<Save>,
@@ -41,6 +55,8 @@ pub struct Timeline {
     clock: Clock,
     chunks: Mutex<VecDeque<Arc<Chunk>>>,
     max_chunks: usize,
+    /// Whether it records all the time.
+    is_kept: bool,
     save: Option<Save>,
 }
 
@@ -70,6 +86,27 @@ pub(crate) fn forget_last_task() {
     FINISHED.set(None);
 }
 
+/// Has every timeline record until the guard is dropped.
+#[must_use]
+pub fn trace() -> impl Sized {
+    (count_in(&TRACING), attach())
+}
+
+/// Switches every timeline on until the guard is dropped.
+fn attach() -> impl Drop {
+    count_in(&ATTACHED)
+}
+
+fn count_in(count: &'static AtomicUsize) -> impl Drop {
+    count.fetch_add(1, Relaxed);
+    scopeguard::guard((), |()| _ = count.fetch_sub(1, Relaxed))
+}
+
+#[inline(always)]
+fn is_attached() -> bool {
+    ATTACHED.load(Relaxed) != 0
+}
+
 fn unique() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     // Ordering: none; only uniqueness matters.
@@ -81,14 +118,45 @@ impl Timeline {
         settings: TimelineSettings,
         virtual_clock: Option<VirtualClock>,
     ) -> Arc<Self> {
+        let is_kept = settings.bytes > 0;
+        let bytes = if is_kept { settings.bytes } else { TRACE_BYTES };
         Arc::new(Self {
             id: unique(),
             clock: Clock::new(virtual_clock),
             chunks: Mutex::default(),
-            max_chunks: (settings.bytes / (CHUNK_EVENTS * size_of::<Event>() + size_of::<Chunk>()))
-                .max(1),
+            max_chunks: (bytes / (CHUNK_EVENTS * size_of::<Event>() + size_of::<Chunk>())).max(1),
+            is_kept,
             save: settings.save,
         })
+    }
+
+    /// Whether it records all the time, and not only on demand.
+    pub(crate) fn is_kept(&self) -> bool {
+        self.is_kept
+    }
+
+    /// Whether it is to be told of polls, spawns and wakes.
+    #[inline(always)]
+    pub(crate) fn is_on(&self) -> bool {
+        self.is_kept || is_attached()
+    }
+
+    #[inline]
+    fn records_events(&self) -> bool {
+        self.is_kept || TRACING.load(Relaxed) != 0
+    }
+
+    /// The time on its clock.
+    pub fn now(&self) -> Ticks {
+        self.clock.now()
+    }
+
+    /// Frees the events of a timeline that records only on demand, unless somebody is still tracing.
+    pub fn release(&self) {
+        if !self.records_events() {
+            let chunks = std::mem::take(&mut *self.chunks.lock());
+            drop(chunks);
+        }
     }
 
     /// Saves it, if its settings say how. The runtime's shutdown does so too.
@@ -104,9 +172,18 @@ impl Timeline {
         is_job: bool,
         poll: impl FnOnce(Runnable) -> Polled,
     ) -> Polled {
-        let meta = task.meta().clone();
-        let (id, start) = (meta.id, self.clock.now());
+        let recorded = (self.records_events()).then(|| (task.meta().clone(), self.clock.now()));
+        let is_measuring = activity::is_measuring();
+        let measured = is_measuring.then(|| activity::poll(task.meta()));
         let polled = poll(task);
+        drop(measured);
+        if let (true, Polled::Woken(task)) = (is_measuring, &polled) {
+            activity::ready(task.meta());
+        }
+        let Some((meta, start)) = recorded else {
+            return polled;
+        };
+        let id = meta.id;
         let end = self.record_poll(meta, start, is_job, matches!(polled, Polled::Woken(_)));
         FINISHED.set(matches!(polled, Polled::Finished(_)).then_some(Finished {
             task: id,
@@ -142,21 +219,27 @@ impl Timeline {
     }
 
     /// A park, which lasts until the guard is dropped.
-    pub(crate) fn park(&self) -> impl Drop {
+    pub(crate) fn park(&self) -> Option<impl Drop> {
         forget_last_task();
-        let start = self.clock.now();
-        scopeguard::guard((), move |()| {
+        let start = self.records_events().then(|| self.clock.now())?;
+        Some(scopeguard::guard((), move |()| {
             self.record(
                 start,
                 What::Park {
                     end: self.clock.now(),
                 },
             )
-        })
+        }))
     }
 
     #[inline(never)]
     pub(crate) fn ready(&self, task: &Runnable, is_spawn: bool) {
+        if activity::is_measuring() {
+            activity::ready(task.meta());
+        }
+        if !self.records_events() {
+            return;
+        }
         let (by, time) = match (current::id(), FINISHED.take()) {
             // That spares a reading of the clock.
             (None, Some(last)) if last.timeline == self.id => (Some(last.task), last.end),
@@ -167,7 +250,9 @@ impl Timeline {
     }
 
     pub(crate) fn steal(&self, tasks: usize) {
-        self.record(self.clock.now(), What::Steal { tasks });
+        if self.records_events() {
+            self.record(self.clock.now(), What::Steal { tasks });
+        }
     }
 
     pub(crate) fn stall(&self, task: Meta, worker: usize) {
@@ -177,6 +262,9 @@ impl Timeline {
     /// A thread that is ending records nothing.
     #[inline(always)]
     fn record(&self, time: Ticks, what: What) {
+        if !self.records_events() {
+            return;
+        }
         _ = CHUNKS.try_with(
             #[inline(always)]
             |chunks| {
@@ -220,15 +308,16 @@ impl Timeline {
         drop((chunks, oldest));
     }
 
-    /// Shows `read` a copy of the events, in no order. No lock is held meanwhile.
-    pub fn read<R>(&self, read: impl FnOnce(Vec<(&Track, Event)>) -> R) -> R {
+    /// A copy of the events from `since` on, in no order.
+    pub fn events(&self, since: Ticks) -> Vec<(Arc<Track>, Event)> {
         let chunks = self.chunks.lock().clone();
         let mut events = Vec::new();
         for chunk in &chunks {
             let recorded = chunk.events.lock();
-            events.extend(recorded.iter().map(|event| (&*chunk.track, event.clone())));
+            let wanted = recorded.iter().filter(|event| event.time >= since);
+            events.extend(wanted.map(|event| (chunk.track.clone(), event.clone())));
         }
-        read(events)
+        events
     }
 
     /// What turns the times of its events into microseconds.
@@ -244,11 +333,13 @@ fn is_in_ring(chunk: &Arc<Chunk>) -> bool {
 }
 
 /// A scheduler whose wakes are recorded. A runtime without a timeline has none, and so pays nothing.
-pub(super) struct Recording(pub(super) Arc<Timeline>, pub(super) Arc<dyn Schedule>);
+pub(super) struct Recording<S>(pub(super) Arc<Timeline>, pub(super) Arc<S>);
 
-impl Schedule for Recording {
+impl<S: Schedule> Schedule for Recording<S> {
     fn schedule(&self, task: Runnable) {
-        self.0.ready(&task, false);
+        if self.0.is_on() {
+            self.0.ready(&task, false);
+        }
         self.1.schedule(task);
     }
 }
@@ -256,7 +347,8 @@ impl Schedule for Recording {
 /// The same for a local set, which learns its runtime only when it is polled. It keeps to the first that
 /// has a timeline.
 pub(crate) struct LateRecording {
-    timeline: OnceLock<Weak<Timeline>>,
+    /// With whether it is kept.
+    timeline: OnceLock<(Weak<Timeline>, bool)>,
     scheduler: Arc<dyn Schedule>,
 }
 
@@ -270,12 +362,18 @@ impl LateRecording {
     }
 
     pub(crate) fn start(&self, timeline: &Arc<Timeline>) {
-        _ = self.timeline.set(Arc::downgrade(timeline));
+        _ = self
+            .timeline
+            .set((Arc::downgrade(timeline), timeline.is_kept));
     }
 
     #[inline]
     pub(crate) fn ready(&self, task: &Runnable, is_spawn: bool) {
-        if let Some(timeline) = self.timeline.get().and_then(Weak::upgrade) {
+        let switched_on = self
+            .timeline
+            .get()
+            .filter(|(_, is_kept)| *is_kept || is_attached());
+        if let Some(timeline) = switched_on.and_then(|(timeline, _)| timeline.upgrade()) {
             timeline.ready(task, is_spawn);
         }
     }
