@@ -25,6 +25,8 @@ const WASM_FEATURES: &str = "--features=sync,macros,io-util,rt,time";
 const DROP_IN: &str = "--package=tokio@1.999.0";
 const RUNTIME: &[&str] = &["--package=filch", DROP_IN, "--all-features"];
 const HYPER: &str = "--package=filch-hyper";
+/// It is checked for one Unix beside Linux, since its dependencies are slow to check. On Windows it has none.
+const COMMAND: &str = "--package=filch-cli";
 
 /// Where std keeps thread-locals under the OS's keys, as on illumos, clippy asks for a `const` that is there.
 const MISTAKEN_LINT: &str = "--allow=clippy::missing_const_for_thread_local";
@@ -34,10 +36,10 @@ pub(super) fn platforms(sh: &Shell) -> Result<()> {
     let windows = || sysroot::use_std(sh, clippy(sh, &[WINDOWS]), WINDOWS);
     let from_source = |platforms| sysroot::build_std(sh, clippy(sh, platforms));
     let runs = [
-        windows()?.args(RUNTIME).arg(HYPER),
+        windows()?.args(RUNTIME).args([HYPER, COMMAND]),
         // A child's pipes are files there, so this feature takes in most of `fs`.
         windows()?.args([DROP_IN, "--features=process"]),
-        from_source(&[MACOS])?.args(RUNTIME).arg(HYPER),
+        from_source(&[MACOS])?.args(RUNTIME).args([HYPER, COMMAND]),
         from_source(OTHER_UNIXES)?.args(RUNTIME),
         from_source(WASM)?.args([DROP_IN, WASM_FEATURES]),
         from_source(WASM)?.args([DROP_IN, WASM_FEATURES, "--features=test-util"]),
@@ -58,7 +60,7 @@ pub(super) fn platforms(sh: &Shell) -> Result<()> {
 
 pub(super) fn oldest(sh: &Shell) -> Result<()> {
     let check = sysroot::oldest_cargo(sh, None)?.arg("check");
-    Ok(check.args(RUNTIME).arg(HYPER).run()?)
+    Ok(check.args(RUNTIME).args([HYPER, COMMAND]).run()?)
 }
 
 fn clippy<'a>(sh: &'a Shell, platforms: &[&str]) -> Cmd<'a> {

@@ -26,7 +26,8 @@ pub(super) fn check(outside: &Outside) -> Result<()> {
     let by_path = outside.drop_in();
 
     // hyper needs later versions of some crates than the runtime does, so the two are pinned apart.
-    let of_filch = oldest::pins(sh, |by, _| by != "filch-hyper")?;
+    // The command is no program's dependency.
+    let of_filch = oldest::pins(sh, |by, _| !["filch-hyper", "filch-cli"].contains(&by))?;
     let of_hyper = oldest::pins(sh, |by, name| {
         by == "filch-hyper" && !["libc", "pin-project-lite"].contains(&name)
     })?;
