@@ -1,7 +1,8 @@
-//! A service as a user of Tokio writes it, with five bugs. It knows nothing of the runtime below it.
+//! A service as a user of Tokio writes it, with a bug behind most of its routes.
+//! It knows nothing of the runtime below it.
 //!
-//! It takes its backend's URL, prints its own address, and runs until stdin closes. The tests find
-//! each line that a report must name by the comment at its end.
+//! It takes its backend's URL, prints its own address, and runs until stdin closes. A line on stdin has it
+//! shut down gracefully, which hangs. The tests find each line that a report must name by the comment at its end.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
 use tokio::net::TcpListener;
-use tokio::sync::{Barrier, Mutex, RwLock, mpsc};
+use tokio::sync::{Barrier, Mutex, Notify, RwLock, Semaphore, mpsc};
 
 struct Shop {
     stock: Mutex<u64>,
@@ -21,6 +22,10 @@ struct Shop {
     prices: RwLock<u64>,
     audit: mpsc::Sender<&'static str>,
     metrics: mpsc::Sender<u64>,
+    restocked: Notify,
+    connections: Semaphore,
+    settings: Mutex<u64>,
+    printer: std::sync::Mutex<()>,
     client: reqwest::Client,
     backend: String,
     own_url: String,
@@ -43,6 +48,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         prices: RwLock::new(0),
         audit,
         metrics,
+        restocked: Notify::new(),
+        connections: Semaphore::new(2),
+        settings: Mutex::new(0),
+        printer: std::sync::Mutex::new(()),
         client: reqwest::Client::builder().no_proxy().build()?,
         backend: (std::env::args().nth(1)).ok_or("usage: planted BACKEND_URL")?,
         own_url: format!("http://{address}"),
@@ -54,14 +63,28 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .route("/quote", get(quote))
         .route("/thumbnail", get(thumbnail))
         .route("/login", get(login))
+        .route("/reindex", get(reindex))
+        .route("/subscribe", get(subscribe))
+        .route("/checkout", get(checkout))
+        .route("/replicate", get(replicate))
+        .route("/configure", get(configure))
+        .route("/receipt", get(receipt))
         .route("/healthy", get(healthy))
         .route("/ping", get(async || "pong"))
         .with_state(Arc::new(shop));
-    tokio::spawn(axum::serve(listener, app).into_future());
+    let server = tokio::spawn(axum::serve(listener, app).into_future());
     println!("{address}");
-    tokio::task::spawn_blocking(|| std::io::stdin().read_line(&mut String::new())).await??;
-    // A worker may be stuck, so do not wait for it.
-    std::process::exit(0)
+    let (shut_down, mut orders) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        std::io::stdin()
+            .lines()
+            .for_each(|_| _ = shut_down.send(()));
+        // A worker may be stuck, so do not wait for it.
+        std::process::exit(0)
+    });
+    orders.recv().await;
+    // Nothing has told the server to stop.
+    Ok(server.await??) // main joins
 }
 
 async fn sell(State(shop): Shared) {
@@ -113,6 +136,59 @@ async fn login(State(shop): Shared) {
     shop.audit.send("success").await.unwrap(); // login sends
 }
 
+async fn reindex() {
+    tokio::spawn(spin()); // reindex spawns
+}
+
+async fn spin() {
+    loop {
+        tokio::task::yield_now().await; // spin yields
+    }
+}
+
+async fn subscribe(State(shop): Shared) {
+    tokio::spawn(async move { shop.restocked.notified().await }); // subscribe spawns
+}
+
+async fn checkout(State(shop): Shared) -> String {
+    let _connection = shop.connections.acquire().await; // checkout acquires
+    ask(&shop, &shop.backend).await // checkout asks
+}
+
+async fn replicate() {
+    let (to_primary, primary) = mpsc::channel(1); // replicate makes one
+    let (to_replica, replica) = mpsc::channel(1); // replicate makes other
+    tokio::spawn(forward(primary, to_replica));
+    tokio::spawn(forward(replica, to_primary.clone()));
+    to_primary.send(()).await.unwrap();
+}
+
+/// Sends each change on, with its acknowledgement.
+async fn forward(mut from: mpsc::Receiver<()>, to: mpsc::Sender<()>) {
+    while from.recv().await.is_some() {
+        for change in [(); 2] {
+            to.send(change).await.unwrap(); // forward sends
+        }
+    }
+}
+
+async fn configure(State(shop): Shared) {
+    let busy = shop.settings.lock().await;
+    let mut save = std::pin::pin!(async { *shop.settings.lock().await += 1 }); // configure abandons
+    tokio::select! {
+        () = &mut save => {}
+        () = tokio::time::sleep(Duration::from_millis(10)) => {
+            drop(busy);
+            *shop.settings.lock().await = 0; // configure wants
+        }
+    }
+}
+
+async fn receipt(State(shop): Shared) {
+    let _printer = shop.printer.lock().unwrap(); // receipt locks
+    std::thread::sleep(Duration::from_secs(3600)); // receipt blocks
+}
+
 /// All that the others do, done right: each lock is held across a wait, but they are taken in one order.
 async fn healthy(State(shop): Shared) -> String {
     let ping = format!("{}/ping", shop.own_url);
@@ -124,6 +200,20 @@ async fn healthy(State(shop): Shared) -> String {
         *ledger += price;
         ask(&shop, &ping).await
     };
+    let take_turn = || async {
+        let _settings = shop.settings.lock().await;
+        let _connection = shop.connections.acquire().await;
+        ask(&shop, &ping).await
+    };
+    tokio::join!(take_turn(), take_turn());
+    {
+        // This is the other order, but with a way out.
+        let _ledger = shop.ledger.lock().await;
+        tokio::select! {
+            _ = shop.stock.lock() => {}
+            _ = ask(&shop, &ping) => {}
+        }
+    }
     let mut prices = shop.prices.write().await;
     *prices = *shop.cache.lock().await;
     shop.metrics.send(*prices).await.unwrap();

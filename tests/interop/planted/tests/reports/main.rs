@@ -1,12 +1,14 @@
-//! Each planted bug is found by its line, from what the service prints when the environment asks.
+//! Each planted bug is found by its line, from what the service prints when the environment asks, or from what
+//! the `filch` command prints.
 
 #![cfg(target_os = "linux")]
+
+mod attached;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,14 +21,18 @@ struct Service {
     stderr: Receiver<String>,
     /// It accepts connections, and never answers.
     backend: TcpListener,
+    /// Its `TMPDIR`.
+    folder: tempfile::TempDir,
 }
 
 impl Service {
     fn start(variables: &[(&str, &str)]) -> Self {
         let backend = TcpListener::bind("127.0.0.1:0").unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let mut process = Command::new(env!("CARGO_BIN_EXE_planted"))
             .arg(format!("http://{}", backend.local_addr().unwrap()))
             .env("FILCH_DUMP_SIGNAL", "USR1")
+            .env("TMPDIR", folder.path())
             .envs(variables.iter().copied())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -42,6 +48,7 @@ impl Service {
             address: stdout.next().unwrap().unwrap(),
             stderr,
             backend,
+            folder,
         }
     }
 
@@ -60,17 +67,22 @@ impl Service {
 
     /// The first entry of a dump to have all of `parts`: a cycle, or a group of tasks.
     fn entry_with(&self, parts: &[&str]) -> String {
-        let start = Instant::now();
-        loop {
-            let dump = self.dump();
-            let has_all = |entry: &String| parts.iter().all(|part| entry.contains(part));
-            if let Some(entry) = entries(&dump).into_iter().find(has_all) {
-                println!("{dump}");
-                return entry;
-            }
-            assert!(start.elapsed() < PATIENCE, "no {parts:?} in:\n{dump}");
-            thread::sleep(Duration::from_millis(20));
+        entry_with(parts, || self.dump())
+    }
+}
+
+/// The same for the dumps that `take` gives.
+fn entry_with(parts: &[&str], take: impl Fn() -> String) -> String {
+    let start = Instant::now();
+    loop {
+        let dump = take();
+        let has_all = |entry: &String| parts.iter().all(|part| entry.contains(part));
+        if let Some(entry) = entries(&dump).into_iter().find(has_all) {
+            println!("{dump}");
+            return entry;
         }
+        assert!(start.elapsed() < PATIENCE, "no {parts:?} in:\n{dump}");
+        thread::sleep(Duration::from_millis(20));
     }
 }
 
@@ -104,10 +116,13 @@ fn request(address: &str, path: &str) -> TcpStream {
 
 /// The file and number of the service's line that ends with this comment.
 fn line(comment: &str) -> String {
-    let mut source = include_str!("../src/main.rs").lines();
+    let mut source = include_str!("../../src/main.rs").lines();
     let place = source.position(|line| line.ends_with(&format!("// {comment}")));
     format!("tests/interop/planted/src/main.rs:{}", place.unwrap() + 1)
 }
+
+/// How a cycle through a request's handler begins. The client can end it by hanging up.
+const IN_A_HANDLER: &str = "possible deadlock (a member also waits for something else";
 
 /// Asserts that a line of `report` names those lines of the service, in that order.
 #[track_caller]
@@ -124,7 +139,7 @@ fn two_locks_taken_in_two_orders() {
     let service = Service::start(&[]);
     let _requests = ["/sell", "/refund"].map(|path| request(&service.address, path));
     let cycle = service.entry_with(&["deadlock"]);
-    assert!(cycle.starts_with("deadlock:"), "{cycle}");
+    assert!(cycle.starts_with(IN_A_HANDLER), "{cycle}");
     assert_names(&cycle, ["sell wants", "refund takes"]);
     assert_names(&cycle, ["refund wants", "sell takes"]);
 }
@@ -135,7 +150,7 @@ fn a_lock_held_across_a_join() {
     let service = Service::start(&[]);
     let _request = request(&service.address, "/refresh");
     let cycle = service.entry_with(&["deadlock"]);
-    assert!(cycle.starts_with("deadlock:"), "{cycle}");
+    assert!(cycle.starts_with(IN_A_HANDLER), "{cycle}");
     assert_names(&cycle, ["reload wants", "refresh takes"]);
     assert!(
         cycle.contains(&format!("a join at {}:", line("refresh joins"))),
@@ -194,13 +209,24 @@ fn a_full_channel_that_nobody_reads() {
 #[ignore = "needs the patched tree of `cargo xtask interop`"]
 fn a_healthy_service_under_load_never_shows_a_deadlock() {
     let service = Service::start(&[]);
-    let (address, stop, start) = (&service.address, AtomicBool::new(false), Instant::now());
-    let is_wanted = || !stop.load(SeqCst) && start.elapsed() < PATIENCE;
-    let (mut contended, mut deadlocked) = (0, None);
+    let mut contended = 0;
+    under_load(&service, || {
+        let dump = service.dump();
+        assert!(!dump.contains("deadlock"), "{dump}");
+        contended += usize::from(dump.contains("held by task"));
+        contended < 300
+    });
+}
+
+/// Has eight clients ask for the healthy route until `step` returns false.
+fn under_load(service: &Service, mut step: impl FnMut() -> bool) {
+    let (address, start) = (&service.address, Instant::now());
     thread::scope(|scope| {
-        for _ in 0..8 {
-            scope.spawn(|| {
-                while is_wanted() {
+        // Each client goes on for as long as its sender is there.
+        let _running = [(); 8].map(|()| {
+            let (running, stop) = channel::<()>();
+            scope.spawn(move || {
+                while stop.try_recv() == Err(TryRecvError::Empty) {
                     let mut response = String::new();
                     request(address, "/healthy")
                         .read_to_string(&mut response)
@@ -208,13 +234,13 @@ fn a_healthy_service_under_load_never_shows_a_deadlock() {
                     assert!(response.ends_with("pong"), "{response}");
                 }
             });
+            running
+        });
+        while step() {
+            assert!(
+                start.elapsed() < 5 * PATIENCE,
+                "too few dumps have met a lock that was waited for"
+            );
         }
-        while contended < 300 && deadlocked.is_none() && is_wanted() {
-            let dump = service.dump();
-            contended += usize::from(dump.contains("held by task"));
-            deadlocked = Some(dump).filter(|dump| dump.contains("deadlock"));
-        }
-        stop.store(true, SeqCst);
     });
-    assert_eq!((deadlocked, contended), (None, 300));
 }
