@@ -22,6 +22,7 @@
 #[macro_use]
 mod primitives;
 
+mod asking;
 #[cfg_attr(not(feature = "rt"), path = "blocking_without_runtime.rs")]
 mod blocking;
 #[cfg(not(filch_loom))]

@@ -18,6 +18,7 @@ use super::buffer::Buffer;
 use super::error::{SendError, TryRecvError, TrySendError};
 use super::gauge::Gauge;
 use super::identity::Identity;
+use crate::asking;
 use crate::event::Event;
 use crate::operation::{self, Call, Kind};
 use crate::panics::{FirstPanic, wake};
@@ -78,6 +79,7 @@ impl<T> Shared<T> {
     fn push(&self, state: &mut State<T>, message: T) -> Option<Waker> {
         state.messages.push(message);
         self.len.add(1);
+        asking::sent_to(self.identity.get());
         state.receiver.take()
     }
 

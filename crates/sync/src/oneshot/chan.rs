@@ -8,6 +8,7 @@
 //! | a side's waker, not flagged | that side |
 //! | a side's waker, flagged | nobody writes it. That side may compare it, and whoever ends the channel takes it |
 //! | the message | the sender, until it sets `FULL`. Then the receiver |
+//! | `asked` | the receiver |
 //!
 //! Ordering: setting a flag is a Release of the field that it stands for, and pairs with the Acquire of each
 //! step that goes on to touch that field. Each step that finds `OVER` is an Acquire too, so that a side which
@@ -20,9 +21,10 @@ use std::task::{Poll, Waker};
 
 use filch_core::clone_task_waker;
 use filch_core::sync::{AtomicU8, UnsafeCell};
-use filch_core::waits::Age;
+use filch_core::waits::{Age, Mailbox};
 
-use crate::operation::{Call, address};
+use crate::asking;
+use crate::operation::{Call, Kind, address};
 use crate::panics::wake;
 
 /// The sides, as indices of their wakers.
@@ -42,6 +44,8 @@ struct Chan<T> {
     state: AtomicU8,
     wakers: [UnsafeCell<MaybeUninit<Waker>>; 2],
     message: UnsafeCell<MaybeUninit<T>>,
+    /// The channel that the sender seems to have gone to. It is set when the receiver first waits.
+    asked: UnsafeCell<MaybeUninit<Mailbox>>,
 }
 
 /// One side's share of the channel. Its owner ends the channel before it drops this, or wakers would leak.
@@ -62,7 +66,9 @@ pub(super) fn pair<T>() -> (Tx<T>, Rx<T>) {
         state: AtomicU8::new(0),
         wakers: [no_waker(), no_waker()],
         message: UnsafeCell::new(MaybeUninit::uninit()),
+        asked: UnsafeCell::new(MaybeUninit::uninit()),
     })));
+    asking::made_oneshot(chan.addr().get());
     (Half(chan), Half(chan))
 }
 
@@ -124,10 +130,28 @@ impl<T, const SIDE: usize> Half<T, SIDE> {
         if state & OVER == 0
             && let Some(age) = self.store_waker(state & WAITING[SIDE] != 0, waker)
         {
-            call.note(address(self.chan()) as u64, age, waker);
+            self.note(call, age, waker);
             return Poll::Pending;
         }
         Poll::Ready(())
+    }
+
+    /// `age` is new in this side's first wait, and in no other.
+    #[inline]
+    fn note(&mut self, call: Call, age: Age, waker: &Waker) {
+        let (own, asked) = (address(self.chan()), &self.chan().asked);
+        // SAFETY: the field is the receiver's, and was set in its first wait. A `Mailbox` is `Copy`.
+        let asked = (SIDE == RECEIVER).then(|| unsafe {
+            if age == Age::New {
+                put(asked, asking::asked_with(own));
+            }
+            take(asked)
+        });
+        let (kind, subject) = match asked.filter(|&asked| asked != Mailbox::UNKNOWN) {
+            Some(asked) => (Kind::Reply, asked.to_bits()),
+            None => (call.kind, own as u64),
+        };
+        Call { kind, ..call }.note(subject, age, waker);
     }
 
     /// `None` if the channel has ended meanwhile.
