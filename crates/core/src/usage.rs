@@ -18,6 +18,8 @@ impl Usage {
     pub const HEAVY: Self = Self(Self::NONE.0 + Self::STEPS);
     /// As much in its last poll alone.
     pub const LONG_POLL: Self = Self(Self::HEAVY.0 + 1);
+    /// As much in each of its last two polls, which the OS has hardly both interrupted.
+    pub const LONG_POLLS: Self = Self(Self::LONG_POLL.0 + 1);
     /// How many steps make a task heavy.
     pub const STEPS: u8 = 10;
 
@@ -26,7 +28,11 @@ impl Usage {
     #[must_use]
     pub fn after_poll(self, steps: u64) -> Self {
         if steps > Self::STEPS.into() {
-            return Self::LONG_POLL;
+            return if self >= Self::LONG_POLL {
+                Self::LONG_POLLS
+            } else {
+                Self::LONG_POLL
+            };
         }
         Self(self.max(Self::NONE).0 + steps as u8).min(Self::HEAVY)
     }
@@ -37,7 +43,7 @@ impl Usage {
 /// Ordering: none. Only the holder of the `Runnable` writes it, and the origin never changes.
 pub(crate) struct UsageAndOrigin(AtomicU16);
 
-const _: () = assert!((Usage::LONG_POLL.0 as u32) < 1 << (u16::BITS - Origin::BITS));
+const _: () = assert!((Usage::LONG_POLLS.0 as u32) < 1 << (u16::BITS - Origin::BITS));
 
 impl UsageAndOrigin {
     #[inline]
@@ -74,7 +80,7 @@ mod tests {
     fn a_usage_leaves_every_origin_as_it_was() {
         for bits in 0..1 << Origin::BITS {
             let both = UsageAndOrigin::new(Origin::from_bits(bits));
-            for usage in [Usage::LONG_POLL, Usage::AWAKENED, Usage::HEAVY] {
+            for usage in [Usage::LONG_POLLS, Usage::AWAKENED, Usage::HEAVY] {
                 both.set_usage(usage);
                 assert_eq!((both.usage(), both.origin().to_bits()), (usage, bits));
             }

@@ -3,7 +3,9 @@
 use std::io::{ErrorKind, IoSlice, IoSliceMut};
 use std::net::SocketAddr;
 
+#[cfg_attr(not(unix), allow(unused_imports))]
 use filch::io::{self, AsyncReadExt, AsyncWriteExt, Interest};
+#[cfg_attr(not(unix), allow(unused_imports))]
 use filch::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
 use filch::time::{Duration, sleep, timeout};
 

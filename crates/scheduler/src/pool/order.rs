@@ -386,7 +386,7 @@ impl Order {
             _ if budget::ran_out_of_time() && self.quantum.is_some_and(has_quantum) => {
                 cx.requeue(task, Queue::Interrupted)
             }
-            usage if usage == Usage::LONG_POLL || budget::ran_out_of_time() => {
+            usage if usage >= Usage::LONG_POLL || budget::ran_out_of_time() => {
                 cx.requeue_long(task)
             }
             Usage::HEAVY => cx.requeue(task, Queue::Heavy),

@@ -84,9 +84,9 @@ impl WorkerContext {
     /// Queues a task that was spawned or woken on this thread.
     #[inline(always)]
     pub(super) fn push(&self, task: Runnable) {
-        let is_long = task.usage() == Usage::LONG_POLL;
+        let is_long = self.has_long_polls(&task);
         // Whoever a request needs is light again, such as an actor, whatever it has done for others.
-        if self.serves_event.get() && !is_long {
+        if self.serves_event.get() && task.usage() < Usage::LONG_POLL {
             task.set_usage(Usage::NONE);
         }
         match self.own_queues_for(&task) {
@@ -95,6 +95,14 @@ impl WorkerContext {
             }
             _ => self.push_by_route(task),
         }
+    }
+
+    /// A task that a request needs is forgiven one long poll. It may be a consumer that was preempted, and that
+    /// would lose messages if it had to wait with the heavy tasks.
+    #[inline(always)]
+    fn has_long_polls(&self, task: &Runnable) -> bool {
+        let usage = task.usage();
+        usage >= Usage::LONG_POLL && (usage == Usage::LONG_POLLS || !self.serves_event.get())
     }
 
     #[inline(always)]
@@ -120,7 +128,7 @@ impl WorkerContext {
         if let Route::Sockets | Route::Timers = route {
             task.set_usage(Usage::AWAKENED);
         }
-        let is_long = task.usage() == Usage::LONG_POLL;
+        let is_long = self.has_long_polls(&task);
         let Some(own) = self
             .own_queues_for(&task)
             .filter(|_| route != Route::Injectors)

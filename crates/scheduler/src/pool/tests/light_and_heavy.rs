@@ -121,6 +121,10 @@ fn an_idle_consumer_runs_after_each_request_that_sends_to_it() {
                     loop {
                         theirs.wait().await;
                         received.add(sent.get() - received.get());
+                        // Now and then the OS preempts it.
+                        if received.get().is_multiple_of(50) {
+                            work(3000);
+                        }
                     }
                 });
             });
