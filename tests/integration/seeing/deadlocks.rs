@@ -141,14 +141,15 @@ fn a_timer_counts_though_the_last_poll_passed_over_it() {
 }
 
 #[test]
-fn a_cycle_through_a_futures_unordered_is_found() {
+fn a_cycle_through_a_futures_unordered_is_only_possible_since_the_holder_may_be_another_future() {
     let [a, b] = mutexes();
     let (dump, ring) = dump_of(|| {
         let one = spawn(nest(b.lock(), a.lock()));
         let futures = FuturesUnordered::from_iter([nest(a.lock(), b.lock())]);
         [one.id(), spawn(futures.count()).id()]
     });
-    assert_eq!(dump.deadlocks(), [ring], "{dump}");
+    assert!(dump.deadlocks().is_empty(), "{dump}");
+    assert_eq!(dump.possible_deadlocks(), [ring], "{dump}");
 }
 
 #[test]

@@ -27,6 +27,9 @@ use parking_lot::Mutex;
 
 const FIRST_BLOCK: usize = 16;
 
+/// A block of this length does not grow for permits.
+const LAST_BLOCK_FOR_PERMITS: usize = 1 << 16;
+
 /// How a lock is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mode {
@@ -240,6 +243,13 @@ impl Slot {
         }
     }
 
+    /// The same, unless the thread's block is long and the slots at hand are taken.
+    #[inline(always)]
+    fn try_occupy_for(holder: Holder) -> Option<&'static Self> {
+        let has_room = LAST.get().is_none_or(Slot::is_free) || can_spare_a_slot();
+        has_room.then(|| Self::occupy_for(holder))
+    }
+
     #[inline(always)]
     fn vacate(&self) {
         // Ordering: pairs with `is_free`. The release of the lock publishes it to dumps, so the next holder
@@ -318,6 +328,22 @@ fn occupy_next(holder: Holder) -> &'static Slot {
         let mut borrowed = Cursor::START;
         borrowed.advance().fill(holder)
     })
+}
+
+/// Whether the next slot can be had without a block longer than [`LAST_BLOCK_FOR_PERMITS`].
+#[inline(never)]
+fn can_spare_a_slot() -> bool {
+    let look = |cursor: &RefCell<Cursor>| {
+        let cursor = &mut *cursor.borrow_mut();
+        if cursor.block.len() < LAST_BLOCK_FOR_PERMITS {
+            return true;
+        }
+        cursor.next %= cursor.block.len();
+        let is_free = cursor.block[cursor.next].is_free();
+        cursor.next += usize::from(!is_free);
+        is_free
+    };
+    CURSOR.try_with(look).unwrap_or(false)
 }
 
 impl Cursor {

@@ -1,15 +1,19 @@
 //! Holds that are no guards of a lock: a semaphore's permits, and what has been granted to a waiting future.
 
-use std::ptr;
+use std::num::NonZeroUsize;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Holder, Mode, Slot};
 use crate::waits::Place;
 use crate::{Site, current, id};
 
-/// A number of permits, which shows them as held until it is dropped. The number is in the slot, so this is one word.
+/// A number of permits, which shows them as held until it is dropped.
+///
+/// It is one word: the exposed address of a slot that has the number, or else twice the number plus one. Programs
+/// forget permits on purpose, which would leak a slot each, so a thread that has used up many takes no more.
 #[derive(Debug)]
-pub struct HeldPermits(&'static Slot);
+pub struct HeldPermits(NonZeroUsize);
 
 impl HeldPermits {
     /// The current task has just taken `count` permits of the semaphore at this address.
@@ -26,7 +30,8 @@ impl HeldPermits {
             granted_to: None,
             next_task: is_owned.then(id::upcoming).flatten(),
         };
-        let mut held = Self(Slot::occupy_for(holder));
+        let slot = Slot::try_occupy_for(holder).map(|slot| NonNull::from(slot).expose_provenance());
+        let mut held = Self(slot.unwrap_or(NonZeroUsize::MIN));
         held.set(count);
         held
     }
@@ -34,34 +39,43 @@ impl HeldPermits {
     /// How many they are.
     #[inline(always)]
     pub fn get(&self) -> usize {
-        self.0.value.load(Relaxed)
+        (self.slot()).map_or(self.0.get() / 2, |slot| slot.value.load(Relaxed))
     }
 
-    /// Changes that.
+    /// Changes that, to at most half of `usize::MAX`.
     #[inline(always)]
     pub fn set(&mut self, count: usize) {
-        self.0.value.store(count, Relaxed);
+        match self.slot() {
+            Some(slot) => slot.value.store(count, Relaxed),
+            None => self.0 = NonZeroUsize::MIN | count << 1,
+        }
+    }
+
+    #[inline(always)]
+    fn slot(&self) -> Option<&'static Slot> {
+        // SAFETY: an even word is the address of a `&'static Slot`, which `begin` exposed.
+        (self.0.get() & 1 == 0).then(|| unsafe { &*ptr::with_exposed_provenance(self.0.get()) })
     }
 }
 
 impl Drop for HeldPermits {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.vacate();
+        self.slot().map(Slot::vacate);
     }
 }
 
 /// Whose a future in a lock's queue is, and once the lock has been handed to it, the slot that says so.
 ///
-/// A task may never poll that future again, and then holds the lock without a guard. The word is zero, the number
-/// of an id, or with the top bit set the exposed address of the slot.
+/// A task may never poll that future again, and then holds the lock without a guard. The word is zero, the rotated
+/// number of an id, or with the lowest bit set the exposed address of the slot.
 #[derive(Clone, Copy, Debug)]
 pub struct Waiter(u64);
 
-/// No address has it. An id of a simulation does, and that is kept as [`SIMULATED`].
-const GRANTED: u64 = 1 << 63;
-/// No id has it otherwise.
-const SIMULATED: u64 = 1 << 61;
+/// No slot's address has it, since a slot is aligned.
+const GRANTED: u64 = 1;
+/// This brings a bit that no id has into the place of [`GRANTED`].
+const ID_ROTATION: u32 = 3;
 
 impl Waiter {
     /// Of a future that is in no queue.
@@ -70,25 +84,19 @@ impl Waiter {
     /// The current task or `block_on`.
     #[inline]
     pub fn current() -> Self {
-        let number = current::holder().map_or(0, id::number);
-        Self(if number & GRANTED == 0 {
-            number
-        } else {
-            number ^ GRANTED ^ SIMULATED
-        })
+        Self(
+            current::holder()
+                .map_or(0, id::number)
+                .rotate_left(ID_ROTATION),
+        )
     }
 
     /// Shows it as a holder of the lock at this address, until [`end_grant`](Self::end_grant).
     #[inline]
     pub fn grant(&mut self, lock: usize, place: Place, site: Site, is_shared: bool) {
-        let number = if self.0 & SIMULATED == 0 {
-            self.0
-        } else {
-            self.0 ^ GRANTED ^ SIMULATED
-        };
         let slot = Slot::occupy_for(Holder {
             lock,
-            task: id::from_number(number),
+            task: id::from_number(self.0.rotate_right(ID_ROTATION)),
             site,
             mode: Mode {
                 is_shared,

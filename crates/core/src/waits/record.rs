@@ -39,9 +39,6 @@ struct List {
     lasting: Vec<Note>,
     /// When the last timer fires of those that there was no room for.
     timers_end: Option<Millis>,
-    /// Whether it has ever had a nested wait that may go on with no note: one that a later poll can pass
-    /// over, or one that there was no room for.
-    may_hide_waits: bool,
 }
 
 /// Access to the two parts.
@@ -235,17 +232,15 @@ impl Waits<'_> {
         wakers: usize,
         read: impl FnOnce(Suspension<'_>) -> R,
     ) -> R {
-        let (has_lost_timer, may_hide_waits) = (self.1.list()).map_or((false, false), |list| {
-            (list.timers_left(now) > 0, list.may_hide_waits)
-        });
+        let has_lost_timer = (self.1.list()).is_some_and(|list| list.timers_left(now) > 0);
         self.read(|notes| {
-            // Each wait has a clone of the waker, but those of an executor inside the task share that one's.
-            let nested = notes.iter().filter(|note| note.is_nested).count();
-            let listed_wakers = notes.len() - nested + nested.min(1);
+            // Each wait has a clone of the waker. But the futures of an executor inside the task share that one's,
+            // so any of them may wait for something that leaves no note.
+            let is_any_nested = notes.iter().any(|note| note.is_nested);
             read(Suspension {
                 notes,
                 has_timer: has_lost_timer || notes.iter().any(|note| note.kind == Kind::Timer),
-                has_unlisted_wait: wakers > listed_wakers || (nested > 0 && may_hide_waits),
+                has_unlisted_wait: is_any_nested || wakers > notes.len(),
             })
         })
     }
@@ -263,7 +258,6 @@ impl List {
         {
             note.since = earlier.since;
         }
-        self.may_hide_waits |= note.is_nested && (!note.lasts() || self.lasting.len() == MOST);
         if note.lasts() && found.is_none_or(|place| place >= self.len) {
             let has_room = self.lasting.len() < MOST;
             self.lasting.extend(has_room.then_some(note));

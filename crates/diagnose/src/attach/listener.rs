@@ -180,7 +180,8 @@ impl Write for Impatient<'_> {
         // A time-out of zero is refused, which ends the answer.
         self.stream.set_write_timeout(Some(self.left))?;
         let start = Instant::now();
-        let written = self.stream.write(bytes);
+        // The kernel starts the time-out afresh for each buffer that one call fills.
+        let written = self.stream.write(&bytes[..bytes.len().min(16 << 10)]);
         self.left = self.left.saturating_sub(start.elapsed());
         written
     }

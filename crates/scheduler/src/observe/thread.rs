@@ -3,14 +3,19 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use crate::PerProcess;
+
 /// A number that no other live thread of the process has. On Linux it is the system's id of the thread.
 #[inline]
 pub fn this_thread() -> u32 {
-    thread_local!(static ID: Cell<u32> = const { Cell::new(0) });
-    if ID.get() == 0 {
-        ID.set(os::new_id());
+    /// Its address changes at a fork, as the id of the thread that forks does.
+    static PROCESS: PerProcess<u8> = PerProcess::new();
+    thread_local!(static ID: Cell<(usize, u32)> = const { Cell::new((0, 0)) });
+    let process = std::ptr::from_ref(PROCESS.get()).addr();
+    if ID.get().0 != process {
+        ID.set((process, os::new_id()));
     }
-    ID.get()
+    ID.get().1
 }
 
 /// The CPU time that the thread with this id has used, where the system says.

@@ -186,6 +186,13 @@ impl WorkerContext {
             return self.inject(task, if is_light { Inlet::Ready } else { Inlet::Heavy });
         };
         if self.has_followers.get() {
+            // A request's first follower gets its poll even while the slot is not in use.
+            if self.serves_event()
+                && own.shared.slot.is_empty()
+                && let Some(first) = own[Queue::Followers].pop()
+            {
+                self.put_in_slot(own, first);
+            }
             self.dismiss_followers(
                 own,
                 Place::Own(if is_light { Queue::Ready } else { Queue::Heavy }),

@@ -165,3 +165,20 @@ fn a_message_that_a_permit_sends_after_the_receiver_has_gone_is_dropped() {
     owned.send(message.clone());
     assert_eq!(std::sync::Arc::strong_count(&message), 1);
 }
+
+#[test]
+fn permits_that_are_forgotten_take_a_bounded_amount_of_memory() {
+    let semaphore = Semaphore::new(Semaphore::MAX_PERMITS);
+    let forget = || (0..200_000).for_each(|_| std::mem::forget(semaphore.try_acquire().unwrap()));
+    forget();
+    assert_eq!(measure(forget).bytes_total, 0);
+
+    let (before, mut permits) = (
+        semaphore.available_permits(),
+        semaphore.try_acquire_many(7).unwrap(),
+    );
+    let part = permits.split(3).unwrap();
+    assert_eq!((permits.num_permits(), part.num_permits()), (4, 3));
+    drop((permits, part));
+    assert_eq!(semaphore.available_permits(), before);
+}

@@ -143,7 +143,11 @@ fn an_idle_consumer_runs_after_each_request_that_sends_to_it() {
             events.fire();
             rig.on(&mut worker, Worker::poll_driver);
             rig.run(&mut worker, || {
-                assert!(sent.get() - received.get() <= 1, "{micros} µs");
+                assert!(
+                    sent.get() - received.get() <= 1,
+                    "{micros} µs, {yields}, at {}",
+                    received.get()
+                );
                 received.get() == 200
             });
         }
