@@ -22,8 +22,8 @@ pub use io::{
     Direction, Interest, Ready, ReadyEvent, ReadyFuture, is_shut_down_error, or_failure,
     shut_down_error,
 };
+#[cfg(feature = "io")]
+pub use io::{IoCounts, Registration, Source};
 #[cfg(all(windows, feature = "io"))]
 pub use io::{MioPipe, NamedPipe};
-#[cfg(feature = "io")]
-pub use io::{Registration, Source};
 pub use time::{Deadline, NEVER, Nanos, NotArmed, Timer, TimerShard, TimerState, nanos};

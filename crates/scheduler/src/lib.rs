@@ -21,6 +21,7 @@ mod pool;
 mod block_on;
 mod blocking;
 pub mod context;
+pub mod instruments;
 mod latch;
 mod observe;
 
@@ -47,7 +48,7 @@ pub use blocking::BlockingCounts;
 pub use blocking::blocking_job;
 pub use clock::coarse_now;
 pub use config::{
-    Config, Flavor, Hook, ParkHooks, Rounds, StallHook, ThreadSettings, ThreadStacks,
+    Config, Flavor, Hook, ParkHooks, Rounds, Seeder, StallHook, ThreadSettings, ThreadStacks,
 };
 pub use default_runtime::default_runtime;
 pub use exit::{after_shutdown, at_exit};
@@ -55,6 +56,6 @@ pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
 #[cfg(feature = "sim")]
 pub use local::{Director, Ready, Step};
-pub use local::{LocalSet, spawn_local};
+pub use local::{Host, HostedLoop, LocalSet, spawn_local};
 pub use observe::{Census, OnThread, Seen, Stall, WorkerCounts, cpu_time, this_thread, timeline};
 pub use per_process::PerProcess;

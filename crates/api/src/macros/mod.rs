@@ -10,7 +10,7 @@ pub(crate) mod entry;
 mod join;
 mod pin;
 #[cfg(feature = "macros")]
-mod random;
+pub(crate) mod random;
 #[cfg(all(feature = "macros", feature = "rt"))]
 #[cfg_attr(not(feature = "sim"), path = "no_seeds.rs")]
 mod seeds;

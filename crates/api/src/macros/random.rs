@@ -21,3 +21,9 @@ pub(super) fn below(limit: usize) -> usize {
     GENERATOR.set(generator);
     random as usize
 }
+
+/// Has this thread's choices follow from the two numbers.
+#[cfg(feature = "rt")]
+pub(crate) fn reseed(seed: u64, stream: u64) {
+    GENERATOR.set(Rand32::new_inc(seed, stream));
+}

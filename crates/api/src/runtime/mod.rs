@@ -20,6 +20,9 @@
 
 pub(crate) mod block_on;
 mod builder;
+#[cfg(feature = "taskdump")]
+pub mod dump;
+pub mod event_loop;
 mod handle;
 mod id;
 mod local;
@@ -34,13 +37,17 @@ pub(crate) mod context;
 #[cfg(any(feature = "time", feature = "fs", feature = "net", feature = "process"))]
 pub(crate) mod driver;
 
-pub use builder::Builder;
+pub use builder::{Builder, RngSeed, UnhandledPanic};
 pub use filch_diagnose::stall::Stall;
 pub use filch_diagnose::{Dump, TaskInfo, TaskKind, TaskState, Wait, WaitKind};
+pub use filch_scheduler::instruments::TaskMeta;
 pub use handle::{EnterGuard, Handle, RuntimeFlavor, TryCurrentError};
 pub use id::Id;
 pub use local::{LocalOptions, LocalRuntime};
-pub use metrics::RuntimeMetrics;
+pub use metrics::{
+    HistogramConfiguration, HistogramScale, InvalidHistogramConfiguration, LogHistogram,
+    LogHistogramBuilder, RuntimeMetrics,
+};
 pub use pool::Runtime;
 pub use scope::{Scope, ScopedJoinHandle};
 

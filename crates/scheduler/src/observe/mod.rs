@@ -25,7 +25,7 @@ pub use self::census::{Census, OnThread, Seen};
 use self::monitor::Monitor;
 pub use self::monitor::Stall;
 pub use self::stats::WorkerCounts;
-pub(crate) use self::stats::WorkerStats;
+pub(crate) use self::stats::{Counter, WorkerStats};
 pub use self::thread::{cpu_time, this_thread};
 use self::timeline::{Recording, Timeline};
 use crate::{Config, clock};
@@ -161,6 +161,10 @@ impl Observers {
     #[inline]
     pub(crate) fn count_outside_spawn(&self) {
         self.spawned_outside.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn outside_spawns(&self) -> u64 {
+        self.spawned_outside.load(Relaxed)
     }
 
     pub(crate) fn count_outside_cancellation(&self) {
