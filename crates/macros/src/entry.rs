@@ -98,7 +98,8 @@ impl Function {
             }
         }
         let name = options.name.iter();
-        let settings = quote!(#(.name(#name))*);
+        let on_panic = options.unhandled_panic.iter();
+        let settings = quote!(#(.name(#name))* #(.unhandled_panic(#filch::runtime::UnhandledPanic::#on_panic))*);
         let builder = quote!(#filch::runtime::Builder::new().enable_all() #settings);
         // Only `filch` knows whether it has the simulator, so its macro decides.
         let pause_if = |is_paused, builder| match is_paused {

@@ -14,6 +14,8 @@ pub(crate) struct Options {
     /// The path of the crate that the expansion calls.
     pub(crate) filch: Path,
     pub(crate) name: Option<LitStr>,
+    /// A variant of `UnhandledPanic`.
+    pub(crate) unhandled_panic: Option<Ident>,
     pub(crate) runner: Runner,
 }
 
@@ -57,6 +59,7 @@ impl Options {
             filch: value(given.filch)
                 .unwrap_or_else(|| Ident::new(facade.crate_name(), Span::call_site()).into()),
             name: value(given.name),
+            unhandled_panic: value(given.unhandled_panic),
             runner,
         })
     }
@@ -71,6 +74,7 @@ struct Given {
     seeds: Setting<u64>,
     filch: Setting<Path>,
     name: Setting<LitStr>,
+    unhandled_panic: Setting<Ident>,
 }
 
 /// An option's value and where its name stands, if it was given.
@@ -92,10 +96,11 @@ impl Given {
             "start_paused" => set(&mut self.start_paused, option, switch),
             "seeds" => set(&mut self.seeds, option, count),
             "name" => set(&mut self.name, option, text),
+            "unhandled_panic" => set(&mut self.unhandled_panic, option, panic_behavior),
             "crate" => set(&mut self.filch, option, path),
             _ => Err(option.error(format!(
                 "unknown option `{name}`; the options are `flavor`, `worker_threads`, \
-                 `name`, `start_paused`, `crate` and, on a test, `seeds`"
+                 `name`, `start_paused`, `unhandled_panic`, `crate` and, on a test, `seeds`"
             ))),
         }
     }
@@ -131,6 +136,9 @@ impl Given {
         };
         let message = "a simulation's runtime has no name; remove `name` or `seeds`";
         refuse(&self.name, message)?;
+        let message =
+            "a simulation has its own rule for panics; remove `unhandled_panic` or `seeds`";
+        refuse(&self.unhandled_panic, message)?;
         let message = "a simulation's clock is always paused; remove `start_paused` or `seeds`";
         refuse(&self.start_paused.filter(|given| !is_on(given)), message)?;
         Ok(Runner::Simulation { seeds })
@@ -167,6 +175,16 @@ fn flavor(literal: Option<Lit>) -> Converted<Flavor> {
         Some("local") => Ok(Flavor::Local),
         _ => Err(r#""multi_thread", "current_thread" or "local""#),
     }
+}
+
+fn panic_behavior(literal: Option<Lit>) -> Converted<Ident> {
+    let text = string(literal).map(|text| text.value());
+    let variant = match text.as_deref().map(str::trim) {
+        Some("ignore") => "Ignore",
+        Some("shutdown_runtime") => "ShutdownRuntime",
+        _ => return Err(r#""ignore" or "shutdown_runtime""#),
+    };
+    Ok(Ident::new(variant, Span::call_site()))
 }
 
 fn count<T: FromStr<Err: Display> + From<u8> + PartialOrd>(literal: Option<Lit>) -> Converted<T> {
