@@ -41,9 +41,12 @@ pub struct Child {
 }
 
 impl Child {
-    pub(super) fn spawn(command: &mut process::Command, kill_on_drop: bool) -> io::Result<Child> {
+    pub(super) fn spawn(
+        start: impl FnOnce() -> io::Result<process::Child>,
+        kill_on_drop: bool,
+    ) -> io::Result<Child> {
         sys::prepare_to_spawn()?;
-        let mut std = command.spawn()?;
+        let mut std = start()?;
         let (stdin, stdout, stderr) = (std.stdin.take(), std.stdout.take(), std.stderr.take());
         let mut child = Child {
             process: Process {

@@ -135,8 +135,17 @@ impl Command {
     /// # Errors
     /// If the OS cannot start it, or in a simulation.
     pub fn spawn(&mut self) -> io::Result<Child> {
+        self.spawn_with(StdCommand::spawn)
+    }
+
+    /// Starts the program by calling `start` with the standard library's command, as for a way of spawning that
+    /// only another crate has. It fails as [`spawn`](Self::spawn) does, and with the error of `start`.
+    pub fn spawn_with(
+        &mut self,
+        start: impl FnOnce(&mut StdCommand) -> io::Result<std::process::Child>,
+    ) -> io::Result<Child> {
         refuse_in_simulation("a child process")?;
-        Child::spawn(&mut self.std, self.kill_on_drop)
+        Child::spawn(|| start(&mut self.std), self.kill_on_drop)
     }
 
     /// Starts the program at once, and returns a future of its exit status. Any pipes are closed.
