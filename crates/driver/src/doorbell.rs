@@ -11,8 +11,9 @@
 //!
 //! If the arming fence comes first the turn sees the timer, and otherwise the timer sees the turn.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
 
 use crate::io::Sources;
 use crate::time::Nanos;
@@ -28,6 +29,8 @@ pub(crate) struct Doorbell {
     wake_at: AtomicU64,
     /// What a turn waits for.
     sources: Arc<Sources>,
+    /// That of another event loop, which waits in the driver's place.
+    host: OnceLock<Waker>,
 }
 
 impl Doorbell {
@@ -36,7 +39,13 @@ impl Doorbell {
             state: AtomicU8::new(0),
             wake_at: AtomicU64::new(0),
             sources,
+            host: OnceLock::new(),
         }
+    }
+
+    /// Has each ring that ends a wait wake `host` too.
+    pub(crate) fn also_wake(&self, host: Waker) {
+        _ = self.host.set(host);
     }
 
     /// Ends the blocked turn, or else the next one that would block.
@@ -45,6 +54,7 @@ impl Doorbell {
         // what the caller did before it.
         if self.state.fetch_or(RUNG, AcqRel) == BLOCKED {
             self.sources.interrupt();
+            self.host.get().inspect(|host| host.wake_by_ref());
         }
     }
 
