@@ -43,7 +43,10 @@ pub mod mpsc {
     pub fn channel<T>(buffer: usize) -> (Sender<T>, Receiver<T>) {
         use filch_sync::internal::{SleepRoom, channel_with_timer, smallbox};
 
-        const _: () = assert!(size_of::<crate::time::Sleep>() <= size_of::<SleepRoom>());
+        // With its spans for tokio-console a sleep is larger, and is boxed.
+        const IS_TRACED: bool = cfg!(all(tokio_unstable, feature = "tracing"));
+        const _: () =
+            assert!(IS_TRACED || size_of::<crate::time::Sleep>() <= size_of::<SleepRoom>());
         // `send_timeout` needs a timer, and that crate has none.
         channel_with_timer(buffer, |duration| smallbox!(crate::time::sleep(duration)))
     }
