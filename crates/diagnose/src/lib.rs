@@ -22,3 +22,7 @@ mod text;
 pub use dump::dump_with_stacks;
 pub use dump::{Dump, TaskInfo, TaskKind, TaskState, Wait, WaitKind, dump, title};
 pub use settings::start_runtime;
+#[cfg(feature = "taskdump")]
+pub use stack::Stack;
+#[cfg(feature = "taskdump")]
+pub use stack::awaited::{Backtrace, BacktraceFrame, BacktraceSymbol, awaitable_dump};

@@ -8,6 +8,7 @@ mod task;
 mod text;
 mod wait;
 
+#[cfg(not(feature = "taskdump"))]
 use std::future::Ready;
 use std::time::Duration;
 
@@ -48,6 +49,8 @@ const PATIENCE_WITH_CYCLES: Duration = Duration::from_secs(1);
 /// ```
 #[derive(Clone, Debug)]
 pub struct Dump {
+    #[cfg(feature = "taskdump")]
+    pub(crate) origin: crate::stack::awaited::Origin,
     tasks: Vec<TaskInfo>,
     unstarted: usize,
     /// The certain ones first.
@@ -126,6 +129,8 @@ impl Dump {
             cycles.map(|cycle| cycle.members().collect()).collect()
         };
         let dump = Dump {
+            #[cfg(feature = "taskdump")]
+            origin: Default::default(),
             deadlocks: members(true),
             possible_deadlocks: members(false),
             cycles,
@@ -182,6 +187,7 @@ impl Dump {
     }
 }
 
+#[cfg(not(feature = "taskdump"))]
 impl IntoFuture for Dump {
     type Output = Self;
     type IntoFuture = Ready<Self>;

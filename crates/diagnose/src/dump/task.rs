@@ -26,7 +26,7 @@ pub struct TaskInfo {
     pub(super) has_unlisted_wait: bool,
     /// Where it took a lock or permits that others wait for.
     pub(super) holds_wanted: Option<Site>,
-    pub(super) stack: Option<Arc<Stack>>,
+    pub(crate) stack: Option<Arc<Stack>>,
 }
 
 /// Most tasks have one, which then takes no allocation.

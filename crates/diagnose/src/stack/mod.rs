@@ -1,6 +1,8 @@
 //! Stacks: of suspended tasks, and of threads that are stuck. Taking one only notes addresses. They are
 //! turned into text when somebody asks, which is far slower.
 
+#[cfg(feature = "taskdump")]
+pub(crate) mod awaited;
 mod frame;
 #[cfg_attr(
     not(all(
@@ -40,7 +42,11 @@ const LONGEST_RUN: usize = 4;
 
 /// Where a task is: one chain of functions for each thing that it waits for.
 #[derive(Debug)]
-pub(crate) struct Stack {
+#[cfg_attr(
+    not(feature = "taskdump"),
+    expect(unreachable_pub, reason = "only that feature exports it")
+)]
+pub struct Stack {
     traces: Vec<Trace>,
     /// Whether it was running, so that the call of std's that it was in matters.
     is_running: bool,
@@ -54,7 +60,7 @@ struct Texts {
 }
 
 impl Stack {
-    fn new(traces: Vec<Trace>, is_running: bool) -> Self {
+    const fn new(traces: Vec<Trace>, is_running: bool) -> Self {
         Self {
             traces,
             is_running,
