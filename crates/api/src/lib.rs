@@ -37,6 +37,8 @@
 //! | `stacks` | stacks in dumps and stall reports |
 //! | `full`, the default | all of the above |
 //! | `futures-io` | futures-io's traits on streams and files. It can make an import of `AsyncReadExt` and the like unused: see `net` |
+//! | `taskdump` | `stacks`; awaiting a dump takes them, and `runtime::dump` has Tokio's names for its parts |
+//! | `tracing` | with `--cfg tokio_unstable`, the spans and events that tokio-console reads |
 //! | `sim`, `test-util` | `sim`, and a clock that can be paused |
 //! | `sim-libc` | `sim`, in which on Linux std's clocks, the OS's randomness and name lookup follow the seed too |
 //!
@@ -87,6 +89,28 @@ mod sys;
 pub use __private::entry::{main, test};
 #[cfg(feature = "rt")]
 pub use {runtime::block_on::block_on, task::spawn};
+
+/// Gives the drop-in a `task` module whose `Builder` has Tokio's form. Its own features cannot tell whether this
+/// build has tasks, since a program may switch ours on directly.
+#[cfg(all(tokio_unstable, feature = "rt"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __drop_in_task_builder {
+    () => {
+        /// Spawning tasks and waiting for them.
+        pub mod task {
+            pub use $crate::task::tokio_form::Builder;
+            pub use $crate::task::*;
+        }
+    };
+}
+
+#[cfg(not(all(tokio_unstable, feature = "rt")))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __drop_in_task_builder {
+    () => {};
+}
 
 /// Runs the README's example as a doc test.
 #[cfg(all(doctest, feature = "full"))]

@@ -5,6 +5,7 @@
 //! that are polled by hand never depend on a clock. The first of a poll never is, so each poll gets on.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::task::{Poll, Waker};
 
 use crate::current;
@@ -39,13 +40,15 @@ crate::thread_local! {
     static BUDGET: Cell<i64> = Cell::new(UNLIMITED);
     /// With this many units left, it is time to ask `SLICE_IS_OVER`. Zero if the poll has no time limit.
     static LOOK_AT: Cell<i64> = Cell::new(0);
-    /// The refusals that it takes to get the next refill.
-    static PATIENCE: Cell<i64> = Cell::new(*REFUSALS_BEFORE_REFILL.start());
+    /// The refusals that it takes to get the next refill. Zero until the poll's first refusal.
+    static PATIENCE: Cell<i64> = Cell::new(0);
     static WAKE_AFTER_YIELD: Cell<fn(&Waker)> = Cell::new(Waker::wake_by_ref);
     static SLICE_IS_OVER: Cell<fn() -> bool> = Cell::new(|| false);
     /// Whether this thread is running a simulation.
     static REFUSALS_ARE_SWITCHES: Cell<bool> = Cell::new(false);
 }
+
+static COUNT_FORCED_YIELD: OnceLock<fn()> = OnceLock::new();
 
 /// What a poll may use.
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +78,11 @@ impl Allowance {
 /// Says how this thread tells that a timed poll has had its slice.
 pub fn time_slices_by(is_over: fn() -> bool) {
     SLICE_IS_OVER.with(|hook| hook.set(is_over));
+}
+
+/// Has `count` called at the first refusal in each poll. A process has one such function: the first.
+pub fn count_forced_yields_by(count: fn()) {
+    COUNT_FORCED_YIELD.get_or_init(|| count);
 }
 
 /// Takes one unit, or wakes `waker` and tells the caller to yield.
@@ -130,6 +138,10 @@ pub fn spend() {
 /// Wakes `waker`, for a caller that yields because the budget [allows] no more.
 #[cold]
 pub fn refuse(waker: &Waker) {
+    if PATIENCE.with(Cell::get) == 0 {
+        PATIENCE.with(|first| first.set(*REFUSALS_BEFORE_REFILL.start()));
+        COUNT_FORCED_YIELD.get().inspect(|count| count());
+    }
     if !current::is_own_waker(waker) {
         let (refusals, patience) = (-BUDGET.with(Cell::get), PATIENCE.with(Cell::get));
         if refusals < patience {
@@ -192,7 +204,7 @@ pub fn suspend() -> impl Drop {
 pub fn refill(Allowance { units, look_at }: Allowance) {
     set(units.into());
     LOOK_AT.with(|cell| cell.set(look_at.into()));
-    PATIENCE.with(|cell| cell.set(*REFUSALS_BEFORE_REFILL.start()));
+    PATIENCE.with(|cell| cell.set(0));
 }
 
 /// Whether a refusal stands for a switch of tasks just before the operation, as in a simulation. The

@@ -2,7 +2,7 @@
 //!
 //! # Who may touch what
 //!
-//! 1. Any reference keeps the allocation alive, and may read `vtable` and `meta`, which never change.
+//! 1. Any reference keeps the allocation alive, and may read `vtable`, `meta` and `span`, which never change.
 //! 2. Until the task is complete, `stage` belongs to the holder of the `Runnable` or the `Finished`.
 //!    It holds the future until the `Runnable` becomes a `Finished`, and the outcome from then on.
 //! 3. Once it is complete with a handle, `stage` belongs to that handle, and is empty if the handle is the
@@ -29,6 +29,7 @@ use crate::last_holder::LastHolder;
 use crate::memory::Supply;
 use crate::state::{AfterRelease, AfterWake, AfterWakeAndRelease, State};
 use crate::sync::UnsafeCell;
+use crate::task_trace::{Kind, SpanId, Spawned, TaskSpan};
 use crate::usage::UsageAndOrigin;
 use crate::waits::{Count, Record, Waits};
 use crate::{JoinHandle, Meta, OwnedTasks, Runnable, TaskRef, unwind};
@@ -50,11 +51,13 @@ pub(crate) struct Header {
     pub(crate) key: UnsafeCell<u32>,
     pub(crate) last_holder: LastHolder,
     pub(crate) usage_and_origin: UsageAndOrigin,
+    /// It has a size only in a build for tokio-console.
+    pub(crate) span: SpanId,
 }
 
 // Every task pays for each word of the header.
 #[cfg(all(target_pointer_width = "64", not(filch_loom)))]
-const _: () = assert!(size_of::<Header>() == 80);
+const _: () = assert!(size_of::<Header>() == 80 + size_of::<SpanId>());
 
 union Stage<F: Future> {
     future: ManuallyDrop<F>,
@@ -77,8 +80,23 @@ where
     F: Future + Send + 'static,
     F::Output: Send + 'static,
 {
+    new_task_from(future, meta, Spawned::inline::<F>(Kind::Task))
+}
+
+/// The same for a future that stands for what the user has `spawned`.
+#[inline(always)]
+pub fn new_task_from<F>(
+    future: F,
+    meta: Meta,
+    spawned: Spawned,
+) -> (Runnable, JoinHandle<F::Output>)
+where
+    F: Future + Send + 'static,
+    F::Output: Send + 'static,
+{
+    let span = TaskSpan::new(&meta, spawned);
     // SAFETY: the future and its output may go to any thread.
-    unsafe { new_local_task(future, meta) }
+    unsafe { allocate(span.id(), span.around(future), meta) }
 }
 
 /// Makes a task whose future and output need not be `Send`.
@@ -89,6 +107,20 @@ where
 /// be run, failed or dropped on the calling thread only.
 #[inline]
 pub unsafe fn new_local_task<F: Future + 'static>(
+    future: F,
+    meta: Meta,
+) -> (Runnable, JoinHandle<F::Output>) {
+    let span = TaskSpan::new(&meta, Spawned::inline::<F>(Kind::Local));
+    // SAFETY: promised by the caller.
+    unsafe { allocate(span.id(), span.around(future), meta) }
+}
+
+/// # Safety
+///
+/// As for [`new_local_task`].
+#[inline]
+unsafe fn allocate<F: Future + 'static>(
+    span: SpanId,
     future: F,
     meta: Meta,
 ) -> (Runnable, JoinHandle<F::Output>) {
@@ -106,6 +138,7 @@ pub unsafe fn new_local_task<F: Future + 'static>(
         key: UnsafeCell::new(0),
         last_holder: LastHolder::nobody(),
         usage_and_origin: UsageAndOrigin::new(origin),
+        span,
     };
     let task = TaskPtr(block.cast());
     // SAFETY: the block fits a `Cell<F>`, whose header comes first. The new state counts one

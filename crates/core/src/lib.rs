@@ -50,12 +50,13 @@ pub mod holds;
 mod probe;
 pub mod resource_trace;
 mod site;
+pub mod task_trace;
 pub mod waits;
 
 #[cfg(all(test, filch_loom))]
 mod loom_models;
 
-pub use cell::{TaskFailure, new_local_task, new_task};
+pub use cell::{TaskFailure, new_local_task, new_task, new_task_from};
 pub use frozen::Frozen;
 pub use id::Id;
 pub use join::JoinHandle;

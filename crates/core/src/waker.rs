@@ -62,7 +62,7 @@ pub(crate) fn wakes(waker: &Waker, task: TaskPtr) -> bool {
     std::ptr::eq(waker.vtable(), &VTABLE) && waker.data() == task.0.as_ptr().cast()
 }
 
-/// A clone of `waker` if it is a task's, which runs no user code.
+/// A clone of `waker` if it is a task's, which runs no user code but a subscriber to `task_trace`.
 #[inline(always)]
 pub fn clone_task_waker(waker: &Waker) -> Option<Waker> {
     // SAFETY: it has our vtable, and holds a reference.
@@ -84,10 +84,10 @@ pub(crate) fn wake_task(waker: Waker) -> Result<(), Waker> {
 #[inline]
 unsafe fn clone(data: *const ()) -> RawWaker {
     // SAFETY: the waker being cloned holds a reference.
-    let task = unsafe { task(data) };
+    let (task, header) = unsafe { (task(data), task(data).header()) };
+    header.span.record("waker.clone");
     if !current::defer_reference(task) {
-        // SAFETY: as above.
-        unsafe { task.header() }.state.acquire();
+        header.state.acquire();
     }
     RawWaker::new(data, &VTABLE)
 }
@@ -98,12 +98,13 @@ unsafe fn wake(data: *const ()) {
     // this thread may read its owner (rule 5).
     unsafe {
         let task = task(data);
+        task.header().span.record("waker.wake");
         let other = current::task().filter(|&current| current != task);
         match other.and_then(|current| current.owner()) {
             Some(home) => task.wake_and_release(home),
             None => {
-                wake_by_ref(data);
-                release(data);
+                wake_and_keep(task);
+                task.release();
             }
         }
     }
@@ -114,16 +115,30 @@ unsafe fn wake_by_ref(data: *const ()) {
     // SAFETY: the waker holds a reference throughout.
     unsafe {
         let task = task(data);
-        if !current::absorb_self_wake(task) {
-            task.after_wake(task.header().state.wake());
-        }
+        task.header().span.record("waker.wake_by_ref");
+        wake_and_keep(task);
+    }
+}
+
+/// # Safety
+///
+/// The caller must hold a reference throughout.
+#[inline(always)]
+unsafe fn wake_and_keep(task: TaskPtr) {
+    if !current::absorb_self_wake(task) {
+        // SAFETY: promised by the caller.
+        unsafe { task.after_wake(task.header().state.wake()) };
     }
 }
 
 #[inline(always)]
 unsafe fn release(data: *const ()) {
     // SAFETY: the waker owned a reference, and is gone.
-    unsafe { task(data).release() }
+    unsafe {
+        let task = task(data);
+        task.header().span.record("waker.drop");
+        task.release();
+    }
 }
 
 /// # Safety

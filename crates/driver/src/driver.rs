@@ -1,5 +1,7 @@
 //! The driver, and one turn of it.
 
+mod hosted;
+
 use std::fmt;
 #[cfg(feature = "io")]
 use std::io;
@@ -11,12 +13,15 @@ use parking_lot::Mutex;
 
 use crate::doorbell::Doorbell;
 #[cfg(feature = "io")]
-use crate::io::{Interest, Registration, Source};
+use crate::io::{Interest, IoCounts, Registration, Source};
 use crate::io::{Poller, Sources};
 use crate::time::{Clock, Deadline, NEVER, Nanos, TIMER_STEP, Timer, TimerShard, Timers, nanos};
 
 /// How far past its time-out a wait may last, since the OS counts whole milliseconds.
 const TIMEOUT_ROUNDING: Nanos = 1_000_000;
+
+/// How many timers are looked at to avoid waking for a cancelled one.
+const SCAN_LIMIT: usize = 16;
 
 /// The timers and sources of one runtime. Clones refer to the same driver.
 #[derive(Clone)]
@@ -159,6 +164,12 @@ impl Driver {
         self.0.doorbell.ring();
     }
 
+    /// The statistics of its sources.
+    #[cfg(feature = "io")]
+    pub fn io_counts(&self) -> IoCounts {
+        self.0.sources.counts()
+    }
+
     /// Whether any source is registered.
     #[inline]
     pub fn has_sources(&self) -> bool {
@@ -274,9 +285,6 @@ impl Driver {
 impl Parts {
     /// Waits in the OS, unless there is a reason not to. Returns whether it did.
     fn block(&self, poller: &mut Poller, timeout: Option<Duration>) -> bool {
-        /// How many timers are looked at to avoid waking for a cancelled one.
-        const SCAN_LIMIT: usize = 16;
-
         let now = self.clock.now();
         let limit = timeout.map_or(NEVER, |timeout| {
             (now.saturating_add(TIMEOUT_ROUNDING)).saturating_add(nanos(timeout))

@@ -35,6 +35,12 @@ pub struct Config {
     pub threads: ThreadSettings,
     /// For each runner.
     pub park_hooks: ParkHooks,
+    /// Hooks and histograms for tasks.
+    pub instruments: crate::instruments::Settings,
+    /// Whether a worker keeps the task that it will poll next where no other worker looks first.
+    pub uses_next_slot: bool,
+    /// Present if the choices of `select!` follow a seed.
+    pub seeder: Option<Seeder>,
     /// Who is told of long polls.
     pub stall_hooks: Vec<StallHook>,
     /// Present if those reports have stacks.
@@ -78,6 +84,10 @@ impl Rounds {
 
 /// A function of the user's.
 pub type Hook = Arc<dyn Fn() + Send + Sync>;
+
+/// Seeds the calling thread's random choices from a number: the index of a runner that starts, or for a
+/// `block_on` a number that says how many came before it.
+pub type Seeder = Arc<dyn Fn(u64) + Send + Sync>;
 
 /// How a thread for user code is started.
 #[derive(Clone)]
@@ -140,6 +150,9 @@ impl Config {
                 on_stop: None,
             },
             park_hooks: ParkHooks::default(),
+            instruments: Default::default(),
+            uses_next_slot: true,
+            seeder: None,
             stall_hooks: Vec::new(),
             stall_stacks: None,
             timeline: None,

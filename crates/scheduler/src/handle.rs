@@ -1,5 +1,8 @@
 //! A runtime: an executor, the blocking pool, the threads and the observers. It only puts them together.
 
+mod counts;
+mod main_future;
+
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -7,16 +10,17 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use filch_core::sync::plain::AtomicU64;
-use filch_core::{Runnable, memory};
+use filch_core::{Runnable, budget, memory};
 
 use crate::blocking::{BlockingCounts, BlockingPool};
 use crate::driver::{DriverLock, OwnDriver};
+use crate::instruments::Instruments;
 use crate::local::LocalExecutor;
 use crate::observe::timeline::Timeline;
 use crate::observe::{Observers, WorkerCounts};
 use crate::pool::{Pool, WorkerQueues};
 use crate::threads::Threads;
-use crate::{Config, Flavor, clock, context};
+use crate::{Config, Flavor, Seeder, clock, context};
 
 /// The parts of one runtime.
 pub struct Runtime {
@@ -29,6 +33,18 @@ pub struct Runtime {
     shutdown_began: OnceLock<clock::Instant>,
     threads: Arc<Threads>,
     pub(crate) observers: Arc<Observers>,
+    instruments: Option<Arc<Instruments>>,
+    /// Whether it has instruments or a timeline.
+    is_observed: bool,
+    seeder: Option<Seeder>,
+    /// Calls of `block_on` that `seeder` has seeded.
+    ///
+    /// Ordering: none; each call only needs a number of its own.
+    seeded_calls: AtomicU64,
+    /// Polls that the budget has ended on threads that are no runners.
+    ///
+    /// Ordering: none; it is a statistic.
+    forced_yields_outside: AtomicU64,
     driver: OwnDriver,
 }
 
@@ -37,8 +53,10 @@ pub(crate) enum Executor {
     Local(Box<LocalExecutor>),
 }
 
-/// A spawn that came too late. The spawner must finish it, inside the runtime.
+/// A spawn that the spawner must finish where user code may run, as a rule because it came too late.
 pub(crate) enum SpawnError {
+    /// The task was not queued, since a hook has to see it first.
+    NeedsHook(Runnable),
     /// The task was not queued, and must be dropped.
     Refused(Runnable),
     /// It was queued, but no runner is left to cancel it.
@@ -48,7 +66,7 @@ pub(crate) enum SpawnError {
 /// Spawns on this thread's current runtime, or gives the task back if there is none.
 #[inline]
 pub fn spawn_on_current(task: Runnable) -> Result<(), Runnable> {
-    let too_late = context::with_current(
+    let spawned = context::with_current(
         #[inline(always)]
         |runtime| match runtime {
             Some(runtime) => Ok(runtime
@@ -57,8 +75,8 @@ pub fn spawn_on_current(task: Runnable) -> Result<(), Runnable> {
             None => Err(task),
         },
     )?;
-    if let Err((runtime, error)) = too_late {
-        runtime.cancel(error);
+    if let Err((runtime, error)) = spawned {
+        runtime.finish_spawn(error);
     }
     Ok(())
 }
@@ -95,19 +113,27 @@ impl Runtime {
         let timeline = config.timeline.take();
         let timeline = timeline.map(|settings| Timeline::start(settings, driver.virtual_clock()));
         let observers = Arc::new(Observers::new(&config, timeline));
+        budget::count_forced_yields_by(counts::count_forced_yield);
         let mut worker_queues = Vec::new();
         let this = Arc::new_cyclic(|this| {
+            let instruments = Instruments::new(&config.instruments, config.flavor.workers(), this);
             let threads = Threads::new(this.clone(), config.threads.clone());
             let executor = if let Flavor::Pool { .. } = config.flavor {
                 let pool;
-                (pool, worker_queues) =
-                    Pool::new(&config, driver_lock, threads.clone(), observers.clone());
+                (pool, worker_queues) = Pool::new(
+                    &config,
+                    driver_lock,
+                    threads.clone(),
+                    observers.clone(),
+                    instruments.clone(),
+                );
                 Executor::Pool(pool)
             } else {
                 Executor::Local(Box::new(LocalExecutor::new(
                     &config,
                     driver_lock,
                     observers.clone(),
+                    instruments.as_ref(),
                 )))
             };
             Self {
@@ -123,7 +149,12 @@ impl Runtime {
                 file_short_cuts: config.file_short_cuts,
                 executor,
                 threads,
+                is_observed: instruments.is_some() || observers.timeline.is_some(),
                 observers,
+                instruments,
+                seeder: config.seeder,
+                seeded_calls: AtomicU64::new(0),
+                forced_yields_outside: AtomicU64::new(0),
                 driver,
             }
         });
@@ -151,13 +182,32 @@ impl Runtime {
     #[inline]
     pub fn spawn(&self, task: Runnable) {
         self.try_spawn(task)
-            .unwrap_or_else(|error| self.cancel(error));
+            .unwrap_or_else(|error| self.finish_spawn(error));
     }
 
     /// The part of spawning that runs no user code on a pool.
     #[inline(always)]
     fn try_spawn(&self, task: Runnable) -> Result<(), SpawnError> {
-        self.observers.record_spawn(&task);
+        if self.is_observed {
+            filch_core::cold_path();
+            if self.instruments().is_some_and(|it| it.has_spawn_hook()) {
+                return Err(SpawnError::NeedsHook(task));
+            }
+            self.observe_spawn(&task);
+        }
+        self.queue(task)
+    }
+
+    #[inline(never)]
+    fn observe_spawn(&self, task: &Runnable) {
+        self.observers.record_spawn(task);
+        if let Some(instruments) = &self.instruments {
+            instruments.task_is_ready(task.meta());
+        }
+    }
+
+    #[inline(always)]
+    fn queue(&self, task: Runnable) -> Result<(), SpawnError> {
         match &self.executor {
             Executor::Pool(pool) => pool.spawn(task),
             Executor::Local(local) => local.spawn(task).map_err(SpawnError::Refused),
@@ -165,20 +215,43 @@ impl Runtime {
     }
 
     #[cold]
-    fn cancel(&self, error: SpawnError) {
-        self.within(|| match (error, &self.executor) {
-            (SpawnError::Refused(task), _) => drop(task),
-            (SpawnError::Unattended, Executor::Pool(pool)) => pool.cancel_unattended(),
+    fn finish_spawn(&self, error: SpawnError) {
+        let instruments = self.instruments();
+        match (error, &self.executor) {
+            (SpawnError::NeedsHook(task), _) => {
+                instruments.inspect(|it| it.call_spawn_hook(task.meta()));
+                self.observe_spawn(&task);
+                (self.queue(task)).unwrap_or_else(|error| self.finish_spawn(error));
+            }
+            (SpawnError::Refused(task), _) => self.within(|| {
+                instruments.inspect(|it| it.task_is_cancelled(task.meta()));
+                drop(task);
+            }),
+            (SpawnError::Unattended, Executor::Pool(pool)) => {
+                self.within(|| pool.cancel_unattended())
+            }
             (SpawnError::Unattended, Executor::Local(_)) => unreachable!("a local queue refuses"),
-        });
+        }
     }
 
     /// Queues a task made from a [`blocking_job`](crate::blocking_job). After shutdown has begun, cancels it, unless
-    /// the caller is one of the tasks, whose destructors may have cleaning up to do.
-    pub fn spawn_blocking(&self, job: Runnable) {
+    /// the caller is one of the tasks, whose destructors may have cleaning up to do. Returns whether it was queued.
+    pub fn spawn_blocking(&self, job: Runnable) -> bool {
         self.observers.record_spawn(&job);
+        self.instruments()
+            .inspect(|it| it.job_is_queued(job.meta()));
         if let Err(job) = self.blocking.spawn(job, self.is_pools_thread()) {
-            self.cancel(SpawnError::Refused(job));
+            self.instruments().inspect(|it| _ = it.take_job(job.meta()));
+            self.within(|| drop(job));
+            return false;
+        }
+        true
+    }
+
+    /// Has a pool's workers drop their tasks and stop, and does not wait for that.
+    pub(crate) fn stop_workers(&self) {
+        if let Executor::Pool(pool) = &self.executor {
+            pool.begin_shutdown();
         }
     }
 
@@ -222,6 +295,12 @@ impl Runtime {
     #[inline]
     pub fn driver(&self) -> &filch_driver::Driver {
         self.driver.get()
+    }
+
+    /// Its hooks and histograms, if it has any.
+    #[inline]
+    pub fn instruments(&self) -> Option<&Arc<Instruments>> {
+        self.instruments.as_ref()
     }
 
     /// The index of the worker that is calling, if it is one of ours.
@@ -324,10 +403,10 @@ impl Runtime {
     /// The statistics of a worker, if there is one with that index.
     pub fn worker_counts(&self, index: usize) -> Option<WorkerCounts> {
         let stats = self.observers.workers.get(index)?;
-        Some(stats.counts(match &self.executor {
-            Executor::Pool(pool) => pool.queued_on(index),
-            Executor::Local(local) => local.own_tasks(),
-        }))
+        Some(match &self.executor {
+            Executor::Pool(pool) => stats.counts(pool.queued_on(index)),
+            Executor::Local(local) => local.counts(),
+        })
     }
 
     /// The statistics of the blocking pool.

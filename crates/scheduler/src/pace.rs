@@ -35,6 +35,8 @@ pub(crate) struct Pace {
     now: Instant,
     /// What is left over of the polls' time, short of a [`STEP`].
     uncharged_nanos: u64,
+    /// Whether more than a slice has passed between two readings, since that was last asked.
+    saw_heavy_poll: bool,
     next_timed: Instant,
     last_lap: Instant,
 }
@@ -50,6 +52,7 @@ impl Pace {
             polls_since_timed: 0,
             now,
             uncharged_nanos: 0,
+            saw_heavy_poll: false,
             next_timed: now + SLICE,
             last_lap: now,
         }
@@ -71,6 +74,7 @@ impl Pace {
         const STEP_NANOS: u64 = STEP.as_nanos() as u64;
         let nanos = self.uncharged_nanos + (now - self.now).as_nanos() as u64;
         (self.now, self.uncharged_nanos) = (now, nanos % STEP_NANOS);
+        self.saw_heavy_poll |= nanos > SLICE.as_nanos() as u64;
         // Nobody knows which of several polls was the long one. It will be caught next time.
         let most = if self.times_each_poll() { u64::MAX } else { 1 };
         most.min(nanos / STEP_NANOS)
@@ -138,6 +142,11 @@ impl Pace {
     /// The time since the last poll was no task's.
     pub(crate) fn skip_to(&mut self, now: Instant) {
         self.now = self.now.max(now);
+    }
+
+    /// Whether a poll has taken more than a slice since the last call. A timed tick follows each that does.
+    pub(crate) fn take_heavy_poll(&mut self) -> bool {
+        std::mem::take(&mut self.saw_heavy_poll)
     }
 
     /// The time since the last call.

@@ -38,14 +38,10 @@ pub(crate) fn poll_task_and(
     after_poll: impl FnOnce(&Runnable),
 ) -> Polled {
     begin(allowance, task.meta(), stats);
-    let polled = match stats.recording() {
-        None => task.run_and(owner, after_poll),
-        Some(timeline) => {
-            filch_core::cold_path();
-            timeline.poll_task(task, stats.index == WorkerStats::OF_JOBS, |task| {
-                task.run_and(owner, after_poll)
-            })
-        }
+    let polled = if stats.is_observed() {
+        poll_observed(task, stats, |task| task.run_and(owner, after_poll))
+    } else {
+        task.run_and(owner, after_poll)
     };
     stats.end_poll();
     if let Polled::Finished(_) = polled {
@@ -54,10 +50,31 @@ pub(crate) fn poll_task_and(
     polled
 }
 
+/// Has `poll` poll a task, with everything optional around it.
+#[cold]
+#[inline(never)]
+fn poll_observed(
+    task: Runnable,
+    stats: &WorkerStats,
+    poll: impl FnOnce(Runnable) -> Polled,
+) -> Polled {
+    let recorded = |task| match stats.recording() {
+        Some(timeline) => timeline.poll_task(task, stats.index == WorkerStats::OF_JOBS, poll),
+        None => poll(task),
+    };
+    match stats.instruments() {
+        Some(instruments) => instruments.poll(task, stats.index, recorded),
+        None => recorded(task),
+    }
+}
+
 /// Drops a task's future in place of a poll, for shutdown. Its destructor shows as a poll would.
 pub(crate) fn cancel_task(task: Runnable, stats: &WorkerStats) {
     stats.begin_poll(task.meta());
     let finished = task.fail(TaskFailure::Cancelled);
+    if let Some(instruments) = stats.instruments() {
+        instruments.task_is_cancelled(finished.task().meta());
+    }
     stats.end_poll();
     stats.finished.add(1);
     drop(finished);
@@ -88,13 +105,14 @@ impl<F: Future> MainFuture<'_, F> {
         waker: &Waker,
         stats: &WorkerStats,
     ) -> Poll<F::Output> {
+        stats.main_polls.add(1);
         begin(Allowance::untimed(units), meta, stats);
         let _recorded = stats.recording().map(|timeline| timeline.poll_main(meta));
         scopeguard::defer!(stats.end_poll());
         self.future().poll(&mut Context::from_waker(waker))
     }
 
-    fn future(&mut self) -> Pin<&mut F> {
+    pub(crate) fn future(&mut self) -> Pin<&mut F> {
         self.0.as_mut().as_pin_mut().expect("a future was given")
     }
 }

@@ -1,4 +1,4 @@
-//! **This is not Tokio.** It is the filch runtime with Tokio's name and stable API, so that an
+//! **This is not Tokio.** It is the filch runtime with Tokio's name and API, so that an
 //! application and all its libraries move to filch by a change to `Cargo.toml`:
 //!
 //! ```toml
@@ -11,9 +11,12 @@
 //!
 //! Every item here is the item of the same path in the crate [`filch`], which has the documentation: where
 //! an example says `filch::`, write `tokio::`. filch's `docs/migrating.md` lists the differences from Tokio.
+//! The one exception is `task::Builder` under `--cfg tokio_unstable`, which then has Tokio's form: its `spawn`
+//! returns a `Result`.
 
 pub use filch::*;
 filch::__drop_in_attributes!();
+filch::__drop_in_task_builder!();
 
 /// Empty, as in Tokio: the utilities for streams are in the crate `tokio-stream`.
 pub mod stream {}

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use filch::runtime::{LocalRuntime, RuntimeMetrics};
+use filch::runtime::{Builder, LocalRuntime, Runtime, RuntimeMetrics};
 use filch::task::yield_now;
 
 use super::{assert_panics, hold, receive};
@@ -75,7 +75,7 @@ fn every_poll_is_counted() {
 
     let local = LocalRuntime::new().unwrap();
     local.block_on(local.spawn_local(ten_polls())).unwrap();
-    assert!(local.metrics().worker_poll_count(0) >= 10);
+    assert_eq!(local.metrics().worker_poll_count(0), 10);
     assert_eq!(local.metrics().num_alive_tasks(), 0);
 }
 
@@ -130,4 +130,141 @@ fn a_worker_that_starts_after_shutdown_began_has_been_busy_and_parked() {
     // Other systems may have too coarse a clock.
     #[cfg(target_os = "linux")]
     assert!(!metrics.worker_total_busy_duration(0).is_zero());
+}
+
+/// A pool of one worker and a current-thread runtime.
+fn both_flavors() -> [Runtime; 2] {
+    [runtime(1), Builder::new_current_thread().build().unwrap()]
+}
+
+#[test]
+fn spawns_and_wakes_count_as_remote_or_as_the_workers() {
+    for runtime in both_flavors() {
+        let (wake, woken) = filch::sync::oneshot::channel();
+        let waiter = runtime.spawn(async {
+            woken.await.unwrap();
+            yield_now().await;
+            filch::spawn(async {}).await.unwrap();
+        });
+        runtime.block_on(runtime.spawn(async {})).unwrap();
+        wake.send(()).unwrap();
+        runtime.block_on(waiter).unwrap();
+        let metrics = runtime.metrics();
+        assert_eq!(metrics.remote_schedule_count(), 3);
+        assert_eq!(metrics.worker_local_schedule_count(0), 3);
+        assert_eq!(metrics.worker_poll_count(0), 6);
+    }
+}
+
+#[test]
+fn each_poll_that_the_budget_ends_counts_once() {
+    let spend = || async {
+        for _ in 0..1000 {
+            filch::task::coop::consume_budget().await;
+        }
+    };
+    for runtime in both_flavors() {
+        let task = runtime.spawn(async move { filch::join!(spend(), spend()) });
+        runtime.block_on(task).unwrap();
+        let metrics = runtime.metrics();
+        let in_task = metrics.budget_forced_yield_count();
+        assert_eq!(in_task, metrics.worker_poll_count(0) - 1);
+        runtime.block_on(spend());
+        assert_eq!(metrics.budget_forced_yield_count() - in_task, 1000 / 128);
+    }
+}
+
+#[test]
+fn long_polls_count_as_heavy_and_set_the_mean() {
+    const SPELL: Duration = Duration::from_millis(2);
+    for runtime in both_flavors() {
+        let (metrics, start) = (runtime.metrics(), Instant::now());
+        let task = runtime.spawn(async {
+            for _ in 0..20 {
+                yield_now().await;
+                std::thread::sleep(SPELL);
+            }
+            std::thread::current().id()
+        });
+        let thread = runtime.block_on(task).unwrap();
+        drop(runtime);
+        // The first poll, or one of the `block_on`, may have lost its core.
+        assert!((20..=23).contains(&metrics.worker_heavy_poll_count(0)));
+        assert!((SPELL / 2..start.elapsed()).contains(&metrics.worker_mean_poll_time(0)));
+        assert_eq!(metrics.worker_thread_id(0), Some(thread));
+    }
+}
+
+#[test]
+fn a_burst_of_spawns_counts_as_an_overflow_and_a_few_do_not() {
+    for (spawns, overflows) in [(3, 0), (1000, 1)] {
+        let runtime = runtime(1);
+        let spawner = runtime.spawn(async move {
+            (0..spawns).for_each(|_| drop(filch::spawn(async {})));
+        });
+        spawner.join().unwrap();
+        assert_eq!(runtime.metrics().worker_overflow_count(0), overflows);
+    }
+}
+
+#[test]
+fn a_sleep_counts_as_a_noop_only_if_no_task_was_polled() {
+    for (tasks, noops) in [(0, 1), (1, 0)] {
+        let runtime = Builder::new_current_thread().build().unwrap();
+        (0..tasks).for_each(|_| drop(runtime.spawn(async {})));
+        let (metrics, (read, reading)) = (runtime.metrics(), filch::sync::oneshot::channel());
+        std::thread::spawn(move || {
+            eventually(|| metrics.worker_park_count(0) > 0);
+            // Each further sleep is a noop, and is counted as one just after it is as a sleep.
+            eventually(|| {
+                let parks = metrics.worker_park_count(0);
+                metrics.worker_noop_count(0) + 1 == parks + noops
+            });
+            read.send(())
+        });
+        runtime.block_on(reading).unwrap();
+    }
+}
+
+#[test]
+fn a_standby_thread_is_counted_when_it_is_called_up() {
+    let mut builder = Builder::new();
+    let runtime = builder
+        .worker_threads(1)
+        .standby_threads(1)
+        .build()
+        .unwrap();
+    let (_held, _) = hold(|block| runtime.spawn(async { block() }));
+    runtime.spawn(async {}).join().unwrap();
+    assert!(runtime.metrics().standby_call_up_count() >= 1);
+    assert_eq!(self::runtime(1).metrics().standby_call_up_count(), 0);
+}
+
+#[test]
+fn descriptors_and_their_events_are_counted() {
+    let runtime = Builder::new_current_thread().build().unwrap();
+    let metrics = runtime.metrics();
+    let descriptors = || {
+        (
+            metrics.io_driver_fd_registered_count(),
+            metrics.io_driver_fd_deregistered_count(),
+        )
+    };
+    runtime.block_on(async {
+        let listener = filch::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        assert_eq!(
+            (descriptors(), metrics.io_driver_ready_count()),
+            ((1, 0), 0)
+        );
+        let address = listener.local_addr().unwrap();
+        let connect = async { std::net::TcpStream::connect(address).unwrap() };
+        let (accepted, _client) = filch::join!(biased; listener.accept(), connect);
+        assert_eq!(
+            (descriptors(), metrics.io_driver_ready_count()),
+            ((2, 0), 1)
+        );
+        drop(accepted);
+        assert_eq!(descriptors(), (2, 1));
+    });
+    assert_eq!(descriptors(), (2, 2));
 }

@@ -8,6 +8,7 @@ mod dumps;
 mod examples;
 mod fairness;
 mod hooks;
+mod instruments;
 mod join_set;
 mod large_futures;
 mod lifecycle;

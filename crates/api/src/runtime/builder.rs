@@ -1,13 +1,19 @@
 //! A runtime's settings, and checking them.
 
+mod instruments;
+mod seed;
+
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
 use filch_diagnose::stall;
 use filch_scheduler::timeline::TimelineSettings;
-use filch_scheduler::{Config, Flavor, env};
+use filch_scheduler::{Config, Flavor, Hook, env};
 
+use self::instruments::Histograms;
+pub use self::instruments::UnhandledPanic;
+pub use self::seed::RngSeed;
 use super::{Handle, LocalOptions, LocalRuntime, Runtime, Stall};
 
 /// Far above any machine's cores; each worker keeps a word for every other.
@@ -28,6 +34,8 @@ const MAX_WORKERS: usize = 4096;
 pub struct Builder {
     /// Its flavor is set when the runtime is built.
     config: Config,
+    histograms: Histograms,
+    pub(super) on_work_available: Option<Hook>,
     worker_threads: Option<usize>,
     is_current_thread: bool,
     io_uring: Option<bool>,
@@ -41,6 +49,8 @@ impl Builder {
     pub fn new() -> Builder {
         Builder {
             config: Config::new(Flavor::CurrentThread),
+            histograms: Histograms::default(),
+            on_work_available: None,
             worker_threads: None,
             is_current_thread: false,
             io_uring: None,
@@ -79,6 +89,33 @@ impl Builder {
 
     /// Does nothing: what is compiled in is always on.
     pub fn enable_time(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: files never use io_uring.
+    pub fn enable_io_uring(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: each worker always has timers of its own.
+    pub fn enable_alt_timer(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: on a pool of several workers, one that is blocked never holds up timers or sockets for long.
+    pub fn enable_eager_driver_handoff(&mut self) -> &mut Self {
+        self
+    }
+
+    /// Does nothing: blocking jobs wait in one queue, in the order of their spawning.
+    pub fn enable_sharded_blocking_queue(&mut self) -> &mut Self {
+        self
+    }
+
+    /// On a pool, puts each task that a poll spawns or wakes where other workers can take it at once. Otherwise the
+    /// latest is kept for the same worker, unless that is stuck for about 2 ms.
+    pub fn disable_lifo_slot(&mut self) -> &mut Self {
+        self.config.uses_next_slot = false;
         self
     }
 
@@ -294,7 +331,7 @@ impl Builder {
     /// cannot be started.
     pub fn build(&mut self) -> io::Result<Runtime> {
         if self.is_current_thread {
-            self.start_local(Flavor::CurrentThread).map(Runtime::owning)
+            self.build_current_thread()
         } else {
             self.start_pool().map(Runtime::owning)
         }
@@ -307,6 +344,18 @@ impl Builder {
     /// As for [`build`](Self::build).
     pub fn build_local(&mut self, _options: LocalOptions) -> io::Result<LocalRuntime> {
         self.start_local(Flavor::Local).map(LocalRuntime::owning)
+    }
+
+    /// Calls `build` with no timer slack, for a runtime whose waits another event loop rounds anyway.
+    pub(super) fn without_slack<R>(&mut self, build: impl FnOnce(&mut Self) -> R) -> R {
+        let slack = std::mem::take(&mut self.config.timer_slack);
+        let built = build(self);
+        self.config.timer_slack = slack;
+        built
+    }
+
+    pub(super) fn build_current_thread(&self) -> io::Result<Runtime> {
+        self.start_local(Flavor::CurrentThread).map(Runtime::owning)
     }
 
     pub(super) fn start_pool(&self) -> io::Result<Handle> {
@@ -370,6 +419,7 @@ impl Builder {
             None => env::switch("FILCH_IO_URING")?.unwrap_or(true),
         };
         let config = Config {
+            instruments: self.instruments()?,
             flavor,
             file_short_cuts,
             ..self.config.clone()

@@ -6,7 +6,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::{error, fmt, io};
 
-use filch_core::Meta;
+use filch_core::task_trace::{Kind, Spawned};
+use filch_core::{Meta, new_task_from};
 use filch_scheduler::{Runtime, blocking_job, context};
 
 use super::{Dump, Id, RuntimeMetrics};
@@ -77,18 +78,28 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
-        let meta = Meta::plain();
+        self.spawn_blocking_with(job, Meta::plain()).0
+    }
+
+    /// Also returns false if the pool has refused the job.
+    pub(crate) fn spawn_blocking_with<F, R>(&self, job: F, meta: Meta) -> (JoinHandle<R>, bool)
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        let kind = Kind::blocking::<F>();
         let (job, handle) = if const { is_large::<F>() } {
-            filch_core::new_task(blocking_job(Box::new(job)), meta)
+            new_task_from(blocking_job(Box::new(job)), meta, Spawned::boxed::<F>(kind))
         } else {
-            filch_core::new_task(blocking_job(job), meta)
+            new_task_from(blocking_job(job), meta, Spawned::inline::<F>(kind))
         };
-        if self.0.is_simulated() {
+        let is_queued = if self.0.is_simulated() {
             self.0.spawn(job);
+            true
         } else {
-            self.0.spawn_blocking(job);
-        }
-        JoinHandle(handle)
+            self.0.spawn_blocking(job)
+        };
+        (JoinHandle(handle), is_queued)
     }
 
     /// Runs a future on the calling thread, inside this runtime. See [`block_on`](crate::block_on).
@@ -103,10 +114,7 @@ impl Handle {
     /// The future stays in the caller's frame, so that a debug build does not copy it down the stack.
     #[track_caller]
     pub(super) fn block_on_pinned<F: Future>(&self, future: Pin<&mut Option<F>>) -> F::Output {
-        filch_scheduler::assert_may_wait("block_on");
-        // Not in a closure, which would take the place of the caller's line in dumps.
-        let _entered = context::enter(self.0.clone());
-        filch_scheduler::block_on(future)
+        self.0.block_on(future)
     }
 
     /// Which kind of runtime this is.
@@ -130,6 +138,9 @@ impl Handle {
 
     /// Lists the tasks, what each waits for, and any deadlocks. It polls nothing, and answers even while every worker is stuck.
     pub fn dump(&self) -> Dump {
+        #[cfg(feature = "taskdump")]
+        return filch_diagnose::awaitable_dump(&self.0);
+        #[cfg(not(feature = "taskdump"))]
         filch_diagnose::dump(&self.0)
     }
 

@@ -65,7 +65,7 @@ impl Builder {
     }
 
     #[track_caller]
-    fn meta(self) -> Meta {
+    pub(super) fn meta(self) -> Meta {
         let priority = self.priority;
         match self.name {
             None if self.priority == Priority::Normal => Meta::plain(),

@@ -1,5 +1,6 @@
 //! A group of tasks, joined in the order in which they end.
 
+mod builder;
 mod members;
 
 use std::collections::VecDeque;
@@ -12,6 +13,7 @@ use filch_core::waits::{self, Age, Kind};
 use filch_core::{Meta, Site, budget, unwind};
 use parking_lot::Mutex;
 
+pub use self::builder::Builder;
 use self::members::{Members, reduced_capacity};
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::runtime::Handle;
@@ -222,14 +224,15 @@ impl<T: 'static> JoinSet<T> {
         }
         // As in Tokio, the waker is left even if there is a result, and only a result needs budget.
         let is_allowed = budget::allows(cx.waker());
+        // The old waker's destructor may end a task. It runs last, so that this poll's answer is as of its start.
+        let _replaced;
         let mut inbox = self.inbox.lock();
         if !(inbox.joiner.as_ref()).is_some_and(|joiner| joiner.will_wake(cx.waker())) {
             // A waker's own code runs outside the lock.
             drop(inbox);
             let waker = cx.waker().clone();
-            let replaced = self.inbox.lock().joiner.replace(waker);
-            drop(replaced);
             inbox = self.inbox.lock();
+            _replaced = inbox.joiner.replace(waker);
         }
         if inbox.ended.is_empty() {
             drop(inbox);

@@ -9,7 +9,7 @@ use filch_core::Meta;
 use filch_scheduler::context::EnteredSet;
 
 use super::{JoinHandle, is_large};
-use crate::runtime::{self, Runtime};
+use crate::runtime::{self, Runtime, UnhandledPanic};
 
 /// Tasks that stay on one thread, so that they need not be `Send`.
 ///
@@ -63,11 +63,27 @@ impl LocalSet {
         F: Future + 'static,
         F::Output: 'static,
     {
+        self.spawn_with(future, Meta::plain())
+    }
+
+    #[inline(always)]
+    pub(super) fn spawn_with<F: Future + 'static>(
+        &self,
+        future: F,
+        meta: Meta,
+    ) -> JoinHandle<F::Output> {
         JoinHandle(if const { is_large::<F>() } {
-            self.0.spawn(Box::pin(future), Meta::plain())
+            self.0.spawn(Box::pin(future), meta)
         } else {
-            self.0.spawn(future, Meta::plain())
+            self.0.spawn(future, meta)
         })
+    }
+
+    /// What to do when one of the set's tasks panics. With [`ShutdownRuntime`](UnhandledPanic::ShutdownRuntime) the
+    /// set drops its other tasks, and the poll of the set panics, as does each later one that would run tasks.
+    pub fn unhandled_panic(&mut self, behavior: UnhandledPanic) -> &mut Self {
+        (self.0).shut_down_on_panic(matches!(behavior, UnhandledPanic::ShutdownRuntime));
+        self
     }
 
     /// [`run_until`](Self::run_until) inside the runtime's [`block_on`](Runtime::block_on).

@@ -7,17 +7,20 @@
 //! No panic takes a worker down. One in a poll, or in the future's destructor, ends the task and comes
 //! back through its [`JoinHandle`] with its payload; if both panic, the first is kept. A panic in the
 //! destructor of an output or payload that nobody took, or in a waker, has nobody to go to: the panic
-//! hook reports it, and it ends there.
+//! hook reports it, and it ends there. With [`unhandled_panic`](crate::runtime::Builder::unhandled_panic), a
+//! task's panic shuts its runtime down.
 
 mod builder;
 pub mod coop;
 mod error;
 mod id;
 mod join_handle;
-mod join_set;
+pub mod join_set;
 mod local_set;
 mod spawn;
 mod task_local;
+#[doc(hidden)]
+pub mod tokio_form;
 mod yield_now;
 
 pub use builder::Builder;
@@ -28,6 +31,7 @@ pub use filch_core::Priority;
 pub use id::{Id, id, try_id};
 pub(crate) use join_handle::join;
 pub use join_handle::{AbortHandle, AbortOnDrop, JoinHandle};
+#[doc(inline)]
 pub use join_set::JoinSet;
 pub use local_set::{LocalEnterGuard, LocalSet};
 pub use spawn::{block_in_place, spawn, spawn_blocking, spawn_local};

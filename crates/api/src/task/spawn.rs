@@ -1,5 +1,6 @@
 //! The ways to start a task or a blocking job.
 
+use filch_core::task_trace::{Kind, Spawned};
 use filch_core::{Meta, Runnable};
 
 use super::JoinHandle;
@@ -48,7 +49,7 @@ where
     F::Output: Send + 'static,
 {
     let (task, handle) = if const { is_large::<F>() } {
-        filch_core::new_task(Box::pin(future), meta)
+        filch_core::new_task_from(Box::pin(future), meta, Spawned::boxed::<F>(Kind::Task))
     } else {
         filch_core::new_task(future, meta)
     };
@@ -93,10 +94,19 @@ where
     F: Future + 'static,
     F::Output: 'static,
 {
+    spawn_local_with(future, Meta::plain())
+}
+
+#[track_caller]
+#[inline(always)]
+pub(super) fn spawn_local_with<F: Future + 'static>(
+    future: F,
+    meta: Meta,
+) -> JoinHandle<F::Output> {
     let spawned = if const { is_large::<F>() } {
-        filch_scheduler::spawn_local(Box::pin(future), Meta::plain())
+        filch_scheduler::spawn_local(Box::pin(future), meta)
     } else {
-        filch_scheduler::spawn_local(future, Meta::plain())
+        filch_scheduler::spawn_local(future, meta)
     };
     JoinHandle(spawned.expect(
         "`spawn_local` must be called inside a LocalSet, or a LocalRuntime on its own thread",

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 use std::{fmt, mem};
 
+use filch_core::resource_trace::{AsyncOp, Attribute, Resource, ResourceType};
 use filch_core::waits::{self, Age, Kind};
 use filch_core::{Priority, Site, budget, current};
 use filch_driver::{Deadline, Driver, NotArmed, Timer, TimerShard, TimerState};
@@ -29,6 +30,8 @@ pub(super) struct Alarm {
     site: Site,
     phase: Phase,
     binding: Binding,
+    /// It has a size only in a build for tokio-console.
+    traced: AsyncOp,
 }
 
 enum Binding {
@@ -58,12 +61,16 @@ impl Alarm {
     #[inline]
     #[track_caller]
     pub(super) fn at(deadline: Instant) -> Alarm {
-        Alarm {
+        let alarm = Alarm {
+            traced: Resource::new(ResourceType::Sleep, &[])
+                .async_op("Sleep::new_timeout", "poll_elapsed"),
             deadline,
             site: Site::here(),
             phase: Phase::Unchecked,
             binding: Binding::Unarmed(try_with_driver(shard_of)),
-        }
+        };
+        alarm.trace_duration(deadline);
+        alarm
     }
 
     #[inline]
@@ -102,6 +109,7 @@ impl Alarm {
     /// Sets a new deadline and arms it. A task that waits for the old one is woken at the new one, with no poll in
     /// between.
     pub(super) fn reset(&mut self, deadline: Instant) {
+        self.trace_duration(deadline);
         if let Some(timer) = self.binding.timers().first() {
             waits::end(Kind::Timer, timer.fingerprint());
             // The old deadline has hardly passed if it is still armed, so this spares a look at the clock.
@@ -140,7 +148,22 @@ impl Alarm {
         Poll::Ready(())
     }
 
+    #[inline(always)]
     pub(super) fn poll_uncharged(&mut self, waker: &Waker) -> Poll<()> {
+        let poll = self.poll_deadline(waker);
+        self.traced.poll(|| poll)
+    }
+
+    #[inline(always)]
+    fn trace_duration(&self, deadline: Instant) {
+        if self.traced.resource().is_shown() {
+            let millis = (deadline - Instant::now()).as_micros().div_ceil(1000);
+            let duration = Attribute::Duration(millis.try_into().unwrap_or(u64::MAX));
+            self.traced.resource().update(duration);
+        }
+    }
+
+    fn poll_deadline(&mut self, waker: &Waker) -> Poll<()> {
         let state = match &mut self.binding {
             Binding::Unarmed(_) if matches!(self.phase, Phase::Elapsed) => return Poll::Ready(()),
             Binding::Finished(..) => return Poll::Ready(()),

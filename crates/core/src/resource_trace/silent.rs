@@ -24,6 +24,12 @@ impl Resource {
         Self(())
     }
 
+    /// Whether any subscriber sees it.
+    #[inline(always)]
+    pub fn is_shown(&self) -> bool {
+        false
+    }
+
     /// Changes an attribute.
     #[inline(always)]
     pub fn update(&self, _attribute: Attribute) {}

@@ -60,6 +60,11 @@ impl Resource {
         resource
     }
 
+    /// Whether any subscriber sees it.
+    pub fn is_shown(&self) -> bool {
+        !self.span.is_disabled()
+    }
+
     /// Changes an attribute.
     pub fn update(&self, attribute: Attribute) {
         // With no span to enter, the event would be taken for that of some enclosing resource.

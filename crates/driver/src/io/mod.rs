@@ -14,11 +14,11 @@ pub use notifier::Notifier;
 pub use os::Completions;
 #[cfg(all(target_os = "linux", feature = "io", not(miri)))]
 pub(crate) use os::descriptor_table;
+#[cfg(feature = "io")]
+pub use os::{IoCounts, Registration, Source};
 #[cfg(all(windows, feature = "io"))]
 pub use os::{MioPipe, NamedPipe};
 pub(crate) use os::{Poller, Sources};
-#[cfg(feature = "io")]
-pub use os::{Registration, Source};
 pub use readiness::{Direction, ReadyEvent, ReadyFuture};
 pub use ready::{Interest, Ready, or_failure};
 

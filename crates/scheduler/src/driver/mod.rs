@@ -40,6 +40,17 @@ pub(crate) trait Driver: Interrupt {
     /// Whether a turn would fire a timer.
     fn has_due_timer(&self, now: Instant) -> bool;
 
+    /// Has `waker` woken by each interrupt that ends a wait.
+    fn wake_on_interrupt(&self, _waker: Waker) {}
+
+    /// Begins, or goes on with, a wait that another event loop does for it. Returns the time until a turn is due.
+    fn wait_elsewhere(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Ends that wait, and appends the wakers of the events that have come.
+    fn stop_waiting_elsewhere(&self, _woken: &mut Vec<Waker>) {}
+
     /// Hands over every waker. There are no turns during or after this.
     fn shut_down(&self, woken: &mut Vec<Waker>);
 }
@@ -105,6 +116,27 @@ impl DriverLock {
     pub(crate) fn poll(&self, woken: &mut Woken) {
         if let Some(guard) = self.try_lock() {
             guard.turn(Some(Duration::ZERO), woken);
+        }
+    }
+
+    pub(crate) fn interrupt(&self) {
+        self.driver.as_ref().inspect(|driver| driver.interrupt());
+    }
+
+    pub(crate) fn wake_on_interrupt(&self, waker: Waker) {
+        if let Some(driver) = &self.driver {
+            driver.wake_on_interrupt(waker);
+        }
+    }
+
+    /// See [`Driver::wait_elsewhere`]. No turn may be under way.
+    pub(crate) fn wait_elsewhere(&self) -> Option<Duration> {
+        self.driver.as_ref()?.wait_elsewhere()
+    }
+
+    pub(crate) fn stop_waiting_elsewhere(&self, woken: &mut Woken) {
+        if let Some(guard) = self.try_lock() {
+            guard.driver.stop_waiting_elsewhere(&mut woken.wakers);
         }
     }
 

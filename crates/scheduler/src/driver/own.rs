@@ -75,6 +75,18 @@ impl super::Driver for Driver {
         Driver::has_due_timer(self, now)
     }
 
+    fn wake_on_interrupt(&self, waker: Waker) {
+        Driver::wake_on_interrupt(self, waker);
+    }
+
+    fn wait_elsewhere(&self) -> Option<Duration> {
+        Driver::wait_elsewhere(self)
+    }
+
+    fn stop_waiting_elsewhere(&self, woken: &mut Vec<Waker>) {
+        Driver::stop_waiting_elsewhere(self, woken);
+    }
+
     fn shut_down(&self, woken: &mut Vec<Waker>) {
         Driver::shut_down(self, woken);
     }

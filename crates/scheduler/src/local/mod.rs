@@ -14,6 +14,7 @@
 mod callers;
 #[cfg(feature = "sim")]
 mod director;
+mod event_loop;
 #[cfg(feature = "sim")]
 mod paused_clock;
 mod queue;
@@ -31,6 +32,7 @@ use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, b
 use self::callers::RunLock;
 #[cfg(feature = "sim")]
 pub use self::director::{Director, Ready, Step};
+pub use self::event_loop::{Host, HostedLoop};
 use self::queue::LocalQueue;
 pub use self::set::LocalSet;
 pub(crate) use self::set::SetState;
@@ -38,8 +40,9 @@ use crate::config::call;
 use crate::context::{self, Role};
 use crate::driver::{DriverLock, Woken};
 use crate::handle::Executor;
+use crate::instruments::{self, Instruments};
 use crate::observe::calls::Listed;
-use crate::observe::{Observers, WorkerStats};
+use crate::observe::{Observers, WorkerCounts, WorkerStats};
 use crate::pace::Pace;
 use crate::parker::Parker;
 use crate::poll::{MainFuture, poll_task};
@@ -94,12 +97,17 @@ impl Runtime {
     ///
     /// # Panics
     ///
-    /// As [`block_on`](crate::block_on()) does, on a pool, and if the runtime belongs to another thread.
+    /// As [`block_on`](crate::block_on()) does, on a pool, if the runtime belongs to another thread, and if a task's
+    /// panic has shut it down.
     #[track_caller]
     pub fn drive<F: Future>(&self, main: Pin<&mut Option<F>>) -> F::Output {
         let (local, location) = (self.local(), Location::caller());
+        let main = pin!(Some(self.begin_main(main)));
         let main = pin!(Some(Listed::new(self, main, location)));
-        crate::block_on::wait_aside(|| self.within(|| local.drive(self, main, location)))
+        match crate::block_on::wait_aside(|| self.within(|| local.drive(self, main, location))) {
+            Ok(output) => output,
+            Err(shut_down) => shut_down.raise(),
+        }
     }
 
     fn local(&self) -> &LocalExecutor {
@@ -118,11 +126,28 @@ struct Run {
     woken: Woken,
 }
 
-impl LocalExecutor {
-    pub(crate) fn new(config: &Config, driver: DriverLock, observers: Arc<Observers>) -> Self {
-        let queue = Arc::new(LocalQueue::default());
+impl Run {
+    fn new() -> Self {
         Self {
-            owner: OwnedTasks::new(observers.recording(queue.clone())),
+            pace: Pace::new(clock::recent()),
+            trimmer: Trimmer::default(),
+            woken: Woken::default(),
+        }
+    }
+}
+
+impl LocalExecutor {
+    pub(crate) fn new(
+        config: &Config,
+        driver: DriverLock,
+        observers: Arc<Observers>,
+        instruments: Option<&Arc<Instruments>>,
+    ) -> Self {
+        let queue = Arc::new(LocalQueue::default());
+        let scheduler = observers.recording(queue.clone());
+        observers.workers[0].instrument(instruments);
+        Self {
+            owner: OwnedTasks::new(instruments::timing_wakes(instruments, scheduler)),
             queue,
             run_lock: RunLock::default(),
             rounds: config.rounds,
@@ -156,17 +181,27 @@ impl LocalExecutor {
             Ok(locked) => locked,
             Err(output) => return output,
         };
+        let output = self.run_rounds(runtime, main, location);
+        if self.has_shut_down_by_panic() {
+            self.shut_down(false);
+        }
+        output
+    }
+
+    /// The caller holds the run lock.
+    fn run_rounds<F: Future>(
+        &self,
+        runtime: &Runtime,
+        main: MainFuture<'_, F>,
+        location: &'static Location<'static>,
+    ) -> F::Output {
         let _runner = self.become_runner();
         let _driving = (self.queue.drive(), budget::wake_yields_by(queue::defer));
         scopeguard::defer!(self.queue.wake_deferred());
         // Bound again, so that it is dropped while this thread is still the runner.
         let (mut main, waker) = (main, Waker::from(self.queue.clone()));
         let (meta, stats) = (Meta::unlabelled(self.main_id, location), self.stats());
-        let mut run = Run {
-            pace: Pace::new(clock::recent()),
-            trimmer: Trimmer::default(),
-            woken: Woken::default(),
-        };
+        let mut run = Run::new();
         let mut is_first = true;
         loop {
             if self.queue.take_main_wake() | std::mem::take(&mut is_first) {
@@ -182,23 +217,30 @@ impl LocalExecutor {
 
     /// Steps 2 to 4.
     fn finish_round(&self, runtime: &Runtime, run: &mut Run) {
-        let mut polls_left = self.rounds.event_interval;
-        while polls_left > 0
+        let max_polls = self.rounds.event_interval as usize;
+        if self.poll_tasks(runtime, run, max_polls) < max_polls && !self.queue.has_work() {
+            return self.park(runtime, run, None);
+        }
+        if self.driver.may_have_events_now() {
+            self.poll_driver(&mut run.woken);
+        }
+        self.queue.wake_deferred();
+    }
+
+    /// Step 2. Returns the number of polls.
+    #[inline]
+    fn poll_tasks(&self, runtime: &Runtime, run: &mut Run, max_polls: usize) -> usize {
+        let mut polls = 0;
+        while polls < max_polls
             && let Some(task) = self.queue.next(self.rounds.global_queue_interval)
         {
             if let Polled::Woken(task) = poll_task(task, &self.owner, self.stats()) {
                 self.queue.schedule(task);
             }
             self.after_poll(runtime, run);
-            polls_left -= 1;
+            polls += 1;
         }
-        if polls_left > 0 && !self.queue.has_work() {
-            return self.park(runtime, run);
-        }
-        if self.driver.may_have_events_now() {
-            self.poll_driver(&mut run.woken);
-        }
-        self.queue.wake_deferred();
+        polls
     }
 
     /// Long polls must not keep events waiting for a whole round. But on a paused clock, the order may not depend
@@ -207,6 +249,7 @@ impl LocalExecutor {
     fn after_poll(&self, runtime: &Runtime, run: &mut Run) {
         if let Some(tick) = run.pace.after_poll().filter(|tick| tick.is_timed) {
             self.stats().add_busy_time(run.pace.lap(tick.now));
+            (self.stats().heavy_polls).add(run.pace.take_heavy_poll().into());
             if !runtime.clock_is_paused() && self.driver.may_have_events(true, tick.now) {
                 self.poll_driver(&mut run.woken);
             }
@@ -217,12 +260,12 @@ impl LocalExecutor {
         not(feature = "sim"),
         expect(unused_variables, reason = "no clock can be paused")
     )]
-    fn park(&self, runtime: &Runtime, run: &mut Run) {
+    fn park(&self, runtime: &Runtime, run: &mut Run, timeout: Option<Duration>) {
         let now = clock::now();
         self.stats().add_busy_time(run.pace.lap(now));
         run.trimmer.trim_if_due(self.stats().polls(), now);
         call(&self.park_hooks.before);
-        let limit = run.trimmer.time_left(now);
+        let limit = run.trimmer.time_left(now).into_iter().chain(timeout).min();
         #[cfg(feature = "sim")]
         let limit = (self.skip_idle_time(runtime, &mut run.woken).into_iter())
             .chain(limit)
@@ -269,12 +312,18 @@ impl LocalExecutor {
 
     #[must_use]
     fn become_runner(&self) -> impl Sized {
+        self.stats().claim_for_this_thread();
         (
             context::assume(Role::Local(self.stats().clone())),
             self.stats().start_work(),
             budget::suspend(),
             memory::enable_thread_cache(),
         )
+    }
+
+    fn has_shut_down_by_panic(&self) -> bool {
+        let panics = self.stats().instruments().and_then(|it| it.panics.as_ref());
+        panics.is_some_and(|panics| panics.has_fired())
     }
 
     fn assert_at_home(&self) {
@@ -287,6 +336,16 @@ impl LocalExecutor {
         context::with_role(
             |role| matches!(role, Role::Local(stats) if Arc::ptr_eq(stats, self.stats())),
         )
+    }
+
+    pub(crate) fn counts(&self) -> WorkerCounts {
+        let mut counts = self.stats().counts(self.own_tasks());
+        counts.scheduled += self.queue.own_wakes();
+        counts
+    }
+
+    pub(crate) fn remote_wakes(&self) -> u64 {
+        self.queue.remote_wakes()
     }
 
     /// Ready tasks that the driving thread has spawned or woken.

@@ -18,7 +18,7 @@ use std::task::{Wake, Waker};
 use filch_core::sync::{AtomicBool, Mutex, MutexGuard};
 use filch_core::{OwnedTasks, Runnable, Schedule, current, unwind};
 
-use crate::observe::WorkerStats;
+use crate::observe::{Counter, WorkerStats};
 use crate::parker::Parker;
 use crate::poll::cancel_task;
 use crate::tuning::KEPT_CAPACITY;
@@ -33,6 +33,8 @@ pub(super) struct LocalQueue {
     /// Ordering: none. They are statistics and hints; `wait` asks under the lock.
     own_len: std::sync::atomic::AtomicUsize,
     remote_len: std::sync::atomic::AtomicUsize,
+    /// Wakes by the driving thread, which alone writes it.
+    own_wakes: Counter,
 }
 
 #[derive(Default)]
@@ -42,6 +44,7 @@ struct State {
     remote: VecDeque<Runnable>,
     consumer: Option<Waker>,
     is_closed: bool,
+    remote_wakes: u64,
 }
 
 /// What only the driving thread uses.
@@ -191,10 +194,24 @@ impl LocalQueue {
         is_idle
     }
 
+    /// Has the next remote task wake `consumer`, whatever is queued already.
+    pub(super) fn set_consumer(&self, consumer: Waker) {
+        let unused = self.state.lock().consumer.replace(consumer);
+        drop(unused);
+    }
+
     /// The consumer is awake for another reason.
     pub(super) fn stop_waiting(&self) {
         let consumer = self.state.lock().consumer.take();
         drop(consumer);
+    }
+
+    pub(super) fn own_wakes(&self) -> u64 {
+        self.own_wakes.get()
+    }
+
+    pub(super) fn remote_wakes(&self) -> u64 {
+        self.state.lock().remote_wakes
     }
 
     pub(super) fn own_len(&self) -> usize {
@@ -282,9 +299,12 @@ fn wake_consumer(mut state: MutexGuard<'_, State>) {
 impl Schedule for LocalQueue {
     #[inline]
     fn schedule(&self, task: Runnable) {
-        if let Err(task) = self.push_own(task) {
-            self.push_remote(self.state.lock(), task);
-        }
+        let Err(task) = self.push_own(task) else {
+            return self.own_wakes.add(1);
+        };
+        let mut state = self.state.lock();
+        state.remote_wakes += u64::from(!state.is_closed);
+        self.push_remote(state, task);
     }
 }
 

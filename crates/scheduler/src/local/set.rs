@@ -10,6 +10,7 @@ use filch_core::{JoinHandle, Meta, OwnedTasks, Polled, Schedule};
 
 use super::queue::LocalQueue;
 use crate::context::{self, EnteredSet};
+use crate::instruments::has_panicked;
 use crate::observe::timeline::LateRecording;
 use crate::observe::{ObservedSet, WorkerStats};
 use crate::poll::poll_task;
@@ -26,6 +27,9 @@ pub(crate) struct SetState {
     recording: Arc<LateRecording>,
     owner: Arc<OwnedTasks>,
     unfinished: Cell<usize>,
+    shuts_down_on_panic: Cell<bool>,
+    /// Whether it has done so.
+    has_shut_down: Cell<bool>,
     /// The runtime that it was last polled in, and what that sees of it.
     observed: RefCell<Option<(NonZeroU64, Arc<ObservedSet>)>>,
 }
@@ -43,8 +47,13 @@ impl LocalSet {
 
     /// Polls the ready tasks until none is left or a round is over, and has `waker` woken when
     /// there are more. Returns whether every task has finished.
+    ///
+    /// # Panics
+    ///
+    /// If a task's panic shuts the set down, or has done so.
     pub fn run_ready(&self, waker: &Waker) -> bool {
         let set = &*self.0;
+        self.assert_not_shut_down();
         let host = context::runner_stats();
         let stats = set.stats(host.as_ref().map_or(0, |host| host.index));
         let _entered = self.enter();
@@ -61,13 +70,42 @@ impl LocalSet {
             match poll_task(task, &set.owner, &stats) {
                 Polled::Suspended => {}
                 Polled::Woken(task) => set.queue.schedule(task),
-                Polled::Finished(_) => set.unfinished.update(|count| count - 1),
+                Polled::Finished(mut task) => {
+                    set.unfinished.update(|count| count - 1);
+                    if set.shuts_down_on_panic.get() && has_panicked(&mut task) {
+                        drop(task);
+                        set.has_shut_down.set(true);
+                        self.drop_tasks();
+                        self.assert_not_shut_down();
+                    }
+                }
             }
         }
         if !set.queue.wait(waker) {
             waker.wake_by_ref();
         }
         set.unfinished.get() == 0
+    }
+
+    /// Whether a task's panic drops all the others, and makes each poll of the set panic.
+    pub fn shut_down_on_panic(&self, is_on: bool) {
+        self.0.shuts_down_on_panic.set(is_on);
+    }
+
+    fn assert_not_shut_down(&self) {
+        // Tests that were written for Tokio expect this very text.
+        assert!(
+            !self.0.has_shut_down.get(),
+            "a spawned task panicked and the LocalSet is configured to shutdown on unhandled panic"
+        );
+    }
+
+    fn drop_tasks(&self) {
+        let _entered = self.enter();
+        self.0.queue.close();
+        self.0
+            .queue
+            .cancel_all(&self.0.owner, &WorkerStats::unobserved());
     }
 
     /// A number that no runtime or other set of this process has.
@@ -86,6 +124,8 @@ impl Default for LocalSet {
             recording,
             queue,
             unfinished: Cell::new(0),
+            shuts_down_on_panic: Cell::new(false),
+            has_shut_down: Cell::new(false),
             observed: RefCell::new(None),
         }))
     }
@@ -93,11 +133,7 @@ impl Default for LocalSet {
 
 impl Drop for LocalSet {
     fn drop(&mut self) {
-        let _entered = self.enter();
-        self.0.queue.close();
-        self.0
-            .queue
-            .cancel_all(&self.0.owner, &WorkerStats::unobserved());
+        self.drop_tasks();
     }
 }
 

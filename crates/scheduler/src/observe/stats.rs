@@ -1,7 +1,8 @@
 //! What each runner publishes about itself, for dumps, stall reports and metrics.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
+use std::thread::ThreadId;
 use std::time::Duration;
 
 use filch_core::sync::{AtomicBool, AtomicU64, Mutex};
@@ -9,6 +10,7 @@ use filch_core::{Meta, id, waits};
 
 use super::Monitor;
 use super::timeline::Timeline;
+use crate::instruments::Instruments;
 
 /// One runner's counters, and a copy of its current task's metadata. A reader never follows a pointer
 /// to the task, which may be freed at any moment, and never waits for a poll.
@@ -36,7 +38,25 @@ pub(crate) struct WorkerStats {
     ///
     /// Ordering: the count of its next poll publishes it.
     pub(super) thread: std::sync::atomic::AtomicU32,
+    /// Whether it has a timeline or instruments.
+    ///
+    /// Ordering: none; only the runner reads it, and it is set before the runner's first poll.
+    is_observed: std::sync::atomic::AtomicBool,
+    instruments: OnceLock<Arc<Instruments>>,
+    thread_id: parking_lot::Mutex<Option<ThreadId>>,
     pub(crate) spawned: Counter,
+    /// Tasks that it has queued again, after a wake or a yield.
+    pub(crate) rescheduled: Counter,
+    /// Those of its polls that were of a `block_on`'s future. Each is counted here first.
+    pub(crate) main_polls: Counter,
+    /// The most polls of tasks that a reader has worked out so far.
+    task_polls_read: filch_core::sync::plain::AtomicU64,
+    pub(crate) heavy_polls: Counter,
+    pub(crate) forced_yields: Counter,
+    pub(crate) overflows: Counter,
+    noops: Counter,
+    task_polls_at_park: Counter,
+    mean_poll: MeanPollTime,
     pub(crate) finished: Counter,
     stolen: Counter,
     pub(crate) steal_operations: Counter,
@@ -48,8 +68,20 @@ pub(crate) struct WorkerStats {
 /// One worker's statistics.
 #[derive(Debug)]
 pub struct WorkerCounts {
-    /// Polls begun.
+    /// Polls of tasks begun.
     pub polls: u64,
+    /// Polls that took a slice or more.
+    pub heavy_polls: u64,
+    /// The average length of its latest polls.
+    pub mean_poll_time: Duration,
+    /// Tasks that were spawned, woken or queued again on its thread.
+    pub scheduled: u64,
+    /// Times that a poll has made a crowd of tasks ready.
+    pub overflows: u64,
+    /// Times that it went to sleep with no task polled since the last.
+    pub noops: u64,
+    /// The thread that runs it, or ran it last.
+    pub thread: Option<ThreadId>,
     /// Tasks stolen.
     pub stolen: u64,
     /// Steals that got at least one task.
@@ -79,8 +111,12 @@ impl WorkerStats {
 
     /// For a blocking thread of the current runtime. The monitor does not watch its jobs.
     pub(crate) fn for_jobs() -> Arc<Self> {
-        crate::context::with_current(|runtime| Some(runtime?.observers.observe_jobs()))
-            .unwrap_or_else(Self::unobserved)
+        let stats = crate::context::with_current(|runtime| Some(runtime?.observers.observe_jobs()))
+            .unwrap_or_else(Self::unobserved);
+        crate::context::with_current(|runtime| {
+            stats.instrument(runtime.and_then(|runtime| runtime.instruments()));
+        });
+        stats
     }
 
     /// The index of every blocking thread.
@@ -93,6 +129,9 @@ impl WorkerStats {
     ) -> Arc<Self> {
         Arc::new(Self {
             index,
+            is_observed: timeline.is_some().into(),
+            instruments: OnceLock::new(),
+            thread_id: Default::default(),
             polls: AtomicU64::new(0),
             task_id: AtomicU64::new(0),
             details: AtomicU64::new(0),
@@ -103,6 +142,15 @@ impl WorkerStats {
             timeline,
             thread: Default::default(),
             spawned: Counter::default(),
+            rescheduled: Counter::default(),
+            main_polls: Counter::default(),
+            task_polls_read: Default::default(),
+            heavy_polls: Counter::default(),
+            forced_yields: Counter::default(),
+            overflows: Counter::default(),
+            noops: Counter::default(),
+            task_polls_at_park: Counter::default(),
+            mean_poll: MeanPollTime::default(),
             finished: Counter::default(),
             stolen: Counter::default(),
             steal_operations: Counter::default(),
@@ -128,6 +176,29 @@ impl WorkerStats {
             None => self.publish_labelled(task),
         }
         self.task_id.store(id::number(task.id), Release);
+    }
+
+    /// Has its polls go through `instruments`, if there are any.
+    pub(crate) fn instrument(&self, instruments: Option<&Arc<Instruments>>) {
+        if let Some(instruments) = instruments {
+            self.instruments.get_or_init(|| instruments.clone());
+            self.is_observed.store(true, Relaxed);
+        }
+    }
+
+    pub(crate) fn instruments(&self) -> Option<&Arc<Instruments>> {
+        self.instruments.get()
+    }
+
+    /// Whether anything optional may have to see its polls.
+    #[inline(always)]
+    pub(crate) fn is_observed(&self) -> bool {
+        self.is_observed.load(Relaxed)
+    }
+
+    /// Notes that the calling thread is the runner.
+    pub(crate) fn claim_for_this_thread(&self) {
+        *self.thread_id.lock() = Some(std::thread::current().id());
     }
 
     #[cold]
@@ -193,6 +264,10 @@ impl WorkerStats {
     #[must_use]
     pub(crate) fn park(&self) -> impl Drop {
         self.parks.add(1);
+        let task_polls = self.polls() - self.main_polls.get();
+        if self.task_polls_at_park.replace(task_polls) == task_polls {
+            self.noops.add(1);
+        }
         self.is_awake.store(false, Relaxed);
         let recorded = self.recording().and_then(Timeline::park);
         scopeguard::guard((), |()| {
@@ -216,7 +291,13 @@ impl WorkerStats {
 
     pub(crate) fn counts(&self, queued: usize) -> WorkerCounts {
         WorkerCounts {
-            polls: self.polls(),
+            polls: self.task_polls(),
+            heavy_polls: self.heavy_polls.get(),
+            mean_poll_time: Duration::from_nanos(self.mean_poll.nanos.get()),
+            scheduled: self.spawned.get() + self.rescheduled.get(),
+            overflows: self.overflows.get(),
+            noops: self.noops.get(),
+            thread: *self.thread_id.lock(),
             stolen: self.stolen.get(),
             steal_operations: self.steal_operations.get(),
             parks: self.parks.get(),
@@ -224,6 +305,14 @@ impl WorkerStats {
             busy: Duration::from_nanos(self.busy_nanos.get()),
             queued,
         }
+    }
+
+    /// It never falls, since monitoring subtracts one reading from the next.
+    fn task_polls(&self) -> u64 {
+        // Ordering: Acquire pairs with `begin_poll`. So each poll of a main future that is in the first count is
+        // in the second, and the difference can only be too low.
+        let polls = (self.polls.load(Acquire)).saturating_sub(self.main_polls.get());
+        polls.max(self.task_polls_read.fetch_max(polls, Relaxed))
     }
 
     pub(crate) fn count_steal(&self, tasks: usize) {
@@ -235,7 +324,40 @@ impl WorkerStats {
     }
 
     pub(crate) fn add_busy_time(&self, time: Duration) {
-        self.busy_nanos.add(time.as_nanos() as u64);
+        let nanos = time.as_nanos() as u64;
+        self.busy_nanos.add(nanos);
+        self.mean_poll.add_busy_time(nanos, self.polls());
+    }
+
+    /// This much of the next busy time went into waiting for a task.
+    pub(crate) fn add_spin_time(&self, time: Duration) {
+        self.mean_poll.spin_nanos.add(time.as_nanos() as u64);
+    }
+}
+
+/// A moving average, worked out from a runner's busy time so that no poll need be timed for it.
+#[derive(Default)]
+struct MeanPollTime {
+    nanos: Counter,
+    /// The runner's count of polls at the last update.
+    polls: Counter,
+    /// The time since then that was no poll's.
+    spin_nanos: Counter,
+}
+
+impl MeanPollTime {
+    /// So many polls replace the average outright, and fewer their share of it.
+    const POLLS_AVERAGED: u64 = 10;
+
+    fn add_busy_time(&self, nanos: u64, all_polls: u64) {
+        let polls = all_polls - self.polls.replace(all_polls);
+        let nanos = nanos.saturating_sub(self.spin_nanos.replace(0));
+        if let Some(latest) = nanos.checked_div(polls) {
+            let whole = all_polls.min(Self::POLLS_AVERAGED);
+            let part = polls.min(whole);
+            let mean = (self.nanos.get() * (whole - part) + latest * part) / whole;
+            self.nanos.replace(mean);
+        }
     }
 }
 
@@ -249,6 +371,12 @@ impl Counter {
     #[inline]
     pub(crate) fn add(&self, amount: u64) {
         self.0.store(self.get().wrapping_add(amount), Relaxed);
+    }
+
+    fn replace(&self, value: u64) -> u64 {
+        let old = self.get();
+        self.0.store(value, Relaxed);
+        old
     }
 
     #[inline]

@@ -37,9 +37,11 @@ mod tests;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 use filch_core::sync::Mutex;
+use filch_core::sync::plain::AtomicU64;
 use filch_core::{OwnedTasks, Runnable, Schedule, Usage};
 
 use self::idle::Idle;
@@ -53,9 +55,10 @@ pub(crate) use self::worker_context::WorkerContext;
 use crate::context::{self, Role};
 use crate::driver::DriverLock;
 use crate::handle::SpawnError;
+use crate::instruments::{self, Instruments};
 use crate::observe::Observers;
 use crate::threads::Threads;
-use crate::{Config, ParkHooks};
+use crate::{Config, ParkHooks, Seeder};
 
 pub(crate) struct Pool {
     queues: Queues,
@@ -72,6 +75,14 @@ pub(crate) struct Pool {
     park_hooks: ParkHooks,
     threads: Arc<Threads>,
     observers: Arc<Observers>,
+    instruments: Option<Arc<Instruments>>,
+    uses_next_slot: bool,
+    seeder: Option<Seeder>,
+    /// Wakes by threads that are none of its runners.
+    ///
+    /// Ordering: none; this and the next are statistics.
+    remote_wakes: CachePadded<AtomicU64>,
+    standby_call_ups: AtomicU64,
 }
 
 impl Pool {
@@ -81,6 +92,7 @@ impl Pool {
         driver: DriverLock,
         threads: Arc<Threads>,
         observers: Arc<Observers>,
+        instruments: Option<Arc<Instruments>>,
     ) -> (Arc<Self>, Vec<WorkerQueues>) {
         let workers = config.flavor.workers();
         let (queues, worker_queues) = Queues::new(workers);
@@ -100,8 +112,14 @@ impl Pool {
             park_hooks: config.park_hooks.clone(),
             threads,
             observers,
+            instruments,
+            uses_next_slot: config.uses_next_slot,
+            seeder: config.seeder.clone(),
+            remote_wakes: CachePadded::default(),
+            standby_call_ups: AtomicU64::new(0),
         });
         let scheduler = this.observers.recording(this.clone());
+        let scheduler = instruments::timing_wakes(this.instruments.as_ref(), scheduler);
         *this.owners.lock() = (0..=workers)
             .map(|_| OwnedTasks::new(scheduler.clone()))
             .collect();
@@ -228,6 +246,9 @@ impl Pool {
     pub(crate) fn cancel_unattended(&self) {
         shutdown::sweep(&self.queues, |task| {
             self.observers.count_outside_cancellation();
+            if let Some(instruments) = &self.instruments {
+                instruments.task_is_cancelled(task.meta());
+            }
             drop(task);
         });
         self.shutdown.look_again();
@@ -257,6 +278,14 @@ impl Pool {
         self.queues.injected_len()
     }
 
+    pub(crate) fn remote_wakes(&self) -> u64 {
+        self.remote_wakes.load(Relaxed)
+    }
+
+    pub(crate) fn standby_call_ups(&self) -> u64 {
+        self.standby_call_ups.load(Relaxed)
+    }
+
     pub(crate) fn queued_on(&self, worker: usize) -> usize {
         self.queues.peers()[worker].len()
     }
@@ -267,8 +296,12 @@ impl Schedule for Pool {
         self.with_own_worker(
             #[inline(always)]
             |worker| match worker {
-                Some(worker) => worker.push(task),
+                Some(worker) => {
+                    worker.stats.rescheduled.add(1);
+                    worker.push(task);
+                }
                 None => {
+                    self.remote_wakes.fetch_add(1, Relaxed);
                     // A wake from another thread is an event like a socket's.
                     task.set_usage(Usage::AWAKENED);
                     // Shutdown waits for every task that has an owner, so this one is not too late.

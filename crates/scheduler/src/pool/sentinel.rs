@@ -121,7 +121,11 @@ impl Pool {
     fn call_up_standby(self: &Arc<Self>) {
         if !self.shutdown.has_begun() {
             // If no thread can be started, the watchdog will fire again.
-            drop(self.change_demand(|demand| demand.add_standby()));
+            drop(self.change_demand(|demand| {
+                let before = demand.standby;
+                demand.add_standby();
+                (self.standby_call_ups).fetch_add((demand.standby > before).into(), Relaxed);
+            }));
             self.recheck_standby();
         }
     }

@@ -57,6 +57,7 @@ impl Worker {
     /// A stand-in has no queues of its `own`.
     pub(super) fn new(pool: Arc<Pool>, own: Option<WorkerQueues>, stats: Arc<WorkerStats>) -> Self {
         let now = clock::now();
+        stats.instrument(pool.instruments.as_ref());
         Self {
             owner: pool.owner(stats.index),
             order: Order::new(now),
@@ -85,6 +86,10 @@ impl Worker {
             budget::suspend(),
             memory::enable_thread_cache(),
         );
+        cx.stats.claim_for_this_thread();
+        if let Some(seed) = &pool.seeder {
+            seed(cx.stats.index as u64);
+        }
         self.begin();
         scopeguard::defer!(pool.idle.remove_runner(clock::now()).unpark());
         while !pool.shutdown.has_begun() {
@@ -139,7 +144,10 @@ impl Worker {
         );
         match polled {
             Polled::Suspended => {}
-            Polled::Woken(task) => self.order.requeue(cx, task, pace.now()),
+            Polled::Woken(task) => {
+                cx.stats.rescheduled.add(1);
+                self.order.requeue(cx, task, pace.now());
+            }
             Polled::Finished(finished) => {
                 drop(finished);
                 steps = pace.count_poll();
@@ -164,6 +172,7 @@ impl Worker {
             self.show_life(now);
             self.cx.pool.idle.show_life(now);
             self.cx.stats.add_busy_time(self.pace.lap(now));
+            (self.cx.stats.heavy_polls).add(self.pace.take_heavy_poll().into());
             self.balance();
             // One slow poll may only have found the caches cold.
             let stay_slow = std::mem::replace(&mut self.polls_were_slow, tick.polls_were_slow);
@@ -261,7 +270,8 @@ impl Worker {
                 return found;
             }
             (0..16).for_each(|_| std::hint::spin_loop());
-            now = clock::now();
+            let before = std::mem::replace(&mut now, clock::now());
+            self.cx.stats.add_spin_time(now - before);
         }
     }
 

@@ -24,6 +24,8 @@ pub(crate) struct WorkerContext {
     route: Cell<Route>,
     /// Whether its recent polls were worth moving to another core.
     polls_are_slow: Cell<bool>,
+    /// Whether they were, or the runtime has no use for the next slot at all.
+    avoids_slot: Cell<bool>,
     head: Cell<Option<Id>>,
     /// Whether an event woke the head.
     serves_event: Cell<bool>,
@@ -60,6 +62,7 @@ pub(super) enum Place {
 impl WorkerContext {
     pub(super) fn new(pool: Arc<Pool>, own: Option<WorkerQueues>, stats: Arc<WorkerStats>) -> Self {
         Self {
+            avoids_slot: Cell::new(!pool.uses_next_slot),
             pool,
             own,
             stats,
@@ -107,7 +110,7 @@ impl WorkerContext {
 
     #[inline(always)]
     fn uses_slot(&self) -> bool {
-        self.route.get() == Route::Followers && !self.polls_are_slow()
+        self.route.get() == Route::Followers && !self.avoids_slot.get()
     }
 
     #[inline(always)]
@@ -161,6 +164,7 @@ impl WorkerContext {
     #[inline(never)]
     fn push_follower(&self, own: &WorkerQueues, task: Runnable) {
         if own[Queue::Followers].len() >= CROWD {
+            self.stats.overflows.add(1);
             self.crowded_poll.set(self.stats.polls());
             self.dismiss_followers(own, Place::Own(Queue::New));
         }
@@ -336,6 +340,7 @@ impl WorkerContext {
     /// While they are, no task is kept for this worker alone.
     pub(super) fn set_polls_are_slow(&self, are_slow: bool) {
         self.polls_are_slow.set(are_slow);
+        self.avoids_slot.set(are_slow || !self.pool.uses_next_slot);
     }
 
     /// From now on every task goes to the injectors.

@@ -20,4 +20,5 @@ pub use named_pipe::{MioPipe, NamedPipe};
 pub(crate) use poller::Poller;
 pub use registration::Registration;
 pub use source::Source;
+pub use sources::IoCounts;
 pub(crate) use sources::Sources;

@@ -57,6 +57,19 @@ enum Queue {
 struct Table {
     slots: Slab<(Token, Arc<Readiness>)>,
     serial: usize,
+    inserted: u64,
+    events: u64,
+}
+
+/// The statistics of a driver's sources.
+#[derive(Debug)]
+pub struct IoCounts {
+    /// Sources that have entered the table. One that the OS then refuses leaves it again at once.
+    pub registered: u64,
+    /// Those of them that have left it.
+    pub deregistered: u64,
+    /// Events for them.
+    pub events: u64,
 }
 
 impl Sources {
@@ -168,12 +181,13 @@ impl Sources {
 
     /// Passes on `events` in the order in which the OS gave them.
     pub(super) fn deliver(&self, events: &Events, woken: &mut Vec<Waker>) {
-        let table = self.table.lock();
+        let table = &mut *self.table.lock();
         for event in events {
             if let Some((token, readiness)) = table.slots.get(event.token().0 & INDEX_MASK)
                 && *token == event.token()
             {
                 readiness.deliver(states_of(event), woken);
+                table.events += 1;
             }
         }
     }
@@ -190,12 +204,28 @@ impl Sources {
         self.len.store(0, Relaxed);
     }
 
+    pub(crate) fn counts(&self) -> IoCounts {
+        let table = self.table.lock();
+        IoCounts {
+            registered: table.inserted,
+            deregistered: table.inserted - table.slots.len() as u64,
+            events: table.events,
+        }
+    }
+
+    /// That of the OS's queue, which this opens if need be.
+    #[cfg(unix)]
+    pub(crate) fn descriptor(&self) -> io::Result<std::os::fd::RawFd> {
+        self.with_registry(|registry| Ok(std::os::fd::AsRawFd::as_raw_fd(registry)))
+    }
+
     fn insert(&self, readiness: &Arc<Readiness>) -> io::Result<Token> {
         let mut table = self.table.lock();
         let index = table.slots.vacant_key();
         if index >= INTERNAL.0 {
             return Err(io::Error::other("too many descriptors in one runtime"));
         }
+        table.inserted += 1;
         table.serial = table.serial.wrapping_add(1);
         let token = Token(table.serial << INDEX_BITS | index);
         table.slots.insert((token, readiness.clone()));
