@@ -1,6 +1,7 @@
 //! `cargo xtask conformance`: the drop-in has Tokio's API, and passes Tokio's tests.
 //!
-//! The tests come from the packages in Cargo's registry cache, at the versions in our lock file.
+//! The tests come from the packages in Cargo's registry cache, at the versions in our lock file. A second pass,
+//! under `--cfg tokio_unstable`, compares the API again and runs those of Tokio's files that name the flag.
 
 mod api;
 mod exceptions;
@@ -12,7 +13,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
@@ -20,8 +21,6 @@ use self::exceptions::{Exceptions, Reason};
 use self::runner::Outcome;
 use self::suite::Suite;
 use crate::{patched, target_dir};
-
-const SUITES: [&str; 3] = ["tokio", "tokio-util", "tokio-stream"];
 
 /// The least share of Tokio's own tests that must pass, in percent.
 const LEAST_SHARE: usize = 92;
@@ -33,6 +32,41 @@ pub(crate) struct Conformance {
     /// Use the real Tokio, to check the chore itself and the tests that are said to fail there
     #[arg(long)]
     on_tokio: bool,
+    /// Make only one of the two passes
+    #[arg(long)]
+    only: Option<Pass>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Pass {
+    /// With no flag
+    Stable,
+    /// Under `--cfg tokio_unstable`
+    Unstable,
+}
+
+impl Pass {
+    /// A copy of `sh` in which cargo builds for this pass.
+    fn shell(self, sh: &Shell) -> Shell {
+        match self {
+            Pass::Stable => sh.clone(),
+            Pass::Unstable => patched::unstable(sh),
+        }
+    }
+
+    fn packages(self) -> &'static [&'static str] {
+        match self {
+            Pass::Stable => &["--package=filch-conformance"],
+            Pass::Unstable => &patched::UNSTABLE_PACKAGES,
+        }
+    }
+
+    fn suites(self) -> &'static [&'static str] {
+        match self {
+            Pass::Stable => &["tokio", "tokio-util", "tokio-stream"],
+            Pass::Unstable => &["tokio"],
+        }
+    }
 }
 
 impl Conformance {
@@ -42,35 +76,42 @@ impl Conformance {
         if self.on_tokio {
             exceptions.keep_only(Reason::FailsOnTokio);
         }
-        let generated = target_dir(sh).join("conformance");
+        let passes = [Pass::Stable, Pass::Unstable].into_iter();
+        let wanted = passes.filter(|&pass| self.only.is_none_or(|only| only == pass));
+        // The second is made even if the first fails.
+        let results = Vec::from_iter(wanted.map(|pass| self.run_pass(sh, pass, &exceptions)));
+        results.into_iter().collect()
+    }
+
+    fn run_pass(&self, sh: &Shell, pass: Pass, exceptions: &Exceptions) -> Result<()> {
+        let generated = target_dir(&pass.shell(sh)).join("conformance");
         let metadata: Value = cmd!(sh, "cargo metadata --locked --format-version 1")
             .read()?
             .parse()?;
-        let suites = SUITES.map(|name| Suite::gather(sh, name, &metadata, &exceptions, &generated));
-        let suites = suites.into_iter().collect::<Result<Vec<_>>>()?;
-        let checks = api::generate(sh, &generated)?;
+        let gather = |name| Suite::gather(sh, name, pass, &metadata, exceptions, &generated);
+        let suites = pass.suites().iter().copied().map(gather);
+        let suites = suites.collect::<Result<Vec<_>>>()?;
+        let checks = api::generate(&pass.shell(sh), pass, exceptions, &generated)?;
 
-        let workspace = &if self.on_tokio {
+        let workspace = &pass.shell(&if self.on_tokio {
             sh.clone()
         } else {
             patched::shell(sh)?
-        };
-        let has_api = build(workspace, &generated, &["api"]).is_ok();
-        let binaries = build(workspace, &generated, &SUITES)?;
+        });
+        let has_api = build(workspace, pass, &generated, &["api"]).is_ok();
+        let binaries = build(workspace, pass, &generated, pass.suites())?;
 
         let mut surprises = 0;
         for suite in &suites {
             let outcomes =
-                runner::run_all(&binaries[suite.name], suite, &self.filters, &exceptions)?;
-            surprises += self.report(suite, &outcomes, &exceptions);
+                runner::run_all(&binaries[suite.package], suite, &self.filters, exceptions)?;
+            surprises += self.report(suite, &outcomes, exceptions);
         }
         ensure!(
             has_api,
             "each error in api.rs above is a part of Tokio's API that is missing"
         );
-        println!(
-            "api: all {checks} paths, signatures and trait implementations of Tokio's are there"
-        );
+        println!("api: {checks} paths, signatures and trait implementations of Tokio's are there");
         ensure!(
             surprises == 0,
             "{surprises} results disagree with {}",
@@ -113,11 +154,17 @@ impl Conformance {
 }
 
 /// Builds test targets, and returns each one's binary.
-fn build(sh: &Shell, generated: &Path, tests: &[&str]) -> Result<HashMap<String, PathBuf>> {
+fn build(
+    sh: &Shell,
+    pass: Pass,
+    generated: &Path,
+    tests: &[&str],
+) -> Result<HashMap<String, PathBuf>> {
     let targets = tests.iter().map(|name| format!("--test={name}"));
+    let packages = pass.packages();
     let messages = cmd!(
         sh,
-        "cargo test --no-run --package filch-conformance {targets...} --message-format json-render-diagnostics"
+        "cargo test --no-run {packages...} {targets...} --message-format json-render-diagnostics"
     )
     .env("FILCH_GENERATED", generated)
     .read()?;

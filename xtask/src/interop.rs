@@ -13,7 +13,12 @@ use crate::lint::DENY_WARNINGS;
 use crate::{patched, target_dir};
 
 /// The tests that compile only in the patched tree, and that cargo therefore builds only by name.
-const TESTS: [&str; 2] = ["--package=filch-interop", "--test=interop"];
+const TESTS: [&str; 4] = [
+    "--package=filch-interop",
+    "--test=interop",
+    "--package=filch-interop-unstable",
+    "--test=libraries",
+];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "curl --version")
@@ -30,6 +35,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         .env("FILCH_TEST_POSTGRES", &postgres.url)
         .env("FILCH_TEST_REDIS", &redis.url)
         .run()?;
+    run_unstable(patched)?;
     // Inlining is what could lose a line. The integration tests cover unoptimised code.
     cmd!(
         patched,
@@ -37,6 +43,21 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     )
     .run()?;
     example::check(sh)
+}
+
+/// tokio-metrics, turmoil and console-subscriber under `--cfg tokio_unstable`, and the spans of the locks.
+fn run_unstable(patched: &Shell) -> Result<()> {
+    let (sh, packages) = (&patched::unstable(patched), patched::UNSTABLE_PACKAGES);
+    cmd!(
+        sh,
+        "cargo test {packages...} --test=libraries --test=console"
+    )
+    .run()?;
+    Ok(cmd!(
+        sh,
+        "cargo test --package filch-sync --features time,tracing --test sync console::"
+    )
+    .run()?)
 }
 
 /// Lints what needs the patch: the tests above, and `examples/drop-in`.

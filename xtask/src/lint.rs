@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{interop, loom};
+use crate::{interop, loom, patched};
 
 pub(crate) const DENY_WARNINGS: [&str; 3] = ["--", "--deny", "warnings"];
 
@@ -12,6 +12,13 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(
         sh,
         "cargo clippy --workspace --all-targets --all-features {DENY_WARNINGS...}"
+    )
+    .run()?;
+    // The flag changes code only in the drop-in and the crates below it, which this lints too.
+    let unstable = patched::unstable(sh);
+    cmd!(
+        unstable,
+        "cargo clippy --manifest-path crates/tokio/Cargo.toml --features full,tracing {DENY_WARNINGS...}"
     )
     .run()?;
     loom::lint(sh)?;

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use xshell::{Shell, cmd};
 
-use crate::linked;
+use crate::{linked, target_dir};
 
 const PATCH: &str = "\n[patch.crates-io]\ntokio = { path = \"crates/tokio\" }\n";
 
@@ -50,3 +50,20 @@ pub(crate) fn shell(sh: &Shell) -> Result<Shell> {
 
 /// Names the registry's package, which has the drop-in's name.
 pub(crate) const REAL_TOKIO: &str = "registry+https://github.com/rust-lang/crates.io-index#tokio";
+
+/// A copy of `sh` in which cargo builds with `--cfg tokio_unstable`, in a folder that all chores share for that.
+pub(crate) fn unstable(sh: &Shell) -> Shell {
+    let unstable = sh.clone();
+    unstable.set_var("CARGO_TARGET_DIR", target_dir(sh).join("unstable"));
+    unstable.set_var("RUSTFLAGS", UNSTABLE);
+    unstable
+}
+
+pub(crate) const UNSTABLE: &str = "--cfg tokio_unstable";
+
+/// The packages that have tests for that flag. Naming both gives their dependencies the same features whichever
+/// test is built, so each is built once.
+pub(crate) const UNSTABLE_PACKAGES: [&str; 2] = [
+    "--package=filch-conformance",
+    "--package=filch-interop-unstable",
+];

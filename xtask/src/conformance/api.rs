@@ -12,9 +12,11 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
+use super::Pass;
+use super::exceptions::Exceptions;
 use super::rustdoc::{ANY, Crate, Generics, Printer, list, tagged, text};
 use crate::linked::write_if_changed;
-use crate::patched::REAL_TOKIO;
+use crate::patched::{REAL_TOKIO, UNSTABLE};
 
 /// Traits that no stable program can ask for, or has a use for.
 const UNSEEN: [&str; 5] = [
@@ -29,12 +31,18 @@ const UNSEEN: [&str; 5] = [
 const LEAST_CHECKS: usize = 2500;
 
 /// Writes `api.rs`, and returns the number of checks in it.
-pub(super) fn generate(sh: &Shell, generated: &Path) -> Result<usize> {
+pub(super) fn generate(
+    sh: &Shell,
+    pass: Pass,
+    exceptions: &Exceptions,
+    generated: &Path,
+) -> Result<usize> {
+    let flag = if pass == Pass::Unstable { UNSTABLE } else { "" };
     // With a target folder of its own, since the variable makes build scripts run again.
     let target = generated.join("rustdoc");
     cmd!(sh, "cargo doc --quiet --no-deps --package filch-conformance --package {REAL_TOKIO} --target-dir {target}")
         .env("RUSTC_BOOTSTRAP", "1")
-        .env("RUSTDOCFLAGS", "-Zunstable-options --output-format json")
+        .env("RUSTDOCFLAGS", format!("-Zunstable-options --output-format json {flag}"))
         .run()?;
     let krate = &Crate::new(sh.read_file(target.join("doc/tokio.json"))?.parse()?);
     let mut program = Program {
@@ -46,8 +54,23 @@ pub(super) fn generate(sh: &Shell, generated: &Path) -> Result<usize> {
         program.item(&format!("::{path}"), krate.item_by_key(id));
     }
     let Program {
-        checks, skipped, ..
+        mut checks,
+        mut skipped,
+        ..
     } = program;
+    for piece in exceptions.missing_api().filter(|_| pass == Pass::Unstable) {
+        let before = checks.len();
+        checks.retain(|check| !check.contains(piece));
+        skipped.retain(|name| !name.contains(piece));
+        ensure!(
+            checks.len() < before,
+            "Tokio's API has nothing like {piece}"
+        );
+        println!(
+            "api: {} checks of {piece} are left out",
+            before - checks.len()
+        );
+    }
     ensure!(skipped.is_empty(), "cannot write a check for {skipped:#?}");
     ensure!(
         checks.len() >= LEAST_CHECKS,

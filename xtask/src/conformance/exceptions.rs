@@ -4,6 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 pub(super) const FILE: &str = "tests/conformance/exceptions.txt";
 
+/// Tokio's tests under `--cfg tokio_unstable`. What is listed for them without the flag holds with it too.
+pub(super) const UNSTABLE_SUITE: &str = "unstable";
+
 /// The only reasons that are accepted. The list explains them.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reason {
@@ -21,6 +24,8 @@ struct Exception {
     reason: Reason,
     /// Whether it is left out of its file, rather than run.
     is_cut: bool,
+    /// Whether it is only listed without the flag, so that its file may not be in [`UNSTABLE_SUITE`].
+    is_inherited: bool,
 }
 
 impl Exceptions {
@@ -47,7 +52,9 @@ impl Exceptions {
                     None => (line, false),
                     Some((_, "as root)")) if !is_root => continue,
                     Some((test, "as root)")) => (test, false),
-                    Some((test, "does not compile)" | "a race)")) => (test, true),
+                    Some((test, "does not compile)" | "a race)" | "needs the internet)")) => {
+                        (test, true)
+                    }
                     Some(_) => bail!("{FILE}: `{line}` has an unknown mark"),
                 };
                 let reason = reason.with_context(|| format!("{FILE}: `{line}` has no reason"))?;
@@ -55,7 +62,14 @@ impl Exceptions {
                     test: test.to_owned(),
                     reason,
                     is_cut,
+                    is_inherited: false,
                 });
+                list.extend(test.strip_prefix("tokio::").map(|rest| Exception {
+                    test: format!("{UNSTABLE_SUITE}::{rest}"),
+                    reason,
+                    is_cut,
+                    is_inherited: true,
+                }));
             }
         }
         Ok(Self(list))
@@ -79,11 +93,16 @@ impl Exceptions {
         self.under(format!("{suite}::{file}::"), true)
     }
 
+    /// Pieces of the checks of the unstable API that are left out.
+    pub(super) fn missing_api(&self) -> impl Iterator<Item = &str> {
+        let listed = self.under("api::".into(), true);
+        listed.filter_map(|test| test.strip_prefix("api::"))
+    }
+
     fn under(&self, prefix: String, is_cut: bool) -> impl Iterator<Item = &str> {
-        let of_kind = self
-            .0
-            .iter()
-            .filter(move |exception| exception.is_cut == is_cut);
+        let of_kind = self.0.iter().filter(move |exception| {
+            exception.is_cut == is_cut && (is_cut || !exception.is_inherited)
+        });
         of_kind
             .map(|exception| &*exception.test)
             .filter(move |test| test.starts_with(&prefix))

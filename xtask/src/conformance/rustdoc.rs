@@ -113,6 +113,14 @@ impl Printer<'_> {
                     self.kind(&inner["type"])?
                 )
             }
+            "raw_pointer" => {
+                let kind = if inner["is_mutable"] == true {
+                    "mut"
+                } else {
+                    "const"
+                };
+                format!("*{kind} {}", self.kind(&inner["type"])?)
+            }
             "impl_trait" => format!("impl {}", self.bounds(inner)?),
             "dyn_trait" => {
                 let mut bounds =

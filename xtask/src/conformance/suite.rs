@@ -7,10 +7,13 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xshell::Shell;
 
-use super::exceptions::Exceptions;
+use super::Pass;
+use super::exceptions::{Exceptions, UNSTABLE_SUITE};
 use crate::linked::write_if_changed;
 
 pub(super) struct Suite {
+    pub(super) package: &'static str,
+    /// What the names of its tests begin with.
     pub(super) name: &'static str,
     pub(super) version: String,
     /// The copy of the package, in which the tests run.
@@ -23,6 +26,7 @@ impl Suite {
     pub(super) fn gather(
         sh: &Shell,
         name: &'static str,
+        pass: Pass,
         metadata: &Value,
         exceptions: &Exceptions,
         generated: &Path,
@@ -39,7 +43,11 @@ impl Suite {
         let manifest = Path::new(field("manifest_path")?);
         let folder = generated.join(name);
         let mut suite = Self {
-            name,
+            package: name,
+            name: match pass {
+                Pass::Stable => name,
+                Pass::Unstable => UNSTABLE_SUITE,
+            },
             version: field("version")?.to_owned(),
             folder,
             cut: 0,
@@ -60,11 +68,12 @@ impl Suite {
                 }
                 continue;
             }
+            let text = sh.read_file(&entry)?;
+            if pass == Pass::Unstable && !text.contains("tokio_unstable") {
+                continue;
+            }
             let copy = suite.folder.join(format!("{module}.rs"));
-            write_if_changed(
-                &copy,
-                &suite.adapt(&module, sh.read_file(&entry)?, exceptions)?,
-            )?;
+            write_if_changed(&copy, &suite.adapt(&module, text, exceptions)?)?;
             writeln!(root, "#[path = {copy:?}] mod {module};")?;
         }
         write_if_changed(&generated.join(format!("{name}.rs")), &root)?;
