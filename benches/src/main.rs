@@ -112,7 +112,13 @@ fn main() -> Result<()> {
             runtime,
             load,
             on_stall,
-        }) => take_sample(&workload, runtime, load, on_stall),
+        }) => {
+            #[cfg(tokio_unstable)]
+            if std::env::var_os("BENCH_CONSOLE").is_some() {
+                console_subscriber::init();
+            }
+            take_sample(&workload, runtime, load, on_stall)
+        }
         None => {
             let options = &cli.options;
             let suites: Vec<_> = suites

@@ -15,6 +15,22 @@ pub(crate) struct Filch(pub(crate) filch::runtime::Runtime);
 
 pub(crate) struct Tokio(tokio::runtime::Runtime);
 
+/// Switches on both histograms if `BENCH_HISTOGRAMS` is set. Tokio has them only under `--cfg tokio_unstable`.
+macro_rules! histograms_if_asked {
+    ($builder:ident) => {
+        if std::env::var_os("BENCH_HISTOGRAMS").is_some() {
+            #[cfg(tokio_unstable)]
+            $builder
+                .enable_metrics_poll_time_histogram()
+                .enable_metrics_schedule_latency_histogram();
+            #[cfg(not(tokio_unstable))]
+            return Err(io::Error::other(
+                "BENCH_HISTOGRAMS needs --cfg tokio_unstable",
+            ));
+        }
+    };
+}
+
 impl Filch {
     fn build(setup: Setup, driven: bool) -> io::Result<Filch> {
         let mut builder = filch::runtime::Builder::new();
@@ -24,6 +40,7 @@ impl Filch {
         if setup.on_stall {
             builder.on_stall(Duration::from_millis(50), |_| {});
         }
+        histograms_if_asked!(builder);
         builder.worker_threads(setup.workers).build().map(Filch)
     }
 }
@@ -34,6 +51,7 @@ impl Tokio {
         if driven {
             builder.enable_all();
         }
+        histograms_if_asked!(builder);
         builder.worker_threads(setup.workers).build().map(Tokio)
     }
 }
