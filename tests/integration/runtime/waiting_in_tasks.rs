@@ -149,3 +149,24 @@ fn a_task_that_is_aborted_while_it_blocks_in_place_ends_at_its_next_await() {
     assert!(task.join().is_err_and(|error| error.is_cancelled()));
     assert_eq!(drops.count(), 1);
 }
+
+#[test]
+fn a_task_that_blocks_again_and_again_keeps_one_stand_in_until_its_poll_ends() {
+    use filch::task::{block_in_place, yield_now};
+
+    super::on_pool(1, async {
+        let worker = std::thread::current().id();
+        let where_it_runs = || filch::spawn(async { std::thread::current().id() });
+        for _ in 0..3 {
+            (0..100).for_each(|_| block_in_place(|| ()));
+            let child = where_it_runs();
+            // The stand-in runs it, though this task does not say that it blocks.
+            crate::support::eventually(|| child.is_finished());
+            assert_ne!(child.await.unwrap(), worker);
+            yield_now().await;
+            while std::thread::current().id() != worker {
+                yield_now().await;
+            }
+        }
+    });
+}

@@ -138,7 +138,8 @@ where
 /// Runs a function that blocks on this thread, while another thread stands in for the worker.
 ///
 /// Unlike [`spawn_blocking`], the function may borrow. The task's other `select!` or `join!` branches are
-/// frozen until it returns. Outside a task this just calls it.
+/// frozen until it returns. After a second call in one poll, the other thread stays until that poll ends, so a loop
+/// of calls is cheap. Outside a task this just calls it.
 ///
 /// # Panics
 ///

@@ -112,6 +112,12 @@ impl Alarm {
         self.trace_duration(deadline);
         if let Some(timer) = self.binding.timers().first() {
             waits::end(Kind::Timer, timer.fingerprint());
+            if let Binding::Armed(timer) = &mut self.binding
+                && timer.try_extend(deadline.into_std())
+            {
+                self.deadline = deadline;
+                return;
+            }
             // The old deadline has hardly passed if it is still armed, so this spares a look at the clock.
             let firing = with_slack(firing_time(deadline), deadline - self.deadline);
             let timers = self.binding.timers_mut().iter_mut();

@@ -255,15 +255,15 @@ impl LocalQueue {
     }
 }
 
-/// Keeps the waker of a task or main future that yields, for [`LocalQueue::wake_deferred`]. Any other waker is
-/// woken at once, since it may be that of another crate's `block_on`, which waits for it without returning to us.
+/// Keeps the waker of a task that yields, for [`LocalQueue::wake_deferred`]. Any other is woken at once. The main
+/// future waits for the next round anyway, and another crate's `block_on` waits without returning to us.
 pub(super) fn defer(waker: &Waker) {
     let is_deferred = DRIVEN.with(|driven| {
         let mut driven = driven.borrow_mut();
-        let Some((queue, own)) = &mut *driven else {
+        let Some((_, own)) = &mut *driven else {
             return false;
         };
-        let is_ours = current::is_own_waker(waker) || waker.data() == Arc::as_ptr(queue).cast();
+        let is_ours = current::is_own_waker(waker);
         if is_ours
             && own
                 .deferred

@@ -130,17 +130,20 @@ impl Pool {
         self: &Arc<Self>,
         worker_queues: Vec<WorkerQueues>,
     ) -> io::Result<()> {
-        worker_queues.into_iter().try_for_each(|own| {
+        let mut sentinel = None;
+        for own in worker_queues {
             let (index, stats) = (own.index, self.observers.workers[own.index].clone());
             let started = self.start_runner("a worker", |pool| {
                 _ = Worker::new(pool, Some(own), stats).run()
             });
             // With no worker at all, nobody would shut down.
-            started.inspect_err(|_| _ = (index == 0).then(|| self.release()))
-        })?;
-        if self.needs_sentinel {
-            self.start_sentinel()?;
+            started.inspect_err(|_| _ = (index == 0).then(|| self.release()))?;
+            // Early, since it has to be waited for.
+            if index == 0 && self.needs_sentinel {
+                sentinel = self.start_sentinel()?;
+            }
         }
+        drop(sentinel);
         Ok(())
     }
 

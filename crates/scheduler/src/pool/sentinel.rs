@@ -42,10 +42,11 @@ impl LongRequests {
 }
 
 impl Pool {
-    /// Starts the sentinel, unless it is running.
-    pub(super) fn start_sentinel(self: &Arc<Self>) -> io::Result<()> {
+    /// Starts the sentinel, unless it is running. Dropping the result waits until it has made its preparations: the
+    /// program may go on to count its descriptors, or to put all its threads under a seccomp filter.
+    pub(super) fn start_sentinel(self: &Arc<Self>) -> io::Result<Option<impl Drop + use<>>> {
         if !USES_TIMEOUTS || cfg!(filch_loom) || !self.idle.set_watched(true, clock::now()) {
-            return Ok(());
+            return Ok(None);
         }
         let (pool, (starting, started)) = (self.clone(), mpsc::channel::<()>());
         let keep_watch = move || {
@@ -57,9 +58,9 @@ impl Pool {
         };
         (self.threads.start_service("filch-sentinel", keep_watch))
             .inspect_err(|_| _ = self.idle.set_watched(false, clock::now()))?;
-        // The program may go on to count its descriptors, or to put all its threads under a seccomp filter.
-        _ = started.recv();
-        Ok(())
+        Ok(Some(scopeguard::guard(started, |started| {
+            _ = started.recv()
+        })))
     }
 
     /// The runtime has descriptors, or would have on Tokio, so two more for the watchdog surprise nobody.
@@ -74,7 +75,7 @@ impl Pool {
         if self.needs_sentinel {
             Ok(())
         } else {
-            self.start_sentinel()
+            self.start_sentinel().map(drop)
         }
     }
 

@@ -106,6 +106,7 @@ impl Worker {
             }
         }
         self.stop_searching();
+        cx.release_stand_in();
         // So the statistics of a worker do not depend on whether its thread ran before shutdown began.
         cx.stats.add_busy_time(self.pace.lap(clock::now()));
         drop(cx.stats.park());
@@ -153,6 +154,7 @@ impl Worker {
                 steps = pace.count_poll();
             }
         }
+        cx.release_stand_in();
         if steps > 0 {
             self.order.charge(cx, steps);
         }
@@ -395,6 +397,7 @@ impl Worker {
     /// Returns the time at which it ended.
     fn sleep(&mut self, cx: &WorkerContext, mut now: Instant) -> Instant {
         let (pool, sleeper) = (&*cx.pool, self.sleeper.clone());
+        cx.release_stand_in();
         let searching = (self.searching.take()).unwrap_or_else(|| pool.idle.start_searching());
         if let Some(own) = &cx.own {
             own.shared.heartbeat.park();

@@ -3,15 +3,15 @@
 //!
 //! Such a task is a *follower*: it runs in the slice of the *head*, the task that the worker took from a queue.
 
+mod aside;
+
 use std::cell::Cell;
-use std::io;
 use std::sync::Arc;
 
 use filch_core::{Id, Priority, Runnable, Usage};
 
 use super::queues::{Inlet, Queue, WorkerQueues};
 use super::{Pool, placement};
-use crate::clock;
 use crate::driver::Woken;
 use crate::observe::WorkerStats;
 use crate::tuning::CROWD;
@@ -33,6 +33,10 @@ pub(crate) struct WorkerContext {
     has_followers: Cell<bool>,
     /// The number of the last poll that made a crowd ready.
     crowded_poll: Cell<u64>,
+    /// The number of the last poll that stepped aside.
+    poll_aside: Cell<u64>,
+    /// Whether its stand-in stays until the end of the current poll.
+    keeps_stand_in: Cell<bool>,
 }
 
 /// Where Normal tasks go.
@@ -46,7 +50,7 @@ enum Route {
     /// The same, unless that holds a crowd. Timers start jobs, where sockets bring requests that must keep
     /// their order.
     Timers,
-    /// To the injectors: the worker has stopped taking tasks.
+    /// To the injectors: the worker has stopped taking tasks, or keeps a stand-in.
     Injectors,
 }
 
@@ -72,6 +76,8 @@ impl WorkerContext {
             serves_event: Cell::new(false),
             has_followers: Cell::new(false),
             crowded_poll: Cell::new(u64::MAX),
+            poll_aside: Cell::new(u64::MAX),
+            keeps_stand_in: Cell::new(false),
         }
     }
 
@@ -346,31 +352,6 @@ impl WorkerContext {
     /// From now on every task goes to the injectors.
     pub(super) fn stop_taking_tasks(&self) {
         self.route.set(Route::Injectors);
-    }
-
-    /// Has another thread take this runner's place until the guard is dropped, and says if none could.
-    pub(crate) fn step_aside(&self) -> (impl Sized, io::Result<()>) {
-        let pool = &self.pool;
-        let no_backoff = self.own.as_ref().map(|own| own.shared.backoff.suspend());
-        // It is likely to wait for this one.
-        if let Some(task) = self.own.as_ref().and_then(|own| own.shared.slot.take()) {
-            self.inject(task, Inlet::Ready);
-        }
-        let aside = self.stats.step_aside();
-        pool.idle.remove_runner(clock::now()).unpark();
-        let back = scopeguard::guard((), |()| {
-            pool.idle.add_runner(clock::now());
-            // An error here is about a stand-in for another blocked runner, which was told when it asked.
-            drop(pool.change_demand(|demand| demand.blocked -= 1));
-        });
-        let mut within_cap = Ok(());
-        let hired = pool.change_demand(|demand| within_cap = demand.add_blocked());
-        (
-            (back, aside, no_backoff),
-            within_cap
-                .and(hired)
-                .and_then(|()| pool.start_late_sentinel()),
-        )
     }
 
     #[inline]
