@@ -13,7 +13,7 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
 use super::{assert_has, assert_possible, dump_of, leak, mutexes, nest, settle, settled};
-use crate::support::{finishes, in_child_process, runtime};
+use crate::support::{eventually, finishes, in_child_process, runtime};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -143,13 +143,16 @@ fn a_timer_counts_though_the_last_poll_passed_over_it() {
 #[test]
 fn a_cycle_through_a_futures_unordered_is_only_possible_since_the_holder_may_be_another_future() {
     let [a, b] = mutexes();
-    let (dump, ring) = dump_of(|| {
+    let (runtime, ring) = settled(|| {
         let one = spawn(nest(b.lock(), a.lock()));
         let futures = FuturesUnordered::from_iter([nest(a.lock(), b.lock())]);
         [one.id(), spawn(futures.count()).id()]
     });
-    assert!(dump.deadlocks().is_empty(), "{dump}");
-    assert_eq!(dump.possible_deadlocks(), [ring], "{dump}");
+    eventually(|| {
+        let dump = runtime.dump();
+        assert!(dump.deadlocks().is_empty(), "{dump}");
+        dump.possible_deadlocks() == [ring]
+    });
 }
 
 #[test]
