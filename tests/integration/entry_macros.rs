@@ -4,7 +4,6 @@
 use std::num::ParseIntError;
 use std::panic::catch_unwind;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
@@ -147,8 +146,8 @@ async fn a_seeded_test_may_return_a_result() -> Result<(), ParseIntError> {
 #[filch::test(seeds = 20)]
 #[should_panic(expected = "FILCH_SEED=19")]
 async fn a_panic_on_the_last_seed_fails_the_test_and_says_how_to_replay_it() {
-    static RUNS: AtomicU32 = AtomicU32::new(0);
-    assert!(RUNS.fetch_add(1, SeqCst) < 19);
+    let of_last_seed = std::thread::spawn(|| filch::sim::run(19, async { filch::sim::random() }));
+    assert!(filch::sim::random() != of_last_seed.join().unwrap().unwrap());
 }
 
 #[filch::test(seeds = 100)]

@@ -46,6 +46,8 @@ crate::thread_local! {
     static SLICE_IS_OVER: Cell<fn() -> bool> = Cell::new(|| false);
     /// Whether this thread is running a simulation.
     static REFUSALS_ARE_SWITCHES: Cell<bool> = Cell::new(false);
+    /// The address of the waker of a simulation's main future, which is no task.
+    static MAIN_WAKER: Cell<Option<usize>> = Cell::new(None);
 }
 
 static COUNT_FORCED_YIELD: OnceLock<fn()> = OnceLock::new();
@@ -105,7 +107,8 @@ pub fn allows(waker: &Waker) -> bool {
 #[cold]
 fn allows_after_a_look(waker: &Waker) -> bool {
     let left = BUDGET.with(Cell::get);
-    if left <= 0 || !current::is_own_waker(waker) {
+    let is_main = || MAIN_WAKER.with(Cell::get) == Some(waker.data().addr());
+    if left <= 0 || !(current::is_own_waker(waker) || is_main()) {
         return left > 0;
     }
     let next = match LOOK_AT.with(Cell::get) {
@@ -219,8 +222,15 @@ pub fn refusal_is_switch() -> bool {
 pub fn treat_refusals_as_switches() -> impl Drop {
     let outer = REFUSALS_ARE_SWITCHES.with(|flag| flag.replace(true));
     scopeguard::guard(outer, |outer| {
+        MAIN_WAKER.with(Cell::take);
         REFUSALS_ARE_SWITCHES.with(|flag| flag.set(outer))
     })
+}
+
+/// Lets an operation with this waker be refused for time, until the guard of [`treat_refusals_as_switches`] is dropped.
+#[inline]
+pub fn treat_as_own_waker(waker: &Waker) {
+    MAIN_WAKER.with(|main| main.set(Some(waker.data().addr())));
 }
 
 #[inline]

@@ -97,6 +97,9 @@ impl Function {
                 None => prelude = quote!(#filch::__private::unfit_for_seeds(); #prelude),
             }
         }
+        let should_panic = |attribute: &Attribute| attribute.path().is_ident("should_panic");
+        let expectation = (role == Role::Test && self.attributes.iter().any(should_panic))
+            .then(|| quote!(#filch::__private::expect_panic();));
         let name = options.name.iter();
         let on_panic = options.unhandled_panic.iter();
         let settings = quote!(#(.name(#name))* #(.unhandled_panic(#filch::runtime::UnhandledPanic::#on_panic))*);
@@ -136,7 +139,7 @@ impl Function {
             }
         };
         let test = (role == Role::Test).then(|| quote!(#[::core::prelude::v1::test]));
-        self.with_body(test, quote!(#prelude #call))
+        self.with_body(test, quote!(#expectation #prelude #call))
     }
 
     /// What the function returns, if that can be named and the body can be run more than once.

@@ -55,7 +55,7 @@ pub use exit::{after_shutdown, at_exit};
 pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
 #[cfg(feature = "sim")]
-pub use local::{Director, Ready, Step};
+pub use local::Ready;
 pub use local::{Host, HostedLoop, LocalSet, spawn_local};
 pub use observe::{Census, OnThread, Seen, Stall, WorkerCounts, cpu_time, this_thread, timeline};
 pub use per_process::PerProcess;

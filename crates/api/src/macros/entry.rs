@@ -82,13 +82,22 @@ pub trait CannotRunUnderSeeds<T>: Sized {
 
 impl<T> CannotRunUnderSeeds<T> for UnderSeeds<T> {}
 
-/// How many seeds every test is to run under.
+/// How many seeds this thread's test is to run under, unless `FILCH_SEEDS_SKIP` has a part of its name.
 #[track_caller]
 pub(super) fn seeds_asked_for() -> Option<u64> {
     match filch_scheduler::env::number("FILCH_SEEDS", 1..=u64::MAX) {
-        Ok(seeds) => seeds,
+        Ok(seeds) => seeds.filter(|_| !is_skipped()),
         Err(error) => panic!("{error}"),
     }
+}
+
+fn is_skipped() -> bool {
+    let (skipped, thread) = (std::env::var_os("FILCH_SEEDS_SKIP"), std::thread::current());
+    skipped.zip(thread.name()).is_some_and(|(skipped, test)| {
+        let skipped = skipped.to_string_lossy();
+        let mut parts = skipped.split(',').map(str::trim);
+        parts.any(|part| !part.is_empty() && test.contains(part))
+    })
 }
 
 /// Fails the test for this `cause`, if seeds are asked for.

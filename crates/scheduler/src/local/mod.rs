@@ -31,7 +31,7 @@ use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, b
 
 use self::callers::RunLock;
 #[cfg(feature = "sim")]
-pub use self::director::{Director, Ready, Step};
+pub use self::director::Ready;
 pub use self::event_loop::{Host, HostedLoop};
 use self::queue::LocalQueue;
 pub use self::set::LocalSet;
@@ -85,7 +85,7 @@ impl Runtime {
         {
             return None;
         }
-        // SAFETY: only `drive`, `direct` and `shut_down` take tasks from the queue, and each is checked to be on
+        // SAFETY: only `drive`, `take_ready` and `shut_down` take tasks from the queue, and each is checked to be on
         // this thread, where a director keeps them too. A closed queue hands the task back, to be dropped here.
         let (task, handle) = unsafe { filch_core::new_local_task(future, meta) };
         self.spawn(task);

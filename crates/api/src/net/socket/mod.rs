@@ -160,6 +160,8 @@ impl Socket {
         match self {
             // On Windows the option would let another program take over the port.
             Socket::Os(socket) if cfg!(unix) => socket.options().set_reuse_address(true),
+            #[cfg(feature = "sim")]
+            Socket::Simulated(socket) => socket.allow_rebinding(),
             _ => Ok(()),
         }
     }
