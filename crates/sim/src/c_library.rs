@@ -12,7 +12,7 @@ use std::{mem, ptr};
 use crate::random::Rng;
 use libc::{addrinfo, clockid_t, timespec};
 
-use super::Simulation;
+use super::World;
 
 /// `SystemTime` starts within a year from 2030-01-01, at a time that the seed decides.
 const EPOCH: u64 = 1_893_456_000;
@@ -160,7 +160,7 @@ unsafe extern "C" fn getaddrinfo(
     };
     // SAFETY: the C library's function has this signature.
     let real = unsafe { mem::transmute::<*mut c_void, Call>(real) };
-    let (Ok(simulation), false) = (Simulation::try_current(), name.is_null()) else {
+    let (Ok(world), false) = (World::try_current(), name.is_null()) else {
         // SAFETY: the caller promises what the call needs.
         return unsafe { real(name, service, hints, found) };
     };
@@ -172,7 +172,7 @@ unsafe extern "C" fn getaddrinfo(
         )
     };
     hints.ai_flags = (hints.ai_flags | libc::AI_NUMERICHOST) & !libc::AI_ADDRCONFIG;
-    let ip = simulation.resolve(&text.to_string_lossy());
+    let ip = world.resolve(&text.to_string_lossy());
     let ip = ip.and_then(|ip| CString::new(ip.to_string()).ok());
     // SAFETY: the name and the hints outlive the call, and the caller promises the rest.
     unsafe {

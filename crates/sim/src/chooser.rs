@@ -8,6 +8,8 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BinaryHeap};
 use std::mem;
 
+use crate::decisions::Decisions;
+use crate::queue::Queue;
 use crate::random::Rng;
 use filch_core::Id;
 use filch_scheduler::Ready;
@@ -25,6 +27,10 @@ pub(super) struct Chooser {
     /// The ready tasks, while choosing uniformly.
     pool: Vec<Ready>,
     ranking: Option<Ranking>,
+    /// The ready tasks, while a script chooses.
+    scripted: BTreeMap<Id, Ready>,
+    queue: Queue,
+    decisions: Decisions,
 }
 
 /// The ready tasks, while choosing by rank.
@@ -39,7 +45,7 @@ struct Ranking {
 struct Ranked(Reverse<(u64, Id)>, Ready);
 
 impl Chooser {
-    pub(super) fn new(mut rng: Rng) -> Self {
+    pub(super) fn new(mut rng: Rng, decisions: Decisions) -> Self {
         let ranking = rng.one_in(2).then(|| {
             // The length of the run is not known, so guess at its order of magnitude.
             let horizon = 1 << rng.within(3..u64::from(RANKED_STEPS.ilog2()) + 1);
@@ -56,10 +62,17 @@ impl Chooser {
             rng,
             pool: Vec::new(),
             ranking,
+            scripted: BTreeMap::new(),
+            queue: Queue::default(),
+            decisions,
         }
     }
 
     pub(super) fn add(&mut self, task: Ready) {
+        if self.queue.add(&task, &self.decisions) {
+            self.scripted.insert(task.id(), task);
+            return;
+        }
         let Some(ranking) = &mut self.ranking else {
             return self.pool.push(task);
         };
@@ -68,8 +81,17 @@ impl Chooser {
         ranking.ready.push(Ranked(Reverse((*rank, id)), task));
     }
 
-    /// Takes out the tasks that are `wanted`.
+    /// Takes out the tasks that are `wanted`, oldest first.
     pub(super) fn remove(&mut self, wanted: impl Fn(Id) -> bool) -> Vec<Ready> {
+        let mut taken = self.remove_drawn(&wanted);
+        let ids = Vec::from_iter(self.scripted.keys().copied().filter(|id| wanted(*id)));
+        taken.extend(ids.iter().filter_map(|id| self.scripted.remove(id)));
+        taken.sort_unstable_by_key(Ready::id);
+        taken.iter().for_each(|task| self.queue.remove(task.id()));
+        taken
+    }
+
+    fn remove_drawn(&mut self, wanted: impl Fn(Id) -> bool) -> Vec<Ready> {
         match &mut self.ranking {
             None => self.pool.extract_if(.., |task| wanted(task.id())).collect(),
             Some(ranking) => {
@@ -84,8 +106,17 @@ impl Chooser {
     }
 
     pub(super) fn choose(&mut self, step: u64) -> Option<Ready> {
+        let chosen = match self.scripted.is_empty() {
+            true => self.draw(step)?,
+            false => self.scripted.remove(&self.queue.scripted_choice()?)?,
+        };
+        self.queue.note_choice(chosen.id(), &self.decisions);
+        Some(chosen)
+    }
+
+    fn draw(&mut self, step: u64) -> Option<Ready> {
         if step >= RANKED_STEPS && self.ranking.is_some() {
-            self.pool = self.remove(|_| true);
+            self.pool = self.remove_drawn(|_| true);
             self.ranking = None;
         }
         let Some(ranking) = &mut self.ranking else {

@@ -1,15 +1,27 @@
 //! Runs a simulation step by step: a poll, a timer or a packet.
 
-use crate::random::Rng;
-use filch_core::Finished;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+use std::time::Duration;
+
+use filch_core::budget::{self, Allowance};
+use filch_core::id;
 use filch_diagnose::dump;
-use filch_scheduler::{Director, Ready, Step};
+use filch_scheduler::Ready;
 
-use super::Simulation;
-use super::replay::Trace;
+use crate::decisions::{Kind, subject};
+use crate::network::HostId;
+use crate::random::Rng;
+use crate::trace::Trace;
+use crate::world::HOST;
+use crate::{Simulation, World};
 
-/// The most polls in a row in which no task ends. A debug build gets there in about a second.
+/// The most polls in a row in which no task ends and no time passes. A debug build gets there in about a second.
 const STEP_LIMIT: u64 = 1_000_000;
+
+/// While time passes, the limit is this many times higher. A loop of sleeps may be healthy, or a timer that
+/// repeats for ever may hide a wait that never ends, and only their length tells them apart.
+const PATIENCE_WHILE_TIME_PASSES: u64 = 10;
 
 /// With very many tasks alive, the limit is this many polls for each.
 const STEPS_PER_TASK: u64 = 1000;
@@ -18,107 +30,208 @@ const STEPS_PER_TASK: u64 = 1000;
 /// takes one of these: some bugs need many switches, and others need long runs without.
 const SWITCH_ONE_IN: [Option<u8>; 3] = [None, Some(16), Some(4)];
 
-/// The director of a simulation.
-pub(super) struct Seeded<'a> {
-    simulation: &'a Simulation,
+/// How far a simulation has got.
+pub(crate) struct Progress {
     rng: Rng,
     switch_one_in: Option<u8>,
     /// The polls chosen so far. The main future's first poll comes before them.
     steps: u64,
-    /// What `steps` was when a task last ended.
+    /// What `steps` was when a task last ended, and when the clock last moved.
     last_end: u64,
-    /// Whether due timers have been looked for since the last poll or move of the clock.
-    has_checked_timers: bool,
-    pub(super) trace: Trace,
+    last_move: u64,
+    /// The time of the latest poll.
+    now: Duration,
+    /// Whether the main future is among the ready tasks.
+    is_main_queued: bool,
+    trace: Trace,
     /// Why the run was stopped, if it was.
-    pub(super) stopped: Option<String>,
+    stopped: Option<String>,
 }
 
-impl<'a> Seeded<'a> {
-    pub(super) fn new(simulation: &'a Simulation, mut rng: Rng) -> Self {
+impl Progress {
+    pub(crate) fn new(mut rng: Rng) -> Self {
         Self {
-            simulation,
             switch_one_in: SWITCH_ONE_IN[rng.index(SWITCH_ONE_IN.len())],
             rng,
             steps: 0,
             last_end: 0,
-            has_checked_timers: false,
+            last_move: 0,
+            now: Duration::ZERO,
+            is_main_queued: false,
             trace: Trace::new(),
             stopped: None,
         }
     }
 
-    /// The limit on polls in which no task ends, if it has been reached.
-    fn reached_limit(&self) -> Option<u64> {
-        let polls = self.steps + 1 - self.last_end;
-        let alive = || self.simulation.runtime.alive_tasks() as u64;
-        (polls >= STEP_LIMIT && polls >= STEPS_PER_TASK * alive()).then_some(polls)
+    pub(crate) fn note_end_of_task(&mut self) {
+        self.last_end = self.steps;
     }
 
-    /// Takes the dump now, since dropping the main future may wake tasks.
-    fn stop(&mut self, reason: &str) -> Step {
-        let dump = dump(&self.simulation.runtime);
-        self.stopped = Some(format!("{reason}\nBesides the main future: {dump}"));
-        Step::Stop
+    pub(crate) fn finish(&mut self) -> (Trace, Option<String>) {
+        (std::mem::take(&mut self.trace), self.stopped.take())
+    }
+
+    /// One more than the number of operations that the next poll gets before it is switched, or zero for no switch.
+    fn draw_switch(&mut self) -> u64 {
+        let Some(odds) = self.switch_one_in else {
+            return 0;
+        };
+        (1..=budget::FULL.into())
+            .find(|_| self.rng.one_in(odds))
+            .unwrap_or(0)
     }
 }
 
-// SAFETY: it keeps tasks in the simulation, which stays on its thread and drops them in `shut_down`.
-unsafe impl Director for Seeded<'_> {
-    fn next(&mut self, mut ready: impl Iterator<Item = Ready>) -> Step {
-        let simulation = self.simulation;
-        let driver = simulation.driver();
+impl Simulation {
+    /// Runs until the main future has ended, or the run is stopped.
+    pub(crate) fn direct(&self, poll_main: &mut dyn FnMut()) {
+        // To the budget, a switch is the end of a time slice. That holds up only what has the task's own waker, so
+        // a future that a test polls by hand is left alone.
+        budget::time_slices_by(|| true);
+        let _located = (self.decisions.explains()).then(|| budget::wake_yields_by(locate_switch));
+        poll_main();
+        while !self.has_main_ended.get() {
+            match self.next() {
+                Ok(Ready::Main(_)) => {
+                    self.progress.borrow_mut().is_main_queued = false;
+                    poll_main();
+                }
+                Ok(Ready::Task(task)) => {
+                    let allowance = self.allowance(subject(task.meta().id), || title(task.meta()));
+                    if let Some(mut finished) = self.runtime.poll_now(task, allowance) {
+                        self.finished(&mut finished);
+                    }
+                }
+                Err(reason) => return self.stop(&reason),
+            }
+        }
+    }
+
+    pub(crate) fn begin_main_poll(&self, waker: &Waker) {
+        budget::treat_as_own_waker(waker);
+        budget::refill(self.allowance(0, || "the main future".to_owned()));
+    }
+
+    /// What to run next, or why nothing is to be. Time passes until something is ready.
+    fn next(&self) -> Result<Ready, String> {
+        self.check_limits()?;
         loop {
             // Left to the executor, a due timer would fire at a step that depends on the real clock.
-            if !std::mem::replace(&mut self.has_checked_timers, true) && driver.has_due_timer_now()
-            {
-                return Step::PollDriver;
+            if self.runtime.driver().has_due_timer_now() {
+                self.runtime.poll_driver_now();
             }
-            // Only now and then, since it takes a dump, and since a test may end in spite of one.
-            let limit = self.reached_limit();
-            if (limit.is_some() || (self.steps + 1).is_multiple_of(STEP_LIMIT))
-                && !dump(&simulation.runtime).deadlocks().is_empty()
-            {
-                return self.stop("deadlock: tasks wait for each other, while others go on");
+            self.collect_ready();
+            let (mut progress, mut tasks) = (self.progress.borrow_mut(), self.tasks.borrow_mut());
+            if let Some((ready, host)) = tasks.choose(progress.steps) {
+                self.begin_step(&mut progress, &ready, host);
+                return Ok(ready);
             }
-            if let Some(polls) = limit {
-                return self.stop(&format!(
-                    "the step limit of {polls} polls in which no task ends was reached. The clock stands \
-                     still while any task is ready, so a loop that only yields never ends, and a timer \
-                     that repeats for ever hides a wait that never ends"
-                ));
-            }
-            let mut tasks = simulation.tasks.borrow_mut();
-            tasks.arrive(&mut ready, simulation.current_host());
-            let chosen = tasks.choose(self.steps);
-            drop(tasks);
-            if let Some((task, host)) = chosen {
-                let now = simulation.network.elapsed();
-                #[cfg(all(feature = "libc", target_os = "linux", target_env = "gnu", not(miri)))]
-                super::c_library::set_elapsed(now);
-                simulation.host.set(host);
-                self.trace.push(task.id(), now);
-                self.steps += 1;
-                self.has_checked_timers = false;
-                return Step::Poll(task);
-            }
-            self.has_checked_timers = false;
-            if !simulation.network.pass_time() {
-                return self.stop("deadlock: everything is waiting, and no timer is left");
+            drop((progress, tasks));
+            if !self.network.pass_time() {
+                return Err("deadlock: everything is waiting, and no timer is left".to_owned());
             }
         }
     }
 
-    /// A switch point is a budget that runs out early, so it comes only where a real one could.
-    fn budget(&mut self, usual: u8) -> u8 {
-        match self.switch_one_in {
-            Some(odds) => (0..usual).find(|_| self.rng.one_in(odds)).unwrap_or(usual),
-            None => usual,
+    fn begin_step(&self, progress: &mut Progress, ready: &Ready, host: HostId) {
+        let now = self.network.elapsed();
+        if std::mem::replace(&mut progress.now, now) != now {
+            progress.last_move = progress.steps;
+            #[cfg(all(feature = "libc", target_os = "linux", target_env = "gnu", not(miri)))]
+            crate::c_library::set_elapsed(now);
         }
+        HOST.set(host);
+        progress.trace.push(subject(ready.id()), now);
+        progress.steps += 1;
+        let running = match ready {
+            Ready::Main(_) => 0,
+            other => id::number(other.id()),
+        };
+        // Ordering: none; see the fields.
+        self.polls.store(progress.steps, Relaxed);
+        self.running.store(running, Relaxed);
     }
 
-    fn finished(&mut self, task: &mut Finished) {
-        self.last_end = self.steps;
-        self.simulation.finished(task);
+    /// Takes in what has become ready while the current host's code ran.
+    pub(crate) fn collect_ready(&self) {
+        if self.is_ending.get() {
+            return;
+        }
+        let is_main_queued = &mut self.progress.borrow_mut().is_main_queued;
+        let ready = std::iter::from_fn(|| {
+            // SAFETY: a simulation stays on its thread, and `shut_down` drops the tasks that it holds.
+            unsafe { self.runtime.take_ready() }.or_else(|| {
+                let main = (!*is_main_queued).then(|| self.runtime.take_ready_main())?;
+                *is_main_queued = main.is_some();
+                main
+            })
+        });
+        self.tasks.borrow_mut().arrive(ready, HOST.get());
     }
+
+    fn check_limits(&self) -> Result<(), String> {
+        let progress = self.progress.borrow();
+        let steps = progress.steps + 1;
+        if steps > self.plan.most_polls {
+            return Err("it runs far longer than the run that it was to simplify".to_owned());
+        }
+        let without_end = steps - progress.last_end;
+        let without_time = without_end.min(steps - progress.last_move);
+        drop(progress);
+        let polls = match without_end >= PATIENCE_WHILE_TIME_PASSES * STEP_LIMIT {
+            true => without_end,
+            false => without_time,
+        };
+        let is_at_limit =
+            polls >= STEP_LIMIT && polls >= STEPS_PER_TASK * self.runtime.alive_tasks() as u64;
+        // Only now and then, since it takes a dump, and since a test may end in spite of one.
+        if (is_at_limit || steps.is_multiple_of(STEP_LIMIT))
+            && !dump(&self.runtime).deadlocks().is_empty()
+        {
+            return Err("deadlock: tasks wait for each other, while others go on".to_owned());
+        }
+        if is_at_limit {
+            return Err(format!(
+                "the step limit of {polls} polls in which no task ends was reached. The clock stands \
+                 still while any task is ready, so a loop that only yields never ends, and a timer \
+                 that repeats for ever hides a wait that never ends"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Takes the dump now, since dropping the main future may wake tasks.
+    fn stop(&self, reason: &str) {
+        let dump = dump(&self.runtime);
+        self.progress.borrow_mut().stopped =
+            Some(format!("{reason}\nBesides the main future: {dump}"));
+    }
+
+    /// A switch comes only at an operation that charges the budget, where a real one could.
+    #[inline]
+    fn allowance(&self, subject: u32, who: impl FnOnce() -> String) -> Allowance {
+        let draw = || self.progress.borrow_mut().draw_switch();
+        let describe = |_| format!("{} yields though it need not wait", who());
+        match self.decisions.take((Kind::SWITCH, subject), draw, describe) {
+            0 => Allowance::untimed(budget::FULL),
+            switch => Allowance::timed((switch.min(budget::FULL.into()) - 1) as u8),
+        }
+    }
+}
+
+/// A task's name and the line that spawned it.
+pub(crate) fn title(task: &filch_core::Meta) -> String {
+    format!(
+        "{} (spawned at {})",
+        filch_diagnose::title(task),
+        task.location()
+    )
+}
+
+/// Takes the place of the wake of a task that yields, to find the line at which it was switched.
+fn locate_switch(waker: &Waker) {
+    if budget::ran_out_of_time() {
+        World::with(|world| world.decisions.locate_latest(Kind::SWITCH));
+    }
+    waker.wake_by_ref();
 }

@@ -2,6 +2,9 @@
 
 use std::{env, error, fmt, thread};
 
+use crate::decisions::Script;
+use crate::run::Cause;
+
 /// A failed simulation. Its text gives the seed, the causes and the command that replays it.
 ///
 /// # Examples
@@ -16,21 +19,25 @@ pub struct Failure {
     seed: u64,
     causes: String,
     command: String,
+    pub(crate) is_own_panic: bool,
 }
 
 impl Failure {
-    pub(super) fn new(seed: u64, causes: String) -> Self {
-        let command = test_command().unwrap_or_else(own_command);
+    /// `script` has the steps of a run that has been shrunk.
+    pub(super) fn new(seed: u64, cause: &Cause, addition: &str, script: Option<&Script>) -> Self {
+        let mut command = test_command().unwrap_or_else(own_command);
         // Without it, an ordinary test would not run in the simulator.
-        let asks_for_seeds = env::var_os("FILCH_SEEDS").is_some_and(|seeds| !seeds.is_empty());
+        if env::var_os("FILCH_SEEDS").is_some_and(|seeds| !seeds.is_empty()) {
+            command = format!("FILCH_SEEDS=1 {command}");
+        }
+        if let Some(script) = script {
+            command = format!("FILCH_STEPS={script} {command}");
+        }
         Self {
             seed,
-            causes,
-            command: if asks_for_seeds {
-                format!("FILCH_SEEDS=1 {command}")
-            } else {
-                command
-            },
+            causes: format!("{}{addition}", cause.text),
+            command,
+            is_own_panic: cause.is_own_panic,
         }
     }
 
@@ -46,6 +53,7 @@ impl fmt::Display for Failure {
             seed,
             causes,
             command,
+            ..
         } = self;
         write!(
             f,
@@ -63,14 +71,18 @@ impl fmt::Debug for Failure {
 
 impl error::Error for Failure {}
 
-/// The command that runs this thread's test, if it has one. Cargo puts test binaries in a folder
+/// The name of this thread's test, if it has one. Cargo puts test binaries in a folder
 /// `deps`, and they name each test's thread after its path.
-fn test_command() -> Option<String> {
+pub(crate) fn test_name() -> Option<String> {
     let is_test_binary = env::current_exe().ok()?.parent()?.ends_with("deps");
     let thread = thread::current();
     let test = thread.name()?;
     let is_test = is_test_binary && test != "main" && is_made_of(test, "_:#");
-    is_test.then(|| match env::var("CARGO_PKG_NAME") {
+    is_test.then(|| test.to_owned())
+}
+
+fn test_command() -> Option<String> {
+    test_name().map(|test| match env::var("CARGO_PKG_NAME") {
         Ok(package) => format!("cargo test -p {package} {test}"),
         Err(_) => format!("cargo test {test}"),
     })

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use crate::network::HostId;
 use filch_core::{JoinHandle, Meta};
 
-use super::Simulation;
+use crate::{Simulation, World};
 
 /// A simulated machine. `filch::sim::Host` wraps it, and documents each method.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Host {
-    /// The [`Simulation::serial`] of its simulation.
+    /// The [`World::serial`] of its simulation.
     simulation: u64,
     /// Its place in the network.
     pub id: HostId,
@@ -34,15 +34,9 @@ pub(super) struct Machine {
 type Boot = Rc<dyn Fn() -> Pin<Box<dyn Future<Output = ()>>>>;
 
 impl Machine {
-    pub(super) fn new(simulation: u64, id: HostId, name: &str) -> Machine {
-        let ip = id.ip().expect("the network has given it an address");
+    pub(super) fn new(host: Host) -> Machine {
         Machine {
-            host: Host {
-                simulation,
-                id,
-                name: name.into(),
-                ip,
-            },
+            host,
             boot: None,
             until_reboot: Vec::new(),
         }
@@ -51,6 +45,15 @@ impl Machine {
 
 #[expect(missing_docs, reason = "documented where filch wraps it")]
 impl Host {
+    pub(crate) fn new(simulation: u64, id: HostId, name: &str) -> Host {
+        Host {
+            simulation,
+            id,
+            name: name.into(),
+            ip: id.ip().expect("the network has given it an address"),
+        }
+    }
+
     #[track_caller]
     pub fn start<F>(name: &str, boot: impl Fn() -> F + 'static) -> Host
     where
@@ -58,7 +61,7 @@ impl Host {
     {
         let simulation = Simulation::current("sim::Host::start");
         let boot: Boot = Rc::new(move || Box::pin(boot()));
-        let mut machine = simulation.new_machine(name.trim());
+        let mut machine = Machine::new(simulation.add_host(name.trim()));
         machine.boot = Some((boot, std::panic::Location::caller()));
         let host = machine.host.clone();
         simulation.machines.borrow_mut().push(machine);
@@ -68,10 +71,8 @@ impl Host {
 
     #[track_caller]
     pub fn current() -> Host {
-        let simulation = Simulation::current("sim::Host::current");
-        simulation.machines.borrow()[simulation.current_host().0]
-            .host
-            .clone()
+        let world = World::current("sim::Host::current");
+        world.hosts.lock()[world.current_host().0].clone()
     }
 
     pub fn name(&self) -> &str {
@@ -89,29 +90,39 @@ impl Host {
 
     #[track_caller]
     pub fn crash(&self) {
+        self.kill("crashes");
+    }
+
+    #[track_caller]
+    pub fn restart(&self) {
+        if self.kill("crashes and restarts") {
+            self.boot(&self.simulation());
+        }
+    }
+
+    /// Returns whether the host is down, which it is not if shrinking has left out this fault.
+    #[track_caller]
+    fn kill(&self, what: &str) -> bool {
         let simulation = self.simulation();
         assert!(
             self.id != HostId::MAIN,
             "the main future's host cannot crash or restart"
         );
-        if !simulation.tasks.borrow().has_crashed(self.id) {
-            simulation.record(self.id, "crashes");
-            simulation.network.crash(self.id);
-            simulation.kill_tasks(self.id);
+        let is_up = !simulation.tasks.borrow().has_crashed(self.id);
+        if !simulation.allows_fault_if(is_up, self, what) {
+            return !is_up;
         }
-    }
-
-    #[track_caller]
-    pub fn restart(&self) {
-        self.crash();
-        self.boot(&self.simulation());
+        simulation.network.crash(self.id);
+        simulation.kill_tasks(self.id);
+        true
     }
 
     #[track_caller]
     pub fn pause(&self) {
         let simulation = self.simulation();
-        simulation.record(self.id, "is paused");
-        simulation.tasks.borrow_mut().pause(self.id);
+        if simulation.allows_fault(self, "is paused") {
+            simulation.tasks.borrow_mut().pause(self.id);
+        }
     }
 
     #[track_caller]
@@ -146,6 +157,14 @@ impl Host {
         let (boot, location) = boot.expect("only the main host has no program");
         let meta = Meta::unlabelled(Meta::plain().id, location);
         simulation.spawn_on(self.id, async move { boot().await }, meta);
+    }
+
+    #[track_caller]
+    pub fn world(&self) -> Arc<World> {
+        match World::try_current() {
+            Ok(world) if world.serial == self.simulation => world,
+            _ => panic!("the host {:?} is used outside its simulation", self.name),
+        }
     }
 
     #[track_caller]

@@ -2,11 +2,12 @@
 //!
 //! A simulation is a local executor with a paused clock, whose `director` takes every decision from the seed.
 //!
-//! Read `run.rs`, `director.rs` and `simulation.rs`, and then [`network`].
+//! Read `run.rs`, `director.rs` and `simulation.rs`, and then [`network`]. `decisions.rs` leads to shrinking.
 
 mod director;
 mod run;
 mod simulation;
+mod world;
 
 mod chooser;
 mod host;
@@ -20,15 +21,25 @@ mod timers;
 mod c_library;
 mod random;
 
-mod failure;
+mod decisions;
+mod lines;
+mod queue;
 mod replay;
+mod shrink;
+mod trace;
+
+mod failure;
 mod report;
+#[cfg_attr(any(not(target_os = "linux"), miri), path = "no_seed_process.rs")]
+mod seed_process;
 mod test_runner;
 mod timeline;
+mod watchdog;
 
 pub use failure::Failure;
 pub use host::Host;
-pub use run::{explore, run, try_random};
+pub use run::{explore, run};
 pub use simulation::Simulation;
-pub use test_runner::{Body, run_on_new_threads};
+pub use test_runner::{Body, TestFailure, run_test};
 pub use timers::{firing_time, set_timer_jitter};
+pub use world::{World, is_simulated, try_input, try_random};

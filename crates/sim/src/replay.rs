@@ -1,107 +1,185 @@
-//! Trying seeds, and checking that one which fails does so again.
+//! Trying seeds, checking that one which fails does so again, and reporting its simplest form.
 
+use std::fmt::Write;
 use std::ops::Range;
-use std::sync::Arc;
-use std::time::Duration;
 
-use filch_core::Id;
+use filch_scheduler::env;
 
-use filch_scheduler::timeline::Timeline;
-
-use super::{Failure, timeline};
+use crate::Failure;
+use crate::decisions::{Script, Source};
+use crate::run::{Cause, Plan, Run};
+use crate::shrink::{Shrunk, shrink};
 
 /// A failing seed is run this many times more, since a run that is not repeatable may well come out
-/// the same once. A long run is repeated only once.
+/// the same once. A long run is repeated only once, and is not shrunk.
 const REPEATS: usize = 4;
 const LONG_RUN: usize = 100_000;
 
-/// Runs are compared over this many polls, which takes 16 MiB.
-const LONGEST_TRACE: usize = 1 << 20;
+/// With more steps left than this, neither their list nor their command would be of use.
+const MOST_STEPS_LISTED: usize = 100;
 
-/// The polls of a run: of what, and at what virtual time in nanoseconds.
-pub(super) struct Trace(Vec<(Id, u64)>);
+const WHY_RUNS_DIFFER: &str = "Something that the seed does not decide is involved, such as the order of a \
+    `HashMap`, std's clock, another source of randomness, a thread, or what an earlier run left behind. On \
+    Linux the feature `sim-libc` takes care of the first three.";
 
-impl Trace {
-    pub(super) fn new() -> Trace {
-        // A short run never grows it.
-        Trace(Vec::with_capacity(256))
-    }
+/// What the environment asks of a search.
+pub(crate) struct Settings {
+    /// `FILCH_SEED`.
+    pub(crate) only_seed: Option<u64>,
+    /// `FILCH_STEPS`.
+    script: Option<Script>,
+    /// `FILCH_SEEDS_TWICE`.
+    runs_twice: bool,
+}
 
-    #[inline]
-    pub(super) fn push(&mut self, task: Id, time: Duration) {
-        if self.0.len() < LONGEST_TRACE {
-            self.0.push((task, time.as_nanos() as u64));
+impl Settings {
+    #[track_caller]
+    pub(crate) fn read() -> Settings {
+        let read = || {
+            let only_seed = env::number("FILCH_SEED", 0..=u64::MAX)?;
+            let steps = std::env::var_os("FILCH_STEPS").unwrap_or_default();
+            let script = match (steps.to_string_lossy().trim(), only_seed) {
+                ("", _) => Ok(None),
+                (_, None) => Err("FILCH_STEPS needs the FILCH_SEED that it was found with".into()),
+                (text, Some(_)) => (text.parse().map(Some)).map_err(|()| {
+                    format!("FILCH_STEPS must be as a failure's report gives it, but is {text:?}")
+                }),
+            };
+            std::io::Result::Ok(Settings {
+                only_seed,
+                script: script.map_err(std::io::Error::other)?,
+                runs_twice: env::switch("FILCH_SEEDS_TWICE")?.unwrap_or(false),
+            })
+        };
+        match read() {
+            Ok(settings) => settings,
+            Err(error) => panic!("{error}"),
         }
     }
 
-    /// Where `self` and `other` part, if they do.
-    fn parting(&self, other: &Trace) -> Option<String> {
-        let step = (0..self.0.len().max(other.0.len()))
-            .find(|&step| self.0.get(step) != other.0.get(step))?;
-        let [first, second] = [self, other].map(|trace| match trace.0.get(step) {
-            Some((task, time)) => {
-                format!("polled task {task} at {:?}", Duration::from_nanos(*time))
+    /// Calls `run` for each of `seeds`, or for `FILCH_SEED` alone, until one fails.
+    pub(crate) fn try_seeds(
+        &self,
+        mut seeds: Range<u64>,
+        run: &mut dyn FnMut(&Plan) -> Run,
+    ) -> Result<(), Failure> {
+        match (self.only_seed, &self.script) {
+            (Some(seed), Some(script)) => replay(seed, script, run),
+            (Some(seed), None) => self.try_seed(seed, run),
+            (None, _) => seeds.try_for_each(|seed| self.try_seed(seed, run)),
+        }
+    }
+
+    fn try_seed(&self, seed: u64, run: &mut dyn FnMut(&Plan) -> Run) -> Result<(), Failure> {
+        let mut plan = Plan {
+            saves_timeline: self.only_seed.is_some(),
+            ..Plan::new(seed)
+        };
+        let first = run(&plan);
+        (plan.is_quiet, plan.saves_timeline) = (true, false);
+        let Err(cause) = &first.outcome else {
+            let second = self.runs_twice.then(|| run(&plan));
+            return match second.and_then(|second| difference(&first, &second)) {
+                None => Ok(()),
+                Some(difference) => {
+                    let text = format!(
+                        "it passed, but is not repeatable. {difference}. {WHY_RUNS_DIFFER}"
+                    );
+                    Err(Failure::new(seed, &Cause::of_simulator(text), "", None))
+                }
+            };
+        };
+        let failure =
+            |addition: &str| Failure::new(seed, cause, &format!("{addition}{}", first.saved), None);
+        if cause.is_stall {
+            return Err(failure(""));
+        }
+        plan.known_failure = Some(failure(""));
+        let is_long = first.trace.len() >= LONG_RUN;
+        if !is_long {
+            plan.source = Source::RecordedSeed;
+        }
+        let mut recorded = None;
+        for _ in 0..if is_long { 1 } else { REPEATS } {
+            if let Some(difference) = difference(&first, recorded.insert(run(&plan))) {
+                return Err(failure(&format!(
+                    "\nThis run is not repeatable, so a replay may not fail. {difference}. {WHY_RUNS_DIFFER}"
+                )));
             }
-            None => "had ended".to_owned(),
-        });
-        Some(format!(
-            "they part at step {}, where the first {first} and the second {second}",
-            step + 1
+        }
+        let shrunk = recorded
+            .filter(|_| !is_long)
+            .and_then(|it| shrink(&plan, &it, run));
+        let Some(Shrunk {
+            script,
+            is_complete,
+        }) = shrunk
+        else {
+            return Err(failure(""));
+        };
+        if script.0.len() > MOST_STEPS_LISTED {
+            let left = script.0.len();
+            return Err(failure(&format!(
+                "\nShrinking left {left} steps, which are too many to list."
+            )));
+        }
+        (plan.source, plan.explains) = (Source::Script(script.clone()), true);
+        let last = run(&plan);
+        let Err(cause) = &last.outcome else {
+            return Err(failure(""));
+        };
+        let mut addition = list(&last.explanation);
+        if !is_complete {
+            addition += "\nShrinking reached its limit, so some of these may not be needed.";
+        }
+        Err(Failure::new(
+            seed,
+            cause,
+            &(addition + &first.saved),
+            Some(&script),
         ))
     }
 }
 
-/// How one run went.
-pub(super) struct Run<T> {
-    pub(super) outcome: Result<T, String>,
-    pub(super) trace: Trace,
-    pub(super) timeline: Option<Arc<Timeline>>,
+/// Runs a script once, so that prints and breakpoints show that run and no other.
+fn replay(seed: u64, script: &Script, run: &mut dyn FnMut(&Plan) -> Run) -> Result<(), Failure> {
+    let run = run(&Plan {
+        source: Source::Script(script.clone()),
+        explains: true,
+        saves_timeline: true,
+        ..Plan::new(seed)
+    });
+    let addition = list(&run.explanation) + &run.saved;
+    (run.outcome).map_err(|cause| Failure::new(seed, &cause, &addition, Some(script)))
 }
 
-/// Calls `run` with each of `seeds`, or with `FILCH_SEED` alone, until one fails.
-#[track_caller]
-pub(super) fn try_seeds(
-    mut seeds: Range<u64>,
-    mut run: impl FnMut(u64) -> Run<()>,
-) -> Result<(), Failure> {
-    let mut try_seed = |seed, is_replay| {
-        let Run {
-            outcome,
-            trace,
-            timeline,
-        } = run(seed);
-        let saved = timeline::save(timeline.filter(|_| is_replay || outcome.is_err()));
-        let Err(mut causes) = outcome else {
-            return Ok(());
-        };
-        let repeats = if trace.0.len() < LONG_RUN { REPEATS } else { 1 };
-        if let Some(difference) = (0..repeats).find_map(|_| difference(&causes, &trace, run(seed)))
-        {
-            causes += &format!(
-                "\nThis run is not repeatable, so a replay may not fail. {difference}. Something that the \
-                 seed does not decide is involved, such as the order of a `HashMap`, std's clock, another \
-                 source of randomness, a thread, or what an earlier run left behind. On Linux the feature \
-                 `sim-libc` takes care of the first three."
-            );
+fn list(steps: &[String]) -> String {
+    let mut text = match steps.len() {
+        0 => "\nIt needs no fault, delay or switch.".to_owned(),
+        1 => "\nIt takes 1 step:".to_owned(),
+        count => format!("\nIt takes {count} steps:"),
+    };
+    let mut number = 1;
+    for alike in steps.chunk_by(|one, next| one == next) {
+        _ = write!(text, "\n  {number}. {}", alike[0]);
+        if alike.len() > 1 {
+            _ = write!(text, " ({} times)", alike.len());
         }
-        Err(Failure::new(seed, causes + &saved))
-    };
-    match filch_scheduler::env::number("FILCH_SEED", 0..=u64::MAX) {
-        Ok(Some(seed)) => try_seed(seed, true),
-        Ok(None) => seeds.try_for_each(|seed| try_seed(seed, false)),
-        Err(error) => panic!("{error}"),
+        number += alike.len();
     }
+    text
 }
 
-fn difference(causes: &str, trace: &Trace, again: Run<()>) -> Option<String> {
-    let parting = trace.parting(&again.trace);
-    let ending = match &again.outcome {
-        Ok(()) => "passed",
-        Err(other) if other != causes => "failed in another way",
-        Err(_) if parting.is_some() => "failed in the same way",
-        Err(_) => return None,
+fn difference(first: &Run, second: &Run) -> Option<String> {
+    let parting = first.trace.parting(&second.trace);
+    let ending = match (&first.outcome, &second.outcome) {
+        (Ok(()), Ok(())) => parting.as_ref().map(|_| "passed too")?,
+        (Ok(()), Err(_)) => "failed",
+        (Err(_), Ok(())) => "passed",
+        (Err(one), Err(other)) if one.signature != other.signature => "failed in another way",
+        (Err(_), Err(_)) => parting.as_ref().map(|_| "failed in the same way")?,
     };
-    let steps = trace.0.len();
+    let steps = first.trace.len();
     let parting =
         parting.unwrap_or_else(|| format!("they part only after their last step, step {steps}"));
     Some(format!("A second run of the seed {ending}: {parting}"))

@@ -3,82 +3,187 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::rc::Rc;
+use std::task::Poll;
 
 use filch_core::{budget, id};
 use filch_scheduler::{Config, Flavor, Runtime, context};
 
-use crate::director::Seeded;
-use crate::random::Rng;
-use crate::replay::{Run, try_seeds};
-use crate::{Failure, Simulation, timeline};
+use crate::decisions::{Script, Source};
+use crate::replay::Settings;
+use crate::trace::Trace;
+use crate::watchdog::Watchdog;
+use crate::{Failure, Simulation, report, timeline, world};
 
-thread_local! {
-    /// The state of [`try_random`], inside a simulation.
-    static RANDOM: Cell<Option<Rng>> = const { Cell::new(None) };
+/// How one run is to go.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub(crate) seed: u64,
+    pub(crate) source: Source,
+    /// Whether it is a repetition, whose panics have been shown before.
+    pub(crate) is_quiet: bool,
+    /// Whether its steps are to be put into words.
+    pub(crate) explains: bool,
+    /// Whether its timeline is wanted even if it passes.
+    pub(crate) saves_timeline: bool,
+    pub(crate) most_polls: u64,
+    /// What to report if a repetition has to end the process.
+    pub(crate) known_failure: Option<Failure>,
+}
+
+impl Plan {
+    pub(crate) fn new(seed: u64) -> Plan {
+        Plan {
+            seed,
+            source: Source::Seed,
+            is_quiet: false,
+            explains: false,
+            saves_timeline: false,
+            most_polls: u64::MAX,
+            known_failure: None,
+        }
+    }
+}
+
+/// How one run went.
+pub(crate) struct Run<T = ()> {
+    pub(crate) outcome: Result<T, Cause>,
+    pub(crate) trace: Trace,
+    /// Its steps, if they were recorded.
+    pub(crate) script: Script,
+    /// The same in words, if the plan asked for that.
+    pub(crate) explanation: Vec<String>,
+    /// What a report is to say about its timeline.
+    pub(crate) saved: String,
+}
+
+/// Why a run failed.
+pub(crate) struct Cause {
+    pub(crate) text: String,
+    /// Two runs with the same one fail in the same way. It leaves out times and the order of events.
+    pub(crate) signature: String,
+    /// Whether the main future panicked, which is what `#[should_panic]` expects.
+    pub(crate) is_own_panic: bool,
+    /// Whether it was given up after a time, which each repetition would take again.
+    pub(crate) is_stall: bool,
+}
+
+impl Cause {
+    pub(crate) fn of_simulator(text: String) -> Cause {
+        Cause {
+            signature: text.lines().next().unwrap_or_default().to_owned(),
+            text,
+            is_own_panic: false,
+            is_stall: false,
+        }
+    }
+}
+
+impl<T> Run<T> {
+    fn without_output(self) -> Run {
+        Run {
+            outcome: self.outcome.map(drop),
+            trace: self.trace,
+            script: self.script,
+            explanation: self.explanation,
+            saved: self.saved,
+        }
+    }
+}
+
+impl Run {
+    /// A run of which nothing is known but why it failed.
+    pub(crate) fn failed(cause: Cause) -> Run {
+        Run {
+            outcome: Err(cause),
+            trace: Trace::default(),
+            script: Script::default(),
+            explanation: Vec::new(),
+            saved: String::new(),
+        }
+    }
 }
 
 /// Runs `future`, and the tasks that it spawns, in the order that `seed` decides.
 #[track_caller]
 pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
-    let run = simulate(seed, || future);
-    let saved = timeline::save(run.timeline);
-    (run.outcome).map_err(|causes| Failure::new(seed, causes + &saved))
+    let plan = Plan {
+        saves_timeline: true,
+        ..Plan::new(seed)
+    };
+    let run = simulate(&plan, None, || future);
+    (run.outcome).map_err(|cause| Failure::new(seed, &cause, &run.saved, None))
 }
 
 /// Runs a new future from `make` under each of `seeds`, and stops at the first failure.
 #[track_caller]
 pub fn explore<F: Future>(seeds: Range<u64>, mut make: impl FnMut() -> F) -> Result<(), Failure> {
-    try_seeds(seeds, |seed| {
-        let Run {
-            outcome,
-            trace,
-            timeline,
-        } = simulate(seed, &mut make);
-        Run {
-            outcome: outcome.map(drop),
-            trace,
-            timeline,
-        }
-    })
-}
-
-/// A number that the seed decides, or `None` outside a simulation.
-pub fn try_random() -> Option<u64> {
-    let mut rng = RANDOM.get()?;
-    let number = rng.any();
-    RANDOM.set(Some(rng));
-    Some(number)
+    filch_scheduler::assert_may_wait("sim::explore");
+    let (settings, watchdog) = (Settings::read(), Watchdog::new());
+    let mut run = |plan: &Plan| simulate(plan, Some(&watchdog), &mut make).without_output();
+    watchdog.watch_this_thread(|| settings.try_seeds(seeds, &mut run))
 }
 
 /// Calls `make` inside the simulation too, so that whatever it spawns or draws belongs to the run.
 #[track_caller]
-pub(crate) fn simulate<F: Future>(seed: u64, make: impl FnOnce() -> F) -> Run<F::Output> {
+pub(crate) fn simulate<F: Future>(
+    plan: &Plan,
+    watchdog: Option<&Watchdog>,
+    make: impl FnOnce() -> F,
+) -> Run<F::Output> {
     filch_scheduler::assert_may_wait("sim::run");
+    if plan.is_quiet {
+        world::allow_quiet_panics();
+    }
     // First, so that the driver's clock starts from the simulated one.
     #[cfg(all(feature = "libc", target_os = "linux", target_env = "gnu", not(miri)))]
-    let _c_library = crate::c_library::enter(seed);
-    let mut rng = Rng::with_seed(seed);
-    let outer = RANDOM.replace(Some(rng.fork()));
-    scopeguard::defer!(RANDOM.set(outer));
-
+    let _c_library = crate::c_library::enter(plan.seed);
     let _switches = budget::treat_refusals_as_switches();
 
     id::counting_from_one(|| {
         let mut config = Config::new(Flavor::Simulation);
         config.timeline = timeline::settings();
         let runtime = Runtime::start(config).expect("a simulation starts no thread");
-        let simulation = Rc::new(Simulation::new(runtime.clone(), &mut rng));
+        let simulation = Rc::new(Simulation::new(runtime.clone(), plan));
+        let _watched = watchdog.map(|watchdog| watchdog.follow(&simulation.world));
         let _entered = (context::enter(runtime.clone()), simulation.enter());
-        scopeguard::defer!(simulation.shut_down());
-        let mut director = Seeded::new(&simulation, rng);
+        let shut_down = scopeguard::guard((), |()| simulation.shut_down());
 
-        let main = std::pin::pin!(Some(async { make().await }));
-        let ended = catch_unwind(AssertUnwindSafe(|| runtime.direct(main, &mut director)));
+        let ended = Cell::new(Ok(None));
+        let main = pin!(Some(async {
+            let mut main = pin!(async { make().await });
+            let result = std::future::poll_fn(|cx| {
+                simulation.begin_main_poll(cx.waker());
+                match catch_unwind(AssertUnwindSafe(|| main.as_mut().poll(cx))) {
+                    Ok(polled) => polled.map(|output| Ok(Some(output))),
+                    Err(payload) => Poll::Ready(Err(payload)),
+                }
+            });
+            ended.set(result.await);
+            simulation.has_main_ended.set(true);
+        }));
+        let direct = || runtime.direct(main, |poll_main| simulation.direct(poll_main));
+        let ended = catch_unwind(AssertUnwindSafe(direct)).and_then(|()| ended.replace(Ok(None)));
+
+        let (trace, stopped) = simulation.progress.borrow_mut().finish();
+        let own_panic = (ended.as_ref().err()).map(|payload| report::text(&**payload).to_owned());
+        let signature = simulation.signature(own_panic.as_deref(), stopped.as_deref());
+        let outcome = simulation.verdict(ended, stopped).map_err(|text| Cause {
+            text,
+            signature,
+            is_own_panic: own_panic.is_some(),
+            is_stall: false,
+        });
+        drop(shut_down);
+        let (script, explanation) = simulation.decisions.finish();
+        let saves = plan.saves_timeline || (outcome.is_err() && !plan.is_quiet);
         Run {
-            outcome: simulation.verdict(ended, director.stopped),
-            trace: director.trace,
-            timeline: runtime.timeline().cloned(),
+            outcome,
+            trace,
+            script,
+            explanation,
+            saved: timeline::save(runtime.timeline().filter(|_| saves).cloned()),
         }
     })
 }

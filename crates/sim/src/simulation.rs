@@ -1,21 +1,21 @@
-//! The state of one run, which the code under test reaches through a thread-local.
+//! The part of a run's state that stays on its own thread: the tasks, and the programs of its hosts.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::network::{Happening, HostId, Network};
-use crate::random::Rng;
 use filch_core::{Finished, JoinHandle, Meta, TaskFailure, TaskRef};
-use filch_driver::Driver;
 use filch_scheduler::{Ready, Runtime};
 
-use super::host::Machine;
-use super::tasks::Tasks;
-use super::timers::Timers;
+use crate::director::Progress;
+use crate::host::Machine;
+use crate::network::HostId;
+use crate::random::Rng;
+use crate::run::Plan;
+use crate::tasks::Tasks;
+use crate::world::{self, HOST, World};
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Simulation>>> = const { RefCell::new(None) };
@@ -24,50 +24,46 @@ thread_local! {
 /// One run. No `RefCell` here is borrowed while user code runs.
 #[expect(missing_debug_implementations, reason = "internal")]
 pub struct Simulation {
-    /// Tells it from every other in the process.
-    pub(super) serial: u64,
-    pub(super) runtime: Arc<Runtime>,
-    /// Its network, which also keeps its time.
-    pub network: Network,
+    pub(super) world: Arc<World>,
+    pub(super) progress: RefCell<Progress>,
     pub(super) tasks: RefCell<Tasks>,
-    pub(super) timers: RefCell<Timers>,
     pub(super) machines: RefCell<Vec<Machine>>,
-    /// In lower case.
-    names: RefCell<BTreeMap<String, IpAddr>>,
-    /// That of the task being polled, or last polled.
-    pub(super) host: Cell<HostId>,
     /// Tasks that panicked, with their hosts and messages.
     pub(super) panicked: RefCell<Vec<(TaskRef, HostId, String)>>,
+    pub(super) has_main_ended: Cell<bool>,
     /// From now on tasks are left to the runtime, which drops them all.
-    is_ending: Cell<bool>,
+    pub(super) is_ending: Cell<bool>,
+}
+
+impl Deref for Simulation {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.world
+    }
 }
 
 impl Simulation {
-    pub(super) fn new(runtime: Arc<Runtime>, rng: &mut Rng) -> Simulation {
-        let (driver, serial) = (runtime.driver().clone(), runtime.id().get());
-        let main = Machine::new(serial, HostId::MAIN, "main");
-        let names = [
-            ("localhost", Ipv4Addr::LOCALHOST.into()),
-            ("main", main.host.ip()),
-        ];
+    pub(super) fn new(runtime: Arc<Runtime>, plan: &Plan) -> Simulation {
+        let mut rng = Rng::with_seed(plan.seed);
+        let world = Arc::new(World::new(runtime, plan, &mut rng));
+        let main = Machine::new(world.hosts.lock()[HostId::MAIN.0].clone());
         Simulation {
-            serial,
-            runtime,
-            network: Network::new(driver, rng.any()),
-            tasks: RefCell::new(Tasks::new(rng.fork())),
-            timers: RefCell::new(Timers::new(rng.fork())),
+            tasks: RefCell::new(Tasks::new(rng.fork(), world.decisions.clone())),
+            progress: RefCell::new(Progress::new(rng)),
             machines: RefCell::new(vec![main]),
-            names: RefCell::new(names.map(|(name, ip)| (name.to_owned(), ip)).into()),
-            host: Cell::new(HostId::MAIN),
             panicked: RefCell::default(),
+            has_main_ended: Cell::new(false),
             is_ending: Cell::new(false),
+            world,
         }
     }
 
     /// Makes this the thread's simulation, until the guard is dropped.
-    pub(super) fn enter(self: &Rc<Self>) -> impl Drop + use<> {
+    pub(super) fn enter(self: &Rc<Self>) -> impl Sized + use<> {
         let outer = CURRENT.replace(Some(self.clone()));
-        scopeguard::guard((), |()| drop(CURRENT.replace(outer)))
+        let entered = scopeguard::guard((), |()| drop(CURRENT.replace(outer)));
+        (entered, self.world.enter())
     }
 
     /// The thread's simulation, for the public function `call`.
@@ -79,46 +75,20 @@ impl Simulation {
         }
     }
 
-    /// The thread's simulation, or the error for a socket or a signal that is used outside it.
+    /// The thread's simulation, or the error for a signal that is used outside it.
     pub fn try_current() -> io::Result<Rc<Simulation>> {
         let current = CURRENT.try_with(|current| current.borrow().clone());
-        current.ok().flatten().ok_or_else(|| {
-            let cause =
-                "a simulation's network and signals exist only on its thread, while it runs";
-            io::Error::new(io::ErrorKind::Unsupported, cause)
-        })
+        current.ok().flatten().ok_or_else(world::outside)
     }
 
-    /// The host of the task that is being polled.
-    pub fn current_host(&self) -> HostId {
-        self.host.get()
-    }
-
-    pub(super) fn driver(&self) -> &Driver {
-        self.runtime.driver()
-    }
-
-    /// Adds an event to those that a failure's report lists.
-    pub fn record(&self, host: HostId, what: impl Into<String>) {
-        self.network.record(host, Happening::Other(what.into()));
-    }
-
-    #[track_caller]
-    pub(super) fn new_machine(&self, name: &str) -> Machine {
-        assert!(!name.is_empty(), "a host needs a name");
-        assert!(
-            self.resolve(name).is_none(),
-            "there is a host named {name:?} already"
-        );
-        let (id, ip) =
-            (self.network.add_host()).expect("there is no address left for another host");
-        self.names.borrow_mut().insert(canonical(name), ip);
-        Machine::new(self.serial, id, name)
-    }
-
-    /// The address of the host with this name.
-    pub fn resolve(&self, name: &str) -> Option<IpAddr> {
-        self.names.borrow().get(&canonical(name)).copied()
+    /// What tells one way of failing from another: the messages, without the tasks' numbers and the dump.
+    pub(super) fn signature(&self, own_panic: Option<&str>, stopped: Option<&str>) -> String {
+        let panicked = self.panicked.borrow();
+        let unjoined = panicked.iter().filter(|(task, ..)| !task.was_joined());
+        let messages = (unjoined.map(|(.., message)| &**message))
+            .chain(stopped.and_then(|reason| reason.lines().next()))
+            .chain(own_panic);
+        Vec::from_iter(messages).join("\n")
     }
 
     pub(super) fn spawn_on<F: Future + 'static>(
@@ -164,6 +134,7 @@ impl Simulation {
     }
 
     pub(super) fn finished(&self, task: &mut Finished) {
+        self.progress.borrow_mut().note_end_of_task();
         let reference = task.task();
         let id = reference.meta().id;
         if let Some(TaskFailure::Panicked(payload)) = task.failure() {
@@ -183,25 +154,11 @@ impl Simulation {
     /// Runs `body` so that what it spawns and opens belongs to `host`.
     fn as_host<R>(&self, host: HostId, body: impl FnOnce() -> R) -> R {
         self.collect_ready();
-        let outer = self.host.replace(host);
+        let outer = HOST.replace(host);
         let _restore = scopeguard::guard((), |()| {
             self.collect_ready();
-            self.host.set(outer);
+            HOST.set(outer);
         });
         body()
     }
-
-    fn collect_ready(&self) {
-        if self.is_ending.get() {
-            return;
-        }
-        // SAFETY: a simulation stays on its thread, and `shut_down` drops the tasks that it holds.
-        let ready = std::iter::from_fn(|| unsafe { self.runtime.take_ready() });
-        self.tasks.borrow_mut().arrive(ready, self.host.get());
-    }
-}
-
-/// As in DNS, letter case and a final dot do not count.
-fn canonical(name: &str) -> String {
-    name.strip_suffix('.').unwrap_or(name).to_lowercase()
 }

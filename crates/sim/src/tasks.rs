@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
+use crate::decisions::Decisions;
 use crate::network::HostId;
 use crate::random::Rng;
 use filch_core::{Id, Runnable, TaskRef};
@@ -31,9 +32,9 @@ enum Stopped {
 }
 
 impl Tasks {
-    pub(super) fn new(rng: Rng) -> Tasks {
+    pub(super) fn new(rng: Rng, decisions: Decisions) -> Tasks {
         Tasks {
-            chooser: Chooser::new(rng),
+            chooser: Chooser::new(rng, decisions),
             newest: None,
             hosted: BTreeMap::new(),
             stopped: BTreeMap::new(),
@@ -131,10 +132,7 @@ impl Tasks {
     /// Takes out the host's ready tasks, oldest first.
     pub(super) fn take_ready(&mut self, host: HostId) -> Vec<Ready> {
         let hosted = &self.hosted;
-        let mut taken =
-            (self.chooser).remove(|id| hosted.get(&id).is_some_and(|(own, _)| *own == host));
-        taken.sort_unstable_by_key(Ready::id);
-        taken
+        (self.chooser).remove(|id| hosted.get(&id).is_some_and(|(own, _)| *own == host))
     }
 
     /// Takes out every ready task.

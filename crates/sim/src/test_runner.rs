@@ -1,36 +1,51 @@
 //! Running the body of a `#[test]` under seeds.
 
 use std::pin::Pin;
-use std::{panic, thread};
 
-use super::replay::try_seeds;
-use super::run::simulate;
+use crate::replay::Settings;
+use crate::run::{Plan, simulate};
+use crate::seed_process;
+use crate::watchdog::Watchdog;
 
 /// One run of a test. It is boxed, so that the simulator is not compiled anew for each test.
 pub type Body<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 
-/// Runs `body` under the first `seeds` seeds, and panics at the first failure.
-///
-/// Each has a thread of its own. std draws a thread's hash keys once, and libraries keep generators in thread-locals. So on a used
-/// thread a seed would depend on those before it.
-#[track_caller]
-pub fn run_on_new_threads<'a>(seeds: u64, body: &mut (dyn FnMut() -> Body<'a> + Send)) {
-    let name = thread::current().name().map(str::to_owned);
-    let outcome = try_seeds(0..seeds, |seed| {
-        let run = || simulate(seed, &mut *body);
-        let mut builder = thread::Builder::new();
-        if let Some(name) = &name {
-            builder = builder.name(name.clone());
-        }
-        let ended = thread::scope(|scope| {
-            builder
-                .spawn_scoped(scope, run)
-                .expect("cannot start a seed's thread")
-                .join()
-        });
-        ended.unwrap_or_else(|payload| panic::resume_unwind(payload))
-    });
-    if let Err(failure) = outcome {
-        panic!("{failure}");
-    }
+/// The report of a test that has failed under some seed.
+#[derive(Debug)]
+pub struct TestFailure {
+    /// What to show.
+    pub text: String,
+    /// Whether the test's own body panicked.
+    pub is_own_panic: bool,
 }
+
+/// Runs `body` under the first `seeds` seeds, until one fails.
+///
+/// Each has a thread of its own, since std draws a thread's hash keys once, and libraries keep generators in
+/// thread-locals. Where it can, each has a process of its own too, so that statics start afresh. A replay stays
+/// in this process, where a debugger can follow it.
+#[track_caller]
+pub fn run_test<'a>(
+    seeds: u64,
+    body: &mut (dyn FnMut() -> Body<'a> + Send),
+) -> Result<(), TestFailure> {
+    let (settings, watchdog) = (Settings::read(), Watchdog::new());
+    let mut on_new_thread =
+        |plan: &Plan| watchdog.watch_new_thread(|| simulate(plan, Some(&watchdog), &mut *body));
+    let search = |run: &mut dyn FnMut(&Plan) -> _| {
+        (settings.try_seeds(0..seeds, run)).map_err(|failure| TestFailure {
+            text: failure.to_string(),
+            is_own_panic: failure.is_own_panic,
+        })
+    };
+    if settings.only_seed.is_none()
+        && let Some(verdict) = seed_process::search_in_processes(&search, &mut on_new_thread)
+    {
+        return verdict;
+    }
+    search(&mut on_new_thread)
+}
+
+/// Tries seeds with the function that it is given.
+pub(crate) type Search<'a> =
+    &'a dyn Fn(&mut dyn FnMut(&Plan) -> crate::run::Run) -> Result<(), TestFailure>;

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use crate::random::Rng;
 use filch_core::Id;
 
-use super::Simulation;
+use crate::World;
+use crate::decisions::{Decisions, Kind, subject};
 
 /// A task may sleep for no time this often at one instant. Its next such sleep takes [`TICK`], as
 /// real time would pass, so that a loop of them does not stop the clock.
@@ -32,10 +33,17 @@ impl Timers {
         }
     }
 
-    fn delay(&mut self, deadline: Instant, now: Instant) -> Duration {
+    fn delay(&mut self, deadline: Instant, now: Instant, decisions: &Decisions) -> Duration {
         if deadline > now && !self.jitter.is_zero() {
             let most = u64::try_from(self.jitter.as_nanos()).unwrap_or(u64::MAX);
-            return Duration::from_nanos(self.rng.within(0..most.saturating_add(1)));
+            let task = filch_core::current::id();
+            let draw = || self.rng.within(0..most.saturating_add(1));
+            let describe = |late| format!("a timer fires {:?} late", Duration::from_nanos(late));
+            let late = decisions.take((Kind::JITTER, task.map_or(0, subject)), draw, describe);
+            if late != 0 {
+                decisions.locate_latest(Kind::JITTER);
+            }
+            return Duration::from_nanos(late.min(most));
         }
         if deadline == now {
             if self.now.replace(now) != Some(now) {
@@ -57,21 +65,15 @@ impl Timers {
 /// Lets each timer that is set from now on fire late, by up to `jitter`.
 #[track_caller]
 pub fn set_timer_jitter(jitter: Duration) {
-    Simulation::current("sim::set_timer_jitter")
-        .timers
-        .borrow_mut()
-        .jitter = jitter;
+    World::current("sim::set_timer_jitter").timers.lock().jitter = jitter;
 }
 
 /// When a timer that is set for `deadline` fires in the current simulation.
 #[cold]
 pub fn firing_time(deadline: Instant) -> Instant {
-    let Ok(simulation) = Simulation::try_current() else {
-        return deadline;
-    };
-    let delay = simulation
-        .timers
-        .borrow_mut()
-        .delay(deadline, simulation.driver().now());
-    deadline.checked_add(delay).unwrap_or(deadline)
+    let delay = World::with(|world| {
+        let now = world.runtime.driver().now();
+        world.timers.lock().delay(deadline, now, &world.decisions)
+    });
+    (delay.and_then(|delay| deadline.checked_add(delay))).unwrap_or(deadline)
 }

@@ -239,3 +239,95 @@ fn unix_streams_have_names_and_credentials() {
         Ok(())
     });
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn closing_right_after_the_peer_has_written_resets_the_connection() {
+    on_both_networks(1, || async {
+        let (mut client, server) = connection().await?;
+        client.write_all(b"unread").await?;
+        // The kernel may put off the delivery, and a simulation does.
+        if !filch::sim::is_simulated() {
+            server.readable().await?;
+        }
+        drop(server);
+        assert_eq!(
+            kind(client.read(&mut [0]).await),
+            ErrorKind::ConnectionReset
+        );
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_first_write_to_a_closed_unix_peer_fails() {
+    on_both_networks(1, || async {
+        let (mut near, far) = filch::net::UnixStream::pair()?;
+        drop(far);
+        let mut written = near.write(b"x").await;
+        // A child process that another test is just starting may still have the real socket.
+        while written.is_ok() && !filch::sim::is_simulated() {
+            sleep(A_WHILE).await;
+            written = near.write(b"x").await;
+        }
+        // Such a child leaves those bytes unread, which makes it a reset.
+        assert!(matches!(
+            kind(written),
+            ErrorKind::BrokenPipe | ErrorKind::ConnectionReset
+        ));
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_connection_keeps_its_port_from_a_socket_without_reuseaddr() {
+    on_both_networks(1, || async {
+        let (mut client, server) = connection().await?;
+        let addr = server.local_addr()?;
+        assert_eq!(kind(TcpSocket::new_v4()?.bind(addr)), ErrorKind::AddrInUse);
+        drop(server);
+        assert_eq!(client.read(&mut [0]).await?, 0);
+        drop(client);
+        sleep(A_WHILE).await;
+        assert_eq!(kind(TcpSocket::new_v4()?.bind(addr)), ErrorKind::AddrInUse);
+        if filch::sim::is_simulated() {
+            let reusing = TcpSocket::new_v4()?;
+            reusing.set_reuseaddr(true)?;
+            reusing.bind(addr)?;
+            drop(reusing);
+            sleep(Duration::from_secs(60)).await;
+            TcpSocket::new_v4()?.bind(addr)?;
+        }
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_connection_that_both_ends_have_finished_has_no_peer() {
+    on_both_networks(1, || async {
+        let (mut client, mut server) = connection().await?;
+        client.shutdown().await?;
+        assert_eq!(server.read(&mut [0]).await?, 0);
+        client.peer_addr()?;
+        server.shutdown().await?;
+        assert_eq!(client.read(&mut [0]).await?, 0);
+        assert_eq!(kind(client.peer_addr()), ErrorKind::NotConnected);
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_datagram_to_port_zero_is_refused() {
+    on_both_networks(1, || async {
+        let socket = UdpSocket::bind(ANY_PORT).await?;
+        assert_eq!(
+            kind(socket.send_to(b"x", ANY_PORT).await),
+            ErrorKind::InvalidInput
+        );
+        Ok(())
+    });
+}

@@ -231,3 +231,36 @@ fn a_deadlock_beside_a_task_that_ticks_is_reported_with_its_lines() {
     assert_contains(&failure, "deadlock: tasks wait for each other");
     assert_contains(&failure, &format!("failures.rs:{}", line.get()));
 }
+
+#[test]
+fn a_long_loop_of_sleeps_is_within_the_step_limit() {
+    let program = async {
+        for _ in 0..1_100_000 {
+            sleep(SECOND).await;
+        }
+    };
+    sim::run(0, program).unwrap();
+}
+
+#[test]
+fn only_what_has_the_tasks_own_waker_is_switched() {
+    let (mut in_main, mut in_task) = (0, 0);
+    let switches = || async {
+        let (lock, mut switches) = (filch::sync::Mutex::new(()), 0);
+        for _ in 0..20 {
+            assert!(lock.lock().now_or_never().is_some());
+            if futures::poll!(std::pin::pin!(lock.lock())).is_pending() {
+                assert!(lock.lock().now_or_never().is_some());
+                switches += 1;
+                yield_now().await;
+            }
+        }
+        switches
+    };
+    for seed in 0..20 {
+        let both = async { (switches().await, filch::spawn(switches()).await.unwrap()) };
+        let (main, task) = sim::run(seed, both).unwrap();
+        (in_main, in_task) = (in_main + main, in_task + task);
+    }
+    assert!(in_main > 0 && in_task > 0, "{in_main} and {in_task}");
+}

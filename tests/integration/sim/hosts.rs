@@ -106,9 +106,10 @@ async fn no_destructor_reaches_a_peer_and_a_restart_boots_afresh() -> io::Result
             assert_eq!(refused.kind(), ErrorKind::ConnectionRefused);
         }
         server.restart();
-        assert_eq!(
-            stream.read(&mut [0; 8]).await.unwrap_err().kind(),
-            ErrorKind::ConnectionReset
+        let end = stream.read(&mut [0; 8]).await.map_err(|error| error.kind());
+        assert!(
+            matches!(end, Ok(0) | Err(ErrorKind::ConnectionReset)),
+            "{end:?}"
         );
     }
     Ok(())

@@ -8,6 +8,7 @@ mod hosts;
 mod network;
 mod paused_clock;
 mod planted_bugs;
+mod shrinking;
 
 use filch::net::{TcpListener, TcpStream};
 use filch::sim::Host;

@@ -16,12 +16,14 @@ const TICK: Duration = Duration::from_millis(10);
 pub(super) fn check<F: Future>(program: fn(is_fixed: bool) -> F, symptom: &str) {
     let failure = sim::explore(0..1000, || program(false)).expect_err("the bug was not found");
     assert_contains(&failure, symptom);
-    for _ in 0..3 {
-        let replayed = sim::run(failure.seed(), program(false))
-            .map(drop)
-            .unwrap_err();
-        assert_eq!(replayed.to_string(), failure.to_string());
-    }
+    assert!(!failure.to_string().contains("not repeatable"), "{failure}");
+    // Only a search shrinks, so these are of the whole seed.
+    let replays = [(); 3].map(|()| {
+        let replayed = sim::run(failure.seed(), program(false)).map(drop);
+        replayed.unwrap_err().to_string()
+    });
+    assert_contains(&replays[0], symptom);
+    assert!(replays.iter().all(|replay| *replay == replays[0]));
     let passes = |seed| sim::run(seed, program(false)).is_ok();
     assert!(
         (0..1000).any(passes),

@@ -21,3 +21,6 @@ pub fn unfit_for_seeds() {
          `tokio`, under [dev-dependencies]",
     );
 }
+
+/// Begins a test that has `#[should_panic]`.
+pub fn expect_panic() {}

@@ -1,8 +1,16 @@
 //! What `#[test]` calls to run a test under seeds, in a build that has the simulator.
 
+use std::cell::Cell;
 use std::process::ExitCode;
 
 use super::entry::{UnderSeeds, refuse_seeds, seeds_asked_for};
+
+thread_local!(static EXPECTS_PANIC: Cell<bool> = const { Cell::new(false) });
+
+/// Begins a test that has `#[should_panic]`.
+pub fn expect_panic() {
+    EXPECTS_PANIC.set(true);
+}
 
 /// Passes on the expansion of an option that needs the simulator.
 #[doc(hidden)]
@@ -26,10 +34,19 @@ pub fn run_seeds<T: TestOutput, F: Future<Output = T>>(
     seeds: u64,
     mut body: impl FnMut() -> F + Send,
 ) {
-    filch_sim::run_on_new_threads(seeds_asked_for().unwrap_or(seeds), &mut || {
+    let verdict = filch_sim::run_test(seeds_asked_for().unwrap_or(seeds), &mut || {
         let run = Box::pin(body());
         Box::pin(async { run.await.assert_success() })
     });
+    match verdict {
+        Ok(()) => {}
+        // A panic would pass such a test. Returning fails it.
+        Err(failure) if EXPECTS_PANIC.take() && !failure.is_own_panic => eprintln!(
+            "{}\n`#[should_panic]` accepts only a panic of the test's own body.",
+            failure.text
+        ),
+        Err(failure) => panic!("{}", failure.text),
+    }
 }
 
 /// What a test that runs under seeds may return.

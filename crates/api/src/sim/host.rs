@@ -89,8 +89,8 @@ impl Host {
     /// Kills the host's program, as `kill -9` would.
     ///
     /// Its tasks have been dropped when this returns, and nothing that their destructors do reaches
-    /// the network. What it had written before still arrives, and then its connections are reset.
-    /// New ones are refused. For a machine that falls silent, partition it first.
+    /// the network. What it had written before still arrives, and then each connection is reset
+    /// or ends cleanly, as the seed decides. New ones are refused. For a machine that falls silent, partition it first.
     ///
     /// A task that crashes its own host runs on to its next `.await` that waits.
     ///

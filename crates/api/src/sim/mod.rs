@@ -52,7 +52,7 @@ pub use self::host::Host;
 /// # Errors
 ///
 /// If `future` panics, a task panics and is not joined, everything waits with no timer left, or no task
-/// ends for a million polls (or for a thousand per live task, if that is more).
+/// ends for a million polls (ten million while time passes, or a thousand per live task if that is more).
 ///
 /// # Panics
 ///
@@ -83,7 +83,11 @@ pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
 /// Each output is dropped unseen, so an `Err` is no failure: unwrap it inside the future. If
 /// `FILCH_SEED` is set, that seed alone is run. The [module](self) has an example.
 ///
-/// A seed that fails is run up to four more times, and the failure says if those runs differ.
+/// A seed that fails is run again, and the failure says if those runs differ. If they do not, it is
+/// *shrunk*: run up to 2,000 more times with fewer faults, delays and switches, until none can go. The
+/// failure lists those that remain. Only the first run's panics are printed.
+///
+/// A poll that keeps its thread for 30 s of real time ends the process, with a report.
 ///
 /// # Errors
 ///
@@ -91,10 +95,23 @@ pub fn run<F: Future>(seed: u64, future: F) -> Result<F::Output, Failure> {
 ///
 /// # Panics
 ///
-/// As [`run`] does, and if `FILCH_SEED` is not a number.
+/// As [`run`] does, and if a variable such as `FILCH_SEED` has a value that makes no sense.
 #[track_caller]
 pub fn explore<F: Future>(seeds: Range<u64>, make: impl FnMut() -> F) -> Result<(), Failure> {
     filch_sim::explore(seeds, make)
+}
+
+/// Whether the caller runs in a simulation.
+///
+/// # Examples
+///
+/// ```
+/// assert!(!filch::sim::is_simulated());
+/// assert!(filch::sim::run(0, async { filch::sim::is_simulated() })?);
+/// # Ok::<(), filch::sim::Failure>(())
+/// ```
+pub fn is_simulated() -> bool {
+    filch_sim::is_simulated()
 }
 
 /// A number that the seed decides.
@@ -111,7 +128,7 @@ pub fn explore<F: Future>(seeds: Range<u64>, make: impl FnMut() -> F) -> Result<
 /// ```
 #[track_caller]
 pub fn random() -> u64 {
-    filch_sim::try_random().expect("`sim::random` must be called inside a simulation")
+    filch_sim::try_input().expect("`sim::random` must be called inside a simulation")
 }
 
 /// Lets each timer that is set from now on fire late, by up to `jitter`, as the seed decides.

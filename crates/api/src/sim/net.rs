@@ -26,7 +26,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use filch_sim::Simulation;
+use filch_sim::World;
 
 use super::Host;
 
@@ -40,26 +40,36 @@ use super::Host;
 /// If the two are the same host.
 #[track_caller]
 pub fn partition(a: &Host, b: &Host) {
-    partition_one_way(a, b);
-    partition_one_way(b, a);
+    let world = world_of(a, b);
+    if world.allows_fault(
+        &a.0,
+        &format!("is cut off from {}", b.name().escape_debug()),
+    ) {
+        world.network.cut(a.0.id, b.0.id);
+        world.network.cut(b.0.id, a.0.id);
+    }
 }
 
 /// As [`partition`], for the packets from one host to another only. A stream in the other direction
 /// goes on until its buffers are full, since the sender hears no more of its progress.
 #[track_caller]
 pub fn partition_one_way(from: &Host, to: &Host) {
-    let simulation = simulation_of(from, to);
-    simulation.record(from.0.id, format!("can no longer reach {}", to.name()));
-    simulation.network.cut(from.0.id, to.0.id);
+    let world = world_of(from, to);
+    if world.allows_fault(
+        &from.0,
+        &format!("can no longer reach {}", to.name().escape_debug()),
+    ) {
+        world.network.cut(from.0.id, to.0.id);
+    }
 }
 
 /// Ends any partition between two hosts, in both directions. The traffic that was held arrives.
 #[track_caller]
 pub fn heal(a: &Host, b: &Host) {
-    let simulation = simulation_of(a, b);
-    simulation.record(a.0.id, format!("and {} can reach each other", b.name()));
-    simulation.network.heal(a.0.id, b.0.id);
-    simulation.network.heal(b.0.id, a.0.id);
+    let world = world_of(a, b);
+    world.record(a.0.id, format!("and {} can reach each other", b.name()));
+    world.network.heal(a.0.id, b.0.id);
+    world.network.heal(b.0.id, a.0.id);
 }
 
 /// Sets how long the packets that are sent from now on take, one way, on loopback too.
@@ -76,7 +86,7 @@ pub fn set_latency(latency: Range<Duration>) {
         latency.start <= latency.end,
         "the latency {latency:?} ends before it starts"
     );
-    Simulation::current("sim::net::set_latency")
+    World::current("sim::net::set_latency")
         .network
         .set_latency(latency);
 }
@@ -92,19 +102,19 @@ pub fn set_udp_loss(share: f64) {
         (0.0..=1.0).contains(&share),
         "the share of lost datagrams must be from 0 to 1, but is {share}"
     );
-    Simulation::current("sim::net::set_udp_loss")
+    World::current("sim::net::set_udp_loss")
         .network
         .set_loss(share);
 }
 
 #[track_caller]
-fn simulation_of(a: &Host, b: &Host) -> std::rc::Rc<Simulation> {
-    b.0.simulation();
-    let simulation = a.0.simulation();
+fn world_of(a: &Host, b: &Host) -> std::sync::Arc<World> {
+    b.0.world();
+    let world = a.0.world();
     assert!(
         a != b,
         "a partition needs two hosts, but both are {:?}",
         a.name()
     );
-    simulation
+    world
 }

@@ -54,6 +54,13 @@ impl HostId {
     }
 }
 
+/// Shows its address, as the events of a report do.
+impl fmt::Display for HostId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.ip().map_or(Ok(()), |ip| ip.fmt(f))
+    }
+}
+
 /// What a socket carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Protocol {
@@ -213,7 +220,7 @@ fn split(protocol: Protocol, address: &Address) -> (Place, Option<IpAddr>) {
 }
 
 /// Whether a socket bound to `bound` gets packets for `ip`. IPv6's wildcard takes IPv4 too.
-fn covers(bound: Option<IpAddr>, ip: Option<IpAddr>) -> bool {
+pub(super) fn covers(bound: Option<IpAddr>, ip: Option<IpAddr>) -> bool {
     match (bound, ip) {
         (Some(bound), Some(ip)) if bound.is_unspecified() => bound.is_ipv6() || ip.is_ipv4(),
         _ => bound == ip,

@@ -7,6 +7,7 @@ use super::error::Errno;
 use super::kernel::{Kernel, SocketId, State};
 use super::wire::Packet;
 use super::{Address, Happening, HostId, Protocol};
+use crate::decisions::Kind;
 use filch_driver::Ready;
 
 /// The most that IPv4 can carry.
@@ -51,6 +52,9 @@ impl Kernel {
         let target = target
             .or(self.mailbox(id)?.peer)
             .ok_or(Errno::NoDestination)?;
+        if target.port() == 0 {
+            return Err(Errno::Invalid);
+        }
         let route = self.route(id, target)?;
         if data.len() > LONGEST {
             return Err(Errno::TooLong);
@@ -61,8 +65,21 @@ impl Kernel {
             from,
             Happening::Sends(data.len(), Address::Ip(route.target)),
         );
+        let loss = self.wire.loss;
+        let describe = |_| {
+            format!(
+                "a datagram from {} to {} is lost",
+                route.source, route.target
+            )
+        };
+        let is_lost = (self.wire).decide(
+            Kind::LOST_DATAGRAM,
+            from,
+            |rng| rng.chance(loss).into(),
+            describe,
+        );
         match route.host {
-            Some(to) if self.wire.rng.chance(self.wire.loss) => {
+            Some(to) if is_lost != 0 => {
                 self.record(to, Happening::Loses(data.len(), Address::Ip(route.source)));
             }
             Some(to) => {

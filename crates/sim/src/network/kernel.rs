@@ -9,17 +9,21 @@ use std::time::Duration;
 
 use slab::Slab;
 
-use super::address::Bindings;
+use super::address::{Bindings, covers};
 use super::datagram::Mailbox;
 use super::error::Errno;
 use super::listener::Listener;
 use super::stream::Stream;
 use super::wire::{Packet, Wire};
 use super::{Address, Event, Happening, HostId, Protocol};
-use filch_driver::{Notifier, Ready};
+use crate::decisions::{Decisions, Kind};
+use filch_driver::{Nanos, Notifier, Ready};
 
 /// How many events are kept: about a screen.
 const RECENT_EVENTS: usize = 30;
+
+/// How long the end of a TCP connection that closed first keeps its port, as on Linux.
+const TIME_WAIT: Nanos = 60_000_000_000;
 
 pub(super) struct Kernel {
     pub(super) wire: Wire,
@@ -34,6 +38,8 @@ pub(super) struct Kernel {
 pub(super) struct Host {
     pub(super) bindings: Bindings,
     has_crashed: bool,
+    /// The addresses of connections that were closed here first, each with the time until which it is taken.
+    closed: VecDeque<(Nanos, SocketAddr)>,
 }
 
 pub(super) struct Socket {
@@ -46,6 +52,8 @@ pub(super) struct Socket {
     pub(super) notifier: Option<Notifier>,
     /// What the next call reports, once.
     pub(super) error: Option<Errno>,
+    /// `SO_REUSEADDR`.
+    pub(super) may_rebind: bool,
     pub(super) state: State,
 }
 
@@ -60,9 +68,9 @@ pub(super) enum State {
 }
 
 impl Kernel {
-    pub(super) fn new(seed: u64) -> Kernel {
+    pub(super) fn new(seed: u64, decisions: Decisions) -> Kernel {
         Kernel {
-            wire: Wire::new(seed),
+            wire: Wire::new(seed, decisions),
             sockets: Sockets::default(),
             hosts: vec![Host::default()],
             events: VecDeque::with_capacity(RECENT_EVENTS),
@@ -92,6 +100,7 @@ impl Kernel {
             local,
             notifier: None,
             error: None,
+            may_rebind: false,
             state,
         });
         SocketId { index, serial }
@@ -117,6 +126,9 @@ impl Kernel {
     }
 
     pub(super) fn bind(&mut self, id: SocketId, to: Address, is_shared: bool) -> Result<(), Errno> {
+        if !is_shared && self.is_kept_by_connection(id, &to) {
+            return Err(Errno::AddrInUse);
+        }
         let socket = &mut self.sockets[id];
         match (&socket.local, &to) {
             _ if matches!(socket.state, State::Dead) => return Err(Errno::Aborted),
@@ -133,6 +145,37 @@ impl Kernel {
         let bindings = &mut self.hosts[socket.host.0].bindings;
         socket.local = bindings.bind(id, socket.protocol, to, is_shared)?;
         Ok(())
+    }
+
+    /// Whether a connection, open or lately closed, keeps this socket from binding to `to`.
+    fn is_kept_by_connection(&self, id: SocketId, to: &Address) -> bool {
+        let socket = &self.sockets[id];
+        let Ok(to) = to.ip() else { return false };
+        if socket.may_rebind || socket.protocol != Protocol::Tcp || to.port() == 0 {
+            return false;
+        }
+        let open = (self.sockets.slab.iter())
+            .filter(|(_, other)| {
+                other.host == socket.host && matches!(other.state, State::Stream(_))
+            })
+            .filter_map(|(_, other)| other.local.ip().ok());
+        let closed = self.hosts[socket.host.0].closed.iter();
+        let closed = closed.filter_map(|(until, local)| (*until > self.wire.now).then_some(*local));
+        let ip = |address: SocketAddr| Some(address.ip().to_canonical());
+        (open.chain(closed)).any(|taken| taken.port() == to.port() && covers(ip(to), ip(taken)))
+    }
+
+    /// This end of a connection is the first to close, and so keeps its address for a while.
+    pub(super) fn begin_time_wait(&mut self, id: SocketId) {
+        let (socket, now) = (&self.sockets[id], self.wire.now);
+        let closed = &mut self.hosts[socket.host.0].closed;
+        closed.drain(..closed.partition_point(|(until, _)| *until <= now));
+        closed.extend(
+            socket
+                .local
+                .ip()
+                .map(|local| (now.saturating_add(TIME_WAIT), local)),
+        );
     }
 
     /// Gives an IP socket an ephemeral port, unless it has a port.
@@ -187,7 +230,19 @@ impl Kernel {
     ) -> Option<SocketId> {
         let bound = self.hosts[host.0].bindings.find(protocol, address);
         let takers = Vec::from_iter(bound.filter(|id| takes(&self.sockets[*id].state)));
-        (!takers.is_empty()).then(|| takers[self.wire.rng.index(takers.len())])
+        if takers.len() < 2 {
+            return takers.first().copied();
+        }
+        let count = takers.len() as u64;
+        let describe =
+            |index| format!("of the sockets that share {address}, number {index} gets a packet");
+        let index = (self.wire).decide(
+            Kind::SHARED_PORT,
+            host,
+            |rng| rng.within(0..count),
+            describe,
+        );
+        Some(takers[(index % count) as usize])
     }
 
     /// Closes a socket. A stream stays in the table until its last segment has arrived.
@@ -218,7 +273,21 @@ impl Kernel {
         self.hosts[host.0].has_crashed = true;
         let is_open_there = |socket: &Socket| socket.host == host && socket.notifier.is_some();
         for id in self.sockets.ids(is_open_there) {
-            self.release(id, true);
+            // The kernel of a killed process closes its sockets as the process would have. A machine that has
+            // lost them answers with a reset.
+            let peer = self.stream(id).ok().filter(|stream| stream.is_connected());
+            let ends_cleanly = peer
+                .map(|stream| stream.peer_address.clone())
+                .is_some_and(|peer| {
+                    let describe =
+                        |_| format!("the connection of {host} with {peer} ends with no reset");
+                    (self.wire).decide(Kind::CLEAN_END, host, |rng| rng.one_in(2).into(), describe)
+                        != 0
+                });
+            self.release(id, !ends_cleanly);
+            if let Ok(stream) = self.stream(id) {
+                stream.is_dead = true;
+            }
             self.sockets[id].error = Some(Errno::Aborted);
             self.notify(id, failed());
         }
@@ -239,10 +308,23 @@ impl Kernel {
                 },
                 Packet::Datagram(datagram) => self.datagram_arrives(*datagram),
             }
-            if !self.woken.is_empty() && !self.wire.rng.one_in(4) {
+            if !self.woken.is_empty() && !self.delivers_another() {
                 break;
             }
         }
+    }
+
+    fn delivers_another(&mut self) -> bool {
+        let describe = |_| "two packets arrive before any task runs".to_owned();
+        self.wire
+            .next_arrival()
+            .is_some_and(|due| due <= self.wire.now)
+            && (self.wire).decide(
+                Kind::DELIVERY,
+                HostId::MAIN,
+                |rng| rng.one_in(4).into(),
+                describe,
+            ) != 0
     }
 
     pub(super) fn record(&mut self, host: HostId, what: Happening) {

@@ -32,6 +32,7 @@ pub use self::event::{Event, Happening};
 use self::kernel::Kernel;
 #[cfg(feature = "sockets")]
 pub use self::socket::SimSocket;
+use crate::decisions::Decisions;
 use filch_driver::Driver;
 use filch_driver::{NEVER, Nanos, nanos};
 
@@ -47,11 +48,11 @@ struct Shared {
 
 impl Network {
     /// Makes a network with only [`HostId::MAIN`], whose time is that of `clock`.
-    pub fn new(clock: Driver, seed: u64) -> Network {
+    pub(crate) fn new(clock: Driver, seed: u64, decisions: Decisions) -> Network {
         Network(Arc::new(Shared {
             start: clock.reading(),
             clock,
-            kernel: Mutex::new(Kernel::new(seed)),
+            kernel: Mutex::new(Kernel::new(seed, decisions)),
         }))
     }
 
@@ -60,7 +61,7 @@ impl Network {
         self.with(Kernel::add_host)
     }
 
-    /// Closes a host's sockets as the death of its process would, and resets their connections.
+    /// Closes a host's sockets as the death of its process would, and ends their connections.
     /// Until [`boot`](Self::boot), its new sockets are dead too.
     pub fn crash(&self, host: HostId) {
         self.with(|kernel| kernel.crash(host));

@@ -55,6 +55,11 @@ impl SimSocket {
         move |source| Registration::notified_by(notifier, source)
     }
 
+    /// Sets `SO_REUSEADDR`.
+    pub fn allow_rebinding(&self) {
+        (self.network).with(|kernel| kernel.sockets[self.id].may_rebind = true);
+    }
+
     /// Port 0 chooses one. `is_shared` is `SO_REUSEPORT`.
     pub fn bind(&self, address: Address, is_shared: bool) -> io::Result<()> {
         self.call(|kernel, id| kernel.bind(id, address, is_shared))
@@ -92,6 +97,9 @@ impl SimSocket {
         self.call(|kernel, id| {
             let socket = &kernel.sockets[id];
             let peer = match &socket.state {
+                State::Stream(stream) if self.protocol == Protocol::Tcp && stream.has_ended() => {
+                    None
+                }
                 State::Stream(stream) if stream.is_connected() => Some(stream.peer_address.clone()),
                 State::Mailbox(mailbox) => mailbox
                     .peer

@@ -10,7 +10,9 @@ use std::mem;
 use super::error::Errno;
 use super::kernel::{Kernel, SocketId, State, failed};
 use super::wire::Packet;
-use super::{Address, Happening, HostId};
+use super::{Address, Happening, HostId, Protocol};
+use crate::decisions::Kind;
+use crate::random::Rng;
 use filch_driver::Nanos;
 use filch_driver::Ready;
 
@@ -42,6 +44,8 @@ pub(super) struct Stream {
     is_reset: bool,
     /// The program has let go of it.
     pub(super) is_closed: bool,
+    /// Its host has crashed.
+    pub(super) is_dead: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +75,7 @@ impl Stream {
             has_received_end: false,
             is_reset: false,
             is_closed: false,
+            is_dead: false,
         }
     }
 
@@ -82,6 +87,11 @@ impl Stream {
         self.peer.is_some() && !self.is_reset
     }
 
+    /// Whether both ends have finished writing.
+    pub(super) fn has_ended(&self) -> bool {
+        self.has_sent_end && self.has_received_end
+    }
+
     pub(super) fn readiness(&self) -> Ready {
         let when = |holds, ready| if holds { ready } else { Ready::EMPTY };
         when(self.is_reset, failed())
@@ -91,10 +101,7 @@ impl Stream {
                 self.peer.is_some() && (self.room > 0 || self.has_sent_end),
                 Ready::WRITABLE,
             )
-            | when(
-                self.has_received_end && self.has_sent_end,
-                Ready::WRITE_CLOSED,
-            )
+            | when(self.has_ended(), Ready::WRITE_CLOSED)
     }
 }
 
@@ -106,8 +113,10 @@ impl Kernel {
         parts: impl Iterator<Item = &'a [u8]> + Clone,
     ) -> Result<usize, Errno> {
         self.sockets[id].error.take().map_or(Ok(()), Err)?;
+        let is_unheard =
+            self.sockets[id].protocol == Protocol::Unix && self.open_peer(id).is_none();
         let stream = self.stream(id).map_err(|_| Errno::BrokenPipe)?;
-        if stream.is_reset || stream.has_sent_end {
+        if is_unheard || stream.is_reset || stream.has_sent_end {
             return Err(Errno::BrokenPipe);
         }
         if parts.clone().all(<[u8]>::is_empty) {
@@ -124,13 +133,20 @@ impl Kernel {
             written += taken.len();
         }
         let sends = Happening::Sends(written, stream.peer_address.clone());
-        self.record(self.sockets[id].host, sends);
+        let host = self.sockets[id].host;
+        self.record(host, sends);
 
         let mut left = written;
         while left > 0 {
             let mut len = left.min(STEP);
-            if len > 1 && self.wire.rng.one_in(CUT_ONE_IN) {
-                len = self.wire.rng.within(1..len as u64) as usize;
+            let draw = |rng: &mut Rng| match len > 1 && rng.one_in(CUT_ONE_IN) {
+                true => rng.within(1..len as u64),
+                false => 0,
+            };
+            let describe = |cut| format!("{len} B that {host} sends are cut after {cut} B");
+            match self.wire.decide(Kind::CUT, host, draw, describe) {
+                0 => {}
+                cut => len = cut.min(len as u64) as usize,
             }
             self.transmit(id, Segment::Data(len));
             left -= len;
@@ -148,7 +164,7 @@ impl Kernel {
     ) -> Result<usize, Errno> {
         let stream = self.stream(id)?;
         if stream.incoming.is_empty() {
-            return match (stream.has_received_end, stream.is_reset) {
+            return match (stream.has_received_end, stream.is_reset || stream.is_dead) {
                 (true, _) => Ok(0),
                 (false, true) => self.sockets[id].error.take().map_or(Ok(0), Err),
                 (false, false) => Err(Errno::WouldBlock),
@@ -174,6 +190,9 @@ impl Kernel {
         }
         if !mem::replace(&mut stream.has_sent_end, true) {
             let ready = stream.readiness();
+            if !stream.has_received_end {
+                self.begin_time_wait(id);
+            }
             self.transmit(id, Segment::End);
             self.notify(id, ready);
         }
@@ -182,8 +201,14 @@ impl Kernel {
 
     /// Tells the peer that this end is gone. Data that was left unread makes that a reset.
     pub(super) fn end_stream(&mut self, id: SocketId, resets: bool) {
+        // Within a host, Linux would have delivered at once what is still under way here.
+        let host = self.sockets[id].host;
+        let is_under_way = self.stream(id).is_ok_and(|stream| stream.peer_host == host)
+            && self
+                .open_peer(id)
+                .is_some_and(|peer| !peer.outgoing.is_empty());
         let Ok(stream) = self.stream(id) else { return };
-        let is_unread = !mem::take(&mut stream.incoming).is_empty();
+        let is_unread = !mem::take(&mut stream.incoming).is_empty() || is_under_way;
         if !(resets || is_unread) {
             // A failure says that there is nobody to tell.
             let _ = self.close_writing(id);
@@ -193,11 +218,14 @@ impl Kernel {
     }
 
     pub(super) fn transmit(&mut self, id: SocketId, segment: Segment) {
-        let (due, from) = (self.wire.draw_arrival(), self.sockets[id].host);
+        let from = self.sockets[id].host;
+        let Ok(to) = self.stream(id).map(|stream| stream.peer_host) else {
+            return;
+        };
+        let due = self.wire.draw_arrival(from, to);
         let Ok(stream) = self.stream(id) else { return };
         stream.outbox.push_back((due, segment));
         if stream.outbox.len() == 1 {
-            let to = stream.peer_host;
             self.wire.send_for(due, from, to, Packet::Segment(id));
         }
     }
@@ -255,7 +283,7 @@ impl Kernel {
                 self.transmit(id, Segment::Reset);
             }
             _ if stream.is_reset => {}
-            Segment::Data(_) if stream.is_closed => self.end_stream(id, true),
+            Segment::Data(_) if stream.is_closed || stream.is_dead => self.end_stream(id, true),
             Segment::Open => {}
             Segment::Opened => {
                 stream.peer = Some(sender);
@@ -298,6 +326,14 @@ impl Kernel {
         self.sockets[id].error = Some(error);
         self.notify(id, failed());
         self.record(self.sockets[id].host, what);
+    }
+
+    /// The other end of a connection, while its program has it.
+    fn open_peer(&mut self, id: SocketId) -> Option<&mut Stream> {
+        let peer = self.stream(id).ok()?.peer?;
+        self.stream(peer)
+            .ok()
+            .filter(|peer| !peer.is_closed && !peer.is_dead)
     }
 
     pub(super) fn stream(&mut self, id: SocketId) -> Result<&mut Stream, Errno> {

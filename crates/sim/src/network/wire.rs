@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
+use std::time::Duration;
 
+use crate::decisions::{Decisions, Kind};
 use crate::random::Rng;
 
 use super::HostId;
@@ -19,7 +21,8 @@ const MOST_HELD: usize = 4096;
 
 pub(super) struct Wire {
     pub(super) now: Nanos,
-    pub(super) rng: Rng,
+    rng: Rng,
+    decisions: Decisions,
     pub(super) latency: Range<Nanos>,
     pub(super) loss: f64,
     flights: BinaryHeap<Flight>,
@@ -46,10 +49,11 @@ struct Flight {
 }
 
 impl Wire {
-    pub(super) fn new(seed: u64) -> Wire {
+    pub(super) fn new(seed: u64, decisions: Decisions) -> Wire {
         Wire {
             now: 0,
             rng: Rng::with_seed(seed),
+            decisions,
             latency: DEFAULT_LATENCY,
             loss: 0.0,
             flights: BinaryHeap::new(),
@@ -58,17 +62,32 @@ impl Wire {
         }
     }
 
+    /// Takes a decision that concerns `host`. See [`Decisions::take`].
+    #[inline]
+    pub(super) fn decide(
+        &mut self,
+        kind: Kind,
+        host: HostId,
+        draw: impl FnOnce(&mut Rng) -> u64,
+        describe: impl FnOnce(u64) -> String,
+    ) -> u64 {
+        (self.decisions).take((kind, host.0 as u32), || draw(&mut self.rng), describe)
+    }
+
     /// When a packet that is sent now would arrive.
-    pub(super) fn draw_arrival(&mut self) -> Nanos {
-        let latency = match self.latency.is_empty() {
-            true => self.latency.start,
-            false => self.rng.within(self.latency.clone()),
+    pub(super) fn draw_arrival(&mut self, from: HostId, to: HostId) -> Nanos {
+        let spread = self.latency.end.saturating_sub(self.latency.start);
+        let draw = |rng: &mut Rng| if spread > 0 { rng.within(0..spread) } else { 0 };
+        let describe = |delay| {
+            let delay = Duration::from_nanos(delay);
+            format!("a packet from {from} to {to} is {delay:?} slower than it could be")
         };
-        self.now.saturating_add(latency)
+        let delay = self.decide(Kind::LATENCY, from, draw, describe).min(spread);
+        self.now.saturating_add(self.latency.start + delay)
     }
 
     pub(super) fn send(&mut self, from: HostId, to: HostId, packet: Packet) {
-        let due = self.draw_arrival();
+        let due = self.draw_arrival(from, to);
         self.send_for(due, from, to, packet);
     }
 

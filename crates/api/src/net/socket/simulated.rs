@@ -11,7 +11,7 @@ use filch_sim::network::{Address, Protocol, SimSocket};
 use socket2::{Domain, SockAddr, Type};
 
 use super::{Receive, Socket};
-use filch_sim::Simulation;
+use filch_sim::World;
 
 #[derive(Debug)]
 pub(in crate::net) struct Simulated {
@@ -19,7 +19,7 @@ pub(in crate::net) struct Simulated {
     domain: Domain,
     kind: Type,
     /// A real socket that is never bound or connected, made when somebody first wants an option or
-    /// the handle. Of its options, `SO_REUSEPORT` and a zero `SO_LINGER` have an effect.
+    /// the handle. Of its options, `SO_REUSEADDR`, `SO_REUSEPORT` and a zero `SO_LINGER` have an effect.
     option_holder: OnceLock<socket2::Socket>,
 }
 
@@ -35,8 +35,8 @@ impl Simulated {
                 ));
             }
         };
-        let simulation = Simulation::try_current()?;
-        let (network, host) = (&simulation.network, simulation.current_host());
+        let world = World::try_current()?;
+        let (network, host) = (&world.network, world.current_host());
         Ok(Simulated {
             socket: SimSocket::open(network, host, protocol, domain == Domain::IPV6),
             domain,
@@ -72,6 +72,8 @@ impl Simulated {
                 .and_then(|local| to_simulated(&local).ok())
                 .filter(Address::is_bound);
             if let Some(address) = &address {
+                // The real socket has shown that the address can be had.
+                adopted.socket.allow_rebinding();
                 adopted
                     .socket
                     .bind(address.clone(), shares_port(&real))
@@ -106,7 +108,15 @@ impl Simulated {
         self.option_holder.take().expect("it has just been made")
     }
 
+    pub(super) fn allow_rebinding(&self) -> io::Result<()> {
+        self.socket.allow_rebinding();
+        Ok(())
+    }
+
     pub(super) fn bind(&self, addr: &SockAddr) -> io::Result<()> {
+        if let Some(Ok(true)) = self.option_holder.get().map(socket2::Socket::reuse_address) {
+            self.socket.allow_rebinding();
+        }
         let is_shared = self.option_holder.get().is_some_and(shares_port);
         self.socket.bind(to_simulated(addr)?, is_shared)
     }
