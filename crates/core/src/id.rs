@@ -82,6 +82,21 @@ pub fn counting_from_one<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
+/// Where a thread is in its block of ids.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counter {
+    next: u64,
+    end: u64,
+}
+
+/// Replaces this thread's counter. The threads of a simulation hand one on, and the default one has no ids left.
+pub fn swap_counter(Counter { next, end }: Counter) -> Counter {
+    Counter {
+        next: NEXT.replace(next),
+        end: END.replace(end),
+    }
+}
+
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (self.0.get() & !(RECOUNTED | BLOCK_ON)).fmt(f)

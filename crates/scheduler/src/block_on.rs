@@ -51,6 +51,8 @@ pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
 /// On a local executor.
 #[track_caller]
 pub fn block_in_place<R>(body: impl FnOnce() -> R) -> R {
+    #[cfg(feature = "sim")]
+    let _in_simulation = crate::local::block_in_simulation();
     assert_may_wait("block_in_place");
     step_aside(body)
 }

@@ -54,8 +54,8 @@ pub use default_runtime::default_runtime;
 pub use exit::{after_shutdown, at_exit};
 pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
-#[cfg(feature = "sim")]
-pub use local::Ready;
 pub use local::{Host, HostedLoop, LocalSet, spawn_local};
+#[cfg(feature = "sim")]
+pub use local::{Ready, is_blocking_in_simulation};
 pub use observe::{Census, OnThread, Seen, Stall, WorkerCounts, cpu_time, this_thread, timeline};
 pub use per_process::PerProcess;

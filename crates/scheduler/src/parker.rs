@@ -62,7 +62,9 @@ impl Parker {
     /// Calls `park`, which must park here. While unparks come in quick succession, it first spins for one, which
     /// spares both threads a system call.
     pub(crate) fn spin_before(&self, park: impl FnOnce()) {
-        if SPIN.is_zero() || cfg!(target_family = "wasm") {
+        // In a simulation, no other thread runs while this one spins.
+        let is_simulated = cfg!(feature = "sim") && filch_core::budget::refusal_is_switch();
+        if SPIN.is_zero() || cfg!(target_family = "wasm") || is_simulated {
             return park();
         }
         let (start, mut until_spin) = (clock::recent(), self.parks_until_spin.load(Relaxed));

@@ -155,11 +155,11 @@ mod simulated {
     use std::io;
     use std::net::{IpAddr, SocketAddr};
 
-    use filch_sim::Simulation;
+    use filch_sim::World;
 
     /// The address of a host of the current simulation.
     pub(super) fn resolve(name: &str) -> io::Result<IpAddr> {
-        Simulation::try_current()?.resolve(name).ok_or_else(|| {
+        World::try_current()?.resolve(name).ok_or_else(|| {
             let cause = format!("cannot resolve {name:?}: the simulation has no such host");
             io::Error::new(io::ErrorKind::NotFound, cause)
         })

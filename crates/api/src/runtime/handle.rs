@@ -94,6 +94,8 @@ impl Handle {
             new_task_from(blocking_job(job), meta, Spawned::inline::<F>(kind))
         };
         let is_queued = if self.0.is_simulated() {
+            #[cfg(feature = "sim")]
+            filch_sim::mark_as_job(job.meta().id);
             self.0.spawn(job);
             true
         } else {

@@ -143,7 +143,7 @@ where
 ///
 /// # Panics
 ///
-/// On a [`LocalRuntime`](crate::runtime::LocalRuntime) or in a simulation.
+/// On a [`LocalRuntime`](crate::runtime::LocalRuntime), or in a simulation that has no threads.
 ///
 /// # Examples
 ///

@@ -31,7 +31,9 @@ use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, b
 
 use self::callers::RunLock;
 #[cfg(feature = "sim")]
-pub use self::director::Ready;
+pub(crate) use self::director::block_in_simulation;
+#[cfg(feature = "sim")]
+pub use self::director::{Ready, is_blocking_in_simulation};
 pub use self::event_loop::{Host, HostedLoop};
 use self::queue::LocalQueue;
 pub use self::set::LocalSet;
