@@ -27,7 +27,7 @@ thread_local! {
 }
 
 #[derive(Clone, Copy)]
-struct State {
+pub(crate) struct State {
     seed: u64,
     /// What the two kinds of clock read when the simulation began.
     monotonic: Duration,
@@ -62,18 +62,39 @@ pub(super) fn set_elapsed(elapsed: Duration) {
     STATE.set(STATE.get().map(|state| State { elapsed, ..state }));
 }
 
-/// # Safety
-///
-/// As for the C function: `time` can be written.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
-    let now = STATE.get().and_then(|state| match clock {
+/// The state for a thread that this one starts. It has the same clocks, and randomness of its own.
+pub(crate) fn state_for_thread(id: filch_core::Id) -> Option<State> {
+    STATE.get().map(|state| State {
+        seed: Rng::with_seed(state.seed ^ filch_core::id::number(id)).any(),
+        draws: [0; STREAMS],
+        ..state
+    })
+}
+
+pub(crate) fn set_state(state: Option<State>) {
+    STATE.set(state);
+}
+
+/// What a clock shows, if the simulation decides that.
+pub(crate) fn now(clock: clockid_t) -> Option<Duration> {
+    STATE.get().and_then(|state| match clock {
         libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE => Some(state.wall + state.elapsed),
         libc::CLOCK_MONOTONIC
         | libc::CLOCK_MONOTONIC_COARSE
         | libc::CLOCK_MONOTONIC_RAW
         | libc::CLOCK_BOOTTIME => Some(state.monotonic + state.elapsed),
         _ => None,
+    })
+}
+
+/// # Safety
+///
+/// As for the C function: `time` can be written.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
+    let now = now(clock).and_then(|_| {
+        crate::linux::note_clock_reading();
+        now(clock)
     });
     // SAFETY: the caller promises it.
     unsafe {
@@ -116,7 +137,7 @@ unsafe fn real_clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
 ///
 /// As for the C function: `len` bytes at `buf` can be written.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn getrandom(buf: *mut c_void, len: usize, flags: c_uint) -> isize {
+pub(crate) unsafe extern "C" fn getrandom(buf: *mut c_void, len: usize, flags: c_uint) -> isize {
     let Some(mut state) = STATE.get() else {
         // SAFETY: the caller promises what the call needs.
         return unsafe { libc::syscall(libc::SYS_getrandom, buf, len, flags) as isize };
@@ -186,7 +207,7 @@ unsafe extern "C" fn getaddrinfo(
 }
 
 /// The definition that ours hides.
-fn next_definition(name: &CStr) -> Option<*mut c_void> {
+pub(crate) fn next_definition(name: &CStr) -> Option<*mut c_void> {
     // SAFETY: the name is a C string.
     Some(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }).filter(|found| !found.is_null())
 }

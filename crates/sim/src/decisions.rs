@@ -16,7 +16,7 @@ use std::sync::Arc;
 use filch_core::{Id, id};
 use parking_lot::Mutex;
 
-use crate::lines;
+use crate::{lines, linux};
 
 /// What is decided. Each is the letter that stands for it in `FILCH_STEPS`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +28,11 @@ impl Kind {
     pub(crate) const DELIVERY: Kind = Kind(b'd');
     pub(crate) const CLEAN_END: Kind = Kind(b'e');
     pub(crate) const FAULT: Kind = Kind(b'f');
+    pub(crate) const DISK_ERROR: Kind = Kind(b'i');
+    pub(crate) const DISK_LATENCY: Kind = Kind(b'w');
+    pub(crate) const LOST_BYTES: Kind = Kind(b'x');
+    pub(crate) const LOST_NAMES: Kind = Kind(b'n');
+    pub(crate) const THREAD_SWITCH: Kind = Kind(b't');
     pub(crate) const JITTER: Kind = Kind(b'j');
     pub(crate) const LATENCY: Kind = Kind(b'l');
     pub(crate) const ORDER: Kind = Kind(b'o');
@@ -158,7 +163,9 @@ impl Decisions {
         let Record { steps, texts, .. } = &mut *record.lock();
         let latest = steps.iter().rposition(|step| step.key.kind == kind);
         if let Some((texts, latest)) = texts.as_mut().zip(latest) {
-            texts[latest].1.get_or_insert_with(Backtrace::force_capture);
+            texts[latest]
+                .1
+                .get_or_insert_with(|| linux::untrapped(Backtrace::force_capture));
         }
     }
 
@@ -170,7 +177,7 @@ impl Decisions {
         let Record { steps, texts, .. } = std::mem::take(&mut *record.lock());
         let texts = (texts.into_iter().flatten())
             .map(|(text, stack)| text + &stack.as_ref().map(lines::at).unwrap_or_default());
-        (Script(steps), texts.collect())
+        (Script(steps), linux::untrapped(|| texts.collect()))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Runs a simulation step by step: a poll, a timer or a packet.
 
+use std::mem;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 use std::time::Duration;
@@ -10,10 +12,9 @@ use filch_diagnose::dump;
 use filch_scheduler::Ready;
 
 use crate::decisions::{Kind, subject};
-use crate::network::HostId;
 use crate::random::Rng;
 use crate::trace::Trace;
-use crate::world::HOST;
+use crate::world::{HOST, IS_DEAD, WAS_REFUSED};
 use crate::{Simulation, World};
 
 /// The most polls in a row in which no task ends and no time passes. A debug build gets there in about a second.
@@ -89,21 +90,46 @@ impl Simulation {
         // a future that a test polls by hand is left alone.
         budget::time_slices_by(|| true);
         let _located = (self.decisions.explains()).then(|| budget::wake_yields_by(locate_switch));
-        poll_main();
-        while !self.has_main_ended.get() {
+        // SAFETY: this changes only the lifetime, and the guard takes the pointer out before that ends.
+        let poll_main = unsafe {
+            mem::transmute::<NonNull<dyn FnMut() + '_>, NonNull<dyn FnMut() + 'static>>(
+                NonNull::from(poll_main),
+            )
+        };
+        self.poll_main.set(Some(poll_main));
+        scopeguard::defer!(self.poll_main.set(None));
+        self.poll_main();
+        while !self.is_over.get() {
             match self.next() {
-                Ok(Ready::Main(_)) => {
-                    self.progress.borrow_mut().is_main_queued = false;
-                    poll_main();
-                }
-                Ok(Ready::Task(task)) => {
-                    let allowance = self.allowance(subject(task.meta().id), || title(task.meta()));
-                    if let Some(mut finished) = self.runtime.poll_now(task, allowance) {
-                        self.finished(&mut finished);
-                    }
-                }
-                Err(reason) => return self.stop(&reason),
+                Ok(ready) => self.perform(ready),
+                Err(reason) => self.stop(&reason),
             }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn perform(&self, ready: Ready) {
+        match ready {
+            Ready::Main(_) => {
+                self.progress.borrow_mut().is_main_queued = false;
+                self.poll_main();
+            }
+            Ready::Task(job) if self.threads.take_job(job.meta().id) => self.start_job(job),
+            Ready::Task(task) => {
+                let allowance = self.allowance(subject(task.meta().id), || title(task.meta()));
+                if let Some(mut finished) = self.runtime.poll_now(task, allowance) {
+                    self.finished(&mut finished);
+                }
+            }
+            Ready::Thread(id) => self.give_turn(id),
+        }
+    }
+
+    fn poll_main(&self) {
+        if let Some(mut poll_main) = self.poll_main.take().filter(|_| !self.is_over.get()) {
+            // SAFETY: it is only there while `direct` has the borrow, and taking it has made this its only use.
+            unsafe { poll_main.as_mut()() };
+            self.poll_main.set(Some(poll_main));
         }
     }
 
@@ -113,34 +139,42 @@ impl Simulation {
     }
 
     /// What to run next, or why nothing is to be. Time passes until something is ready.
-    fn next(&self) -> Result<Ready, String> {
+    pub(crate) fn next(&self) -> Result<Ready, String> {
         self.check_limits()?;
         loop {
-            // Left to the executor, a due timer would fire at a step that depends on the real clock.
-            if self.runtime.driver().has_due_timer_now() {
-                self.runtime.poll_driver_now();
-            }
-            self.collect_ready();
-            let (mut progress, mut tasks) = (self.progress.borrow_mut(), self.tasks.borrow_mut());
-            if let Some((ready, host)) = tasks.choose(progress.steps) {
-                self.begin_step(&mut progress, &ready, host);
+            if let Some(ready) = self.choose() {
                 return Ok(ready);
             }
-            drop((progress, tasks));
-            if !self.network.pass_time() {
+            if !self.pass_time() {
                 return Err("deadlock: everything is waiting, and no timer is left".to_owned());
             }
         }
     }
 
-    fn begin_step(&self, progress: &mut Progress, ready: &Ready, host: HostId) {
+    /// What to run at the present time, if anything is ready.
+    #[inline]
+    pub(crate) fn choose(&self) -> Option<Ready> {
+        // Left to the executor, a due timer would fire at a step that depends on the real clock.
+        if self.runtime.driver().has_due_timer_now() {
+            self.runtime.poll_driver_now();
+        }
+        self.collect_ready();
+        let (mut progress, mut tasks) = (self.progress.borrow_mut(), self.tasks.borrow_mut());
+        let (ready, host) = tasks.choose(progress.steps)?;
+        HOST.set(host);
+        IS_DEAD.set(tasks.has_crashed(host));
+        WAS_REFUSED.set(false);
+        self.begin_step(&mut progress, &ready);
+        Some(ready)
+    }
+
+    fn begin_step(&self, progress: &mut Progress, ready: &Ready) {
         let now = self.network.elapsed();
         if std::mem::replace(&mut progress.now, now) != now {
             progress.last_move = progress.steps;
             #[cfg(all(feature = "libc", target_os = "linux", target_env = "gnu", not(miri)))]
             crate::c_library::set_elapsed(now);
         }
-        HOST.set(host);
         progress.trace.push(subject(ready.id()), now);
         progress.steps += 1;
         let running = match ready {
@@ -150,10 +184,19 @@ impl Simulation {
         // Ordering: none; see the fields.
         self.polls.store(progress.steps, Relaxed);
         self.running.store(running, Relaxed);
+        if !matches!(ready, Ready::Thread(_)) {
+            self.own_polls.store(progress.steps, Relaxed);
+        }
     }
 
     /// Takes in what has become ready while the current host's code ran.
     pub(crate) fn collect_ready(&self) {
+        if self.threads.is_in_use() {
+            let (ready, mut tasks) = (self.threads.take_ready(), self.tasks.borrow_mut());
+            ready
+                .into_iter()
+                .for_each(|(id, host)| tasks.add_thread(id, host));
+        }
         if self.is_ending.get() {
             return;
         }
@@ -201,10 +244,14 @@ impl Simulation {
     }
 
     /// Takes the dump now, since dropping the main future may wake tasks.
-    fn stop(&self, reason: &str) {
+    pub(crate) fn stop(&self, reason: &str) {
         let dump = dump(&self.runtime);
-        self.progress.borrow_mut().stopped =
-            Some(format!("{reason}\nBesides the main future: {dump}"));
+        let threads = self
+            .threads
+            .describe(self.plan.explains || !self.plan.is_quiet);
+        let text = format!("{reason}{threads}\nBesides the main future: {dump}");
+        self.progress.borrow_mut().stopped.get_or_insert(text);
+        self.is_over.set(true);
     }
 
     /// A switch comes only at an operation that charges the budget, where a real one could.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use crate::network::HostId;
 use filch_core::{JoinHandle, Meta};
 
-use crate::{Simulation, World};
+use crate::{Disk, Simulation, World, linux, world};
 
 /// A simulated machine. `filch::sim::Host` wraps it, and documents each method.
 #[derive(Clone, PartialEq, Eq)]
@@ -90,30 +90,65 @@ impl Host {
 
     #[track_caller]
     pub fn crash(&self) {
-        self.kill("crashes");
+        self.kill("crashes", false);
+    }
+
+    #[track_caller]
+    pub fn power_off(&self) {
+        self.kill("loses power", true);
+    }
+
+    #[track_caller]
+    pub fn disk(&self) -> Disk {
+        let world = self.world();
+        assert!(
+            world.has_traps,
+            "a disk cannot be simulated here: {}",
+            linux::WHY_NOT
+        );
+        if let Some(disk) = world.disks.lock().get(&self.id) {
+            return disk.clone();
+        }
+        match Disk::new(self, &world) {
+            Ok(disk) => world.disks.lock().entry(self.id).or_insert(disk).clone(),
+            Err(error) => panic!(
+                "cannot make a disk's folder in {:?}: {error}",
+                std::env::temp_dir()
+            ),
+        }
     }
 
     #[track_caller]
     pub fn restart(&self) {
-        if self.kill("crashes and restarts") {
+        if self.kill("crashes and restarts", false) {
             self.boot(&self.simulation());
         }
     }
 
     /// Returns whether the host is down, which it is not if shrinking has left out this fault.
     #[track_caller]
-    fn kill(&self, what: &str) -> bool {
+    fn kill(&self, what: &str, loses_power: bool) -> bool {
         let simulation = self.simulation();
         assert!(
             self.id != HostId::MAIN,
             "the main future's host cannot crash or restart"
         );
         let is_up = !simulation.tasks.borrow().has_crashed(self.id);
-        if !simulation.allows_fault_if(is_up, self, what) {
+        if !simulation.allows_fault_if(is_up || loses_power, self, what) {
             return !is_up;
         }
-        simulation.network.crash(self.id);
-        simulation.kill_tasks(self.id);
+        if simulation.has_traps {
+            linux::untrapped(world::allow_quiet_panics);
+        }
+        let disk = simulation.disks.lock().get(&self.id).cloned();
+        // First, since the host's destructors may still write to what it has mapped.
+        if let Some(Err(reason)) = disk.map(|disk| disk.crash(loses_power)) {
+            simulation.stop(&reason);
+        }
+        if is_up {
+            simulation.network.crash(self.id);
+            simulation.kill_tasks(self.id);
+        }
         true
     }
 
@@ -171,6 +206,10 @@ impl Host {
     pub fn simulation(&self) -> Rc<Simulation> {
         match Simulation::try_current() {
             Ok(simulation) if simulation.serial == self.simulation => simulation,
+            Err(_) if world::is_simulated() => panic!(
+                "the host {:?} can be controlled only from a task, not from a thread or a blocking job",
+                self.name
+            ),
             _ => panic!("the host {:?} is used outside its simulation", self.name),
         }
     }

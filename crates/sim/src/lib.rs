@@ -2,7 +2,22 @@
 //!
 //! A simulation is a local executor with a paused clock, whose `director` takes every decision from the seed.
 //!
-//! Read `run.rs`, `director.rs` and `simulation.rs`, and then [`network`]. `decisions.rs` leads to shrinking.
+//! Read `run.rs`, `director.rs` and `simulation.rs`, and then [`network`]. `decisions.rs` leads to shrinking,
+//! `threads.rs` to threads, and `linux` to the system calls behind threads and disks.
+
+// Where no calls are trapped, much that threads and disks use is left over.
+#![cfg_attr(
+    not(all(
+        feature = "libc",
+        target_os = "linux",
+        target_env = "gnu",
+        target_arch = "x86_64",
+        target_pointer_width = "64",
+        not(target_feature = "crt-static"),
+        not(miri)
+    )),
+    allow(dead_code)
+)]
 
 mod director;
 mod run;
@@ -21,6 +36,22 @@ mod timers;
 mod c_library;
 mod random;
 
+#[cfg_attr(
+    not(all(
+        feature = "libc",
+        target_os = "linux",
+        target_env = "gnu",
+        target_arch = "x86_64",
+        target_pointer_width = "64",
+        not(target_feature = "crt-static"),
+        not(miri)
+    )),
+    path = "no_linux.rs"
+)]
+mod linux;
+mod threads;
+mod turns;
+
 mod decisions;
 mod lines;
 mod queue;
@@ -38,8 +69,9 @@ mod watchdog;
 
 pub use failure::Failure;
 pub use host::Host;
+pub use linux::Disk;
 pub use run::{explore, run};
 pub use simulation::Simulation;
 pub use test_runner::{Body, TestFailure, run_test};
 pub use timers::{firing_time, set_timer_jitter};
-pub use world::{World, is_simulated, try_input, try_random};
+pub use world::{World, is_simulated, mark_as_job, try_input, try_random};

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use filch_core::Id;
 use filch_scheduler::Ready;
 
+use crate::World;
 use crate::decisions::{Decisions, Key, Kind, subject};
 use crate::director::title;
 
@@ -42,6 +43,7 @@ impl Queue {
             _ if !decisions.explains() => String::new(),
             Ready::Task(task) => title(task.meta()),
             Ready::Main(_) => "the main future".to_owned(),
+            Ready::Thread(id) => World::with(|world| world.threads.title(*id)).unwrap_or_default(),
         };
         self.arrivals += 1;
         let since = self.choices;

@@ -14,7 +14,7 @@ use crate::decisions::{Script, Source};
 use crate::replay::Settings;
 use crate::trace::Trace;
 use crate::watchdog::Watchdog;
-use crate::{Failure, Simulation, report, timeline, world};
+use crate::{Failure, Simulation, linux, report, timeline, world};
 
 /// How one run is to go.
 #[derive(Clone)]
@@ -145,7 +145,8 @@ pub(crate) fn simulate<F: Future>(
         let mut config = Config::new(Flavor::Simulation);
         config.timeline = timeline::settings();
         let runtime = Runtime::start(config).expect("a simulation starts no thread");
-        let simulation = Rc::new(Simulation::new(runtime.clone(), plan));
+        let traps = linux::trap_this_thread();
+        let simulation = Rc::new(Simulation::new(runtime.clone(), plan, traps.is_some()));
         let _watched = watchdog.map(|watchdog| watchdog.follow(&simulation.world));
         let _entered = (context::enter(runtime.clone()), simulation.enter());
         let shut_down = scopeguard::guard((), |()| simulation.shut_down());
@@ -161,29 +162,43 @@ pub(crate) fn simulate<F: Future>(
                 }
             });
             ended.set(result.await);
-            simulation.has_main_ended.set(true);
+            simulation.is_over.set(true);
         }));
-        let direct = || runtime.direct(main, |poll_main| simulation.direct(poll_main));
+        let direct = || {
+            runtime.direct(main, traps.is_some(), |poll_main| {
+                simulation.direct(poll_main)
+            })
+        };
         let ended = catch_unwind(AssertUnwindSafe(direct)).and_then(|()| ended.replace(Ok(None)));
 
-        let (trace, stopped) = simulation.progress.borrow_mut().finish();
+        let mut run = simulation.conclude(ended);
+        drop(shut_down);
+        let saves = plan.saves_timeline || (run.outcome.is_err() && !plan.is_quiet);
+        run.saved = timeline::save(runtime.timeline().filter(|_| saves).cloned());
+        run
+    })
+}
+
+impl Simulation {
+    /// How the run has gone, given how its main future has `ended`, if it has.
+    pub(crate) fn conclude<T>(&self, ended: std::thread::Result<Option<T>>) -> Run<T> {
+        let (trace, stopped) = self.progress.borrow_mut().finish();
         let own_panic = (ended.as_ref().err()).map(|payload| report::text(&**payload).to_owned());
-        let signature = simulation.signature(own_panic.as_deref(), stopped.as_deref());
-        let outcome = simulation.verdict(ended, stopped).map_err(|text| Cause {
+        let signature = self.signature(own_panic.as_deref(), stopped.as_deref());
+        let is_own_panic = own_panic.is_some() && stopped.is_none();
+        let outcome = self.verdict(ended, stopped).map_err(|text| Cause {
             text,
             signature,
-            is_own_panic: own_panic.is_some(),
+            is_own_panic,
             is_stall: false,
         });
-        drop(shut_down);
-        let (script, explanation) = simulation.decisions.finish();
-        let saves = plan.saves_timeline || (outcome.is_err() && !plan.is_quiet);
+        let (script, explanation) = self.decisions.finish();
         Run {
             outcome,
             trace,
             script,
             explanation,
-            saved: timeline::save(runtime.timeline().filter(|_| saves).cloned()),
+            saved: String::new(),
         }
-    })
+    }
 }

@@ -126,6 +126,11 @@ fn be_child(plan: &Plan, run: &mut dyn FnMut(&Plan) -> Run, result: PipeWriter) 
     unreachable!("this is the process of a run")
 }
 
+/// Whether this is the process of a run, which has no threads but that run's.
+pub(crate) fn is_in_one() -> bool {
+    RESULT.get().is_some()
+}
+
 /// If this is the process of a run, sends that run's result and ends it.
 pub(crate) fn exit_if_in_one(run: &Run) {
     if let Some(mut result) = RESULT.get() {

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::ops::Deref;
+use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::network::HostId;
 use crate::random::Rng;
 use crate::run::Plan;
 use crate::tasks::Tasks;
-use crate::world::{self, HOST, World};
+use crate::world::{self, HOST, IS_DEAD, WAS_REFUSED, World};
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Simulation>>> = const { RefCell::new(None) };
@@ -30,7 +31,10 @@ pub struct Simulation {
     pub(super) machines: RefCell<Vec<Machine>>,
     /// Tasks that panicked, with their hosts and messages.
     pub(super) panicked: RefCell<Vec<(TaskRef, HostId, String)>>,
-    pub(super) has_main_ended: Cell<bool>,
+    /// Polls the main future. It is there while `direct` runs, but for the time of such a poll.
+    pub(super) poll_main: Cell<Option<NonNull<dyn FnMut()>>>,
+    /// Whether the main future has ended, or the run has been stopped.
+    pub(super) is_over: Cell<bool>,
     /// From now on tasks are left to the runtime, which drops them all.
     pub(super) is_ending: Cell<bool>,
 }
@@ -44,16 +48,17 @@ impl Deref for Simulation {
 }
 
 impl Simulation {
-    pub(super) fn new(runtime: Arc<Runtime>, plan: &Plan) -> Simulation {
+    pub(super) fn new(runtime: Arc<Runtime>, plan: &Plan, has_traps: bool) -> Simulation {
         let mut rng = Rng::with_seed(plan.seed);
-        let world = Arc::new(World::new(runtime, plan, &mut rng));
+        let world = Arc::new(World::new(runtime, plan, has_traps, &mut rng));
         let main = Machine::new(world.hosts.lock()[HostId::MAIN.0].clone());
         Simulation {
             tasks: RefCell::new(Tasks::new(rng.fork(), world.decisions.clone())),
             progress: RefCell::new(Progress::new(rng)),
             machines: RefCell::new(vec![main]),
             panicked: RefCell::default(),
-            has_main_ended: Cell::new(false),
+            poll_main: Cell::new(None),
+            is_over: Cell::new(false),
             is_ending: Cell::new(false),
             world,
         }
@@ -71,6 +76,9 @@ impl Simulation {
     pub fn current(call: &str) -> Rc<Simulation> {
         match Simulation::try_current() {
             Ok(simulation) => simulation,
+            Err(_) if world::is_simulated() => {
+                panic!("`{call}` must be called from a task, not from a thread or a blocking job")
+            }
             Err(_) => panic!("`{call}` must be called inside a simulation"),
         }
     }
@@ -103,7 +111,11 @@ impl Simulation {
 
     /// Drops the host's tasks, and those that their destructors spawn.
     pub(super) fn kill_tasks(&self, host: HostId) {
+        self.threads.kill(host);
+        // A task that crashes its own host runs on to the end of its poll.
+        IS_DEAD.set(IS_DEAD.get() || HOST.get() == host);
         self.as_host(host, || {
+            IS_DEAD.set(true);
             self.tasks.borrow_mut().crash(host);
             // A destructor may restart the host.
             while self.tasks.borrow().has_crashed(host) {
@@ -120,6 +132,7 @@ impl Simulation {
     /// Ends the run: drops every task, and fails the sockets that outlive them.
     pub(super) fn shut_down(&self) {
         self.is_ending.set(true);
+        IS_DEAD.set(false);
         let held = self.tasks.borrow_mut().take_all();
         held.into_iter().for_each(|task| self.cancel(task));
         self.runtime.shut_down(None);
@@ -131,13 +144,17 @@ impl Simulation {
         );
         drop(programs);
         self.network.shut_down();
+        self.end_threads();
+        self.remove_disks();
     }
 
     pub(super) fn finished(&self, task: &mut Finished) {
         self.progress.borrow_mut().note_end_of_task();
         let reference = task.task();
         let id = reference.meta().id;
-        if let Some(TaskFailure::Panicked(payload)) = task.failure() {
+        self.threads.take_job(id);
+        if let Some(TaskFailure::Panicked(payload)) = task.failure().filter(|_| !WAS_REFUSED.get())
+        {
             let message = super::report::text(&***payload).to_owned();
             let host = self.tasks.borrow().host_of(id);
             self.panicked.borrow_mut().push((reference, host, message));
@@ -154,10 +171,17 @@ impl Simulation {
     /// Runs `body` so that what it spawns and opens belongs to `host`.
     fn as_host<R>(&self, host: HostId, body: impl FnOnce() -> R) -> R {
         self.collect_ready();
-        let outer = HOST.replace(host);
+        let is_dead = self.tasks.borrow().has_crashed(host);
+        let outer = (
+            HOST.replace(host),
+            IS_DEAD.replace(is_dead),
+            WAS_REFUSED.get(),
+        );
         let _restore = scopeguard::guard((), |()| {
             self.collect_ready();
-            HOST.set(outer);
+            HOST.set(outer.0);
+            IS_DEAD.set(outer.1);
+            WAS_REFUSED.set(outer.2);
         });
         body()
     }

@@ -19,6 +19,8 @@ pub(super) struct Tasks {
     newest: Option<Id>,
     /// The unfinished tasks of all hosts but the main one.
     hosted: BTreeMap<Id, (HostId, TaskRef)>,
+    /// The hosts of the threads that are ready.
+    threads: BTreeMap<Id, HostId>,
     /// The hosts that are not simply up.
     stopped: BTreeMap<HostId, Stopped>,
     /// Spare room for [`arrive`](Self::arrive).
@@ -37,6 +39,7 @@ impl Tasks {
             chooser: Chooser::new(rng, decisions),
             newest: None,
             hosted: BTreeMap::new(),
+            threads: BTreeMap::new(),
             stopped: BTreeMap::new(),
             arrivals: Vec::new(),
         }
@@ -70,21 +73,39 @@ impl Tasks {
     fn adopt(&mut self, task: &Runnable, host: HostId) {
         if host != HostId::MAIN {
             let task = task.task();
-            if self.has_crashed(host) {
+            if self.has_crashed(host) || crate::world::IS_DEAD.get() {
                 task.abort();
             }
             self.hosted.insert(task.meta().id, (host, task));
         }
     }
 
+    pub(super) fn add_thread(&mut self, id: Id, host: HostId) {
+        self.threads.insert(id, host);
+        self.chooser.add(Ready::Thread(id));
+    }
+
+    /// Takes back what was chosen and could not run.
+    pub(super) fn put_back(&mut self, ready: Vec<Ready>) {
+        ready.into_iter().for_each(|ready| self.chooser.add(ready));
+    }
+
     /// What to poll as the `step`th, and its host.
     pub(super) fn choose(&mut self, step: u64) -> Option<(Ready, HostId)> {
         loop {
             let ready = self.chooser.choose(step)?;
-            let host = self.host_of(ready.id());
+            let host = match ready {
+                Ready::Thread(id) => self.threads.get(&id).copied().unwrap_or(HostId::MAIN),
+                _ => self.host_of(ready.id()),
+            };
             match self.stopped.get_mut(&host) {
                 Some(Stopped::Paused(frozen)) => frozen.push(ready),
-                _ => return Some((ready, host)),
+                _ => {
+                    if let Ready::Thread(id) = ready {
+                        self.threads.remove(&id);
+                    }
+                    return Some((ready, host));
+                }
             }
         }
     }
@@ -135,12 +156,17 @@ impl Tasks {
         (self.chooser).remove(|id| hosted.get(&id).is_some_and(|(own, _)| *own == host))
     }
 
-    /// Takes out every ready task.
+    /// Takes out every ready task, but leaves the threads.
     pub(super) fn take_all(&mut self) -> Vec<Ready> {
         for host in Vec::from_iter(self.stopped.keys().copied()) {
             self.resume(host);
         }
-        self.chooser.remove(|_| true)
+        let mut all = self.chooser.remove(|_| true);
+        let threads = all
+            .extract_if(.., |ready| matches!(ready, Ready::Thread(_)))
+            .collect();
+        self.put_back(threads);
+        all
     }
 
     /// The hosts that are not up, each with a word for its state.

@@ -10,7 +10,7 @@ use filch_core::id;
 use parking_lot::Mutex;
 
 use crate::run::{Cause, Run};
-use crate::{Failure, World, seed_process};
+use crate::{Failure, World, linux, seed_process};
 
 /// The seconds that one poll may take, unless `FILCH_SEEDS_TIMEOUT` says otherwise. It leaves room for heavy
 /// work in a debug build on a busy machine.
@@ -84,7 +84,7 @@ impl Watchdog {
         let text = format!(
             "{} has kept its thread for {} s of real time. It waits for something outside the simulation, or \
              loops without waiting. If it only needs longer, set FILCH_SEEDS_TIMEOUT to more seconds\n{}",
-            running.map_or("the main future".to_owned(), |id| world.title_of(id)),
+            running.map_or("the main future".to_owned(), |id| world.threads.title(id)),
             self.limit,
             filch_diagnose::dump(&world.runtime),
         );
@@ -98,6 +98,11 @@ impl Watchdog {
 
 /// Ends the process with a failed run, whose thread is in a call that cannot be made to return.
 pub(crate) fn abandon(world: &World, run: Run) -> ! {
+    linux::untrapped(|| end_process(world, run))
+}
+
+fn end_process(world: &World, run: Run) -> ! {
+    world.remove_disks();
     seed_process::exit_if_in_one(&run);
     let own = (run.outcome.err()).map(|cause| Failure::new(world.plan.seed, &cause, "", None));
     if let Some(failure) = world.plan.known_failure.clone().or(own) {

@@ -2,25 +2,32 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::net::{IpAddr, Ipv4Addr};
 use std::panic::{self, Location};
 use std::sync::{Arc, Once};
 use std::{io, thread};
 
-use filch_core::Id;
 use filch_core::sync::plain::AtomicU64;
+use filch_core::{Id, TaskRef};
 use filch_scheduler::Runtime;
 use parking_lot::Mutex;
 
-use crate::Host;
 use crate::decisions::{Decisions, Kind, subject};
 use crate::network::{Happening, HostId, Network};
 use crate::random::Rng;
 use crate::run::Plan;
+use crate::threads::Threads;
 use crate::timers::Timers;
+use crate::{Disk, Host};
 
 thread_local! {
-    static CURRENT: RefCell<Option<Arc<World>>> = const { RefCell::new(None) };
+    /// It has no destructor, since a thread stays in its world while the others run.
+    static CURRENT: ManuallyDrop<RefCell<Option<Arc<World>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    /// Whether the code that is running belongs to a host that has crashed since it began.
+    pub(crate) static IS_DEAD: Cell<bool> = const { Cell::new(false) };
+    /// Whether a call has failed for that reason, which may well make that code panic.
+    pub(crate) static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
     /// The host whose code this thread is running, or last ran.
     pub(crate) static HOST: Cell<HostId> = const { Cell::new(HostId::MAIN) };
 }
@@ -37,6 +44,13 @@ pub struct World {
     pub network: Network,
     pub(crate) timers: Mutex<Timers>,
     pub(crate) hosts: Mutex<Vec<Host>>,
+    /// Whether system calls are trapped, which threads and disks need.
+    pub(crate) has_traps: bool,
+    pub(crate) threads: Arc<Threads>,
+    /// Those of the hosts that have asked for theirs.
+    pub(crate) disks: Mutex<BTreeMap<HostId, Disk>>,
+    /// Until the executor takes them, with their hosts and messages.
+    pub(crate) panicked_jobs: Mutex<Vec<(TaskRef, HostId, String)>>,
     /// In lower case.
     names: Mutex<BTreeMap<String, IpAddr>>,
     /// Apart from `branches`, so that a test's inputs stay the same while its run is shrunk.
@@ -47,10 +61,12 @@ pub struct World {
     /// Ordering: none. Only the watchdog reads them, once a second.
     pub(crate) polls: AtomicU64,
     pub(crate) running: AtomicU64,
+    /// As `polls`, but the turns of threads do not count. Ordering: none; only the executor uses it.
+    pub(crate) own_polls: AtomicU64,
 }
 
 impl World {
-    pub(crate) fn new(runtime: Arc<Runtime>, plan: &Plan, rng: &mut Rng) -> World {
+    pub(crate) fn new(runtime: Arc<Runtime>, plan: &Plan, has_traps: bool, rng: &mut Rng) -> World {
         let (driver, serial) = (runtime.driver().clone(), runtime.id().get());
         let main = Host::new(serial, HostId::MAIN, "main");
         let names = [
@@ -71,27 +87,34 @@ impl World {
             names: Mutex::new(names.map(|(name, ip)| (name.to_owned(), ip)).into()),
             polls: AtomicU64::new(0),
             running: AtomicU64::new(0),
+            own_polls: AtomicU64::new(0),
+            has_traps,
+            threads: Arc::new(Threads::new(Rng::with_seed(!plan.seed))),
+            disks: Mutex::default(),
+            panicked_jobs: Mutex::default(),
         }
     }
 
     /// Makes this the thread's world, until the guard is dropped.
     pub(crate) fn enter(self: &Arc<Self>) -> impl Drop + use<> {
         let outer = (
-            CURRENT.replace(Some(self.clone())),
+            replace_current(Some(self.clone())),
             HOST.replace(HostId::MAIN),
         );
-        scopeguard::guard(outer, |(world, host)| {
+        let (thread, is_dead) = (crate::threads::THIS.take(), IS_DEAD.take());
+        scopeguard::guard(outer, move |(world, host)| {
             HOST.set(host);
-            drop(CURRENT.replace(world));
+            IS_DEAD.set(is_dead);
+            WAS_REFUSED.set(false);
+            crate::threads::THIS.set(thread);
+            drop(replace_current(world));
         })
     }
 
     /// Calls `f` with the thread's world, if it has one. `f` must run no user code.
     #[inline]
     pub(crate) fn with<R>(f: impl FnOnce(&Arc<World>) -> R) -> Option<R> {
-        CURRENT
-            .try_with(|current| current.borrow().as_ref().map(f))
-            .ok()?
+        CURRENT.with(|current| current.try_borrow().ok()?.as_ref().map(f))
     }
 
     /// The thread's world, for the public function `call`.
@@ -111,6 +134,17 @@ impl World {
     /// The host whose code is running.
     pub fn current_host(&self) -> HostId {
         HOST.get()
+    }
+
+    /// The host that a new socket belongs to. Code that has outlived a crash of its host gets none.
+    pub fn host_for_socket(&self) -> io::Result<HostId> {
+        match IS_DEAD.get() {
+            true => Err(io::Error::new(
+                io::ErrorKind::ConnectionAborted,
+                "the host has crashed",
+            )),
+            false => Ok(HOST.get()),
+        }
     }
 
     /// Adds an event to those that a failure's report lists.
@@ -157,14 +191,25 @@ impl World {
         self.names.lock().get(&canonical(name)).copied()
     }
 
-    pub(crate) fn title_of(&self, id: Id) -> String {
-        format!("task {id}")
+    pub(crate) fn remove_disks(&self) {
+        let disks = self.disks.lock().clone();
+        disks.values().for_each(Disk::remove);
     }
 }
 
 pub(crate) fn outside() -> io::Error {
     let cause = "a simulation's network and signals exist only on its thread, while it runs";
     io::Error::new(io::ErrorKind::Unsupported, cause)
+}
+
+/// Sets this thread's world. While that is being read it stays, and is leaked.
+pub(crate) fn replace_current(world: Option<Arc<World>>) -> Option<Arc<World>> {
+    CURRENT.with(|current| std::mem::replace(&mut *current.try_borrow_mut().ok()?, world))
+}
+
+/// Has a task that is about to be spawned run on a thread of its own, if the simulation has threads.
+pub fn mark_as_job(id: Id) {
+    World::with(|world| world.has_traps.then(|| world.threads.add_job(id)));
 }
 
 /// Whether this thread belongs to a simulation.
@@ -194,14 +239,15 @@ pub fn try_random() -> Option<u64> {
     })
 }
 
-/// Wraps the process's panic hook, once, so that it skips the panics of runs that only repeat another.
+/// Wraps the process's panic hook, once, so that it skips the panics of runs that only repeat another, and
+/// those of dead hosts.
 pub(crate) fn allow_quiet_panics() {
     static WRAPPED: Once = Once::new();
     if !thread::panicking() {
         WRAPPED.call_once(|| {
             let show = panic::take_hook();
             panic::set_hook(Box::new(move |panic| {
-                if World::with(|world| world.plan.is_quiet) != Some(true) {
+                if !WAS_REFUSED.get() && World::with(|world| world.plan.is_quiet) != Some(true) {
                     show(panic);
                 }
             }));

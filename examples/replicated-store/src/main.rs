@@ -1,12 +1,14 @@
-//! A replicated store on three hosts, with a bug that only a fault brings out.
+//! A replicated store on three hosts, with a bug that only a loss of power brings out.
 //!
 //! `cargo xtask patched run --package replicated-store` runs it on real sockets, where it passes,
 //! and then in the simulator, which finds the bug.
 
+mod log;
 mod node;
 
 use std::any::TypeId;
 use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -16,7 +18,8 @@ use reqwest::Method;
 use tokio::net::TcpListener;
 use tokio::time::sleep;
 
-use crate::node::{Disk, Node, call, client};
+use crate::log::Log;
+use crate::node::{Node, call, client};
 
 const PORT: u16 = 80;
 
@@ -51,9 +54,10 @@ fn main() -> Result<()> {
 
 /// Writes through one node and reads through another. Either may be refused, but a write that was
 /// acknowledged must be seen.
-async fn write_then_read(writer: SocketAddr, reader: SocketAddr) {
+async fn write_then_read(writer: SocketAddr, meanwhile: impl Future, reader: SocketAddr) {
     let (client, patience) = (client(), Duration::from_secs(30));
     let written = call(&client, Method::PUT, writer, "store/stock/7", patience).await;
+    meanwhile.await;
     let read = call(&client, Method::GET, reader, "store/stock", patience).await;
     if let (Ok(_), Ok(value)) = (written, read) {
         assert!(value == "7", "an acknowledged write is lost");
@@ -67,56 +71,60 @@ async fn on_real_sockets() -> Result<()> {
         replicas.push(listener.local_addr()?);
         listeners.push(listener);
     }
-    let node = || Node {
-        disk: Disk::default(),
-        replicas: replicas.clone(),
-        client: client(),
-        is_corrected: false,
-    };
-    let _nodes = tokio::task::JoinSet::from_iter(
-        listeners.into_iter().map(|listener| node().serve(listener)),
-    );
-    write_then_read(replicas[0], replicas[1]).await;
+    let (mut nodes, mut folders) = (tokio::task::JoinSet::new(), Vec::new());
+    for listener in listeners {
+        let folder = tempfile::tempdir()?;
+        let node = Node {
+            log: Arc::new(Mutex::new(Log::open(folder.path(), false)?)),
+            replicas: replicas.clone(),
+            client: client(),
+        };
+        nodes.spawn(node.serve(listener));
+        folders.push(folder);
+    }
+    write_then_read(replicas[0], async {}, replicas[1]).await;
     Ok(())
 }
 
 async fn with_faults(is_corrected: bool) {
     const NAMES: [&str; 3] = ["ash", "birch", "cedar"];
     let hosts = NAMES.map(|name| {
-        let disk = Disk::default();
-        Host::start(name, move || {
-            let disk = disk.clone();
-            async move {
-                let listener = TcpListener::bind(("0.0.0.0", PORT)).await.unwrap();
-                let mut replicas = Vec::new();
-                for name in NAMES {
-                    replicas.extend(tokio::net::lookup_host((name, PORT)).await.unwrap());
-                }
-                let node = Node {
-                    disk,
-                    replicas,
-                    client: client(),
-                    is_corrected,
-                };
-                node.serve(listener).await;
+        Host::start(name, move || async move {
+            let log = Log::open(Host::current().disk().path(), is_corrected).unwrap();
+            let listener = TcpListener::bind(("0.0.0.0", PORT)).await.unwrap();
+            let mut replicas = Vec::new();
+            for name in NAMES {
+                replicas.extend(tokio::net::lookup_host((name, PORT)).await.unwrap());
             }
+            let node = Node {
+                log: Arc::new(Mutex::new(log)),
+                replicas,
+                client: client(),
+            };
+            node.serve(listener).await;
         })
     });
     sleep(Duration::from_millis(1)).await;
 
-    let [writer, reader] = [0, 1].map(|index| (hosts[index].ip(), PORT).into());
-    tokio::spawn(async move {
+    let faults = async |count| {
         let below = |limit: u64| sim::random() % limit;
-        for _ in 0..3 {
+        for _ in 0..count {
             sleep(Duration::from_micros(below(1000))).await;
             let first = below(3) as usize;
             let (one, other) = (&hosts[first], &hosts[(first + 1) % 3]);
-            match below(4) {
+            match below(5) {
                 0 => one.restart(),
                 1 => net::heal(one, other),
-                _ => net::partition(one, other),
+                2 => net::partition(one, other),
+                _ => {
+                    one.power_off();
+                    one.restart();
+                }
             }
         }
-    });
-    write_then_read(writer, reader).await;
+        sleep(Duration::from_millis(1)).await;
+    };
+    let [writer, reader] = [0, 1].map(|index| (hosts[index].ip(), PORT).into());
+    // One fault comes during the write, and the others after it.
+    tokio::join!(faults(1), write_then_read(writer, faults(4), reader));
 }

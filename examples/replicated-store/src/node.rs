@@ -4,7 +4,6 @@
 //! request and passes it on to all three. A write that a majority has stored cannot be missed by a
 //! read that a majority has answered.
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,20 +15,19 @@ use axum::routing::{get, put};
 use futures::future::join_all;
 use reqwest::{Client, Method};
 use tokio::net::TcpListener;
+use tokio::task::spawn_blocking;
+
+use crate::log::Log;
 
 const MAJORITY: usize = 2;
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// What a node keeps across a crash.
-pub(crate) type Disk = Arc<Mutex<BTreeMap<String, u64>>>;
-
 #[derive(Clone)]
 pub(crate) struct Node {
-    pub(crate) disk: Disk,
+    pub(crate) log: Arc<Mutex<Log>>,
     /// All three, this one included.
     pub(crate) replicas: Vec<SocketAddr>,
     pub(crate) client: Client,
-    pub(crate) is_corrected: bool,
 }
 
 impl Node {
@@ -52,12 +50,7 @@ async fn write(State(node): State<Node>, Path((key, value)): Path<(String, u64)>
     let answers = node
         .ask_all(Method::PUT, &format!("replica/{key}/{value}"))
         .await;
-    let has_stored = |answer: &&reqwest::Result<String>| match answer {
-        Ok(_) => true,
-        // The planted bug: a replica that is slow to answer is taken to have the value.
-        Err(error) => error.is_timeout() && !node.is_corrected,
-    };
-    match answers.iter().filter(has_stored).count() {
+    match answers.iter().flatten().count() {
         MAJORITY.. => StatusCode::OK,
         _ => StatusCode::SERVICE_UNAVAILABLE,
     }
@@ -77,19 +70,19 @@ async fn read(State(node): State<Node>, Path(key): Path<String>) -> Result<Strin
         .ok_or(StatusCode::SERVICE_UNAVAILABLE)
 }
 
-async fn write_replica(State(node): State<Node>, Path((key, value)): Path<(String, u64)>) {
-    let mut disk = node.disk.lock().unwrap();
-    let stored = disk.entry(key).or_default();
-    *stored = value.max(*stored);
+async fn write_replica(
+    State(node): State<Node>,
+    Path((key, value)): Path<(String, u64)>,
+) -> StatusCode {
+    match spawn_blocking(move || node.log.lock().unwrap().put(key, value)).await {
+        Ok(Ok(())) => StatusCode::OK,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    }
 }
 
 async fn read_replica(State(node): State<Node>, Path(key): Path<String>) -> String {
-    node.disk
-        .lock()
-        .unwrap()
-        .get(&key)
-        .unwrap_or(&0)
-        .to_string()
+    let value = spawn_blocking(move || node.log.lock().unwrap().get(&key));
+    value.await.unwrap().to_string()
 }
 
 pub(crate) fn client() -> Client {

@@ -138,7 +138,7 @@ fn a_year_of_hourly_timers_is_exact() {
 }
 
 #[test]
-fn files_and_blocking_jobs_are_steps_on_the_same_thread_that_take_no_time() {
+fn files_and_blocking_jobs_are_part_of_the_run_and_take_no_time() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("file");
     let program = || async {
@@ -151,8 +151,7 @@ fn files_and_blocking_jobs_are_steps_on_the_same_thread_that_take_no_time() {
         let mut file = filch::fs::File::open(&path).await.unwrap();
         file.read_to_string(&mut text).await.unwrap();
         assert_eq!((text.as_str(), start.elapsed()), ("text", Duration::ZERO));
-        let job = task::spawn_blocking(|| std::thread::current().id());
-        assert_eq!(job.await.unwrap(), std::thread::current().id());
+        assert!(task::spawn_blocking(sim::is_simulated).await.unwrap());
     };
     sim::explore(0..50, program).unwrap();
 }

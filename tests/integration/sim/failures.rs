@@ -195,14 +195,21 @@ fn a_run_that_the_seed_does_not_decide_is_reported_as_such() {
 }
 
 #[test]
-fn a_blocking_job_that_would_wait_says_why_it_cannot() {
+fn a_blocking_job_that_waits_for_ever_fails_the_run() {
     let failure = sim::run(0, async {
         let (_sender, receiver) = filch::sync::oneshot::channel::<()>();
         task::spawn_blocking(|| receiver.blocking_recv())
             .await
             .unwrap()
     });
-    assert_contains(failure.unwrap_err(), "`blocking_recv`");
+    // Whether there are threads depends on the features of the whole build.
+    match sim::run(0, async { sim::Host::current().disk() }) {
+        Ok(_) => assert_contains(failure.unwrap_err(), "the blocking job of task 2"),
+        Err(no_disk) => {
+            assert_contains(no_disk, "a disk cannot be simulated here: it needs");
+            assert_contains(failure.unwrap_err(), "`blocking_recv`");
+        }
+    }
 }
 
 #[test]

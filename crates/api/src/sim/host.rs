@@ -11,9 +11,10 @@ use crate::task::JoinHandle;
 ///
 /// It has a name, an address, its own ports and loopback, and its own signals. A task belongs to
 /// the host that spawned it, and a socket to the host whose task made it. Hosts share the process's
-/// memory, files and clock, so what must survive a crash can be kept in whatever `boot` captures.
+/// memory and clock. What must survive a crash goes on its [`disk`](Self::disk), or in whatever `boot` captures.
 ///
-/// Clones refer to the same host. All methods but `name` and `ip` panic outside its simulation.
+/// Clones refer to the same host. All methods but `name` and `ip` panic outside its simulation, and all
+/// but those and `disk` panic in a thread or a blocking job that has one.
 ///
 /// # Examples
 ///
@@ -92,7 +93,8 @@ impl Host {
     /// the network. What it had written before still arrives, and then each connection is reset
     /// or ends cleanly, as the seed decides. New ones are refused. For a machine that falls silent, partition it first.
     ///
-    /// A task that crashes its own host runs on to its next `.await` that waits.
+    /// Where threads are simulated, its own run on, but they and its destructors can change no file. What it
+    /// has written stays, synced or not. A task that crashes its own host runs on to its next `.await` that waits.
     ///
     /// # Panics
     ///
@@ -100,6 +102,26 @@ impl Host {
     #[track_caller]
     pub fn crash(&self) {
         self.0.crash();
+    }
+
+    /// Crashes the host, and has its disk lose or tear what was not synced, as the seed decides.
+    ///
+    /// # Panics
+    ///
+    /// For the main future's host.
+    #[track_caller]
+    pub fn power_off(&self) {
+        self.0.power_off();
+    }
+
+    /// The host's disk, which is made at the first call.
+    ///
+    /// # Panics
+    ///
+    /// Without the feature `sim-libc`, and anywhere but on Linux 5.11 or later, on x86-64 with glibc.
+    #[track_caller]
+    pub fn disk(&self) -> super::Disk {
+        super::Disk(self.0.disk())
     }
 
     /// Boots the host afresh, after crashing it if it is up.
@@ -112,7 +134,7 @@ impl Host {
         self.0.restart();
     }
 
-    /// Freezes the host's tasks, as `SIGSTOP` or a long garbage collection would, while time goes
+    /// Freezes the host's tasks and threads, as `SIGSTOP` or a long garbage collection would, while time goes
     /// on. Its connections are still made and its buffers still fill.
     ///
     /// A crash ends the pause. A task that pauses its own host runs on to its next `.await` that

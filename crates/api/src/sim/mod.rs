@@ -3,14 +3,15 @@
 //! A simulation is a [`LocalRuntime`](crate::runtime::LocalRuntime) in which the seed alone decides
 //! which ready task runs next, where one is switched for another, which `select!` branch is tried
 //! first, how long each packet takes, and what [`random`] returns. Its clock jumps to the next timer or
-//! packet whenever nothing is ready. Blocking jobs, and so file operations, run as steps like any task.
+//! packet whenever nothing is ready.
 //!
 //! The ordinary socket types use a simulated network between [`Host`]s, which a test can crash, pause
 //! and partition (module `net`). Stdin, pipes and child processes fail with `Unsupported`.
 //!
-//! The seed does not control other threads, or what is in the files. It controls the order of a
-//! `HashMap`, std's clocks and the OS's randomness only with the feature `sim-libc`, on Linux. A seed
-//! replays the same run for the same build of the program.
+//! With the feature `sim-libc`, on Linux, the seed also controls the order of a `HashMap`, std's clocks and
+//! the OS's randomness. On x86-64 it controls blocking jobs and the threads that the simulation starts too,
+//! and each host has a [`Disk`] that can lose power. Elsewhere a blocking job is one step, like a poll. A
+//! seed replays the same run for the same build of the program.
 //!
 //! ```
 //! use std::sync::{Arc, Mutex};
@@ -33,6 +34,7 @@
 //! assert!(failure.unwrap_err().to_string().contains("an update was lost"));
 //! ```
 
+mod disk;
 mod host;
 #[cfg(feature = "net")]
 pub mod net;
@@ -42,6 +44,7 @@ use std::time::Duration;
 
 pub use filch_sim::Failure;
 
+pub use self::disk::Disk;
 pub use self::host::Host;
 
 /// Runs `future`, and the tasks that it spawns, in the order that `seed` decides.

@@ -3,6 +3,7 @@
 //! All tasks count as remote here, so that they wait in one queue. The simulator takes them from it, and hands
 //! each back to be polled when it sees fit.
 
+use std::cell::Cell;
 use std::panic::Location;
 use std::pin::Pin;
 use std::task::Waker;
@@ -11,8 +12,38 @@ use filch_core::budget::{self, Allowance};
 use filch_core::{Finished, Id, Meta, Polled, Runnable, Schedule, TaskFailure};
 
 use crate::Runtime;
+use crate::context::{self, Role};
 use crate::driver::Woken;
-use crate::poll::{MainFuture, poll_task_and};
+use crate::observe::WorkerStats;
+use crate::poll::{MainFuture, poll_task, poll_task_and};
+
+thread_local! {
+    /// Whether this thread's director can run other tasks while one of them blocks.
+    static MAY_BLOCK: Cell<bool> = const { Cell::new(false) };
+    static IS_BLOCKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Lets a task of a simulation block until the guard is dropped, if its director can cope with that.
+pub(crate) fn block_in_simulation() -> Option<impl Sized> {
+    let is_directed =
+        |runtime: &Runtime| runtime.is_simulated() && runtime.current_worker().is_some();
+    (MAY_BLOCK.get() && context::with_current(|runtime| runtime.is_some_and(|it| is_directed(it))))
+        .then(|| {
+            (
+                context::assume(Role::Outside),
+                set_until_dropped(&IS_BLOCKING, true),
+            )
+        })
+}
+
+/// Whether this thread runs the tasks of a simulation, and is inside `block_in_place`.
+pub fn is_blocking_in_simulation() -> bool {
+    IS_BLOCKING.get()
+}
+
+fn set_until_dropped(flag: &'static std::thread::LocalKey<Cell<bool>>, value: bool) -> impl Drop {
+    scopeguard::guard(flag.replace(value), |outer| flag.set(outer))
+}
 
 /// What can be run.
 #[derive(Debug)]
@@ -21,6 +52,8 @@ pub enum Ready {
     Task(Runnable),
     /// The main future, which goes by this id.
     Main(Id),
+    /// A thread, which the simulator runs by itself.
+    Thread(Id),
 }
 
 impl Ready {
@@ -28,14 +61,14 @@ impl Ready {
     pub fn id(&self) -> Id {
         match self {
             Ready::Task(task) => task.meta().id,
-            Ready::Main(id) => *id,
+            Ready::Main(id) | Ready::Thread(id) => *id,
         }
     }
 }
 
 impl Runtime {
     /// Calls `director` with this thread as the runner, and then drops `main`. The director is given a function
-    /// that polls `main`, which it must not call once that has finished.
+    /// that polls `main`, which it must not call once that has finished. With `may_block`, tasks may use `block_in_place`.
     ///
     /// # Panics
     ///
@@ -44,11 +77,14 @@ impl Runtime {
     pub fn direct<F: Future<Output = ()>>(
         &self,
         main: Pin<&mut Option<F>>,
+        may_block: bool,
         director: impl FnOnce(&mut dyn FnMut()),
     ) {
         let (local, location) = (self.local(), Location::caller());
         let run = || {
             let _runner = local.become_runner();
+            let _may_block = set_until_dropped(&MAY_BLOCK, may_block);
+            let _not_blocking = set_until_dropped(&IS_BLOCKING, false);
             let (mut main, waker) = (MainFuture(main), Waker::from(local.queue.clone()));
             let meta = Meta::unlabelled(local.main_id, location);
             director(&mut || {
@@ -57,6 +93,25 @@ impl Runtime {
             });
         };
         crate::block_on::wait_aside(|| self.within(run));
+    }
+
+    /// Runs `body` as the runner again, from inside a task's `block_in_place`.
+    pub fn as_runner(&self, body: impl FnOnce()) {
+        let _role = context::assume(Role::Local(self.local().stats().clone()));
+        let _not_blocking = set_until_dropped(&IS_BLOCKING, false);
+        let _budget = budget::suspend();
+        self.within(body);
+    }
+
+    /// Runs a task that was made from a [`blocking_job`](crate::blocking_job), on a thread that is no runner.
+    pub fn run_job(&self, job: Runnable) -> Finished {
+        let local = self.directed();
+        let polled = self.within(|| poll_task(job, &local.owner, &WorkerStats::for_jobs()));
+        let Polled::Finished(finished) = polled else {
+            unreachable!("a job ends in its first poll");
+        };
+        local.stats().finished.add(1);
+        finished
     }
 
     /// Takes a task that has become ready.

@@ -108,8 +108,11 @@ impl Network {
     ///
     /// Of the packets that are due as well, the seed decides how many follow at once, so that a reader
     /// finds them together or one by one.
-    pub fn pass_time(&self) -> bool {
+    ///
+    /// It goes no further than `deadline`, which counts as something that is due.
+    pub fn pass_time(&self, deadline: Option<Nanos>) -> bool {
         let arrival = self.0.kernel.lock().wire.next_arrival();
+        let arrival = arrival.map_or(deadline, |due| Some(due.min(deadline.unwrap_or(due))));
         let limit = arrival.map_or(NEVER, |due| due.saturating_add(self.0.start));
         if self.0.clock.advance_to_timer_or(limit) {
             return true;

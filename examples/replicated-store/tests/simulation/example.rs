@@ -5,7 +5,7 @@ use std::process::Command;
 fn run(vars: &[(&str, &str)]) -> String {
     let mut example = Command::new(env!("CARGO_BIN_EXE_replicated-store"));
     let output = example
-        .args(["--seeds", "300"])
+        .args(["--seeds", "500"])
         .envs(vars.iter().copied())
         .output()
         .unwrap();
@@ -23,18 +23,21 @@ fn the_seeds_find_the_bug_and_its_seed_replays() {
     for part in [
         "ordinary runs pass",
         "an acknowledged write is lost",
-        "cannot reach",
+        "loses power",
         "corrected version passes",
     ] {
         assert!(found.contains(part), "{found}");
     }
-    assert!(!found.contains("not repeatable"), "{found}");
-    let seed = found
-        .split("FILCH_SEED=")
+    let steps = found
+        .split("It takes ")
         .nth(1)
         .unwrap()
         .split(' ')
         .next()
         .unwrap();
-    assert_eq!(run(&[("FILCH_SEED", seed)]), found);
+    assert!(steps.parse::<u32>().unwrap() <= 5, "{found}");
+    assert!(!found.contains("not repeatable"), "{found}");
+    let command = found.split("To replay it: ").nth(1).unwrap().split(' ');
+    let vars = Vec::from_iter(command.map_while(|word| word.split_once('=')));
+    assert_eq!(run(&vars), found);
 }

@@ -36,7 +36,7 @@ impl Simulated {
             }
         };
         let world = World::try_current()?;
-        let (network, host) = (&world.network, world.current_host());
+        let (network, host) = (&world.network, world.host_for_socket()?);
         Ok(Simulated {
             socket: SimSocket::open(network, host, protocol, domain == Domain::IPV6),
             domain,
