@@ -249,7 +249,7 @@ impl Simulation {
         let threads = self
             .threads
             .describe(self.plan.explains || !self.plan.is_quiet);
-        let text = format!("{reason}{threads}\nBesides the main future: {dump}");
+        let text = format!("{reason}{threads}\n{dump}");
         self.progress.borrow_mut().stopped.get_or_insert(text);
         self.is_over.set(true);
     }

@@ -204,7 +204,7 @@ fn a_blocking_job_that_waits_for_ever_fails_the_run() {
     });
     // Whether there are threads depends on the features of the whole build.
     match sim::run(0, async { sim::Host::current().disk() }) {
-        Ok(_) => assert_contains(failure.unwrap_err(), "the blocking job of task 2"),
+        Ok(_) => assert_contains(failure.unwrap_err(), "the blocking job of task"),
         Err(no_disk) => {
             assert_contains(no_disk, "a disk cannot be simulated here: it needs");
             assert_contains(failure.unwrap_err(), "`blocking_recv`");
@@ -270,4 +270,15 @@ fn only_what_has_the_tasks_own_waker_is_switched() {
         (in_main, in_task) = (in_main + main, in_task + task);
     }
     assert!(in_main > 0 && in_task > 0, "{in_main} and {in_task}");
+}
+
+#[test]
+fn a_main_future_that_is_stuck_is_reported_with_its_wait() {
+    let line = line!() + 4;
+    let failure = sim::run(0, async {
+        let lock = filch::sync::Mutex::new(());
+        let _held = lock.lock().await;
+        let _again = lock.lock().await;
+    });
+    assert_contains(failure.unwrap_err(), &format!("failures.rs:{line}:"));
 }

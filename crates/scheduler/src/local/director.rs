@@ -15,6 +15,7 @@ use crate::Runtime;
 use crate::context::{self, Role};
 use crate::driver::Woken;
 use crate::observe::WorkerStats;
+use crate::observe::calls::Listed;
 use crate::poll::{MainFuture, poll_task, poll_task_and};
 
 thread_local! {
@@ -81,6 +82,7 @@ impl Runtime {
         director: impl FnOnce(&mut dyn FnMut()),
     ) {
         let (local, location) = (self.local(), Location::caller());
+        let main = std::pin::pin!(Some(Listed::new(self, main, location)));
         let run = || {
             let _runner = local.become_runner();
             let _may_block = set_until_dropped(&MAY_BLOCK, may_block);

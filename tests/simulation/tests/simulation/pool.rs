@@ -35,6 +35,16 @@ async fn wake_from_a_job() {
     receiver.await.unwrap();
 }
 
+/// The workers are asleep by then, so nothing else makes up for a wake that is lost.
+async fn wake_from_outside() {
+    let (sender, receiver) = oneshot::channel();
+    std::thread::spawn(|| {
+        std::thread::sleep(MILLISECOND);
+        sender.send(())
+    });
+    receiver.await.unwrap();
+}
+
 async fn wait_in_place() {
     let task = filch::spawn(sleep(MILLISECOND));
     block_in_place(|| Handle::current().block_on(task)).unwrap();
@@ -47,10 +57,11 @@ async fn the_pool_loses_no_wake_up() {
         let pool = Builder::new().worker_threads(workers).build().unwrap();
         for _ in 0..3 {
             let start = Instant::now();
-            let tasks = [(); 2].map(|()| match sim::random() % 4 {
+            let tasks = [(); 2].map(|()| match sim::random() % 5 {
                 0 => pool.spawn(burst()),
                 1 => pool.spawn(ping_pong()),
                 2 => pool.spawn(wake_from_a_job()),
+                3 => pool.spawn(wake_from_outside()),
                 _ => pool.spawn(wait_in_place()),
             });
             tasks.into_iter().for_each(|task| task.join().unwrap());
