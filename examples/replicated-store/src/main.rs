@@ -106,25 +106,20 @@ async fn with_faults(is_corrected: bool) {
     });
     sleep(Duration::from_millis(1)).await;
 
-    let faults = async |count| {
-        let below = |limit: u64| sim::random() % limit;
-        for _ in 0..count {
-            sleep(Duration::from_micros(below(1000))).await;
-            let first = below(3) as usize;
-            let (one, other) = (&hosts[first], &hosts[(first + 1) % 3]);
-            match below(5) {
-                0 => one.restart(),
-                1 => net::heal(one, other),
-                2 => net::partition(one, other),
-                _ => {
-                    one.power_off();
-                    one.restart();
-                }
-            }
-        }
+    let any = || sim::random() as usize % hosts.len();
+    let cut_any_pair = || {
+        let first = any();
+        net::partition(&hosts[first], &hosts[(first + 1) % hosts.len()]);
+    };
+    cut_any_pair();
+    let meanwhile = async {
+        hosts[any()].restart();
+        let unlucky = &hosts[any()];
+        unlucky.power_off();
+        unlucky.restart();
+        cut_any_pair();
         sleep(Duration::from_millis(1)).await;
     };
     let [writer, reader] = [0, 1].map(|index| (hosts[index].ip(), PORT).into());
-    // One fault comes during the write, and the others after it.
-    tokio::join!(faults(1), write_then_read(writer, faults(4), reader));
+    write_then_read(writer, meanwhile, reader).await;
 }

@@ -104,7 +104,7 @@ pub(super) unsafe fn raw_call(number: c_long, [a, b, c, d, e, f]: [i64; 6]) -> i
 pub(crate) fn trap_this_thread() -> Option<impl Drop> {
     static HAS_HANDLER: LazyLock<bool> = LazyLock::new(install_handler);
     let was_registered = IS_REGISTERED.get();
-    if !was_registered && !(*HAS_HANDLER && register(true)) {
+    if !(was_registered || (*HAS_HANDLER && register(true))) {
         return None;
     }
     std::hint::black_box(super::spawn::pthread_create as *const ());

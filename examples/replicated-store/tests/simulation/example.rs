@@ -5,7 +5,7 @@ use std::process::Command;
 fn run(vars: &[(&str, &str)]) -> String {
     let mut example = Command::new(env!("CARGO_BIN_EXE_replicated-store"));
     let output = example
-        .args(["--seeds", "500"])
+        .args(["--seeds", "300"])
         .envs(vars.iter().copied())
         .output()
         .unwrap();

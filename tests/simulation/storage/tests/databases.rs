@@ -28,7 +28,7 @@ async fn lose_power(
     let (path, commits) = (host.disk().path().join("db"), Arc::new(AtomicU32::new(0)));
     create(&path).unwrap();
     let (their_path, count) = (path.clone(), commits.clone());
-    host.spawn(async { spawn_blocking(move || fill(&their_path, &count).unwrap()) });
+    host.spawn(async { spawn_blocking(move || fill(&their_path, &count).unwrap()).await });
     sleep(Duration::from_micros(sim::random() % 6000)).await;
     host.power_off();
     (path, commits.load(SeqCst))

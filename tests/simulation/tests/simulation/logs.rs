@@ -29,7 +29,7 @@ async fn until_power_fails(store: Store) -> (usize, Vec<u8>) {
             store(&folder, number).map(|()| count.store(number.into(), SeqCst))
         })
     };
-    host.spawn(async { spawn_blocking(work) });
+    host.spawn(async { spawn_blocking(work).await });
     sleep(Duration::from_micros(sim::random() % 1200)).await;
     host.power_off();
     (
