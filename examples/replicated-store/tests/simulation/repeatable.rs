@@ -110,7 +110,7 @@ fn a_thousand_seeds_give_the_same_traces_in_another_process() {
 }
 
 #[filch::test(seeds = 3)]
-async fn std_follows_the_simulation_but_only_on_its_thread() {
+async fn std_follows_the_simulation_on_all_its_threads() {
     let (start, date) = (Instant::now(), SystemTime::now());
     sleep(DAY).await;
     assert_eq!((start.elapsed(), date.elapsed().unwrap()), (DAY, DAY));
@@ -130,5 +130,17 @@ async fn std_follows_the_simulation_but_only_on_its_thread() {
             .unwrap()
     };
     let ((now, random), (_, another)) = (elsewhere(), elsewhere());
-    assert!(now < start + DAY && random != another);
+    assert!(now == start + DAY && random != another);
+}
+
+#[test]
+fn a_thread_from_before_the_simulation_keeps_the_real_clock() {
+    let (start, (ask, asked)) = (Instant::now(), std::sync::mpsc::channel());
+    let outsider = thread::spawn(move || asked.recv().map(|()| Instant::now()));
+    let seen = filch::sim::run(0, async {
+        sleep(DAY).await;
+        ask.send(()).unwrap();
+        outsider.join().unwrap().unwrap()
+    });
+    assert!(seen.unwrap() < start + DAY);
 }
