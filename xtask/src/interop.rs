@@ -42,6 +42,8 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         "cargo test --package filch-interop-planted --profile release-with-lines -- --include-ignored"
     )
     .run()?;
+    // Here, and not among the other tests, since it needs a C compiler.
+    cmd!(sh, "cargo test --package filch-tests-storage").run()?;
     example::check(sh)
 }
 

@@ -16,6 +16,7 @@ const LEFT_OUT: &[&str] = &[
     "--exclude=filch-conformance",
     "--exclude=filch-interop",
     "--exclude=filch-interop-planted",
+    "--exclude=filch-tests-storage",
     "--exclude=replicated-store",
 ];
 

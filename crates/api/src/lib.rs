@@ -55,6 +55,7 @@
 //! | `FILCH_IO_URING` | `0` turns off the short cuts of `fs`, and the system calls that they need |
 //! | `FILCH_SEEDS` | runs every `#[test]` of ours in the simulator, under this many seeds |
 //! | `FILCH_SEED` | has those tests and `sim::explore` run this seed alone |
+//! | `FILCH_STEPS`, `FILCH_SEEDS_TWICE`, `FILCH_SEEDS_SKIP`, `FILCH_SEEDS_TIMEOUT` | replay a shrunk run; run each seed twice; leave tests out; limit a poll's real time |
 
 #[cfg(feature = "rt")]
 pub mod runtime;

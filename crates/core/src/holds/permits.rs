@@ -1,7 +1,7 @@
 //! Holds that are no guards of a lock: a semaphore's permits, and what has been granted to a waiting future.
 
 use std::num::NonZeroUsize;
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Holder, Mode, Slot};
@@ -30,7 +30,8 @@ impl HeldPermits {
             granted_to: None,
             next_task: is_owned.then(id::upcoming).flatten(),
         };
-        let slot = Slot::try_occupy_for(holder).map(|slot| NonNull::from(slot).expose_provenance());
+        let slot = Slot::try_occupy_for(holder);
+        let slot = slot.and_then(|slot| NonZeroUsize::new(ptr::from_ref(slot).expose_provenance()));
         let mut held = Self(slot.unwrap_or(NonZeroUsize::MIN));
         held.set(count);
         held
