@@ -149,7 +149,7 @@ fn a_cycle_through_a_futures_unordered_is_only_possible_since_the_holder_may_be_
         [one.id(), spawn(futures.count()).id()]
     });
     eventually(|| {
-        let dump = runtime.dump();
+        let dump = runtime.handle().dump();
         assert!(dump.deadlocks().is_empty(), "{dump}");
         dump.possible_deadlocks() == [ring]
     });
