@@ -14,10 +14,6 @@ impl Instant {
         Self(Duration::ZERO)
     }
 
-    pub(crate) fn checked_duration_since(&self, earlier: Self) -> Option<Duration> {
-        self.0.checked_sub(earlier.0)
-    }
-
     pub(crate) fn saturating_duration_since(&self, earlier: Self) -> Duration {
         self.0.saturating_sub(earlier.0)
     }
