@@ -39,7 +39,7 @@ pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
                 return output;
             }
             memory::flush_thread_cache();
-            parker.spin_before(|| parker.park(None));
+            parker.spin_and_park(None);
         }
     })
 }

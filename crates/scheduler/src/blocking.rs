@@ -196,7 +196,7 @@ impl BlockingPool {
         let mut left = self.keep_alive;
         loop {
             if std::mem::take(&mut may_spin) {
-                parker.spin_before(|| parker.park(Some(left)));
+                parker.spin_and_park(Some(left));
             } else {
                 parker.park(Some(left));
             }

@@ -59,13 +59,22 @@ impl Parker {
         self.is_unparked.store(false, Relaxed);
     }
 
-    /// Calls `park`, which must park here. While unparks come in quick succession, it first spins for one, which
-    /// spares both threads a system call.
-    pub(crate) fn spin_before(&self, park: impl FnOnce()) {
+    /// [`park`](Self::park), after [a spin](Self::spin_before).
+    pub(crate) fn spin_and_park(&self, timeout: Option<Duration>) {
+        self.spin_before(|| {
+            self.park(timeout);
+            true
+        });
+    }
+
+    /// Calls `park`, which must park here, and return whether only an unpark can have ended that. While unparks come
+    /// in quick succession, it first spins for one, which spares both threads a system call.
+    pub(crate) fn spin_before(&self, park: impl FnOnce() -> bool) {
         // In a simulation, no other thread runs while this one spins.
         let is_simulated = cfg!(feature = "sim") && filch_core::budget::refusal_is_switch();
         if SPIN.is_zero() || cfg!(target_family = "wasm") || is_simulated {
-            return park();
+            park();
+            return;
         }
         let (start, mut until_spin) = (clock::recent(), self.parks_until_spin.load(Relaxed));
         if until_spin == 0 {
@@ -77,9 +86,8 @@ impl Parker {
                 }
             }
         }
-        park();
-        let was_long = clock::recent() - start >= SLICE;
-        let until_spin = until_spin.saturating_sub(1).max(was_long.into());
+        let would_have_paid = park() && clock::recent() - start < SLICE;
+        let until_spin = until_spin.saturating_sub(1).max((!would_have_paid).into());
         self.parks_until_spin.store(until_spin, Relaxed);
     }
 

@@ -275,11 +275,14 @@ impl LocalExecutor {
         let may_sleep = limit != Some(Duration::ZERO) && !self.queue.has_work();
         if may_sleep && self.queue.wait(&self.parker.clone().into()) {
             let _parked = self.stats().park();
-            let sleep = |woken| match self.driver.try_lock() {
+            let sleep = |woken: &mut Woken| match self.driver.try_lock() {
                 Some(driver) => driver.park(&self.parker, limit, woken),
                 None => self.parker.park(limit),
             };
-            self.parker.spin_before(|| sleep(&mut run.woken));
+            self.parker.spin_before(|| {
+                sleep(&mut run.woken);
+                run.woken.is_empty()
+            });
             self.queue.stop_waiting();
         } else {
             // Or a hook that always has a task to give would keep every event out.
