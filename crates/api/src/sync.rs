@@ -44,9 +44,10 @@ pub mod mpsc {
         use filch_sync::internal::{SleepRoom, channel_with_timer, smallbox};
 
         // With its spans for tokio-console a sleep is larger, and is boxed.
-        const IS_TRACED: bool = cfg!(all(tokio_unstable, feature = "tracing"));
-        const _: () =
-            assert!(IS_TRACED || size_of::<crate::time::Sleep>() <= size_of::<SleepRoom>());
+        const _: () = assert!(
+            cfg!(all(tokio_unstable, feature = "tracing"))
+                || size_of::<crate::time::Sleep>() <= size_of::<SleepRoom>()
+        );
         // `send_timeout` needs a timer, and that crate has none.
         channel_with_timer(buffer, |duration| smallbox!(crate::time::sleep(duration)))
     }

@@ -257,8 +257,8 @@ impl Builder {
     ///
     /// A monitor thread samples the workers, so a poll that ends within a quarter more than the
     /// threshold (at least 0.5 ms, at most 20 ms more) may be missed. `report` runs on that thread, and
-    /// holds up further reports until it returns. Time spent in
-    /// [`block_in_place`](crate::task::block_in_place) is not a stall.
+    /// holds up further reports until it returns. A poll of the future in a `block_on` can be a stall too. Time spent in
+    /// [`block_in_place`](crate::task::block_in_place) or in a blocking job is not.
     ///
     /// # Examples
     ///

@@ -138,7 +138,8 @@ impl Handle {
         self.0.name()
     }
 
-    /// Lists the tasks, what each waits for, and any deadlocks. It polls nothing, and answers even while every worker is stuck.
+    /// Lists the tasks, blocking jobs and `block_on` calls, what each waits for, and any deadlocks.
+    /// It polls nothing, and answers even while every worker is stuck.
     pub fn dump(&self) -> Dump {
         #[cfg(feature = "taskdump")]
         return filch_diagnose::awaitable_dump(&self.0);
