@@ -93,7 +93,13 @@ pub(crate) fn now(clock: clockid_t) -> Option<Duration> {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(clock: clockid_t, time: *mut timespec) -> c_int {
     let now = now(clock).and_then(|_| {
-        crate::linux::note_clock_reading();
+        // Allocators read these with their locks held, where a thread must neither allocate nor lose its turn.
+        if !matches!(
+            clock,
+            libc::CLOCK_REALTIME_COARSE | libc::CLOCK_MONOTONIC_COARSE
+        ) {
+            crate::linux::note_clock_reading();
+        }
         now(clock)
     });
     // SAFETY: the caller promises it.

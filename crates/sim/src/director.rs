@@ -15,7 +15,7 @@ use crate::decisions::{Kind, subject};
 use crate::random::Rng;
 use crate::trace::Trace;
 use crate::world::{HOST, IS_DEAD, WAS_REFUSED};
-use crate::{Simulation, World};
+use crate::{Simulation, World, linux};
 
 /// The most polls in a row in which no task ends and no time passes. A debug build gets there in about a second.
 const STEP_LIMIT: u64 = 1_000_000;
@@ -145,7 +145,7 @@ impl Simulation {
             if let Some(ready) = self.choose() {
                 return Ok(ready);
             }
-            if !self.pass_time() {
+            if !self.pass_time() && !linux::wake_waits_for_ready_descriptors(self, true) {
                 return Err("deadlock: everything is waiting, and no timer is left".to_owned());
             }
         }

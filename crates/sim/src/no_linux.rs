@@ -28,6 +28,10 @@ pub(crate) fn wake_waits_that_outsiders_ended(_: &World, _: bool) -> bool {
     false
 }
 
+pub(crate) fn wake_waits_for_ready_descriptors(_: &World, _: bool) -> bool {
+    false
+}
+
 /// There is none.
 #[derive(Clone, Debug)]
 pub enum Disk {}

@@ -12,6 +12,7 @@ use filch_scheduler::{Config, Flavor, Runtime, context};
 
 use crate::decisions::{Script, Source};
 use crate::replay::Settings;
+use crate::simulation::MainEnd;
 use crate::trace::Trace;
 use crate::watchdog::Watchdog;
 use crate::{Failure, Simulation, linux, report, timeline, world};
@@ -161,8 +162,9 @@ pub(crate) fn simulate<F: Future>(
                     Err(payload) => Poll::Ready(Err(payload)),
                 }
             });
-            ended.set(result.await);
-            simulation.is_over.set(true);
+            let result = result.await;
+            simulation.end_main(panic_message(&result));
+            ended.set(result);
         }));
         let direct = || {
             runtime.direct(main, traps.is_some(), |poll_main| {
@@ -179,11 +181,30 @@ pub(crate) fn simulate<F: Future>(
     })
 }
 
+fn panic_message<T>(ended: &std::thread::Result<T>) -> Option<String> {
+    (ended.as_ref().err()).map(|payload| report::text(&**payload).to_owned())
+}
+
 impl Simulation {
+    fn end_main(&self, panic: Option<String>) {
+        let panicked_tasks = self.panicked.borrow().len();
+        _ = self.main_end.set(MainEnd {
+            panic,
+            panicked_tasks,
+        });
+        self.is_over.set(true);
+    }
+
     /// How the run has gone, given how its main future has `ended`, if it has.
     pub(crate) fn conclude<T>(&self, ended: std::thread::Result<Option<T>>) -> Run<T> {
         let (trace, stopped) = self.progress.borrow_mut().finish();
-        let own_panic = (ended.as_ref().err()).map(|payload| report::text(&**payload).to_owned());
+        // They are dropped last, since that may drop a task's output.
+        let _later_panics = self.main_end.get().map(|end| {
+            let mut panicked = self.panicked.borrow_mut();
+            let earlier = end.panicked_tasks.min(panicked.len());
+            panicked.split_off(earlier)
+        });
+        let own_panic = panic_message(&ended);
         let signature = self.signature(own_panic.as_deref(), stopped.as_deref());
         let is_own_panic = own_panic.is_some() && stopped.is_none();
         let outcome = self.verdict(ended, stopped).map_err(|text| Cause {

@@ -3,9 +3,15 @@
 //! The test harness runs other tests on other threads, and a fork would copy the locks that they hold. So the
 //! test binary is started again, for this one test. That *server* forks for each run, and prints the verdict.
 
-use std::io::{self, PipeWriter, Read, Write};
-use std::os::fd::AsRawFd;
+use std::cell::Cell;
+use std::ffi::{CString, OsString};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::{ExitStatusExt, parent_id};
+use std::path::PathBuf;
 use std::process::{self, Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -24,9 +30,18 @@ const BEGIN: &str = "\0filch: the seeds begin\0";
 const VERDICT: &str = "\0filch: the verdict\0";
 
 /// Where the process of a run sends its result.
-static RESULT: OnceLock<PipeWriter> = OnceLock::new();
+static RESULT: OnceLock<File> = OnceLock::new();
 
-/// Returns `None` if this is no test of a test binary, or that cannot be started again.
+/// Holds the folders that the process of a run makes. The server removes it, however that process ends.
+static RUN_FOLDER: OnceLock<PathBuf> = OnceLock::new();
+
+thread_local! {
+    /// Whether this thread's test has made a search before.
+    static HAS_SEARCHED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Returns `None` if this is no test of a test binary, or that cannot be started again. So it does for each
+/// search of a test but its first, which is the only one that a server gets to.
 pub(crate) fn search_in_processes(
     search: Search<'_>,
     run: &mut dyn FnMut(&Plan) -> Run,
@@ -35,19 +50,26 @@ pub(crate) fn search_in_processes(
         // A run that starts a search of its own is in a process of its own already.
         return RESULT.get().is_none().then(|| serve(search, run));
     }
-    let output = Command::new(env::current_exe().ok()?)
+    if HAS_SEARCHED.replace(true) {
+        return None;
+    }
+    let (stdout, stderr) = (unnamed_file().ok()?, unnamed_file().ok()?);
+    let status = Command::new(env::current_exe().ok()?)
         .args(["--exact", &test_name()?, "--include-ignored"])
         .args(["--nocapture", "--test-threads=1"])
         .env(SERVER_FOR, process::id().to_string())
         .stdin(Stdio::null())
-        .output()
+        .stdout(stdout.try_clone().ok()?)
+        .stderr(stderr.try_clone().ok()?)
+        .status()
         .ok()?;
-    let stdout = String::from_utf8_lossy(&output.stdout);
+    let (stdout, stderr) = (contents(&stdout).ok()?, contents(&stderr).ok()?);
+    let stdout = String::from_utf8_lossy(&stdout);
     let (_, printed) = stdout.split_once(BEGIN)?;
     let (printed, verdict) = printed.rsplit_once(VERDICT).unwrap_or((printed, ""));
     // With these macros, the harness captures it as it does any test's output.
     print!("{printed}");
-    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    eprint!("{}", String::from_utf8_lossy(&stderr));
     Some(match verdict.split_once(' ') {
         Some(("passed", _)) => Ok(()),
         Some((kind, text)) => Err(TestFailure {
@@ -55,10 +77,7 @@ pub(crate) fn search_in_processes(
             is_own_panic: kind == "panicked",
         }),
         None => Err(TestFailure {
-            text: format!(
-                "the process that ran the seeds ended with {}",
-                output.status
-            ),
+            text: format!("the process that ran the seeds ended with {status}"),
             is_own_panic: false,
         }),
     })
@@ -81,22 +100,28 @@ fn serve(search: Search<'_>, run: &mut dyn FnMut(&Plan) -> Run) -> ! {
 }
 
 fn in_child(plan: &Plan, run: &mut dyn FnMut(&Plan) -> Run) -> io::Result<Run> {
-    let (mut reader, writer) = io::pipe()?;
+    let result = unnamed_file()?;
+    // Only disks need it. If it cannot be made, neither can they, and they say why.
+    let folder = cfg!(feature = "libc").then(|| new_folder("filch-run").ok());
+    let folder = scopeguard::guard(folder.flatten(), |folder| {
+        _ = folder.map(fs::remove_dir_all)
+    });
     // SAFETY: the server's only other thread is the harness's, which waits for this test and holds no lock
     // meanwhile. So the child finds every lock free. It never returns into the harness.
     let child = match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
-        0 => be_child(plan, run, writer),
+        0 => {
+            _ = folder.clone().map(|folder| RUN_FOLDER.set(folder));
+            be_child(plan, run, result)
+        }
         child => child,
     };
-    drop(writer);
-    let (mut bytes, mut status) = (Vec::new(), 0);
-    reader.read_to_end(&mut bytes)?;
+    let mut status = 0;
     // SAFETY: the pointer is to a live number.
     while unsafe { libc::waitpid(child, &raw mut status, 0) } == -1
         && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
     {}
-    Ok(decode(&mut &bytes[..]).unwrap_or_else(|| {
+    Ok(decode(&mut &contents(&result)?[..]).unwrap_or_else(|| {
         let status = ExitStatus::from_raw(status);
         Run::failed(Cause::of_simulator(format!(
             "its process ended with {status}"
@@ -104,11 +129,11 @@ fn in_child(plan: &Plan, run: &mut dyn FnMut(&Plan) -> Run) -> io::Result<Run> {
     }))
 }
 
-fn be_child(plan: &Plan, run: &mut dyn FnMut(&Plan) -> Run, result: PipeWriter) -> ! {
+fn be_child(plan: &Plan, run: &mut dyn FnMut(&Plan) -> Run, result: File) -> ! {
     die_with_parent();
     _ = RESULT.set(result);
     if plan.is_quiet
-        && let Ok(null) = fs::File::options().write(true).open("/dev/null")
+        && let Ok(null) = File::options().write(true).open("/dev/null")
     {
         for stream in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
             // SAFETY: both descriptors are open, and the standard streams stay so.
@@ -138,6 +163,40 @@ pub(crate) fn exit_if_in_one(run: &Run) {
         // SAFETY: it needs nothing. Unlike `exit`, it leaves the server's exit handlers to the server.
         unsafe { libc::_exit(0) }
     }
+}
+
+/// Makes a temporary folder, whose path has no symbolic link.
+pub(crate) fn new_folder(prefix: &str) -> io::Result<PathBuf> {
+    let parent = RUN_FOLDER.get().cloned().unwrap_or_else(env::temp_dir);
+    let template = fs::canonicalize(parent)?.join(format!("{prefix}-XXXXXX"));
+    let mut path = CString::new(template.into_os_string().into_vec())?.into_bytes_with_nul();
+    // SAFETY: it is a C string that may be written.
+    if unsafe { libc::mkdtemp(path.as_mut_ptr().cast()) }.is_null() {
+        return Err(io::Error::last_os_error());
+    }
+    path.pop();
+    Ok(OsString::from_vec(path).into())
+}
+
+/// Takes a process's output. A pipe would not end while a child that the test has left behind holds it open.
+fn unnamed_file() -> io::Result<File> {
+    // SAFETY: the name is a C string, and a descriptor that comes back is new, and so ours to own. `fcntl` is given
+    // no pointer.
+    unsafe {
+        let file = match libc::memfd_create(c"filch-seeds".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => return Err(io::Error::last_os_error()),
+            descriptor => File::from_raw_fd(descriptor),
+        };
+        // Or two processes that write at once could overwrite each other.
+        libc::fcntl(file.as_raw_fd(), libc::F_SETFL, libc::O_APPEND);
+        Ok(file)
+    }
+}
+
+fn contents(file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; file.metadata()?.len() as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    Ok(bytes)
 }
 
 fn die_with_parent() {

@@ -26,6 +26,8 @@ struct Search<'a> {
     keeps_faults: bool,
     runs: usize,
     polls: usize,
+    /// Whether a run has been given up after a long real time, as many more might be.
+    has_stalled: bool,
 }
 
 /// Shrinks `failed`, which is a recorded run of `plan`. Returns `None` if its own script does not repeat it.
@@ -46,6 +48,7 @@ pub(crate) fn shrink(
         keeps_faults: false,
         runs: 0,
         polls: 0,
+        has_stalled: false,
     };
     search.steps = search.failing(search.steps.clone())?;
     // A test that fails with no step at all may be one that checks the effect of its own faults. It would
@@ -108,10 +111,12 @@ impl Search<'_> {
         let run = (self.run)(&self.plan);
         self.runs += 1;
         self.polls += run.trace.len();
-        (run.outcome.err()?.signature == self.signature).then_some(run.script.0)
+        let cause = run.outcome.err()?;
+        self.has_stalled |= cause.is_stall;
+        (cause.signature == self.signature).then_some(run.script.0)
     }
 
     fn is_spent(&self) -> bool {
-        self.runs >= MOST_RUNS || self.polls >= MOST_POLLS
+        self.runs >= MOST_RUNS || self.polls >= MOST_POLLS || self.has_stalled
     }
 }

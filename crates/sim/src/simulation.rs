@@ -1,6 +1,6 @@
 //! The part of a run's state that stays on its own thread: the tasks, and the programs of its hosts.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io;
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -35,8 +35,18 @@ pub struct Simulation {
     pub(super) poll_main: Cell<Option<NonNull<dyn FnMut()>>>,
     /// Whether the main future has ended, or the run has been stopped.
     pub(super) is_over: Cell<bool>,
+    /// How the main future has ended, if it has.
+    pub(super) main_end: OnceCell<MainEnd>,
     /// From now on tasks are left to the runtime, which drops them all.
     pub(super) is_ending: Cell<bool>,
+}
+
+/// The main future may end inside another task's `block_in_place`, and the run then goes on until that returns.
+pub(super) struct MainEnd {
+    /// The message, if it has panicked.
+    pub(super) panic: Option<String>,
+    /// How many tasks had panicked by then. Later panics come of the shutdown, and fail no run.
+    pub(super) panicked_tasks: usize,
 }
 
 impl Deref for Simulation {
@@ -59,6 +69,7 @@ impl Simulation {
             panicked: RefCell::default(),
             poll_main: Cell::new(None),
             is_over: Cell::new(false),
+            main_end: OnceCell::new(),
             is_ending: Cell::new(false),
             world,
         }
@@ -162,7 +173,7 @@ impl Simulation {
         let _kept = self.tasks.borrow_mut().finished(id);
     }
 
-    fn cancel(&self, ready: Ready) {
+    pub(super) fn cancel(&self, ready: Ready) {
         if let Ready::Task(task) = ready {
             self.finished(&mut self.runtime.cancel_now(task));
         }

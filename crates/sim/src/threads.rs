@@ -80,8 +80,18 @@ pub(crate) struct Wait {
 pub(crate) enum Waker {
     Nothing,
     Futex(Futex),
-    /// A write to any descriptor, which may have made another one ready.
-    Descriptor,
+    /// Whatever may have made one of these ready.
+    Descriptors(Descriptors),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Descriptors {
+    Epoll(i32),
+    /// That of a call of `poll`.
+    List {
+        address: usize,
+        len: usize,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -221,6 +231,14 @@ impl Threads {
         })
     }
 
+    pub(crate) fn awaited_descriptors(&self) -> Vec<Descriptors> {
+        let awaited = |(_, wait): &(Id, Wait)| match wait.on {
+            Waker::Descriptors(descriptors) => Some(descriptors),
+            _ => None,
+        };
+        self.with(|state| state.waits.iter().filter_map(awaited).collect())
+    }
+
     pub(crate) fn take_ready(&self) -> Vec<(Id, HostId)> {
         self.with(|mut state| std::mem::take(&mut state.ready))
     }
@@ -330,6 +348,8 @@ impl Threads {
     pub(crate) fn release(&self) {
         self.with(|mut state| {
             state.is_released = true;
+            // Their calls may now return, and take with them the memory that these point to.
+            state.waits.clear();
             let sleepers = state.threads.values().flat_map(|it| &it.turn_began);
             sleepers.for_each(|turn_began| turn_began.notify_one());
         });

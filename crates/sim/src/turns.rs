@@ -2,7 +2,7 @@
 
 use filch_core::{Id, Runnable, TaskFailure};
 use filch_driver::{Nanos, nanos};
-use filch_scheduler::Ready;
+use filch_scheduler::{Ready, Seen};
 
 use crate::director::title;
 use crate::threads::{Wait, Woke};
@@ -56,14 +56,28 @@ impl Simulation {
         let this = self.threads.add(None, true);
         self.threads.begin_wait(this, wait, now);
         let runs_tasks = filch_scheduler::is_blocking_in_simulation();
-        let mut held = Vec::new();
+        let (mut held, mut is_cancelling) = (Vec::new(), false);
         loop {
+            // As at a runtime's shutdown, dropping the other tasks may be what ends this wait.
+            if runs_tasks && !is_cancelling && self.main_end.get().is_some() {
+                is_cancelling = true;
+                self.abort_tasks();
+            }
             match self.next() {
                 Ok(Ready::Thread(id)) if id == this => break,
+                Ok(task @ Ready::Task(_)) if is_cancelling => {
+                    self.runtime.as_runner(|| self.cancel(task))
+                }
                 Ok(ready) if !self.can_run(&ready, runs_tasks) => held.push(ready),
                 Ok(ready) if runs_tasks => self.runtime.as_runner(|| self.perform(ready)),
                 Ok(ready) => self.perform(ready),
                 Err(mut reason) => {
+                    if let Some(end) = self.main_end.get() {
+                        if let Some(message) = end.panic.clone() {
+                            watchdog::abandon(self, self.conclude(Err(Box::new(message))));
+                        }
+                        reason += ". The main future has ended, but a task still blocks its thread";
+                    }
                     if runs_tasks {
                         reason += LIMITS_OF_BLOCKING_IN_PLACE;
                     } else if !held.is_empty() {
@@ -77,6 +91,15 @@ impl Simulation {
         }
         self.tasks.borrow_mut().put_back(held);
         Some(self.threads.remove(this))
+    }
+
+    /// Makes the tasks that wait ready, so that they can be dropped.
+    fn abort_tasks(&self) {
+        for (_, seen) in self.runtime.census().tasks {
+            if let Seen::Owned(task) = seen {
+                task.abort();
+            }
+        }
     }
 
     /// What waits further down the executor's stack cannot go on before that which waits above it.
@@ -93,7 +116,9 @@ impl Simulation {
         if !self.threads.is_in_use() {
             return self.network.pass_time(None);
         }
-        if linux::wake_waits_that_outsiders_ended(self, false) {
+        if linux::wake_waits_that_outsiders_ended(self, false)
+            || linux::wake_waits_for_ready_descriptors(self, false)
+        {
             return true;
         }
         let has_passed = self.network.pass_time(self.threads.next_deadline());

@@ -87,8 +87,9 @@ impl Runtime {
         {
             return None;
         }
-        // SAFETY: only `drive`, `take_ready` and `shut_down` take tasks from the queue, and each is checked to be on
-        // this thread, where a director keeps them too. A closed queue hands the task back, to be dropped here.
+        // SAFETY: only `drive`, `shut_down` and `take_ready` take tasks from the queue. The first two are checked to
+        // be on this thread, and the caller of `take_ready` promises to keep its tasks here. A closed queue hands the
+        // task back, to be dropped here.
         let (task, handle) = unsafe { filch_core::new_local_task(future, meta) };
         self.spawn(task);
         Some(handle)

@@ -12,7 +12,7 @@ use std::{mem, process, ptr, thread};
 use filch_core::{Id, budget};
 use libc::{pid_t, pthread_attr_t, pthread_t};
 
-use super::{HAS_OUTLIVED_DISKS, trap, waits};
+use super::{disk, trap, waits};
 use crate::threads::{THIS, Woke};
 use crate::{World, c_library, world};
 
@@ -112,7 +112,7 @@ fn join(start: Start) -> (Routine, *mut c_void) {
 
 /// Takes this thread out of a run that has ended.
 pub(super) fn leave(world: &World) {
-    HAS_OUTLIVED_DISKS.set(!world.disks.lock().is_empty());
+    disk::outlived::note_folders(world);
     THIS.set(None);
     c_library::set_state(None);
     world::replace_current(None);

@@ -22,6 +22,9 @@ const PR_SET_SYSCALL_USER_DISPATCH: c_int = 59;
 const SYS_USER_DISPATCH: c_int = 2;
 const SA_RESTORER: c_int = 0x0400_0000;
 
+/// As a set of signals.
+const ONLY_SIGSYS: u64 = 1 << (libc::SIGSYS - 1);
+
 /// Far more than there are places in a program that make the calls which need one.
 const TRAMPOLINES: usize = 64;
 const TRAMPOLINE_BYTES: usize = 8;
@@ -141,7 +144,7 @@ fn register(is_on: bool) -> bool {
     };
     if is_on {
         // A trap while the signal is blocked would kill the process.
-        let only_sigsys = 1_u64 << (libc::SIGSYS - 1);
+        let only_sigsys = ONLY_SIGSYS;
         // SAFETY: the pointer is to a set of signals of the size that is given.
         unsafe {
             libc::syscall(
@@ -236,13 +239,28 @@ unsafe extern "C" fn on_sigsys(_: c_int, info: *mut siginfo_t, context: *mut c_v
                     8_usize,
                 )
             };
-            *mask &= !(1 << (libc::SIGSYS - 1));
+            *mask &= !ONLY_SIGSYS;
+        }
+        libc::SYS_rt_sigaction if call.args[1] != 0 && call.args[3] == 8 => {
+            registers[REG_RAX as usize] = set_action_that_allows_traps(&call);
         }
         _ => registers[REG_RAX as usize] = super::answer(&call).unwrap_or_else(|| call.make()),
     }
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
     set_trapped(was_trapped);
+}
+
+/// Makes a call of `rt_sigaction` that has a new action. If that blocked `SIGSYS`, the return from its handler on a
+/// trapped thread would kill the process.
+fn set_action_that_allows_traps(call: &Call) -> i64 {
+    // SAFETY: the caller has lent the kernel this action to be read, whose layout `install_handler` gives.
+    let mut action = unsafe { call.pointer::<[u64; 4]>(1).read_unaligned() };
+    action[3] &= !ONLY_SIGSYS;
+    let mut args = call.args;
+    args[1] = (&raw const action).expose_provenance() as i64;
+    // SAFETY: it is the program's own call, but with a copy of the action.
+    unsafe { raw_call(call.number, args) }
 }
 
 /// Code that makes the call which is in the registers, and goes on at `address`. Each is set once and for all,

@@ -74,7 +74,7 @@ pub(super) fn offer_turn(world: &World) {
 }
 
 /// Whether the executor would wait for nothing but the world outside.
-fn is_alone(world: &World) -> bool {
+pub(super) fn is_alone(world: &World) -> bool {
     THIS.get().is_none()
         && !world.threads.has_others()
         && !filch_scheduler::is_blocking_in_simulation()
@@ -140,10 +140,10 @@ pub(super) fn futex(world: &World, call: &Call) -> Option<i64> {
 /// Whether it may be a lock that the whole process uses: one in a static, or one of the C library's.
 fn may_be_held_outside(futex: &Futex) -> bool {
     unsafe extern "C" {
-        static __executable_start: u8;
+        static __ehdr_start: u8;
         static _end: u8;
     }
-    let statics = (&raw const __executable_start).addr()..(&raw const _end).addr();
+    let statics = (&raw const __ehdr_start).addr()..(&raw const _end).addr();
     statics.contains(&futex.address) || (futex.is_plain && futex.expected == CONTENDED)
 }
 
@@ -227,26 +227,6 @@ fn time_left(call: &Call, index: usize, clock: Option<clockid_t>) -> Option<Nano
     Some(nanos(time.saturating_sub(
         clock.map_or(Some(Duration::ZERO), c_library::now)?,
     )))
-}
-
-/// For `poll` and `epoll_wait`, whose time-out in milliseconds is argument `index`.
-pub(super) fn poll(world: &World, call: &Call, index: usize) -> Option<i64> {
-    let millis = u64::try_from(call.args[index] as i32).ok();
-    if millis == Some(0) || is_alone(world) {
-        return None;
-    }
-    let deadline = millis.map(|millis| world.network.elapsed() + Duration::from_millis(millis));
-    let mut args = call.args;
-    args[index] = 0;
-    loop {
-        // SAFETY: it is the program's own call, but for the time-out.
-        let ready = unsafe { raw_call(call.number, args) };
-        let left = deadline.map(|deadline| nanos(deadline.saturating_sub(world.network.elapsed())));
-        if ready != 0 || left == Some(0) {
-            return Some(ready);
-        }
-        wait(world, Waker::Descriptor, left)?;
-    }
 }
 
 pub(super) fn yield_turn(world: &World) -> Option<i64> {

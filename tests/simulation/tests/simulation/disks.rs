@@ -310,3 +310,54 @@ async fn a_disk_can_be_full_fail_and_be_slow() -> io::Result<()> {
     assert_eq!(start.elapsed(), 2 * HOUR);
     Ok(())
 }
+
+#[test]
+fn msync_syncs_the_file_that_is_mapped_now() {
+    let program = || async {
+        let hosts = ["first", "second"].map(|name| Host::start(name, || async {}));
+        let path = |host: &Host| host.disk().path().join("data");
+        let mut map = std::ptr::null_mut::<libc::c_void>();
+        for host in &hosts {
+            let file = File::create_new(path(host)).unwrap();
+            file.set_len(1).unwrap();
+            file.sync_all().unwrap();
+            let flags = libc::MAP_SHARED | if map.is_null() { 0 } else { libc::MAP_FIXED };
+            // SAFETY: it maps a byte that the file has, and replaces no map but its own first one.
+            map = unsafe { libc::mmap(map, 1, libc::PROT_WRITE, flags, file.as_raw_fd(), 0) };
+            assert_ne!(map, libc::MAP_FAILED);
+        }
+        // SAFETY: that byte is mapped.
+        unsafe {
+            map.cast::<u8>().write(1);
+            assert_eq!(libc::msync(map, 1, libc::MS_SYNC), 0);
+            libc::munmap(map, 1);
+        }
+        hosts[1].power_off();
+        assert_eq!(fs::read(path(&hosts[1])).unwrap(), [1]);
+    };
+    (0..20).for_each(|seed| sim::run(seed, program()).unwrap());
+}
+
+#[test]
+fn a_thread_that_outlives_its_run_can_change_all_files_but_its_disks() {
+    let outside = tempfile::tempdir().unwrap();
+    let (sender, receiver) = std::sync::mpsc::channel::<PathBuf>();
+    let program = async {
+        let (_, folder) = host();
+        let mut open = File::create(folder.join("open")).unwrap();
+        std::thread::spawn(move || {
+            let outside = fs::write(receiver.recv().unwrap(), "x");
+            let inside = [fs::create_dir_all(folder.join("a")), open.write_all(b"x")];
+            (
+                outside,
+                inside.map(|it| it.unwrap_err().raw_os_error()),
+                folder.exists(),
+            )
+        })
+    };
+    let thread = sim::run(0, program).unwrap();
+    sender.send(outside.path().join("log")).unwrap();
+    let (written, refused, is_back) = thread.join().unwrap();
+    written.unwrap();
+    assert_eq!((refused, is_back), ([Some(libc::EIO); 2], false));
+}

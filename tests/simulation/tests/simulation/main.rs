@@ -4,6 +4,7 @@
 mod disks;
 mod logs;
 mod pool;
+mod processes;
 mod threads;
 
 use std::fmt::Display;

@@ -211,3 +211,74 @@ fn a_thread_that_outlives_its_run_goes_on() {
     sender.send(7).unwrap();
     assert_eq!(thread.join().unwrap(), (7, false));
 }
+
+#[filch::test(seeds = 10)]
+async fn a_poll_ends_when_its_peer_sends_or_closes() {
+    use std::io::{IoSlice, Write};
+    use std::os::{fd::AsRawFd, unix::net::UnixStream};
+    let acts: [fn(UnixStream) -> Option<UnixStream>; 4] = [
+        |mut peer| peer.write(b"x").ok().map(|_| peer),
+        |mut peer| {
+            peer.write_vectored(&[IoSlice::new(b"x")])
+                .ok()
+                .map(|_| peer)
+        },
+        |peer| peer.shutdown(std::net::Shutdown::Write).ok().map(|()| peer),
+        |_closed| None,
+    ];
+    for act in acts {
+        let (own, peer) = UnixStream::pair().unwrap();
+        let job = spawn_blocking(move || {
+            let mut list = libc::pollfd {
+                fd: own.as_raw_fd(),
+                events: libc::POLLIN,
+                revents: 0,
+            };
+            // SAFETY: the pointer is to one entry.
+            unsafe { libc::poll(&raw mut list, 1, -1) }
+        });
+        sleep(HOUR).await;
+        let _peer = act(peer);
+        assert_eq!(timeout(HOUR, job).await.unwrap().unwrap(), 1);
+    }
+}
+
+#[filch::test(seeds = 20)]
+async fn the_end_of_the_main_future_drops_the_tasks_that_a_blocked_one_waits_for() {
+    let (sender, receiver) = filch::sync::oneshot::channel::<()>();
+    filch::spawn(async move {
+        let _kept = sender;
+        std::future::pending::<()>().await;
+    });
+    filch::spawn(async { block_in_place(|| receiver.blocking_recv().unwrap()) });
+    sleep(HOUR).await;
+}
+
+#[filch::test(seeds = 2)]
+#[should_panic = "the main future panicked: planted"]
+async fn the_main_futures_panic_is_reported_while_a_task_blocks_for_ever() {
+    let (sender, receiver) = mpsc::channel::<()>();
+    filch::spawn(async move {
+        let _kept = sender;
+        block_in_place(|| receiver.recv())
+    });
+    sleep(HOUR).await;
+    panic!("planted");
+}
+
+#[filch::test(seeds = 1)]
+async fn reading_a_coarse_clock_takes_no_time() {
+    let read = || {
+        let start = Instant::now();
+        for _ in 0..5000 {
+            let mut time = libc::timespec {
+                tv_sec: 0,
+                tv_nsec: 0,
+            };
+            // SAFETY: the pointer is to a live `timespec`.
+            unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &raw mut time) };
+        }
+        start.elapsed()
+    };
+    assert!(spawn_blocking(read).await.unwrap().is_zero());
+}

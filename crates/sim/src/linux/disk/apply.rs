@@ -3,7 +3,9 @@
 //! What is on a disk is known by its inode, and a name by the inode of its folder. So the kernel resolves each
 //! path, with its symbolic links and `..`, and nothing outside a disk is ever taken to be on it.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -25,8 +27,32 @@ pub(super) fn target(operation: &Operation) -> Option<Inode> {
         Open(path, _) => inode_at(path).or_else(|| parent(&through_dangling_links(path))),
         MakeFolder(path) | Symlink(path) | Remove(path) => parent(path),
         Link(_, path) | Rename { to: path, .. } => parent(path),
-        SyncMap(_) | SyncAll(None) => None,
+        SyncMap(address) => mapped_at(*address),
+        SyncAll(None) => None,
     }
+}
+
+/// The file that has a shared map at `address`.
+fn mapped_at(address: u64) -> Option<Inode> {
+    let maps = fs::read("/proc/self/maps").ok()?;
+    let hex = |text| u64::from_str_radix(text, 16).ok();
+    maps.split(|byte| *byte == b'\n').find_map(|line| {
+        // A line has the range, the permissions, the offset, the device, the inode's number and the path.
+        let mut fields = line.splitn(6, |byte| *byte == b' ');
+        let mut text = || str::from_utf8(fields.next()?).ok();
+        let (range, permissions, _, device, number) = (text()?, text()?, text()?, text()?, text()?);
+        let (start, end) = range.split_once('-')?;
+        if !(hex(start)?..hex(end)?).contains(&address) || !permissions.ends_with('s') {
+            return None;
+        }
+        // The path comes first, since btrfs and overlayfs give another device here than they do to `stat`.
+        let path = OsStr::from_bytes(fields.next()?.trim_ascii_start());
+        inode_at(path.as_ref()).or_else(|| {
+            let (major, minor) = device.split_once(':')?;
+            let device = libc::makedev(hex(major)? as u32, hex(minor)? as u32);
+            Some((device, number.parse().ok()?))
+        })
+    })
 }
 
 pub(super) fn parent(path: &Path) -> Option<Inode> {
@@ -152,15 +178,12 @@ impl Model {
             return None;
         };
         let result = call.make();
-        if let Ok(start) = u64::try_from(result) {
+        if result >= 0 {
             // It stays open, since closing any descriptor of a file would drop the program's locks on it.
             let mapped = &mut file.lock().mapped;
             if mapped.is_none() {
                 *mapped = fs::File::open(descriptor.path()).ok();
             }
-            self.maps.retain(|(range, _)| range.start != start);
-            self.maps
-                .push((start..start + call.args[1] as u64, file.clone()));
         }
         Some(result)
     }

@@ -46,6 +46,18 @@ pub(super) enum Operation {
     Remove(PathBuf),
 }
 
+impl Operation {
+    /// Whether it may change a file. The standard streams do not count.
+    pub(super) fn is_change(&self) -> bool {
+        match self {
+            Operation::Read(_) => false,
+            Operation::Map(file) => file.flags() & libc::O_ACCMODE == libc::O_RDWR,
+            Operation::Write { to, .. } => to.0 > libc::STDERR_FILENO && to.inode().is_some(),
+            _ => true,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Descriptor(pub(super) c_int);
 

@@ -1,6 +1,6 @@
 //! The real folder of a disk: making it, comparing it with the model, building it anew, and removing it.
 //!
-//! This file has the only code that removes or writes anything of its own accord. It stays inside the folder:
+//! Of a disk's code, only this file removes or writes anything of its own accord. It stays inside the folder:
 //!
 //! 1. It first checks that the path still leads to the folder that it made.
 //! 2. It removes only what listing that folder gives, with calls that follow no symbolic link.
@@ -8,10 +8,8 @@
 //!    those of successful calls, so none is `..` or has a slash.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsString};
 use std::fs::{self, Metadata, Permissions};
 use std::io;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -33,14 +31,7 @@ pub(super) fn inode(metadata: &Metadata) -> Inode {
 
 impl Folder {
     pub(super) fn new() -> io::Result<Folder> {
-        let template = fs::canonicalize(std::env::temp_dir())?.join("filch-disk-XXXXXX");
-        let mut path = CString::new(template.into_os_string().into_vec())?.into_bytes_with_nul();
-        // SAFETY: it is a C string that may be written.
-        if unsafe { libc::mkdtemp(path.as_mut_ptr().cast()) }.is_null() {
-            return Err(io::Error::last_os_error());
-        }
-        path.pop();
-        let path = PathBuf::from(OsString::from_vec(path));
+        let path = crate::seed_process::new_folder("filch-disk")?;
         let inode = inode(&fs::symlink_metadata(&path)?);
         Ok(Folder { path, inode })
     }
@@ -109,7 +100,6 @@ impl Folder {
     ) -> io::Result<()> {
         self.empty(real)?;
         (model.inodes, model.used) = ([(self.inode, Node::Folder(ROOT))].into(), 0);
-        model.maps.clear();
         let (mut first_names, mut modes) = (BTreeMap::new(), Vec::new());
         for (relative, node) in model.walk() {
             let path = self.path.join(&relative);

@@ -5,6 +5,7 @@ mod contents;
 mod decode;
 mod folder;
 mod model;
+pub(super) mod outlived;
 
 use std::ops::Range;
 use std::path::Path;
@@ -203,18 +204,6 @@ impl Disk {
         self.with(|state| state.model.inodes.contains_key(&inode))
     }
 
-    /// The file that is mapped at `address`.
-    fn mapped_at(&self, address: u64) -> Option<Inode> {
-        self.with(|State { model, .. }| {
-            let (_, file) = model
-                .maps
-                .iter()
-                .rfind(|(range, _)| range.contains(&address))?;
-            let metadata = file.lock().mapped.as_ref()?.metadata().ok()?;
-            Some(folder::inode(&metadata))
-        })
-    }
-
     fn with<R>(&self, f: impl FnOnce(&mut State) -> R) -> R {
         untrapped(|| f(&mut self.0.state.lock()))
     }
@@ -243,11 +232,6 @@ pub(super) fn answer(world: &World, call: &Call) -> Option<i64> {
             .cloned()
     };
     let target = || match operation {
-        Operation::SyncMap(address) => world
-            .disks
-            .lock()
-            .values()
-            .find_map(|it| it.mapped_at(address)),
         Operation::SyncAll(None) => Some(
             world
                 .disks
@@ -305,16 +289,15 @@ fn crosses_boundary(
 }
 
 /// Fails a call that would change any file, but for the standard streams.
-pub(super) fn refuse_change(call: &Call) -> Option<i64> {
-    match decode(call)? {
-        Operation::Read(_) => return None,
-        Operation::Map(file) if file.flags() & libc::O_ACCMODE != libc::O_RDWR => return None,
-        Operation::Write { to, .. } if to.0 <= libc::STDERR_FILENO || to.inode().is_none() => {
-            return None;
-        }
-        _ => WAS_REFUSED.set(true),
-    }
+fn refuse_change(call: &Call) -> Option<i64> {
+    decode(call).filter(Operation::is_change)?;
+    WAS_REFUSED.set(true);
     failure(libc::EIO)
+}
+
+/// Whether a descriptor is of a regular file or a folder.
+pub(super) fn is_file(descriptor: i32) -> bool {
+    decode::Descriptor(descriptor).inode().is_some()
 }
 
 impl fmt::Display for Disk {

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
 use std::fs;
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -43,8 +42,6 @@ pub(super) struct Model {
     pub(super) names: BTreeMap<Place, Node>,
     /// The files and folders that have a name.
     pub(super) inodes: BTreeMap<Inode, Node>,
-    /// The addresses at which files have been mapped, oldest first.
-    pub(super) maps: Vec<(Range<u64>, Arc<Mutex<File>>)>,
     /// The sum of the lengths of the files in `inodes`.
     pub(super) used: u64,
     /// The changes of names that are not synced, oldest first.
