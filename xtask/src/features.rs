@@ -44,7 +44,7 @@ const COSTS: [(&str, &[&str]); 9] = [
     ("mio", &["io-std", "fs", "net", "process", "signal"]),
     ("socket2", &["net", "process"]),
     ("filch-sync", &["sync", "fs", "process"]),
-    ("rustix", &["fs"]),
+    ("rustix", &["io-std", "fs"]),
     ("syn", &["macros"]),
     ("backtrace", &["stacks"]),
     ("filch-sim", &["sim"]),
