@@ -61,9 +61,12 @@ fn the_future_of_a_block_on_is_still_no_task_and_a_panic_ends_its_entry() {
     for runtime in both_flavours() {
         runtime.block_on(async {
             assert_eq!(task::try_id(), None);
-            let dump = Handle::current().dump().await;
+            let dump = Handle::current().dump();
             let rows = Vec::from_iter(dump.tasks().iter().map(|task| (task.kind(), task.state())));
             assert_eq!(rows, [(TaskKind::BlockOn, TaskState::Running)]);
+            // With the feature `taskdump` this is a new dump, during which the call may be waiting.
+            let kinds = Vec::from_iter(dump.await.tasks().iter().map(|task| task.kind()));
+            assert_eq!(kinds, [TaskKind::BlockOn]);
         });
         let throw = || runtime.block_on(async { std::panic::resume_unwind(Box::new(())) });
         assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(throw)).is_err());
