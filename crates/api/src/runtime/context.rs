@@ -16,7 +16,13 @@ pub(crate) fn default_runtime() -> &'static Arc<Runtime> {
 }
 
 /// Whether the current runtime is a simulation.
-#[cfg(any(feature = "time", feature = "__os"))]
+#[cfg(any(
+    feature = "fs",
+    feature = "io-std",
+    feature = "net",
+    feature = "process",
+    feature = "time"
+))]
 pub(crate) fn is_simulated() -> bool {
     filch_scheduler::context::with_current(|runtime| {
         runtime.is_some_and(|runtime| runtime.is_simulated())
