@@ -120,10 +120,12 @@ fn statics_start_afresh_under_each_seed() {
     assert!(passed, "{text}");
 }
 
+#[cfg(target_os = "linux")]
 #[filch::test]
 async fn subject_that_aborts() {
     if is_simulated() {
-        std::process::exit(3);
+        // SAFETY: it needs nothing. `exit` would run a sanitizer's check for leaks, which changes the status.
+        unsafe { libc::_exit(3) };
     }
 }
 
