@@ -180,7 +180,10 @@ impl World {
                 time::sleep_until(instant).await;
                 is_alone = Instant::now() == instant;
             }
-            work.await
+            let output = work.await;
+            // This starts a new round, or the point at which the round ends would give that count away.
+            task::yield_now().await;
+            output
         });
         task.await.unwrap()
     }
