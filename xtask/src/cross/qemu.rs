@@ -21,7 +21,10 @@ const SKIPPED: &[Skip] = &[
     ("faults::refusals::", SECCOMP),
     ("without_pidfds_", SECCOMP),
     ("::when_refused_", SECCOMP),
-    ("a_lack_of_buffers_is_waited_out", SECCOMP),
+    ("_lack_of_buffers_", SECCOMP),
+    ("a_runtime_of_one_thread_starts_no_other", SECCOMP),
+    ("an_uncached_read_uses_no_io_uring", SECCOMP),
+    ("the_environment_turns_off_every_call_for_files", SECCOMP),
     (
         "_after_a_fork",
         "qemu crashes when a forked child starts a thread",
