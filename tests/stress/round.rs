@@ -286,9 +286,9 @@ impl Holdings {
                 && fs::read_link(descriptor)
                     .is_ok_and(|to| to.to_string_lossy().starts_with("pipe:"))
         };
-        // Those of the standard streams belong to the process, and stay for a while.
+        // Those of the standard streams belong to the process. One stays for as long as its pipe is full.
         let is_for_stdio = |thread: &PathBuf| {
-            fs::read_to_string(thread.join("comm")).is_ok_and(|name| name.starts_with("filch-std"))
+            fs::read_to_string(thread.join("comm")).is_ok_and(|name| name == "filch-stream\n")
         };
         Self {
             threads: list("/proc/self/task")
