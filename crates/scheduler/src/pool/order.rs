@@ -381,7 +381,8 @@ impl Order {
     /// Queues a task that has yielded.
     #[inline(always)]
     pub(super) fn requeue(&mut self, cx: &WorkerContext, task: Runnable, now: Instant) {
-        let has_quantum = |(id, end)| id == task.meta().id && now < end;
+        // An event brings a new job, which must not inherit what the last one left of its quantum.
+        let has_quantum = |(id, end)| id == task.meta().id && now < end && !cx.serves_event();
         match task.usage() {
             _ if budget::ran_out_of_time() && self.quantum.is_some_and(has_quantum) => {
                 cx.requeue(task, Queue::Interrupted)

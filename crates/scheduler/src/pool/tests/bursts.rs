@@ -198,3 +198,33 @@ fn a_steady_flow_of_long_jobs_from_outside_leaves_room_for_heavy_tasks() {
         assert!(spent.get() > 200 * 200, "{} µs", spent.get());
     });
 }
+
+/// Each client has asked again by the end of the poll that answers it.
+#[test]
+fn connections_whose_requests_all_compute_are_served_in_turn() {
+    both_ways(|| {
+        let (rig, mut worker, events) = one_worker();
+        let served = [(); 8].map(|()| Count::default());
+        for served in served.clone() {
+            let events = events.clone();
+            let connection = async move {
+                loop {
+                    let mut request = std::pin::pin!(events.wait());
+                    poll_fn(|cx| (request.as_mut().poll(cx), events.fire()).0).await;
+                    for _ in 0..10 {
+                        operation().await;
+                        work(100);
+                    }
+                    served.add(1);
+                }
+            };
+            rig.on(&mut worker, |_| spawn(connection));
+        }
+        rig.run(&mut worker, || {
+            let counts = served.each_ref().map(Count::get);
+            let (least, most) = (counts.iter().min().unwrap(), counts.iter().max().unwrap());
+            assert!(most - least <= 2, "{counts:?}");
+            *least == 20
+        });
+    });
+}
