@@ -100,11 +100,6 @@ impl RuntimeMetrics {
         self.0.0.injected_tasks()
     }
 
-    /// Whether files are using io_uring, which they never do.
-    pub fn uses_io_uring(&self) -> bool {
-        false
-    }
-
     /// The threads of the blocking pool.
     pub fn num_blocking_threads(&self) -> usize {
         self.0.0.blocking_counts().threads
