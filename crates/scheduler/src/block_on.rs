@@ -30,12 +30,11 @@ pub fn block_on<F: Future>(future: Pin<&mut Option<F>>) -> F::Output {
         let _cache = memory::enable_thread_cache();
         let mut future = MainFuture(future);
         // A late wake for an earlier call can reach it, and costs one more poll.
-        let parker = KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        scopeguard::defer!(keep(&parker));
-        let waker = Waker::from(parker.clone());
+        let kept = KEPT.try_with(Cell::take).ok().flatten();
+        let (parker, waker) = &*scopeguard::guard(kept.unwrap_or_else(new_parker), keep);
         loop {
             let _head_start = context::with_head_start();
-            if let Poll::Ready(output) = call.poll(&waker, |waker| future.poll(waker)) {
+            if let Poll::Ready(output) = call.poll(waker, |waker| future.poll(waker)) {
                 return output;
             }
             memory::flush_thread_cache();
@@ -108,12 +107,19 @@ pub fn assert_may_wait(call: &str) {
 
 thread_local! {
     /// That of the last call, so that a loop on `blocking_recv` allocates nothing.
-    static KEPT: Cell<Option<Arc<Parker>>> = const { Cell::new(None) };
+    static KEPT: Cell<Option<ParkerAndWaker>> = const { Cell::new(None) };
 }
 
-fn keep(parker: &Arc<Parker>) {
+type ParkerAndWaker = (Arc<Parker>, Waker);
+
+fn new_parker() -> ParkerAndWaker {
+    let parker = Arc::<Parker>::default();
+    (parker.clone(), parker.into())
+}
+
+fn keep(parker: ParkerAndWaker) {
     // A model's locks must not outlive it.
     if cfg!(not(filch_loom)) {
-        _ = KEPT.try_with(|kept| kept.set(Some(parker.clone())));
+        _ = KEPT.try_with(|kept| kept.set(Some(parker)));
     }
 }

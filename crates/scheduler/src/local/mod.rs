@@ -53,6 +53,8 @@ use crate::{Config, Flavor, ParkHooks, Rounds, Runtime, clock};
 
 pub(crate) struct LocalExecutor {
     queue: Arc<LocalQueue>,
+    /// The queue, as the waker of a main future.
+    main_waker: Waker,
     owner: Arc<OwnedTasks>,
     run_lock: RunLock,
     rounds: Rounds,
@@ -151,6 +153,7 @@ impl LocalExecutor {
         observers.workers[0].instrument(instruments);
         Self {
             owner: OwnedTasks::new(instruments::timing_wakes(instruments, scheduler)),
+            main_waker: queue.clone().into(),
             queue,
             run_lock: RunLock::default(),
             rounds: config.rounds,
@@ -202,13 +205,13 @@ impl LocalExecutor {
         let _driving = (self.queue.drive(), budget::wake_yields_by(queue::defer));
         scopeguard::defer!(self.queue.wake_deferred());
         // Bound again, so that it is dropped while this thread is still the runner.
-        let (mut main, waker) = (main, Waker::from(self.queue.clone()));
+        let (mut main, waker) = (main, &self.main_waker);
         let (meta, stats) = (Meta::unlabelled(self.main_id, location), self.stats());
         let mut run = Run::new();
         let mut is_first = true;
         loop {
             if self.queue.take_main_wake() | std::mem::take(&mut is_first) {
-                if let Poll::Ready(output) = main.poll_as(budget::FULL, &meta, &waker, stats) {
+                if let Poll::Ready(output) = main.poll_as(budget::FULL, &meta, waker, stats) {
                     stats.add_busy_time(run.pace.lap(clock::recent()));
                     return output;
                 }

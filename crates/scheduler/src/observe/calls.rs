@@ -214,6 +214,7 @@ pub(crate) fn step_aside<R>(body: impl FnOnce() -> R) -> R {
 pub(crate) struct Listed<'a, F> {
     future: Pin<&'a mut Option<F>>,
     call: ListedCall,
+    is_pending: bool,
 }
 
 impl<'a, F> Listed<'a, F> {
@@ -223,7 +224,11 @@ impl<'a, F> Listed<'a, F> {
         location: &'static Location<'static>,
     ) -> Self {
         let call = ListedCall::begin(Some(runtime), location, false);
-        Self { future, call }
+        Self {
+            future,
+            call,
+            is_pending: false,
+        }
     }
 }
 
@@ -232,18 +237,22 @@ impl<F: Future> Future for Listed<'_, F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let Self { future, call } = self.get_mut();
-        let future = future.as_mut().as_pin_mut().expect("a future was given");
-        call.poll(cx.waker(), |waker| {
+        let this = self.get_mut();
+        let future = (this.future.as_mut().as_pin_mut()).expect("a future was given");
+        let poll = this.call.poll(cx.waker(), |waker| {
             future.poll(&mut Context::from_waker(waker))
-        })
+        });
+        this.is_pending = poll.is_pending();
+        poll
     }
 }
 
 impl<F> Drop for Listed<'_, F> {
     fn drop(&mut self) {
-        // Its waker would keep parts of the runtime alive.
-        self.call.record().caller.reset();
+        // Otherwise the record has no notes. It keeps the waker for the next call, and so at most an empty queue.
+        if self.is_pending {
+            self.call.record().caller.reset();
+        }
         self.future.set(None);
     }
 }

@@ -44,6 +44,8 @@ pub(crate) struct WorkerStats {
     is_observed: std::sync::atomic::AtomicBool,
     instruments: OnceLock<Arc<Instruments>>,
     thread_id: parking_lot::Mutex<Option<ThreadId>>,
+    /// The [number](super::thread::unique_number) of that thread, which spares it the lock when it comes back.
+    claimed_by: filch_core::sync::plain::AtomicU64,
     pub(crate) spawned: Counter,
     /// Tasks that it has queued again, after a wake or a yield.
     pub(crate) rescheduled: Counter,
@@ -132,6 +134,7 @@ impl WorkerStats {
             is_observed: timeline.is_some().into(),
             instruments: OnceLock::new(),
             thread_id: Default::default(),
+            claimed_by: Default::default(),
             polls: AtomicU64::new(0),
             task_id: AtomicU64::new(0),
             details: AtomicU64::new(0),
@@ -198,7 +201,12 @@ impl WorkerStats {
 
     /// Notes that the calling thread is the runner.
     pub(crate) fn claim_for_this_thread(&self) {
-        *self.thread_id.lock() = Some(std::thread::current().id());
+        // Ordering: none; whatever makes a thread the runner orders it after the last one.
+        let number = super::thread::unique_number();
+        if self.claimed_by.load(Relaxed) != number {
+            self.claimed_by.store(number, Relaxed);
+            *self.thread_id.lock() = Some(std::thread::current().id());
+        }
     }
 
     #[cold]
@@ -240,10 +248,11 @@ impl WorkerStats {
     /// Until the guard is dropped, the time is not the current poll's.
     #[must_use]
     pub(crate) fn step_aside(&self) -> impl Drop {
-        // Ordering: as for the details.
-        self.asides.fetch_add(1, Release);
-        scopeguard::guard((), |()| {
-            self.asides.fetch_add(1, Release);
+        // Ordering: as for the details. Only the runner writes it.
+        let count = || (self.asides).store(self.asides.load(Relaxed) + 1, Release);
+        count();
+        scopeguard::guard((), move |()| {
+            count();
             self.notify_monitor();
         })
     }

@@ -1,7 +1,10 @@
 //! What the system knows of a thread.
 
 use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use filch_core::sync::plain::AtomicU64;
 
 use crate::PerProcess;
 
@@ -16,6 +19,15 @@ pub fn this_thread() -> u32 {
         ID.set((process, os::new_id()));
     }
     ID.get().1
+}
+
+/// A number that is not zero, and that no other thread of the process has ever had.
+#[inline]
+pub(super) fn unique_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    // Ordering: none; only uniqueness matters.
+    thread_local!(static NUMBER: u64 = NEXT.fetch_add(1, Relaxed));
+    NUMBER.with(|number| *number)
 }
 
 /// The CPU time that the thread with this id has used, where the system says.
