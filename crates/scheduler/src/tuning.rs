@@ -100,6 +100,13 @@ pub(crate) const STUCK_AFTER: Duration = micros(300);
 /// How far ahead the watchdog is set. It is what the promise of a standby thread within 1 ms leaves.
 pub(crate) const WATCHDOG_PERIOD: Duration = micros(700);
 
+/// The same for a pool that is nearly idle: just over a tick of most Linux kernels. Measured in a virtual machine: setting and
+/// clearing a timer costs 20 µs if it is nearer, and 4 µs from here on.
+pub(crate) const RELAXED_WATCHDOG_PERIOD: Duration = millis(5);
+
+/// A pool counts as nearly idle after so many wake-ups from rest, and so many more for each alarm. A guess.
+pub(crate) const CALM_WAKE_UPS: u16 = if cfg!(filch_loom) { 0 } else { 32 };
+
 /// The default cap on standby threads.
 pub(crate) const STANDBY_THREADS: usize = 8;
 

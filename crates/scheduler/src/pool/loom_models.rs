@@ -399,3 +399,23 @@ fn a_late_alarm_against_a_runner_waking() {
         assert!(rig.pool.idle.watchdog_due().is_some(), "nobody keeps watch");
     });
 }
+
+/// The first to wake relaxes the watchdog. If both then get stuck, a standby thread must still come in time.
+#[test]
+fn two_runners_waking_from_rest() {
+    model(UNBOUNDED, || {
+        let (rig, []) = Rig::new(None);
+        let (pool, sleeper) = (rig.pool.clone(), Sleeper::new(false));
+        pool.idle.set_watched(true, clock::now());
+        let parked = fall_asleep(&rig.pool, &sleeper).unwrap();
+        let other = thread::spawn(move || {
+            let sleeper = Sleeper::new(false);
+            let parked = fall_asleep(&pool, &sleeper).unwrap();
+            let _searching = pool.idle.finish_park(parked, clock::now());
+        });
+        let _searching = rig.pool.idle.finish_park(parked, clock::now());
+        other.join().unwrap();
+        let due = rig.pool.idle.watchdog_due().expect("nobody keeps watch");
+        assert!(due <= clock::now() + crate::tuning::WATCHDOG_PERIOD);
+    });
+}

@@ -30,6 +30,7 @@
 //! What rouses nobody at all is left to the sentinel. The [`Watchdog`] that wakes it is set here, under the
 //! lock of the list, so that it is set whenever a runner is awake.
 
+mod calm;
 #[cfg_attr(
     all(target_os = "linux", not(any(test, miri))),
     path = "watchdog_linux.rs"
@@ -44,6 +45,7 @@ use crossbeam_utils::CachePadded;
 use filch_core::sync::plain::AtomicU64 as PlainU64;
 use filch_core::sync::{AtomicBool, AtomicU64, Mutex, fence};
 
+use self::calm::Calm;
 use self::watchdog::Watchdog;
 use crate::clock::{Instant, nanos_since_start};
 use crate::driver::{DriverGuard, DriverLock, Woken};
@@ -76,6 +78,7 @@ struct Sleepers {
     /// Whether there is a sentinel.
     is_watched: bool,
     watchdog_due: Option<Instant>,
+    calm: Calm,
     /// All runners, asleep or not, apart from those in `block_in_place`.
     runners: usize,
 }
@@ -183,8 +186,11 @@ impl Idle {
             Some(_) => sleepers.in_driver = Some(sleeper.clone()),
             None => sleepers.others.push(sleeper.clone()),
         }
-        if !(sleepers.is_any_awake() || expects_work_soon) {
-            self.set_watchdog(&mut sleepers, None);
+        if !sleepers.is_any_awake() {
+            sleepers.calm.note_all_asleep();
+            if !expects_work_soon {
+                self.set_watchdog(&mut sleepers, None);
+            }
         }
         self.counts.fetch_add(ASLEEP - SEARCHING, Relaxed);
         drop(sleepers);
@@ -258,6 +264,9 @@ impl Idle {
         let mut sleepers = self.sleepers.lock();
         let has_fired = sleepers.watchdog_due.is_some_and(|due| due <= now);
         let is_any_awake = sleepers.is_any_awake();
+        if has_fired && is_any_awake {
+            sleepers.calm.note_alarm();
+        }
         self.set_watchdog(&mut sleepers, is_any_awake.then_some(now));
         let is_any_searching = !self.counts.load(Relaxed).is_multiple_of(ASLEEP);
         match sleepers.asleep() {
@@ -322,24 +331,31 @@ impl Idle {
         self.counts.fetch_sub(ASLEEP - SEARCHING, Relaxed);
     }
 
-    /// Sets the watchdog if a runner is awake, unless it is far enough off to find that one stuck.
+    /// Sets the watchdog if a runner is awake, unless it is far enough off to find that one stuck. With a second
+    /// runner awake it is never relaxed, so that a standby thread comes in time.
     fn keep_watch(&self, sleepers: &mut Sleepers, now: Instant) {
-        let is_near = sleepers
-            .watchdog_due
-            .is_none_or(|due| due <= now + STUCK_AFTER);
-        if is_near && sleepers.is_watched && sleepers.is_any_awake() {
+        if !sleepers.is_watched || !sleepers.is_any_awake() {
+            return;
+        }
+        sleepers.calm.note_awake(now);
+        if sleepers.watchdog_due.is_none()
+            || nanos_since_start(now) >= self.put_off_at.load(Relaxed)
+            || (sleepers.calm.is_relaxed() && !sleepers.is_one_awake_beside_sleepers())
+        {
             self.set_watchdog(sleepers, Some(now));
         }
     }
 
     /// Has it fire a period after `from`, or never.
     fn set_watchdog(&self, sleepers: &mut Sleepers, from: Option<Instant>) {
-        let due = from.map(|from| from + WATCHDOG_PERIOD);
+        let ends_rest = sleepers.watchdog_due.is_none() && sleepers.is_one_awake_beside_sleepers();
+        let period = from.map(|from| sleepers.calm.next_period(from, ends_rest));
+        let due = from.zip(period).map(|(from, period)| from + period);
         if std::mem::replace(&mut sleepers.watchdog_due, due) != due {
             let put_off_at = from.map(|from| from + (WATCHDOG_PERIOD - STUCK_AFTER));
             self.put_off_at
                 .store(put_off_at.map_or(u64::MAX, nanos_since_start), Relaxed);
-            self.watchdog.set(from.map(|_| WATCHDOG_PERIOD));
+            self.watchdog.set(period);
         }
     }
 }
@@ -351,6 +367,10 @@ impl Sleepers {
 
     fn is_any_awake(&self) -> bool {
         self.runners > self.asleep()
+    }
+
+    fn is_one_awake_beside_sleepers(&self) -> bool {
+        self.runners > 1 && self.runners == self.asleep() + 1
     }
 }
 

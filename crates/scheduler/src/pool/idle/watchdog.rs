@@ -19,8 +19,8 @@ pub(super) struct Watchdog {
 #[derive(Default)]
 struct State {
     due: Option<Instant>,
-    /// Whether the waiter will look again by itself, no later than any new setting is due.
-    waiter_has_timeout: bool,
+    /// When the waiter will look again by itself.
+    waiter_wakes_at: Option<Instant>,
     is_closed: bool,
 }
 
@@ -33,11 +33,11 @@ impl Watchdog {
     #[allow(dead_code, reason = "Linux's watchdog does not pass the call on")]
     pub(super) fn take_descriptors(&self) {}
 
-    /// Has it fire after `period`, which is always the same, or never.
+    /// Has it fire after `period`, or never.
     pub(super) fn set(&self, period: Option<Duration>) {
         let mut state = self.state.lock();
         state.due = period.map(|period| clock::now() + period);
-        if state.due.is_some() && !state.waiter_has_timeout {
+        if (state.due).is_some_and(|due| state.waiter_wakes_at.is_none_or(|at| due < at)) {
             self.changed.notify_one();
         }
     }
@@ -50,7 +50,7 @@ impl Watchdog {
             if left.is_some_and(|left| left.is_zero()) {
                 return true;
             }
-            state.waiter_has_timeout = left.is_some();
+            state.waiter_wakes_at = state.due;
             state = self.changed.wait(state, left);
         }
         false

@@ -1,7 +1,8 @@
 //! Whom a worker rouses, and what it steals or rescues.
 
 use super::*;
-use crate::pool::idle::{Alarm, Sleeper};
+use crate::pool::Pool;
+use crate::pool::idle::{Alarm, Parked, Sleeper};
 use crate::pool::queues::Queue;
 use crate::pool::rig::fall_asleep;
 
@@ -54,6 +55,93 @@ fn the_watchdog_is_set_only_while_a_runner_is_awake_and_brings_a_rescue_within_1
     assert!(sleepers[1].is_roused());
     rig.run_dry(&mut rescuer);
     assert_eq!(done.get(), 1);
+}
+
+/// A pool of two sleepers, the first of which keeps waking.
+struct NearlyIdle<'a> {
+    pool: &'a Pool,
+    sleeper: &'a Arc<Sleeper>,
+    parked: Option<Parked<'a>>,
+}
+
+impl NearlyIdle<'_> {
+    fn with(test: impl FnOnce(NearlyIdle<'_>, Parked<'_>)) {
+        let (rig, []) = Rig::new(None);
+        let (pool, sleeper, other) = (&*rig.pool, &Sleeper::new(false), &Sleeper::new(false));
+        pool.idle.set_watched(true, clock::now());
+        let other = fall_asleep(pool, other).unwrap();
+        let parked = fall_asleep(pool, sleeper);
+        test(
+            NearlyIdle {
+                pool,
+                sleeper,
+                parked,
+            },
+            other,
+        );
+    }
+
+    /// Wakes it for `body`, and returns how far ahead that set the watchdog.
+    fn wake(&mut self, body: impl FnOnce(&Pool)) -> Duration {
+        let idle = &self.pool.idle;
+        work(10_000);
+        let searching = idle.finish_park(self.parked.take().unwrap(), clock::now());
+        idle.stop_searching(searching, || false).unpark();
+        let period = idle.watchdog_due().unwrap() - clock::now();
+        body(self.pool);
+        idle.show_life(clock::now());
+        let (searching, driver) = (idle.start_searching(), &self.pool.driver);
+        self.parked = Some(idle.prepare_park(searching, self.sleeper, driver, false));
+        assert_eq!(idle.watchdog_due(), None);
+        period
+    }
+
+    /// How many light wake-ups it takes for the watchdog to be set for over a millisecond.
+    fn wake_ups_to_relax(&mut self) -> usize {
+        let periods = std::iter::repeat_with(|| self.wake(|_| work(50)));
+        let is_short = |period: &Duration| *period < Duration::from_millis(1);
+        periods.take(100_000).take_while(is_short).count()
+    }
+}
+
+#[test]
+fn a_nearly_idle_pool_relaxes_its_watchdog_to_5_ms_until_a_poll_is_long() {
+    NearlyIdle::with(|mut pool, _other| {
+        assert!((1..=32).contains(&pool.wake_ups_to_relax()));
+        assert_eq!(pool.wake(|_| work(600)), Duration::from_millis(5));
+        assert_eq!(pool.wake(|_| work(700)), Duration::from_millis(5));
+        assert_eq!(pool.wake_ups_to_relax(), 65_535);
+    });
+}
+
+#[test]
+fn a_pool_whose_watchdog_keeps_firing_does_not_relax_it() {
+    NearlyIdle::with(|mut pool, _other| {
+        for wake_up in 0..1000 {
+            let period = pool.wake(|pool| {
+                if wake_up % 20 == 0 {
+                    work(700);
+                    assert_eq!(pool.idle.alarm(clock::now(), 2), Alarm::SomeAreAsleep);
+                }
+            });
+            assert!(period < Duration::from_millis(1));
+        }
+    });
+}
+
+#[test]
+fn a_relaxed_watchdog_is_tightened_when_the_last_sleeper_wakes() {
+    NearlyIdle::with(|mut pool, other| {
+        pool.wake_ups_to_relax();
+        pool.wake(|Pool { idle, .. }| {
+            assert!(idle.watchdog_due().unwrap() > clock::now() + Duration::from_millis(1));
+            let searching = idle.finish_park(other, clock::now());
+            idle.stop_searching(searching, || false).unpark();
+            work(999);
+            assert_eq!(idle.alarm(clock::now(), 2), Alarm::AllAreStuck);
+            idle.remove_runner(clock::now()).unpark();
+        });
+    });
 }
 
 #[test]
