@@ -97,6 +97,7 @@ fn step_aside<R>(body: impl FnOnce() -> R) -> R {
 
 /// Panics if this thread is driving a local executor, whose tasks no other thread can take over.
 #[track_caller]
+#[inline]
 pub fn assert_may_wait(call: &str) {
     assert!(
         !context::is_driving_local_executor(),
@@ -117,6 +118,7 @@ fn new_parker() -> ParkerAndWaker {
     (parker.clone(), parker.into())
 }
 
+#[inline]
 fn keep(parker: ParkerAndWaker) {
     // A model's locks must not outlive it.
     if cfg!(not(filch_loom)) {

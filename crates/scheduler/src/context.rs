@@ -64,6 +64,7 @@ pub fn with_current<R>(f: impl FnOnce(Option<&Arc<Runtime>>) -> R) -> R {
 }
 
 /// Makes `runtime` current until the guard is dropped.
+#[inline]
 pub fn enter(runtime: Arc<Runtime>) -> Entered {
     CONTEXT.with(|context| Entered {
         outer: context.runtime.replace(Some(runtime)),
@@ -82,6 +83,7 @@ pub struct Entered {
 }
 
 impl Drop for Entered {
+    #[inline]
     fn drop(&mut self) {
         let depth = CONTEXT.with(|context| context.depth.get());
         if depth > self.outer_depth {
@@ -117,6 +119,7 @@ pub(crate) fn thread_is_kept() -> bool {
 }
 
 /// Whether this thread is driving a local executor, and so must not wait for any task.
+#[inline]
 pub fn is_driving_local_executor() -> bool {
     with_role(|role| matches!(role, Role::Local(_)))
 }
@@ -132,6 +135,7 @@ pub(crate) fn with_role<R>(f: impl FnOnce(&Role) -> R) -> R {
 
 /// Gives this thread `role` until the guard is dropped.
 #[must_use]
+#[inline]
 pub(crate) fn assume(role: Role) -> impl Drop {
     let outer = CONTEXT.with(|context| context.role.replace(role));
     scopeguard::guard((), move |()| {
@@ -175,6 +179,7 @@ impl Drop for EnteredSet {
 /// Lets the first few spawns of a thread that is no worker pass a burst from other threads, until the guard is
 /// dropped. It has just been woken, as an accept loop in `main` is, or will wait for them in a worker's place.
 #[must_use]
+#[inline]
 pub(crate) fn with_head_start() -> impl Drop {
     let outer = CONTEXT.with(|context| context.spawns_in_head_start.replace(0));
     scopeguard::guard((), move |()| {

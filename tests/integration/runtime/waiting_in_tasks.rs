@@ -170,3 +170,26 @@ fn a_task_that_blocks_again_and_again_keeps_one_stand_in_until_its_poll_ends() {
         }
     });
 }
+
+#[test]
+fn a_stand_in_that_is_kept_between_two_calls_leaves_the_whole_cap_to_other_tasks() {
+    for cap in [1, 8, 16] {
+        finishes(move || {
+            let mut builder = Builder::new();
+            let runtime = builder.worker_threads(2).max_blocking_threads(cap).build();
+            let runtime = runtime.unwrap();
+            let _computing = hold(|compute| {
+                runtime.spawn(async {
+                    (0..3).for_each(|_| block_in_place(|| ()));
+                    compute();
+                })
+            });
+            let wait =
+                |_| hold(|block| runtime.spawn(async { filch::block_on(async { block() }) }));
+            for (held, task) in Vec::from_iter((0..cap).map(wait)) {
+                drop(held);
+                task.join().unwrap();
+            }
+        });
+    }
+}

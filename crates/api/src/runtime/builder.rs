@@ -184,7 +184,8 @@ impl Builder {
     /// Threads that stand in for blocked workers have a separate cap of the same size. Past it,
     /// [`block_in_place`](crate::task::block_in_place) goes ahead without one, while `block_on`, `join`
     /// and `scope` panic, since they could deadlock. Inside `block_in_place` they wait, and the first names the
-    /// cap on stderr.
+    /// cap on stderr. A task that blocks again and again may keep its stand-in in between. Those are counted apart, and
+    /// are at most an eighth as many.
     pub fn max_blocking_threads(&mut self, count: usize) -> &mut Self {
         self.config.max_blocking_threads = count;
         self

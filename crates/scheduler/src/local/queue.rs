@@ -15,6 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::task::{Wake, Waker};
 
+use crossbeam_utils::atomic::AtomicCell;
 use filch_core::sync::{AtomicBool, Mutex, MutexGuard};
 use filch_core::{OwnedTasks, Runnable, Schedule, current, unwind};
 
@@ -27,6 +28,8 @@ use crate::tuning::KEPT_CAPACITY;
 #[derive(Default)]
 pub(super) struct LocalQueue {
     state: Mutex<State>,
+    /// While no thread is driving.
+    resting: AtomicCell<Option<Box<Own>>>,
     main_is_woken: AtomicBool,
     /// The numbers of own and of remote tasks.
     ///
@@ -39,8 +42,6 @@ pub(super) struct LocalQueue {
 
 #[derive(Default)]
 struct State {
-    /// While no thread is driving.
-    own: Own,
     remote: VecDeque<Runnable>,
     consumer: Option<Waker>,
     is_closed: bool,
@@ -58,7 +59,7 @@ struct Own {
 }
 
 /// The queue of the executor that a thread is driving, and that thread's part of it.
-type Driven = (Arc<LocalQueue>, Own);
+type Driven = (Arc<LocalQueue>, Box<Own>);
 
 filch_core::thread_local! {
     static DRIVEN: ManuallyDrop<RefCell<Option<Driven>>> = ManuallyDrop::new(RefCell::new(None));
@@ -68,16 +69,15 @@ impl LocalQueue {
     /// Makes this thread the one that has own tasks, until the guard is dropped. Only one may be at a time.
     #[must_use]
     pub(super) fn drive(self: &Arc<Self>) -> impl Drop {
-        let own = std::mem::take(&mut self.state.lock().own);
+        let own = self.resting.take().unwrap_or_default();
         let outer = DRIVEN.with(|driven| driven.replace(Some((self.clone(), own))));
         scopeguard::guard(outer, |outer| {
             // Stackful coroutines can drop guards in any order, so the tasks go back to the queue that they name.
-            if let Some((queue, mut own)) = DRIVEN.with(|driven| driven.replace(outer)) {
-                let mut state = queue.state.lock();
-                own.tasks.append(&mut state.own.tasks);
-                let unused = std::mem::replace(&mut state.own, own);
-                drop(state);
-                drop(unused);
+            if let Some((queue, own)) = DRIVEN.with(|driven| driven.replace(outer))
+                && let Some(mut other) = queue.resting.swap(Some(own))
+            {
+                (other.tasks.drain(..))
+                    .for_each(|task| queue.push_remote(queue.state.lock(), task));
             }
         })
     }
@@ -92,7 +92,7 @@ impl LocalQueue {
                 let ours = driven
                     .as_mut()
                     .filter(|(queue, _)| std::ptr::eq(&**queue, self));
-                f(ours.map(|(_, own)| own))
+                f(ours.map(|(_, own)| &mut **own))
             },
         )
     }
@@ -225,9 +225,11 @@ impl LocalQueue {
 
     /// Refuses new tasks. Returns false if it did so already. No thread may be driving.
     pub(super) fn close(&self) -> bool {
+        let mut own = self.resting.take();
         let mut state = self.state.lock();
-        let State { own, remote, .. } = &mut *state;
-        remote.append(&mut own.tasks);
+        if let Some(own) = &mut own {
+            state.remote.append(&mut own.tasks);
+        }
         self.own_len.store(0, Relaxed);
         !std::mem::replace(&mut state.is_closed, true)
     }

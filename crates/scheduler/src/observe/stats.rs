@@ -247,6 +247,7 @@ impl WorkerStats {
 
     /// Until the guard is dropped, the time is not the current poll's.
     #[must_use]
+    #[inline]
     pub(crate) fn step_aside(&self) -> impl Drop {
         // Ordering: as for the details. Only the runner writes it.
         let count = || (self.asides).store(self.asides.load(Relaxed) + 1, Release);
@@ -292,6 +293,7 @@ impl WorkerStats {
         self.is_awake.load(Relaxed) && self.asides.load(Relaxed).is_multiple_of(2)
     }
 
+    #[inline]
     fn notify_monitor(&self) {
         if let Some(monitor) = &self.monitor {
             monitor.notify();

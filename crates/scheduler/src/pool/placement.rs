@@ -102,6 +102,7 @@ impl StealBackoff {
     /// Allows no back-off until the guard is dropped. For a worker that will have no tick to end one, and
     /// that nobody keeps watch on.
     #[must_use]
+    #[inline]
     pub(super) fn suspend(&self) -> impl Drop {
         self.0.store(SUSPENDED, Relaxed);
         scopeguard::guard((), |()| self.0.store(0, Relaxed))

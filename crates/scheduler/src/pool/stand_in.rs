@@ -30,7 +30,10 @@ pub(super) struct StandIns {
 pub(super) struct Demand {
     /// Runners in `block_in_place`.
     pub(super) blocked: usize,
-    /// How many of those get a stand-in.
+    /// Those of them that keep their stand-in until their poll ends. They may not be blocked just now, so they must not
+    /// take the cap from others.
+    pub(super) keeping: usize,
+    /// How many of the rest get a stand-in.
     cap: usize,
     /// Stand-ins that the sentinel has called up.
     pub(super) standby: usize,
@@ -182,7 +185,7 @@ impl Demand {
     /// Counts one more blocked runner. Fails if it is past the cap, though it is counted all the same.
     pub(super) fn add_blocked(&mut self) -> io::Result<()> {
         self.blocked += 1;
-        if self.blocked > self.cap {
+        if self.blocked - self.keeping > self.cap {
             let cap = self.cap;
             return Err(io::Error::other(format!(
                 "{cap} tasks are blocked already, which is the cap set by max_blocking_threads"
@@ -191,14 +194,25 @@ impl Demand {
         Ok(())
     }
 
+    /// Lets a blocked runner keep its stand-in, unless that would make for an eighth more threads than the cap.
+    pub(super) fn try_keep(&mut self) -> bool {
+        let has_room = self.keeping < self.cap / 8;
+        self.keeping += usize::from(has_room);
+        has_room
+    }
+
     /// Asks for one more stand-in than there is, within the cap. Those that were dismissed but are still in a
     /// poll count.
     pub(super) fn add_standby(&mut self) {
-        let present = self.active.saturating_sub(self.blocked.min(self.cap));
+        let present = self.active.saturating_sub(self.replaced());
         self.standby = (present + 1).min(self.standby_cap);
     }
 
     fn wanted(&self) -> usize {
-        self.blocked.min(self.cap) + self.standby
+        self.replaced() + self.standby
+    }
+
+    fn replaced(&self) -> usize {
+        self.blocked.min(self.cap.saturating_add(self.keeping))
     }
 }

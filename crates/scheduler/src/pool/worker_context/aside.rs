@@ -12,19 +12,15 @@ use crate::clock;
 
 impl WorkerContext {
     /// Has another thread take this runner's place until the guard is dropped, and says if none could.
+    #[inline]
     pub(crate) fn step_aside(&self) -> (impl Sized, io::Result<()>) {
         let no_backoff = self.own.as_ref().map(|own| own.shared.backoff.suspend());
         let aside = self.stats.step_aside();
         let is_again = self.poll_aside.replace(self.stats.polls()) == self.stats.polls();
-        let mut replaced = Ok(());
-        if !self.keeps_stand_in.get() {
-            replaced = self.leave();
-            let is_in_poll = self.route.get() == Route::Followers && current::id().is_some();
-            if is_again && is_in_poll && replaced.is_ok() {
-                self.keeps_stand_in.set(true);
-                self.route.set(Route::Injectors);
-            }
-        }
+        let replaced = match self.keeps_stand_in.get() {
+            true => Ok(()),
+            false => self.leave(is_again),
+        };
         let back =
             (!self.keeps_stand_in.get()).then(|| scopeguard::guard((), |()| self.come_back()));
         ((back, aside, no_backoff), replaced)
@@ -35,14 +31,13 @@ impl WorkerContext {
     pub(in crate::pool) fn release_stand_in(&self) {
         if self.keeps_stand_in.get() {
             filch_core::cold_path();
-            self.keeps_stand_in.set(false);
             self.route.set(Route::Followers);
             self.come_back();
         }
     }
 
     /// [`come_back`](Self::come_back) must follow, even after an error.
-    fn leave(&self) -> io::Result<()> {
+    fn leave(&self, is_again: bool) -> io::Result<()> {
         let pool = &self.pool;
         // It is likely to wait for this one.
         if let Some(task) = self.own.as_ref().and_then(|own| own.shared.slot.take()) {
@@ -51,14 +46,24 @@ impl WorkerContext {
         pool.idle.remove_runner(clock::now()).unpark();
         let mut within_cap = Ok(());
         let hired = pool.change_demand(|demand| within_cap = demand.add_blocked());
-        within_cap
-            .and(hired)
-            .and_then(|()| pool.start_late_sentinel())
+        within_cap.and(hired)?;
+        pool.start_late_sentinel()?;
+        if is_again && self.route.get() == Route::Followers && current::id().is_some() {
+            // An error here is about a stand-in for a runner that was past the cap, and was told so.
+            drop(pool.change_demand(|demand| self.keeps_stand_in.set(demand.try_keep())));
+            if self.keeps_stand_in.get() {
+                self.route.set(Route::Injectors);
+            }
+        }
+        Ok(())
     }
 
     fn come_back(&self) {
         self.pool.idle.add_runner(clock::now());
         // An error here is about a stand-in for another blocked runner, which was told when it asked.
-        drop(self.pool.change_demand(|demand| demand.blocked -= 1));
+        drop(self.pool.change_demand(|demand| {
+            demand.blocked -= 1;
+            demand.keeping -= usize::from(self.keeps_stand_in.take());
+        }));
     }
 }
