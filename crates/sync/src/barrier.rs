@@ -8,7 +8,33 @@ use crate::operation::{Call, Kind};
 use filch_core::resource_trace::{Attribute, Resource, ResourceType, Update};
 use filch_core::sync::AtomicU64;
 
-/// Holds tasks back until a given number have arrived. It can be used again and again.
+/// Holds tasks back until a given number of them have arrived, and then lets them all go on.
+///
+/// It then starts counting again, so one barrier can separate any number of phases.
+///
+/// # Examples
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use filch::sync::{Barrier, Mutex};
+///
+/// # filch::block_on(async {
+/// let shared = Arc::new((Barrier::new(3), Mutex::new(0)));
+/// let players = [10, 20, 30].map(|stake| {
+///     let shared = shared.clone();
+///     filch::spawn(async move {
+///         let (everyone_paid, pot) = &*shared;
+///         *pot.lock().await += stake;
+///         everyone_paid.wait().await;
+///         *pot.lock().await
+///     })
+/// });
+/// for player in players {
+///     assert_eq!(player.await?, 60);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct Barrier {
     size: u64,
     arrivals: AtomicU64,
@@ -19,7 +45,7 @@ pub struct Barrier {
 }
 
 impl Barrier {
-    /// A barrier for groups of `n` tasks. Zero acts as one.
+    /// Makes a barrier for groups of `n` tasks. With 0, as with 1, no task ever waits.
     #[inline]
     #[track_caller]
     pub fn new(n: usize) -> Barrier {
@@ -33,11 +59,30 @@ impl Barrier {
         }
     }
 
-    /// Waits until the group is full. One of its members is told that it is the leader.
+    /// Waits until the group is full. Exactly one of its members is told that it is the
+    /// [leader](BarrierWaitResult::is_leader).
     ///
     /// # Cancel safety
     ///
-    /// None: once it has been polled, it counts as arrived even if it is dropped.
+    /// It is not cancel safe. Once the future has been polled, it counts as arrived even if it is
+    /// dropped, so the others go on without it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::Barrier;
+    /// use filch::time::timeout;
+    ///
+    /// # filch::block_on(async {
+    /// let pair = Barrier::new(2);
+    /// assert!(timeout(Duration::from_millis(1), pair.wait()).await.is_err());
+    ///
+    /// // The cancelled wait still counts, so this one fills the group.
+    /// assert!(timeout(Duration::from_secs(60), pair.wait()).await.is_ok());
+    /// # });
+    /// ```
     #[track_caller]
     pub fn wait(&self) -> impl Future<Output = BarrierWaitResult> {
         let call = Call::here(Kind::Barrier);
@@ -69,7 +114,21 @@ impl fmt::Debug for Barrier {
 pub struct BarrierWaitResult(bool);
 
 impl BarrierWaitResult {
-    /// True for exactly one task of each group.
+    /// True for exactly one task of each group. Use it to have a job done once between two phases.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::Barrier;
+    ///
+    /// # filch::block_on(async {
+    /// let barrier = Barrier::new(2);
+    /// for _phase in 0..3 {
+    ///     let (one, other) = filch::join!(barrier.wait(), barrier.wait());
+    ///     assert_ne!(one.is_leader(), other.is_leader());
+    /// }
+    /// # });
+    /// ```
     pub fn is_leader(&self) -> bool {
         self.0
     }

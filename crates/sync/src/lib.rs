@@ -64,7 +64,9 @@ pub use semaphore::{
     AcquireError, OwnedSemaphorePermit, Semaphore, SemaphorePermit, TryAcquireError,
 };
 
-/// The futures that have names.
+/// The futures of [`Notify`], which have names so that they can be stored in a struct.
+///
+/// The other async methods here return futures with no name. To store one of those, box it.
 pub mod futures {
     pub use crate::notify::{Notified, OwnedNotified};
 }

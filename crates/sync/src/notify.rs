@@ -29,10 +29,44 @@ fn round_of(word: usize) -> usize {
     word & !(WAITING | PERMIT)
 }
 
-/// Wakes tasks, and carries no data.
+/// Wakes tasks, and carries no data. It is the means to wait for a change in some state that is kept
+/// elsewhere.
 ///
-/// [`notify_one`](Self::notify_one) wakes one waiter, or else stores a single permit for the next.
-/// [`notify_waiters`](Self::notify_waiters) wakes all, and stores nothing.
+/// [`notify_one`](Self::notify_one) wakes one waiting task. If none waits, it stores a *permit*, with
+/// which the next wait ends at once. At most one permit is stored, so notifications are not counted:
+/// for that, use a [`Semaphore`](crate::Semaphore). [`notify_waiters`](Self::notify_waiters) wakes
+/// every waiting task, and stores nothing.
+///
+/// # Examples
+///
+/// A task flushes whatever has gathered, each time that it is told to look:
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use filch::sync::Notify;
+///
+/// # filch::block_on(async {
+/// let shared = Arc::new((std::sync::Mutex::new(Vec::new()), Notify::new()));
+/// let theirs = shared.clone();
+/// let flusher = filch::spawn(async move {
+///     let (dirty, wake) = &*theirs;
+///     let mut flushed = Vec::new();
+///     while flushed.len() < 3 {
+///         wake.notified().await;
+///         flushed.append(&mut dirty.lock().unwrap());
+///     }
+///     flushed
+/// });
+///
+/// let (dirty, wake) = &*shared;
+/// for page in [4, 8, 15] {
+///     dirty.lock().unwrap().push(page);
+///     wake.notify_one();
+/// }
+/// assert_eq!(flusher.await?, [4, 8, 15]);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct Notify(Queue<Word>);
 
 pub(crate) struct Word {
@@ -67,26 +101,65 @@ impl Protocol for Word {
 }
 
 impl Notify {
-    /// A `Notify` with no permit.
+    /// Makes a `Notify` that has no permit stored.
     pub fn new() -> Notify {
         Self::const_new()
     }
 
     const_fn! {
-        /// [`new`](Self::new), for a `static`.
+        /// Like [`new`](Self::new), but it can initialise a `static`.
         pub const fn const_new() -> Notify {
             Notify(Queue::new(Word { word: AtomicUsize::new(0) }, ()))
         }
     }
 
-    /// Waits for a notification.
+    /// Returns a future that waits for a notification.
     ///
-    /// The future hears `notify_waiters` from now on, but `notify_one` only once it has been polled or
-    /// [enabled](Notified::enable).
+    /// The future is completed by any call of [`notify_waiters`](Self::notify_waiters) from now on,
+    /// even before it is polled. It joins the queue for [`notify_one`](Self::notify_one) only when it
+    /// is first polled or [enabled](Notified::enable).
     ///
     /// # Cancel safety
     ///
-    /// Dropping it gives up its place. If `notify_one` had chosen it, the next waiter is notified.
+    /// Dropping the future loses its place in the queue. If `notify_one` had chosen it and it had yet
+    /// to return, the notification goes to the next waiter, or is stored.
+    ///
+    /// # Examples
+    ///
+    /// Make the future *before* checking the condition, so that a `notify_waiters` between the two is
+    /// not missed:
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::Notify;
+    /// use filch::time::timeout;
+    ///
+    /// use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+    ///
+    /// static IN_FLIGHT: AtomicU32 = AtomicU32::new(3);
+    /// static FINISHED: Notify = Notify::const_new();
+    ///
+    /// # filch::block_on(async {
+    /// for _ in 0..3 {
+    ///     filch::spawn(async {
+    ///         IN_FLIGHT.fetch_sub(1, SeqCst);
+    ///         FINISHED.notify_waiters();
+    ///     });
+    /// }
+    ///
+    /// let drained = async {
+    ///     loop {
+    ///         let finished = FINISHED.notified();
+    ///         if IN_FLIGHT.load(SeqCst) == 0 {
+    ///             break;
+    ///         }
+    ///         finished.await;
+    ///     }
+    /// };
+    /// assert!(timeout(Duration::from_secs(60), drained).await.is_ok());
+    /// # });
+    /// ```
     #[inline]
     #[track_caller]
     pub fn notified(&self) -> Notified<'_> {
@@ -99,7 +172,29 @@ impl Notify {
         }
     }
 
-    /// [`notified`](Self::notified), for a future that borrows nothing.
+    /// Like [`notified`](Self::notified), but the future holds the `Arc` and borrows nothing, so it can
+    /// move to another task.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use filch::sync::Notify;
+    ///
+    /// # filch::block_on(async {
+    /// let start = Arc::new(Notify::new());
+    /// // The future exists before the task runs, so the signal cannot come too early.
+    /// let signal = start.clone().notified_owned();
+    /// let runner = filch::spawn(async {
+    ///     signal.await;
+    ///     "off"
+    /// });
+    ///
+    /// start.notify_waiters();
+    /// assert_eq!(runner.await?, "off");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn notified_owned(self: Arc<Self>) -> OwnedNotified {
         let request = Request::Since(self.0.round());
@@ -108,18 +203,73 @@ impl Notify {
         }
     }
 
-    /// Wakes the task that has waited longest, or stores the permit if none waits.
+    /// Wakes the task that has waited longest. If none waits, it stores a permit for the next, unless
+    /// one is stored already.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::Notify;
+    /// use filch::time::timeout;
+    ///
+    /// # filch::block_on(async {
+    /// let bell = Notify::new();
+    /// bell.notify_one();
+    /// bell.notify_one();
+    ///
+    /// // The two calls left one permit.
+    /// bell.notified().await;
+    /// assert!(timeout(Duration::from_millis(1), bell.notified()).await.is_err());
+    /// # });
+    /// ```
     #[inline]
     pub fn notify_one(&self) {
         self.0.notify(End::Oldest);
     }
 
-    /// Wakes the task that began to wait last, or stores the permit if none waits.
+    /// Like [`notify_one`](Self::notify_one), but wakes the task that began to wait most recently.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::pin::pin;
+    ///
+    /// use filch::sync::Notify;
+    ///
+    /// let work = Notify::new();
+    /// let (mut older, mut newer) = (pin!(work.notified()), pin!(work.notified()));
+    /// older.as_mut().enable();
+    /// newer.as_mut().enable();
+    ///
+    /// work.notify_last();
+    /// assert_eq!((older.enable(), newer.enable()), (false, true));
+    /// ```
     pub fn notify_last(&self) {
         self.0.notify(End::Newest);
     }
 
-    /// Completes every [`Notified`] that exists, polled or not.
+    /// Completes every [`Notified`] future that exists now, polled or not. It stores no permit, so
+    /// later ones wait.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::Notify;
+    /// use filch::time::timeout;
+    ///
+    /// # filch::block_on(async {
+    /// let reload = Notify::new();
+    /// let (first, second) = (reload.notified(), reload.notified());
+    /// reload.notify_waiters();
+    /// filch::join!(first, second);
+    ///
+    /// assert!(timeout(Duration::from_millis(1), reload.notified()).await.is_err());
+    /// # });
+    /// ```
     pub fn notify_waiters(&self) {
         let word = &self.0.word;
         let before = word.fetch_add(ROUND, Release);
@@ -259,7 +409,31 @@ pin_project! {
 }
 
 impl Notified<'_> {
-    /// Joins the queue for `notify_one` as a poll would, but with no waker. True if the future is ready.
+    /// Joins the queue for [`notify_one`](Notify::notify_one) without waiting, and returns whether the
+    /// future is ready.
+    ///
+    /// With several consumers, call it before looking for work. Otherwise two notifications that come
+    /// between the look and the `.await` merge into one permit, and one consumer sleeps although there
+    /// is work. Once it has returned true the notification is used up, and dropping the future does not
+    /// pass it on.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::pin::pin;
+    ///
+    /// use filch::sync::Notify;
+    ///
+    /// let work = Notify::new();
+    /// let (mut one, mut other) = (pin!(work.notified()), pin!(work.notified()));
+    /// assert!(!one.as_mut().enable());
+    /// assert!(!other.as_mut().enable());
+    ///
+    /// // Both are in the queue, so each gets a notification of its own.
+    /// work.notify_one();
+    /// work.notify_one();
+    /// assert!(one.enable() && other.enable());
+    /// ```
     pub fn enable(self: Pin<&mut Self>) -> bool {
         poll_notified(self.project().wait, None).is_ready()
     }

@@ -113,7 +113,8 @@ macro_rules! output_stream {
         /// forked during a write, and does not exec, finds the stream locked for good.
         ///
         /// If bytes cannot be written, the handle's next call fails, and so does its first `flush` or
-        /// `shutdown`. The writes that it had gathered behind them are dropped. If the handle is gone, the next one that is used reports it.
+        /// `shutdown`. The writes that it had gathered behind them are dropped. If the handle is gone,
+        /// the next one that is used reports it.
         ///
         /// # Cancel safety
         ///

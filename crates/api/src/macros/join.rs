@@ -5,14 +5,40 @@ use std::task::{Context, Poll};
 
 /// Waits for several futures in one task, and gives a tuple of their outputs.
 ///
-/// The futures take turns on one thread. To have them run in parallel, spawn them and join the
-/// handles. Each poll begins one future further on, so that one that uses up the task's budget cannot
-/// starve the rest. `biased;` before the first has every poll begin there.
+/// The futures take turns on one thread, so they can borrow local variables, and one that blocks holds
+/// up the rest. To have them run in parallel, spawn them and join the handles.
+///
+/// Each time that the task is woken, polling begins one future further on, so that a busy one cannot
+/// starve the rest. With `biased;` before the first future, it always begins there.
+///
+/// # Cancel safety
+///
+/// If the enclosing future is dropped, so are the futures that are still running and the outputs of
+/// those that have finished.
+///
+/// # Examples
+///
+/// Awaited one after the other, these two would wait for ever:
 ///
 /// ```
+/// use filch::sync::mpsc;
+///
 /// # filch::block_on(async {
-/// let (number, word) = filch::join!(async { 42 }, async { "answer" });
-/// assert_eq!((number, word), (42, "answer"));
+/// let (sender, mut receiver) = mpsc::channel(1);
+/// let produce = async move {
+///     for number in 1..=3 {
+///         sender.send(number).await.unwrap();
+///     }
+///     "done"
+/// };
+/// let consume = async {
+///     let mut sum = 0;
+///     while let Some(number) = receiver.recv().await {
+///         sum += number;
+///     }
+///     sum
+/// };
+/// assert_eq!(filch::join!(produce, consume), ("done", 6));
 /// # });
 /// ```
 #[macro_export]
@@ -22,12 +48,26 @@ macro_rules! join {
     ($($future:expr),+ $(,)?) => { $crate::__join!(all false [] [] $($future,)+) };
 }
 
-/// Like `join!` for futures that give a `Result`, but the first error ends it, and drops the others.
+/// Like [`join!`](crate::join), for futures that give a `Result` with the same error type. It gives a
+/// tuple of their values, or the first error.
+///
+/// # Cancel safety
+///
+/// The first error ends it at once, and drops the other futures half way. Dropping the handle of a
+/// spawned task does not stop that task.
+///
+/// # Examples
 ///
 /// ```
+/// use std::future::pending;
+///
 /// # filch::block_on(async {
-/// let never = std::future::pending::<Result<u8, _>>();
-/// assert_eq!(filch::try_join!(never, async { Err::<u8, _>("refused") }), Err("refused"));
+/// let parse = async |text: &str| text.parse::<u32>();
+/// assert_eq!(filch::try_join!(parse("80"), parse("24")), Ok((80, 24)));
+///
+/// // The error does not wait for the other future.
+/// let never = pending::<Result<u32, _>>();
+/// assert!(filch::try_join!(never, parse("wide")).is_err());
 /// # });
 /// ```
 #[macro_export]

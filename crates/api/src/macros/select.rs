@@ -54,6 +54,68 @@ use filch_core::budget;
 /// assert_eq!(answer, 42);
 /// # });
 /// ```
+///
+/// A loop that serves two channels until both have ended. A `None` does not match, which disables its
+/// branch:
+///
+/// ```
+/// use filch::sync::mpsc;
+///
+/// # filch::block_on(async {
+/// let (deposits, mut incoming) = mpsc::unbounded_channel();
+/// let (withdrawals, mut outgoing) = mpsc::unbounded_channel();
+/// deposits.send(100)?;
+/// withdrawals.send(30)?;
+/// drop((deposits, withdrawals));
+///
+/// let mut balance = 0;
+/// loop {
+///     filch::select! {
+///         Some(amount) = incoming.recv() => balance += amount,
+///         Some(amount) = outgoing.recv() => balance -= amount,
+///         else => break,
+///     }
+/// }
+/// assert_eq!(balance, 70);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
+///
+/// With `biased;`, a request to stop wins over work that is ready too:
+///
+/// ```
+/// use std::future::ready;
+///
+/// use filch::sync::oneshot;
+///
+/// # filch::block_on(async {
+/// let (stop, stopped) = oneshot::channel();
+/// stop.send(()).unwrap();
+///
+/// let outcome = filch::select! {
+///     biased;
+///     _ = stopped => "stopped",
+///     () = ready(()) => "worked",
+/// };
+/// assert_eq!(outcome, "stopped");
+/// # });
+/// ```
+///
+/// A precondition keeps a future that has finished from being polled again:
+///
+/// ```
+/// # filch::block_on(async {
+/// let (mut name, mut age) = (Box::pin(async { "Ada" }), Box::pin(async { 36 }));
+/// let mut record = (None, None);
+/// loop {
+///     filch::select! {
+///         found = &mut name, if record.0.is_none() => record.0 = Some(found),
+///         found = &mut age, if record.1.is_none() => record.1 = Some(found),
+///         else => break,
+///     }
+/// }
+/// assert_eq!(record, (Some("Ada"), Some(36)));
+/// # });
+/// ```
 #[macro_export]
 macro_rules! select {
     ($($branches:tt)*) => {

@@ -17,6 +17,26 @@ pub(crate) use self::fill::{HoldsVec, SpareCapacity, poll_read_chunk};
 /// ```
 ///
 /// A byte that has been initialised stays so, whatever is written to it.
+///
+/// A reader appends with [`put_slice`](Self::put_slice), and its caller finds the result in
+/// [`filled`](Self::filled). Only code that implements or polls `AsyncRead` by hand needs this type.
+///
+/// # Examples
+///
+/// ```
+/// use std::future::poll_fn;
+/// use std::pin::Pin;
+///
+/// use filch::io::{AsyncRead, ReadBuf};
+///
+/// # filch::block_on(async {
+/// let mut memory = [0; 8];
+/// let mut buf = ReadBuf::new(&mut memory);
+/// let mut reader = "abc".as_bytes();
+/// poll_fn(|cx| AsyncRead::poll_read(Pin::new(&mut reader), cx, &mut buf)).await?;
+/// assert_eq!((buf.filled(), buf.remaining()), (&b"abc"[..], 5));
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct ReadBuf<'a> {
     /// The first `initialized` bytes are initialised.
     memory: &'a mut [MaybeUninit<u8>],
@@ -26,7 +46,17 @@ pub struct ReadBuf<'a> {
 }
 
 impl<'a> ReadBuf<'a> {
-    /// An empty buffer over memory that is all initialised.
+    /// Makes an empty buffer over memory that is all initialised.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::ReadBuf;
+    ///
+    /// let mut memory = [0; 8];
+    /// let buf = ReadBuf::new(&mut memory);
+    /// assert_eq!((buf.filled().len(), buf.initialized().len()), (0, 8));
+    /// ```
     #[inline]
     pub fn new(buf: &'a mut [u8]) -> ReadBuf<'a> {
         let initialized = buf.len();
@@ -40,7 +70,20 @@ impl<'a> ReadBuf<'a> {
         }
     }
 
-    /// An empty buffer over memory of which nothing is known to be initialised.
+    /// Makes an empty buffer over memory that may be uninitialised, which saves zeroing it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::mem::MaybeUninit;
+    ///
+    /// use filch::io::ReadBuf;
+    ///
+    /// let mut memory = [MaybeUninit::uninit(); 4096];
+    /// let mut buf = ReadBuf::uninit(&mut memory);
+    /// buf.put_slice(b"ping");
+    /// assert_eq!(buf.initialized(), b"ping");
+    /// ```
     #[inline]
     pub fn uninit(buf: &'a mut [MaybeUninit<u8>]) -> ReadBuf<'a> {
         Self {
@@ -68,7 +111,19 @@ impl<'a> ReadBuf<'a> {
         &self.initialized()[..self.filled]
     }
 
-    /// The bytes that have been read.
+    /// The bytes that have been read, to change in place.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::ReadBuf;
+    ///
+    /// let mut memory = [0; 8];
+    /// let mut buf = ReadBuf::new(&mut memory);
+    /// buf.put_slice(b"get");
+    /// buf.filled_mut().make_ascii_uppercase();
+    /// assert_eq!(buf.filled(), b"GET");
+    /// ```
     #[inline]
     pub fn filled_mut(&mut self) -> &mut [u8] {
         let filled = self.filled;
@@ -82,7 +137,7 @@ impl<'a> ReadBuf<'a> {
         unsafe { &*(ptr::from_ref(&self.memory[..self.initialized]) as *const [u8]) }
     }
 
-    /// The bytes that are known to be initialised, the filled ones included.
+    /// The bytes that are known to be initialised, the filled ones included, to change in place.
     #[inline]
     pub fn initialized_mut(&mut self) -> &mut [u8] {
         // SAFETY: the invariant of `memory`.
@@ -91,6 +146,22 @@ impl<'a> ReadBuf<'a> {
 
     /// An empty buffer over the next `n` unfilled bytes, or as many as there are. Filling it does
     /// not advance this one.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::ReadBuf;
+    ///
+    /// let mut memory = [0; 8];
+    /// let mut buf = ReadBuf::new(&mut memory);
+    /// let mut window = ReadBuf::take(&mut buf, 2);
+    /// window.put_slice(b"ok");
+    /// assert_eq!(window.remaining(), 0);
+    ///
+    /// assert!(buf.filled().is_empty());
+    /// buf.advance(2);
+    /// assert_eq!(buf.filled(), b"ok");
+    /// ```
     #[inline]
     pub fn take(&mut self, n: usize) -> ReadBuf<'_> {
         let length = n.min(self.remaining());
@@ -119,6 +190,24 @@ impl<'a> ReadBuf<'a> {
     }
 
     /// The part of the buffer that is not filled, zeroed where it was uninitialised.
+    ///
+    /// # Examples
+    ///
+    /// Filling the buffer from code that needs a `&mut [u8]`:
+    ///
+    /// ```
+    /// use std::mem::MaybeUninit;
+    ///
+    /// use filch::io::ReadBuf;
+    ///
+    /// let mut memory = [MaybeUninit::uninit(); 16];
+    /// let mut buf = ReadBuf::uninit(&mut memory);
+    ///
+    /// let count = std::io::Read::read(&mut "from std".as_bytes(), buf.initialize_unfilled())?;
+    /// buf.advance(count);
+    /// assert_eq!(buf.filled(), b"from std");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline]
     pub fn initialize_unfilled(&mut self) -> &mut [u8] {
         self.initialize_unfilled_to(self.remaining())
@@ -128,7 +217,7 @@ impl<'a> ReadBuf<'a> {
     ///
     /// # Panics
     ///
-    /// If fewer remain.
+    /// If `n` is more than [`remaining`](Self::remaining).
     #[inline]
     #[track_caller]
     pub fn initialize_unfilled_to(&mut self, n: usize) -> &mut [u8] {
@@ -162,6 +251,19 @@ impl<'a> ReadBuf<'a> {
     /// # Panics
     ///
     /// If they are not all initialised.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::ReadBuf;
+    ///
+    /// let mut memory = [0; 8];
+    /// let mut buf = ReadBuf::new(&mut memory);
+    /// buf.put_slice(b"data\0\0");
+    /// // Take the padding off again.
+    /// buf.set_filled(4);
+    /// assert_eq!((buf.filled(), buf.remaining()), (&b"data"[..], 4));
+    /// ```
     #[inline]
     #[track_caller]
     pub fn set_filled(&mut self, n: usize) {
@@ -183,11 +285,25 @@ impl<'a> ReadBuf<'a> {
         self.initialized = self.initialized.max(self.filled + n);
     }
 
-    /// Appends to the filled part.
+    /// Copies `buf` to the end of the filled part.
     ///
     /// # Panics
     ///
-    /// If there is not enough room.
+    /// If `buf` is longer than [`remaining`](Self::remaining).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::ReadBuf;
+    ///
+    /// let mut memory = [0; 4];
+    /// let mut buf = ReadBuf::new(&mut memory);
+    ///
+    /// let message = b"too long";
+    /// let (now, later) = message.split_at(message.len().min(buf.remaining()));
+    /// buf.put_slice(now);
+    /// assert_eq!((buf.filled(), later), (&b"too "[..], &b"long"[..]));
+    /// ```
     #[inline]
     #[track_caller]
     pub fn put_slice(&mut self, buf: &[u8]) {

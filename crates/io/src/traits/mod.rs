@@ -9,7 +9,45 @@ use std::task::{Context, Poll};
 
 use crate::ReadBuf;
 
-/// A source of bytes. To read from one, import [`AsyncReadExt`](crate::AsyncReadExt).
+/// A source of bytes, which can be read without blocking the thread.
+///
+/// Implement it to make a stream of your own. To read from one, import `AsyncReadExt`.
+///
+/// # Examples
+///
+/// A wrapper that counts the bytes that pass through it:
+///
+/// ```
+/// use std::pin::Pin;
+/// use std::task::{Context, Poll, ready};
+///
+/// use filch::io::{self, AsyncRead, AsyncReadExt, ReadBuf};
+///
+/// struct Metered<R> {
+///     inner: R,
+///     total: usize,
+/// }
+///
+/// impl<R: AsyncRead + Unpin> AsyncRead for Metered<R> {
+///     fn poll_read(
+///         mut self: Pin<&mut Self>,
+///         cx: &mut Context<'_>,
+///         buf: &mut ReadBuf<'_>,
+///     ) -> Poll<io::Result<()>> {
+///         // The buffer may hold bytes from an earlier read.
+///         let before = buf.filled().len();
+///         ready!(Pin::new(&mut self.inner).poll_read(cx, buf))?;
+///         self.total += buf.filled().len() - before;
+///         Poll::Ready(Ok(()))
+///     }
+/// }
+///
+/// # filch::block_on(async {
+/// let mut reader = Metered { inner: "twelve bytes".as_bytes(), total: 0 };
+/// reader.read_to_end(&mut Vec::new()).await?;
+/// assert_eq!(reader.total, 12);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub trait AsyncRead {
     /// Appends bytes to `buf`. Success with none appended means the end of the stream, or that `buf`
     /// had no room.
@@ -22,8 +60,32 @@ pub trait AsyncRead {
     ) -> Poll<io::Result<()>>;
 }
 
-/// A source of bytes with a buffer of its own. To read lines from one, import
-/// [`AsyncBufReadExt`](crate::AsyncBufReadExt).
+/// A source of bytes that has a buffer of its own, so that a caller can look at bytes before it takes
+/// them.
+///
+/// A `BufReader` makes one of any [`AsyncRead`]. To read lines from one, import `AsyncBufReadExt`.
+///
+/// # Examples
+///
+/// ```
+/// use std::future::poll_fn;
+/// use std::pin::Pin;
+/// use std::task::{Poll, ready};
+///
+/// use filch::io::{self, AsyncBufRead};
+///
+/// # filch::block_on(async {
+/// let mut reader = "  indented".as_bytes();
+/// poll_fn(|cx| {
+///     let available = ready!(Pin::new(&mut reader).poll_fill_buf(cx))?;
+///     let spaces = available.iter().take_while(|&&byte| byte == b' ').count();
+///     AsyncBufRead::consume(Pin::new(&mut reader), spaces);
+///     Poll::Ready(io::Result::Ok(()))
+/// })
+/// .await?;
+/// assert_eq!(reader, b"indented");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub trait AsyncBufRead: AsyncRead {
     /// The buffered bytes, after reading some if there were none. They are returned again until they
     /// are [consumed](Self::consume). An empty slice means the end of the stream.
@@ -40,9 +102,48 @@ pub trait AsyncBufRead: AsyncRead {
     }
 }
 
-/// A destination for bytes. To write to one, import [`AsyncWriteExt`](crate::AsyncWriteExt).
+/// A destination for bytes, which can be written without blocking the thread.
 ///
-/// A method that cannot go on yet returns `Pending`, and wakes `cx` when it may be able to.
+/// Implement it to make a stream of your own. To write to one, import `AsyncWriteExt`. A method that
+/// cannot go on yet returns `Pending`, and wakes the waker of `cx` when it may be able to.
+///
+/// # Examples
+///
+/// A writer that keeps only a checksum:
+///
+/// ```
+/// use std::pin::Pin;
+/// use std::task::{Context, Poll};
+///
+/// use filch::io::{self, AsyncWrite, AsyncWriteExt};
+///
+/// struct Checksum(u8);
+///
+/// impl AsyncWrite for Checksum {
+///     fn poll_write(
+///         mut self: Pin<&mut Self>,
+///         _: &mut Context<'_>,
+///         buf: &[u8],
+///     ) -> Poll<io::Result<usize>> {
+///         self.0 = buf.iter().fold(self.0, |sum, byte| sum ^ byte);
+///         Poll::Ready(Ok(buf.len()))
+///     }
+///
+///     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+///         Poll::Ready(Ok(()))
+///     }
+///
+///     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+///         self.poll_flush(cx)
+///     }
+/// }
+///
+/// # filch::block_on(async {
+/// let mut checksum = Checksum(0);
+/// checksum.write_all(&[0b0011, 0b0110]).await?;
+/// assert_eq!(checksum.0, 0b0101);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub trait AsyncWrite {
     /// Writes a prefix of `buf`, and returns its length. Zero, unless `buf` is empty, means that the
     /// writer takes no more.
@@ -76,8 +177,27 @@ pub trait AsyncWrite {
     }
 }
 
-/// A stream with a position that can be moved. To move it, import
-/// [`AsyncSeekExt`](crate::AsyncSeekExt).
+/// A stream with a position that can be moved, such as a file.
+///
+/// A seek takes two steps here, since a `poll_*` method may be called many times and the seek must
+/// happen once. To have both done for you, import `AsyncSeekExt`.
+///
+/// # Examples
+///
+/// ```
+/// use std::future::poll_fn;
+/// use std::io::Cursor;
+/// use std::pin::Pin;
+///
+/// use filch::io::{AsyncSeek, SeekFrom};
+///
+/// # filch::block_on(async {
+/// let mut tape = Cursor::new([0; 100]);
+/// Pin::new(&mut tape).start_seek(SeekFrom::End(-10))?;
+/// let offset = poll_fn(|cx| Pin::new(&mut tape).poll_complete(cx)).await?;
+/// assert_eq!(offset, 90);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub trait AsyncSeek {
     /// Begins a seek, which `poll_complete` finishes.
     ///

@@ -8,17 +8,55 @@ use filch_core::budget;
 
 use crate::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 
-/// A stream that is always at its end, and discards what is written to it.
+/// Makes a stream that is always at its end, and discards what is written to it.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt};
+///
+/// # filch::block_on(async {
+/// let mut body = Vec::new();
+/// assert_eq!(io::empty().read_to_end(&mut body).await?, 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub fn empty() -> Empty {
     Empty
 }
 
-/// A reader that gives `byte` for ever.
+/// Makes a reader that gives `byte` for ever. Limit it with [`take`](crate::AsyncReadExt::take) before
+/// reading to the end.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt};
+///
+/// # filch::block_on(async {
+/// let mut field = String::new();
+/// "id".as_bytes().chain(io::repeat(b'.')).take(6).read_to_string(&mut field).await?;
+/// assert_eq!(field, "id....");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub fn repeat(byte: u8) -> Repeat {
     Repeat { byte }
 }
 
-/// A writer that discards everything.
+/// Makes a writer that accepts and discards everything.
+///
+/// # Examples
+///
+/// Skipping a part of a stream that cannot seek:
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt};
+///
+/// # filch::block_on(async {
+/// let mut stream = "padding:payload".as_bytes();
+/// io::copy(&mut (&mut stream).take(8), &mut io::sink()).await?;
+/// assert_eq!(stream, b"payload");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub fn sink() -> Sink {
     Sink
 }

@@ -14,13 +14,32 @@ use filch_core::budget;
 use crate::traits::forward;
 use crate::{AsyncRead, AsyncWrite, ReadBuf, ReadHalf, WriteHalf, split};
 
-/// Two streams in memory that are connected like a pair of sockets.
+/// Makes two streams in memory that are connected like a pair of sockets: each reads what the other
+/// writes.
 ///
-/// A write waits while `max_buf_size` bytes in its direction are unread.
+/// A write waits while `max_buf_size` bytes in its direction are unread. A small size is a good way to
+/// test that code copes with short reads and writes.
 ///
 /// # Panics
 ///
 /// If `max_buf_size` is zero.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt, AsyncWriteExt};
+///
+/// # filch::block_on(async {
+/// let (mut client, mut server) = io::duplex(1);
+/// filch::spawn(async move {
+///     let number = server.read_u32().await?;
+///     server.write_u32(number * 2).await
+/// });
+///
+/// client.write_u32(2100).await?;
+/// assert_eq!(client.read_u32().await?, 4200);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[track_caller]
 pub fn duplex(max_buf_size: usize) -> (DuplexStream, DuplexStream) {
     let pipes = Arc::new([Pipe::new(max_buf_size), Pipe::new(max_buf_size)]);
@@ -48,6 +67,21 @@ pub fn simplex(max_buf_size: usize) -> (ReadHalf<SimplexStream>, WriteHalf<Simpl
 ///
 /// Once it is dropped, the other reads what is left and then the end, and its writes fail with
 /// `BrokenPipe`.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt, AsyncWriteExt, ErrorKind};
+///
+/// # filch::block_on(async {
+/// let (mut near, mut far) = io::duplex(64);
+/// far.write_all(b"bye").await?;
+/// drop(far);
+///
+/// assert_eq!(near.read_to_end(&mut Vec::new()).await?, 3);
+/// assert_eq!(near.write(b"wait").await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct DuplexStream {
     pipes: Arc<[Pipe; 2]>,
@@ -81,9 +115,27 @@ impl Drop for DuplexStream {
     }
 }
 
-/// A pipe in memory, from which is read what was written to it.
+/// A one-way pipe in memory: reading from it gives what was written to it.
 ///
 /// Only a shutdown closes it: if it is [`split`], dropping one half does not tell the other.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt, AsyncWriteExt, SimplexStream};
+///
+/// # filch::block_on(async {
+/// let (mut reader, mut writer) = io::split(SimplexStream::new_unsplit(4));
+/// filch::spawn(async move {
+///     writer.write_all(b"longer than the pipe").await?;
+///     writer.shutdown().await
+/// });
+///
+/// let mut text = String::new();
+/// reader.read_to_string(&mut text).await?;
+/// assert_eq!(text, "longer than the pipe");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct SimplexStream {
     pipe: Pipe,

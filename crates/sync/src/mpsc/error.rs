@@ -5,7 +5,7 @@ use std::fmt;
 
 const CLOSED: &str = "channel closed";
 
-/// The receiver has been closed or dropped.
+/// The receiver has been closed or dropped. The field is the message that was not sent.
 #[derive(PartialEq, Eq, Clone, Copy)]
 pub struct SendError<T>(pub T);
 
@@ -33,7 +33,7 @@ pub enum TrySendError<T> {
 }
 
 impl<T> TrySendError<T> {
-    /// What was not sent.
+    /// Gives back the message that was not sent.
     pub fn into_inner(self) -> T {
         let (Self::Full(message) | Self::Closed(message)) = self;
         message
@@ -85,7 +85,7 @@ pub enum SendTimeoutError<T> {
 }
 
 impl<T> SendTimeoutError<T> {
-    /// What was not sent.
+    /// Gives back the message that was not sent.
     pub fn into_inner(self) -> T {
         let (Self::Timeout(message) | Self::Closed(message)) = self;
         message

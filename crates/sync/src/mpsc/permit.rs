@@ -6,7 +6,22 @@ use std::{fmt, mem};
 use super::Sender;
 use super::chan::Chan;
 
-/// Room for one message.
+/// Room for one message in a bounded channel, from [`Sender::reserve`]. Dropping it unused gives the
+/// room back.
+///
+/// # Examples
+///
+/// ```
+/// use filch::sync::mpsc;
+///
+/// # filch::block_on(async {
+/// let (sender, _receiver) = mpsc::channel::<u8>(1);
+/// let permit = sender.reserve().await?;
+/// assert_eq!(sender.capacity(), 0);
+/// drop(permit);
+/// assert_eq!(sender.capacity(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct Permit<'a, T>(&'a Chan<T>);
 
 impl<'a, T> Permit<'a, T> {
@@ -14,7 +29,26 @@ impl<'a, T> Permit<'a, T> {
         Self(chan)
     }
 
-    /// Sends `value`, even if the receiver has been closed since. If that has been dropped, so is `value`.
+    /// Sends `value` into the reserved room, without waiting.
+    ///
+    /// It arrives even if the receiver has been closed since the room was reserved. If the receiver has
+    /// been dropped, `value` is dropped too.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::mpsc;
+    ///
+    /// # filch::block_on(async {
+    /// let (sender, mut receiver) = mpsc::channel(1);
+    /// let permit = sender.reserve().await?;
+    /// receiver.close();
+    ///
+    /// permit.send("promised");
+    /// assert_eq!(receiver.recv().await, Some("promised"));
+    /// assert_eq!(receiver.recv().await, None);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn send(self, value: T) {
         let chan = self.0;
         mem::forget(self);
@@ -34,7 +68,22 @@ impl<T> fmt::Debug for Permit<'_, T> {
     }
 }
 
-/// Room for several messages, as a [`Permit`] for each.
+/// Room for several messages, from [`Sender::reserve_many`]. It yields a [`Permit`] for each, and
+/// dropping it gives back the room of the rest.
+///
+/// # Examples
+///
+/// ```
+/// use filch::sync::mpsc;
+///
+/// # filch::block_on(async {
+/// let (sender, _receiver) = mpsc::channel(4);
+/// let mut permits = sender.reserve_many(3).await?;
+/// permits.next().unwrap().send("only one was needed");
+/// drop(permits);
+/// assert_eq!(sender.capacity(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct PermitIterator<'a, T> {
     chan: &'a Chan<T>,
     left: usize,
@@ -75,7 +124,8 @@ impl<T> fmt::Debug for PermitIterator<'_, T> {
     }
 }
 
-/// A [`Permit`] that holds its sender, instead of borrowing it.
+/// A [`Permit`] that owns its sender, and so can move to another task. [`Sender::reserve_owned`] makes
+/// one. Dropping it unused gives the room back.
 pub struct OwnedPermit<T>(
     /// `None` only within the methods that consume it.
     Option<Sender<T>>,
@@ -88,25 +138,54 @@ impl<T> OwnedPermit<T> {
 
     /// Sends `value`, even if the receiver has been closed since, and returns the sender. If the
     /// receiver has been dropped, so is `value`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::mpsc;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut sender, receiver) = mpsc::channel(2);
+    /// for page in 1..=2 {
+    ///     sender = sender.reserve_owned().await?.send(page);
+    /// }
+    /// assert_eq!(receiver.len(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn send(self, value: T) -> Sender<T> {
         let sender = self.into_sender();
         sender.0.send_reserved(value);
         sender
     }
 
-    /// Gives the room back, and returns the sender.
+    /// Gives the room back without sending, and returns the sender.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::mpsc;
+    ///
+    /// # filch::block_on(async {
+    /// let (sender, receiver) = mpsc::channel::<u8>(1);
+    /// let permit = sender.reserve_owned().await?;
+    /// assert_eq!(receiver.capacity(), 0);
+    ///
+    /// let sender = permit.release();
+    /// assert_eq!(sender.capacity(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn release(self) -> Sender<T> {
         let sender = self.into_sender();
         sender.0.release(1);
         sender
     }
 
-    /// Whether both are for one channel.
+    /// Whether `self` and `other` hold room in the same channel.
     pub fn same_channel(&self, other: &Self) -> bool {
         self.same_channel_as_sender(other.sender())
     }
 
-    /// Whether it is for the channel of `sender`.
+    /// Whether this permit holds room in the channel that `sender` sends to.
     pub fn same_channel_as_sender(&self, sender: &Sender<T>) -> bool {
         self.sender().same_channel(sender)
     }

@@ -28,7 +28,37 @@ pub fn channel_with_timer<T>(buffer: usize, timer: Timer) -> (Sender<T>, Receive
 }
 
 impl<T> Sender<T> {
-    /// [`send`](Self::send) that gives `value` back if no room has come within `timeout`.
+    /// Like [`send`](Self::send), but waits for room for at most `timeout`.
+    ///
+    /// Unlike a time-out around `send`, it gives the message back. The time counts from the first poll.
+    ///
+    /// # Errors
+    ///
+    /// [`Timeout`](SendTimeoutError::Timeout) if no room came in time, and
+    /// [`Closed`](SendTimeoutError::Closed) if the receiver was closed or dropped first. Both hold
+    /// `value`.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, `value` is dropped unsent.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::mpsc;
+    /// use filch::sync::mpsc::error::SendTimeoutError;
+    ///
+    /// # filch::block_on(async {
+    /// let (sender, _stuck) = mpsc::channel(1);
+    /// let patience = Duration::from_millis(1);
+    /// sender.send_timeout("fits", patience).await?;
+    ///
+    /// let outcome = sender.send_timeout("does not", patience).await;
+    /// assert_eq!(outcome, Err(SendTimeoutError::Timeout("does not")));
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn send_timeout(
         &self,

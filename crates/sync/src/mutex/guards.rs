@@ -11,20 +11,25 @@ use super::Mutex;
 use crate::guard::{exclusive_access, format_as_target};
 use crate::semaphore::RawSemaphore;
 
-/// Access to the value of a [`Mutex`]. Dropping it unlocks.
+/// Access to the value of a locked [`Mutex`], through `Deref` and `DerefMut`. Dropping it unlocks.
+///
+/// Its functions are called as in `MutexGuard::map(guard, ..)`, so that they hide no method of the
+/// value.
 #[clippy::has_significant_drop]
 #[must_use = "dropping the guard unlocks the mutex"]
 pub struct MutexGuard<'a, T: ?Sized> {
     mutex: &'a Mutex<T>,
 }
 
-/// A [`MutexGuard`] that keeps its mutex alive.
+/// A [`MutexGuard`] that holds its mutex by an `Arc`, and so borrows nothing. [`Mutex::lock_owned`]
+/// makes one.
 #[clippy::has_significant_drop]
 pub struct OwnedMutexGuard<T: ?Sized> {
     mutex: Arc<Mutex<T>>,
 }
 
-/// A [`MutexGuard`] narrowed to a part of the value.
+/// A guard that gives access to a part of a [`Mutex`]'s value, and keeps the whole locked.
+/// [`MutexGuard::map`] makes one.
 #[clippy::has_significant_drop]
 #[must_use = "dropping the guard unlocks the mutex"]
 pub struct MappedMutexGuard<'a, T: ?Sized> {
@@ -33,7 +38,7 @@ pub struct MappedMutexGuard<'a, T: ?Sized> {
     borrow: PhantomData<&'a mut T>,
 }
 
-/// An [`OwnedMutexGuard`] narrowed to a part of the value.
+/// A [`MappedMutexGuard`] that holds its mutex by an `Arc`. [`OwnedMutexGuard::map`] makes one.
 #[clippy::has_significant_drop]
 #[must_use = "dropping the guard unlocks the mutex"]
 pub struct OwnedMappedMutexGuard<T: ?Sized, U: ?Sized = T> {
@@ -61,7 +66,31 @@ impl<'a, T: ?Sized> MutexGuard<'a, T> {
         Self { mutex }
     }
 
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The whole mutex stays
+    /// locked.
+    ///
+    /// # Examples
+    ///
+    /// Handing out one field, and keeping the rest private:
+    ///
+    /// ```
+    /// use filch::sync::{MappedMutexGuard, Mutex, MutexGuard};
+    ///
+    /// struct Account {
+    ///     nickname: String,
+    ///     balance: u64,
+    /// }
+    ///
+    /// async fn nickname(account: &Mutex<Account>) -> MappedMutexGuard<'_, String> {
+    ///     MutexGuard::map(account.lock().await, |account| &mut account.nickname)
+    /// }
+    ///
+    /// # filch::block_on(async {
+    /// let account = Mutex::new(Account { nickname: "sam".into(), balance: 9 });
+    /// nickname(&account).await.push_str("my");
+    /// assert_eq!(account.lock().await.nickname, "sammy");
+    /// # });
+    /// ```
     pub fn map<U, F>(mut this: Self, f: F) -> MappedMutexGuard<'a, U>
     where
         U: ?Sized,
@@ -71,7 +100,23 @@ impl<'a, T: ?Sized> MutexGuard<'a, T> {
         MappedMutexGuard::succeed(&this.mutex.semaphore, this, value)
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::{Mutex, MutexGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let session = Mutex::new(None::<u32>);
+    /// let mut whole = MutexGuard::try_map(session.lock().await, Option::as_mut).unwrap_err();
+    /// *whole = Some(41);
+    ///
+    /// let id = MutexGuard::try_map(whole, Option::as_mut).unwrap();
+    /// assert_eq!(*id, 41);
+    /// # });
+    /// ```
     pub fn try_map<U, F>(mut this: Self, f: F) -> Result<MappedMutexGuard<'a, U>, Self>
     where
         U: ?Sized,
@@ -87,7 +132,29 @@ impl<'a, T: ?Sized> MutexGuard<'a, T> {
         }
     }
 
-    /// The mutex that is held.
+    /// The mutex that this guard has locked.
+    ///
+    /// # Examples
+    ///
+    /// Unlocking for a while, in a function that was given only the guard:
+    ///
+    /// ```
+    /// use filch::sync::{Mutex, MutexGuard};
+    ///
+    /// async fn let_others_in<T>(guard: MutexGuard<'_, T>) -> MutexGuard<'_, T> {
+    ///     let mutex = MutexGuard::mutex(&guard);
+    ///     drop(guard);
+    ///     mutex.lock().await
+    /// }
+    ///
+    /// # filch::block_on(async {
+    /// let count = Mutex::new(0);
+    /// let guard = count.lock().await;
+    /// let other = async { *count.lock().await += 1 };
+    /// let ((), guard) = filch::join!(other, let_others_in(guard));
+    /// assert_eq!(*guard, 1);
+    /// # });
+    /// ```
     pub fn mutex(this: &Self) -> &'a Mutex<T> {
         this.mutex
     }
@@ -104,7 +171,8 @@ impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
         }
     }
 
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The whole mutex stays
+    /// locked.
     pub fn map<U, F>(mut this: Self, f: F) -> MappedMutexGuard<'a, U>
     where
         F: FnOnce(&mut T) -> &mut U,
@@ -113,7 +181,8 @@ impl<'a, T: ?Sized> MappedMutexGuard<'a, T> {
         MappedMutexGuard::succeed(this.semaphore, this, value)
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
     pub fn try_map<U, F>(mut this: Self, f: F) -> Result<MappedMutexGuard<'a, U>, Self>
     where
         F: FnOnce(&mut T) -> Option<&mut U>,
@@ -131,7 +200,23 @@ impl<T: ?Sized> OwnedMutexGuard<T> {
         Self { mutex }
     }
 
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The whole mutex stays
+    /// locked.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use filch::sync::{Mutex, OwnedMutexGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let lanes = Arc::new(Mutex::new([0, 0, 0]));
+    /// let mut middle = OwnedMutexGuard::map(lanes.clone().lock_owned().await, |all| &mut all[1]);
+    /// filch::spawn(async move { *middle = 5 });
+    /// assert_eq!(*lanes.lock().await, [0, 5, 0]);
+    /// # });
+    /// ```
     pub fn map<U, F>(mut this: Self, f: F) -> OwnedMappedMutexGuard<T, U>
     where
         U: ?Sized,
@@ -141,7 +226,8 @@ impl<T: ?Sized> OwnedMutexGuard<T> {
         OwnedMappedMutexGuard { whole: this, value }
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
     pub fn try_map<U, F>(mut this: Self, f: F) -> Result<OwnedMappedMutexGuard<T, U>, Self>
     where
         U: ?Sized,
@@ -153,14 +239,15 @@ impl<T: ?Sized> OwnedMutexGuard<T> {
         }
     }
 
-    /// The mutex that is held.
+    /// The mutex that this guard has locked.
     pub fn mutex(this: &Self) -> &Arc<Mutex<T>> {
         &this.mutex
     }
 }
 
 impl<T: ?Sized, U: ?Sized> OwnedMappedMutexGuard<T, U> {
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The whole mutex stays
+    /// locked.
     pub fn map<S, F>(mut this: Self, f: F) -> OwnedMappedMutexGuard<T, S>
     where
         F: FnOnce(&mut U) -> &mut S,
@@ -170,7 +257,8 @@ impl<T: ?Sized, U: ?Sized> OwnedMappedMutexGuard<T, U> {
         OwnedMappedMutexGuard { whole, value }
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
     pub fn try_map<S, F>(mut this: Self, f: F) -> Result<OwnedMappedMutexGuard<T, S>, Self>
     where
         F: FnOnce(&mut U) -> Option<&mut S>,

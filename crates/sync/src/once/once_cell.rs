@@ -7,7 +7,29 @@ use super::{Slot, value_traits};
 use crate::operation::{Call, Kind};
 use crate::{Semaphore, SemaphorePermit, TryAcquireError};
 
-/// A value that is made once, by whichever task first asks for it.
+/// A value that is made once, by async code, when a task first asks for it.
+///
+/// Use it for something that is costly to set up and then shared, such as a pool of connections. If
+/// making the value needs no `.await`, [`std::sync::OnceLock`] does the job. If one task supplies the
+/// value and the others only wait, use [`SetOnce`](crate::SetOnce).
+///
+/// # Examples
+///
+/// ```
+/// use filch::sync::OnceCell;
+///
+/// static SCHEMA: OnceCell<String> = OnceCell::const_new();
+///
+/// async fn schema() -> &'static str {
+///     SCHEMA.get_or_init(|| async { String::from("id, name") }).await
+/// }
+///
+/// # filch::block_on(async {
+/// assert!(!SCHEMA.initialized());
+/// let (here, there) = (schema().await, filch::spawn(schema()).await?);
+/// assert!(std::ptr::eq(here, there));
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct OnceCell<T> {
     slot: Slot<T>,
     /// Closed once the slot has been filled through it.
@@ -17,56 +39,98 @@ pub struct OnceCell<T> {
 value_traits!(OnceCell);
 
 impl<T> OnceCell<T> {
-    /// An empty cell.
+    /// Makes an empty cell.
     pub fn new() -> Self {
         Self::const_new()
     }
 
-    /// A cell that holds `value`, if there is one.
+    /// Makes a cell that holds `value`, or an empty one for `None`.
+    ///
+    /// # Examples
+    ///
+    /// A setting takes the place of a lookup:
+    ///
+    /// ```
+    /// use filch::sync::OnceCell;
+    ///
+    /// # filch::block_on(async {
+    /// let configured = Some(5432);
+    /// let port = OnceCell::new_with(configured);
+    /// assert_eq!(*port.get_or_init(|| async { 0 }).await, 5432);
+    /// # });
+    /// ```
     pub fn new_with(value: Option<T>) -> Self {
         value.map_or_else(Self::new, Self::const_new_with)
     }
 
     const_fn! {
-        /// An empty cell, for a `static`.
+        /// Makes an empty cell. It can initialise a `static`.
         pub const fn const_new() -> Self {
             Self { slot: Slot::empty(), turn: Semaphore::const_new(1) }
         }
     }
 
     const_fn! {
-        /// A cell that holds `value`, for a `static`.
+        /// Makes a cell that holds `value`. It can initialise a `static`.
         pub const fn const_new_with(value: T) -> Self {
             Self { slot: Slot::full(value), turn: Semaphore::const_new(1) }
         }
     }
 
-    /// Whether it holds a value.
+    /// Whether the cell holds a value.
     pub fn initialized(&self) -> bool {
         self.get().is_some()
     }
 
-    /// The value, if there is one.
+    /// The value, or `None` if the cell is empty or a task is still making it. It never waits.
     pub fn get(&self) -> Option<&T> {
         self.slot.get()
     }
 
-    /// The value, if there is one, to change.
+    /// A mutable reference to the value, or `None` if the cell is empty.
     pub fn get_mut(&mut self) -> Option<&mut T> {
         self.slot.get_mut()
     }
 
-    /// Gives up the cell for its value.
+    /// Consumes the cell, and returns its value if it has one.
     pub fn into_inner(mut self) -> Option<T> {
         self.slot.take()
     }
 
-    /// Takes the value out, and leaves the cell as new.
+    /// Takes the value out, so that the cell can be initialised again.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::OnceCell;
+    ///
+    /// # filch::block_on(async {
+    /// let mut token = OnceCell::from("expired");
+    /// assert_eq!(token.take(), Some("expired"));
+    /// assert_eq!(*token.get_or_init(|| async { "fresh" }).await, "fresh");
+    /// # });
+    /// ```
     pub fn take(&mut self) -> Option<T> {
         mem::take(self).into_inner()
     }
 
-    /// Sets the value, unless there is one or a task is making one.
+    /// Puts `value` in the cell. It never waits.
+    ///
+    /// # Errors
+    ///
+    /// If the cell has a value, or a task is making one. The error says which, and holds `value`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::{OnceCell, SetError};
+    ///
+    /// let locale = OnceCell::new();
+    /// locale.set("fi")?;
+    /// assert_eq!(locale.set("sv"), Err(SetError::AlreadyInitializedError("sv")));
+    /// assert_eq!(locale.get(), Some(&"fi"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn set(&self, value: T) -> Result<(), SetError<T>> {
         if self.initialized() {
             return Err(SetError::AlreadyInitializedError(value));
@@ -81,10 +145,37 @@ impl<T> OnceCell<T> {
         }
     }
 
-    /// The value, which `f` makes if there is none.
+    /// Returns the value. If the cell is empty, it first awaits `f()` to make one.
     ///
-    /// One caller at a time runs its `f`, while the others wait. If it panics or is dropped, the next
-    /// has its turn. An `f` that asks this cell for its value deadlocks.
+    /// One caller at a time runs its `f`, while the others wait for the result. An `f` that asks this
+    /// cell for its value deadlocks.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped while `f` is under way, that work is lost and the cell stays empty. The
+    /// next caller then runs its own `f`.
+    ///
+    /// # Panics
+    ///
+    /// If `f` panics. The cell stays empty then too.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::OnceCell;
+    ///
+    /// # filch::block_on(async {
+    /// let cell = OnceCell::new();
+    /// let slow = cell.get_or_init(|| async {
+    ///     filch::task::yield_now().await;
+    ///     "slow"
+    /// });
+    /// let quick = cell.get_or_init(|| async { "quick" });
+    ///
+    /// // `slow` begins first, so `quick` waits for it and never runs its own closure.
+    /// assert_eq!(filch::join!(slow, quick), (&"slow", &"slow"));
+    /// # });
+    /// ```
     #[track_caller]
     pub fn get_or_init<F, Fut>(&self, f: F) -> impl Future<Output = &T>
     where
@@ -105,7 +196,28 @@ impl<T> OnceCell<T> {
         }
     }
 
-    /// [`get_or_init`](Self::get_or_init) for an `f` that can fail, which gives the next caller its turn.
+    /// Like [`get_or_init`](Self::get_or_init), for an `f` that can fail.
+    ///
+    /// # Errors
+    ///
+    /// The error of this caller's `f`. It is not stored: the cell stays empty, and the next caller
+    /// tries its own.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped while `f` is under way, that work is lost and the cell stays empty.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::OnceCell;
+    ///
+    /// # filch::block_on(async {
+    /// let limit = OnceCell::<u32>::new();
+    /// assert!(limit.get_or_try_init(|| async { "many".parse() }).await.is_err());
+    /// assert_eq!(limit.get_or_try_init(|| async { "64".parse() }).await, Ok(&64));
+    /// # });
+    /// ```
     #[track_caller]
     pub fn get_or_try_init<E, F, Fut>(&self, f: F) -> impl Future<Output = Result<&T, E>>
     where
@@ -157,6 +269,26 @@ impl<T> SetError<T> {
     }
 
     /// Whether a task was making one.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::OnceCell;
+    /// use filch::time::timeout;
+    ///
+    /// # filch::block_on(async {
+    /// let cell = OnceCell::new();
+    /// let mut stuck = Box::pin(cell.get_or_init(|| pending()));
+    /// assert!(timeout(Duration::from_millis(1), &mut stuck).await.is_err());
+    /// assert!(cell.set(1).unwrap_err().is_initializing_err());
+    ///
+    /// drop(stuck);
+    /// assert!(cell.set(1).is_ok());
+    /// # });
+    /// ```
     pub fn is_initializing_err(&self) -> bool {
         matches!(self, Self::InitializingError(_))
     }

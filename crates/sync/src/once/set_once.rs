@@ -8,6 +8,27 @@ use crate::event::Event;
 use crate::operation::{Call, Kind};
 
 /// A value that is set once, and that any number of tasks can wait for.
+///
+/// It is like a [`oneshot`](crate::oneshot) channel with many receivers, each of which gets a
+/// reference. But it has no sender whose drop could end the wait: if nobody sets the value, they wait
+/// for ever. If the first task to ask should make the value, use [`OnceCell`](crate::OnceCell).
+///
+/// # Examples
+///
+/// ```
+/// use filch::sync::SetOnce;
+///
+/// static PORT: SetOnce<u16> = SetOnce::const_new();
+///
+/// # filch::block_on(async {
+/// let clients = ["a", "b"]
+///     .map(|path| filch::spawn(async move { format!(":{}/{path}", PORT.wait().await) }));
+/// PORT.set(8080)?;
+///
+/// let [first, second] = clients;
+/// assert_eq!([first.await?, second.await?], [":8080/a", ":8080/b"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct SetOnce<T> {
     slot: Slot<T>,
     filled: Event,
@@ -16,58 +37,97 @@ pub struct SetOnce<T> {
 value_traits!(SetOnce);
 
 impl<T> SetOnce<T> {
-    /// An empty cell.
+    /// Makes an empty cell.
     pub fn new() -> Self {
         Self::const_new()
     }
 
-    /// A cell that holds `value`, if there is one.
+    /// Makes a cell that holds `value`, or an empty one for `None`.
     pub fn new_with(value: Option<T>) -> Self {
         value.map_or_else(Self::new, Self::const_new_with)
     }
 
     const_fn! {
-        /// An empty cell, for a `static`.
+        /// Makes an empty cell. It can initialise a `static`.
         pub const fn const_new() -> Self {
             Self { slot: Slot::empty(), filled: Event::new() }
         }
     }
 
     const_fn! {
-        /// A cell that holds `value`, for a `static`.
+        /// Makes a cell that holds `value`. It can initialise a `static`.
         pub const fn const_new_with(value: T) -> Self {
             Self { slot: Slot::full(value), filled: Event::new() }
         }
     }
 
-    /// Whether it holds a value.
+    /// Whether the cell holds a value.
     pub fn initialized(&self) -> bool {
         self.get().is_some()
     }
 
-    /// The value, if there is one.
+    /// The value, or `None` if it has not been set. It never waits.
     pub fn get(&self) -> Option<&T> {
         self.slot.get()
     }
 
-    /// The value, if there is one, to change.
+    /// A mutable reference to the value, or `None` if it has not been set.
     pub fn get_mut(&mut self) -> Option<&mut T> {
         self.slot.get_mut()
     }
 
-    /// Gives up the cell for its value.
+    /// Consumes the cell, and returns its value if it has one.
     pub fn into_inner(mut self) -> Option<T> {
         self.slot.take()
     }
 
-    /// Sets the value and wakes whoever waits, unless there is one already.
+    /// Sets the value, and wakes every task that waits for it.
+    ///
+    /// # Errors
+    ///
+    /// If the cell has a value already. The error holds `value`.
+    ///
+    /// # Examples
+    ///
+    /// Keeping the first of several failures:
+    ///
+    /// ```
+    /// use filch::sync::{SetOnce, SetOnceError};
+    ///
+    /// let cause = SetOnce::new();
+    /// cause.set("disk full")?;
+    /// assert_eq!(cause.set("write failed"), Err(SetOnceError("write failed")));
+    /// assert_eq!(cause.get(), Some(&"disk full"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn set(&self, value: T) -> Result<(), SetOnceError<T>> {
         self.slot.set(value).map_err(SetOnceError)?;
         self.filled.close();
         Ok(())
     }
 
-    /// Waits for the value. Cancel safe.
+    /// Waits until the value has been set, and returns it.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::SetOnce;
+    /// use filch::time::timeout;
+    ///
+    /// # filch::block_on(async {
+    /// let verdict = SetOnce::new();
+    /// assert!(timeout(Duration::from_millis(1), verdict.wait()).await.is_err());
+    ///
+    /// verdict.set("approved")?;
+    /// assert_eq!(*verdict.wait().await, "approved");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn wait(&self) -> impl Future<Output = &T> {
         self.filled

@@ -1,4 +1,30 @@
 //! A channel for a single message, such as the reply to a request.
+//!
+//! Sending never waits, and the [`Receiver`] is itself a future. Each side learns when the other is
+//! dropped, so neither waits for ever. For the result of a whole task, await its handle instead. For a
+//! value that many tasks want, use [`SetOnce`](crate::SetOnce).
+//!
+//! # Examples
+//!
+//! A task reports that it is ready, and then goes on running:
+//!
+//! ```
+//! use std::future::pending;
+//!
+//! use filch::sync::oneshot;
+//!
+//! # filch::block_on(async {
+//! let (ready, is_ready) = oneshot::channel();
+//! let server = filch::spawn(async move {
+//!     _ = ready.send(8080);
+//!     pending::<()>().await;
+//! });
+//!
+//! assert_eq!(is_ready.await?, 8080);
+//! assert!(!server.is_finished());
+//! server.abort();
+//! # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+//! ```
 
 mod chan;
 
@@ -13,7 +39,27 @@ use self::chan::{Rx, Tx};
 use self::error::{RecvError, TryRecvError};
 use crate::operation::{self, Call, Kind};
 
-/// Makes a channel.
+/// Makes a channel for one message, and returns its two ends.
+///
+/// # Examples
+///
+/// Turning a callback into something to await:
+///
+/// ```
+/// use std::thread;
+///
+/// use filch::sync::oneshot;
+///
+/// fn measure(text: &'static str, done: impl FnOnce(usize) + Send + 'static) {
+///     thread::spawn(move || done(text.len()));
+/// }
+///
+/// # filch::block_on(async {
+/// let (sender, receiver) = oneshot::channel();
+/// measure("fathom", |length| _ = sender.send(length));
+/// assert_eq!(receiver.await?, 6);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[inline]
 #[track_caller]
 pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
@@ -29,7 +75,25 @@ pub fn channel<T>() -> (Sender<T>, Receiver<T>) {
     (Sender(Some(tx), resource), Receiver(Some(rx), receiving))
 }
 
-/// Sends the message. Dropping it instead gives the receiver an error.
+/// The sending end of a `oneshot` [`channel`]. If it is dropped without sending, the receiver gets an
+/// error.
+///
+/// # Examples
+///
+/// ```
+/// use std::future::pending;
+///
+/// use filch::sync::oneshot;
+///
+/// # filch::block_on(async {
+/// let (sender, receiver) = oneshot::channel::<u32>();
+/// let task = filch::spawn(async move { sender.send(pending().await) });
+///
+/// // Aborting the task drops the sender.
+/// task.abort();
+/// assert!(receiver.await.is_err());
+/// # });
+/// ```
 pub struct Sender<T>(
     /// `None` only within `send`.
     Option<Tx<T>>,
@@ -37,7 +101,27 @@ pub struct Sender<T>(
 );
 
 impl<T> Sender<T> {
-    /// Sends `t`, or gives it back if the receiver has been closed or dropped.
+    /// Sends `t` without waiting.
+    ///
+    /// # Errors
+    ///
+    /// Gives `t` back if the receiver has been closed or dropped.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    ///
+    /// let (sender, receiver) = oneshot::channel();
+    /// drop(receiver);
+    ///
+    /// // Nobody wants the connection any more, so it goes back to the pool.
+    /// let mut pool = Vec::new();
+    /// if let Err(connection) = sender.send("connection 4") {
+    ///     pool.push(connection);
+    /// }
+    /// assert_eq!(pool, ["connection 4"]);
+    /// ```
     #[inline]
     pub fn send(mut self, t: T) -> Result<(), T> {
         self.0.take().expect("a sender sends once").send(t)?;
@@ -45,7 +129,38 @@ impl<T> Sender<T> {
         Ok(())
     }
 
-    /// Waits until the receiver is closed or dropped. Cancel safe.
+    /// Waits until the receiver is closed or dropped. Use it to stop working on a reply that nobody
+    /// waits for.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use std::time::Duration;
+    ///
+    /// use filch::sync::oneshot;
+    /// use filch::time::timeout;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut reply, answer) = oneshot::channel::<u64>();
+    /// let worker = filch::spawn(async move {
+    ///     let query = pending(); // It takes too long.
+    ///     filch::select! {
+    ///         rows = query => reply.send(rows).is_ok(),
+    ///         () = reply.closed() => false,
+    ///     }
+    /// });
+    ///
+    /// // The time-out drops the receiver.
+    /// assert!(timeout(Duration::from_millis(1), answer).await.is_err());
+    /// let was_answered = worker.await?;
+    /// assert!(!was_answered);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn closed(&mut self) -> impl Future<Output = ()> {
         let call = Call::here(Kind::OneshotClosed);
@@ -60,7 +175,22 @@ impl<T> Sender<T> {
         self.0.as_ref().is_none_or(Tx::is_over)
     }
 
-    /// Polls for [`closed`](Self::closed). Only the latest waker is woken.
+    /// The form of [`closed`](Self::closed) for a hand-written future. Only the waker of the latest
+    /// call is kept.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::task::{Context, Waker};
+    ///
+    /// use filch::sync::oneshot;
+    ///
+    /// let (mut sender, receiver) = oneshot::channel::<()>();
+    /// let mut cx = Context::from_waker(Waker::noop());
+    /// assert!(sender.poll_closed(&mut cx).is_pending());
+    /// drop(receiver);
+    /// assert!(sender.poll_closed(&mut cx).is_ready());
+    /// ```
     #[track_caller]
     pub fn poll_closed(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.poll_closed_for(Call::here(Kind::OneshotClosed), cx)
@@ -82,7 +212,34 @@ impl<T> Drop for Sender<T> {
     }
 }
 
-/// A future of the message. Awaiting it by `&mut` is cancel safe.
+/// The receiving end of a `oneshot` [`channel`]. Await it to get the message, or an error if the sender
+/// was dropped without sending.
+///
+/// # Cancel safety
+///
+/// Dropping the receiver drops the message, and makes a later `send` fail. Await `&mut receiver` in a
+/// `select!` or under a time-out, and nothing is lost.
+///
+/// # Panics
+///
+/// If it is polled again after it has given its result: see [`is_terminated`](Self::is_terminated).
+///
+/// # Examples
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use filch::sync::oneshot;
+/// use filch::time::timeout;
+///
+/// # filch::block_on(async {
+/// let (sender, mut receiver) = oneshot::channel();
+/// assert!(timeout(Duration::from_millis(1), &mut receiver).await.is_err());
+///
+/// sender.send("worth the wait").unwrap();
+/// assert_eq!(receiver.await?, "worth the wait");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub struct Receiver<T>(
     /// `None` once it has given its result.
     Option<Rx<T>>,
@@ -91,6 +248,20 @@ pub struct Receiver<T>(
 
 impl<T> Receiver<T> {
     /// Makes `send` fail from now on. A message that was sent before can still be received.
+    ///
+    /// # Examples
+    ///
+    /// Giving up on a reply, without losing one that has just arrived:
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    ///
+    /// let (sender, mut receiver) = oneshot::channel();
+    /// sender.send("just in time").unwrap();
+    ///
+    /// receiver.close();
+    /// assert_eq!(receiver.try_recv(), Ok("just in time"));
+    /// ```
     #[inline]
     pub fn close(&mut self) {
         if let Some(rx) = &mut self.0 {
@@ -99,17 +270,53 @@ impl<T> Receiver<T> {
         self.1.resource().update(Attribute::ReceiverDropped(true));
     }
 
-    /// Whether it has given its result, after which polling it panics.
+    /// Whether the receiver has given its result, by being awaited or through
+    /// [`try_recv`](Self::try_recv). After that, polling it panics.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    ///
+    /// # filch::block_on(async {
+    /// let (sender, mut receiver) = oneshot::channel();
+    /// sender.send(1).unwrap();
+    /// assert!(!receiver.is_terminated());
+    ///
+    /// (&mut receiver).await?;
+    /// assert!(receiver.is_terminated());
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn is_terminated(&self) -> bool {
         self.0.is_none()
     }
 
-    /// Whether there is no message to take.
+    /// Whether there is no message to take: none has been sent, or it has been taken already.
     pub fn is_empty(&self) -> bool {
         !self.0.as_ref().is_some_and(Rx::has_message)
     }
 
-    /// Takes the message if it is there.
+    /// Takes the message if it has been sent. It never waits.
+    ///
+    /// After any result but `Empty`, the receiver must not be awaited.
+    ///
+    /// # Errors
+    ///
+    /// [`Empty`](TryRecvError::Empty) if the message may still come, and
+    /// [`Closed`](TryRecvError::Closed) if it never will or has been taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    /// use filch::sync::oneshot::error::TryRecvError;
+    ///
+    /// let (sender, mut receiver) = oneshot::channel();
+    /// assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
+    /// sender.send('x').unwrap();
+    /// assert_eq!(receiver.try_recv(), Ok('x'));
+    /// assert_eq!(receiver.try_recv(), Err(TryRecvError::Closed));
+    /// ```
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
         if self.0.as_ref().is_some_and(|rx| !rx.is_over()) {
             return Err(TryRecvError::Empty);
@@ -117,7 +324,24 @@ impl<T> Receiver<T> {
         self.take_message().ok_or(TryRecvError::Closed)
     }
 
-    /// Awaiting, for synchronous code. It waits, or panics, as `block_on` does.
+    /// Like awaiting the receiver, but blocks the thread while it waits. It is for synchronous code.
+    ///
+    /// # Panics
+    ///
+    /// If the calling thread is running a current-thread runtime, a `LocalRuntime` or a simulation,
+    /// whose other tasks it would stop. Also if it has to wait in a task, and the runtime has no thread
+    /// left to take over that worker's other tasks.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    ///
+    /// let (sender, receiver) = oneshot::channel();
+    /// filch::spawn(async move { sender.send("from a task") });
+    /// assert_eq!(receiver.blocking_recv()?, "from a task");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn blocking_recv(self) -> Result<T, RecvError> {
         crate::blocking::block_on("blocking_recv", self)

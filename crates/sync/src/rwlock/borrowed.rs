@@ -10,7 +10,7 @@ use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};
 use crate::semaphore::RawSemaphore;
 
-/// Shared access to the value of a [`RwLock`], or to a part of it.
+/// Shared access to the value of a [`RwLock`], or to a part of it. Dropping it releases the lock.
 #[clippy::has_significant_drop]
 #[must_use = "dropping the guard releases the lock"]
 pub struct RwLockReadGuard<'a, T: ?Sized> {
@@ -20,7 +20,10 @@ pub struct RwLockReadGuard<'a, T: ?Sized> {
     borrow: PhantomData<&'a T>,
 }
 
-/// Exclusive access to the value of a [`RwLock`].
+/// Exclusive access to the value of a [`RwLock`]. Dropping it releases the lock.
+///
+/// Apart from `downgrade`, its functions are called as in `RwLockWriteGuard::map(guard, ..)`, so that
+/// they hide no method of the value.
 #[clippy::has_significant_drop]
 #[must_use = "dropping the guard releases the lock"]
 pub struct RwLockWriteGuard<'a, T: ?Sized> {
@@ -63,7 +66,21 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
         ReadHold(&lock.semaphore).guard(lock.semaphore.hold_shared(site, false, lock.value.get()))
     }
 
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The lock stays held as it
+    /// was.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::{RwLock, RwLockReadGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let address = RwLock::new(String::from("example.org:443"));
+    /// let host = RwLockReadGuard::map(address.read().await, |it| it.split(':').next().unwrap());
+    /// assert_eq!(&*host, "example.org");
+    /// assert!(address.try_write().is_err());
+    /// # });
+    /// ```
     pub fn map<F, U: ?Sized>(this: Self, f: F) -> RwLockReadGuard<'a, U>
     where
         F: FnOnce(&T) -> &U,
@@ -72,7 +89,27 @@ impl<'a, T: ?Sized> RwLockReadGuard<'a, T> {
         this.hold.guard(this.value.with_value(value))
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
+    ///
+    /// # Examples
+    ///
+    /// Returning an entry of a map without cloning it:
+    ///
+    /// ```
+    /// use std::collections::HashMap;
+    ///
+    /// use filch::sync::{RwLock, RwLockReadGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let capitals = RwLock::new(HashMap::from([("Peru", "Lima")]));
+    /// let find = async |country| {
+    ///     RwLockReadGuard::try_map(capitals.read().await, |all| all.get(country)).ok()
+    /// };
+    /// assert_eq!(find("Peru").await.as_deref(), Some(&"Lima"));
+    /// assert!(find("Narnia").await.is_none());
+    /// # });
+    /// ```
     pub fn try_map<F, U: ?Sized>(this: Self, f: F) -> Result<RwLockReadGuard<'a, U>, Self>
     where
         F: FnOnce(&T) -> Option<&U>,
@@ -98,7 +135,22 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
         }
     }
 
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The lock stays held as it
+    /// was.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::{RwLock, RwLockWriteGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let size = RwLock::new((640, 480));
+    /// let mut width = RwLockWriteGuard::map(size.write().await, |(width, _)| width);
+    /// *width = 800;
+    /// drop(width);
+    /// assert_eq!(*size.read().await, (800, 480));
+    /// # });
+    /// ```
     pub fn map<F, U: ?Sized>(mut this: Self, f: F) -> RwLockMappedWriteGuard<'a, U>
     where
         F: FnOnce(&mut T) -> &mut U,
@@ -107,7 +159,22 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
         this.hold.guard(value)
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::{RwLock, RwLockWriteGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let stack = RwLock::new(vec![1, 2]);
+    /// if let Ok(mut top) = RwLockWriteGuard::try_map(stack.write().await, |all| all.last_mut()) {
+    ///     *top *= 10;
+    /// }
+    /// assert_eq!(*stack.read().await, [1, 20]);
+    /// # });
+    /// ```
     pub fn try_map<F, U: ?Sized>(
         mut this: Self,
         f: F,
@@ -121,17 +188,54 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
         }
     }
 
-    /// The same guard as the mapped type, which cannot be downgraded.
+    /// Turns the guard into a [`RwLockMappedWriteGuard`] for the whole value, for code that needs that
+    /// type.
     pub fn into_mapped(this: Self) -> RwLockMappedWriteGuard<'a, T> {
         this.hold.guard(this.value)
     }
 
-    /// Turns exclusive access into shared access, with no writer in between.
+    /// Turns exclusive access into shared access. Other readers may then enter, and no writer gets in
+    /// between.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::RwLock;
+    ///
+    /// # filch::block_on(async {
+    /// let report = RwLock::new(String::new());
+    /// let mut writer = report.write().await;
+    /// writer.push_str("final");
+    ///
+    /// let reader = writer.downgrade();
+    /// assert_eq!(*report.try_read()?, *reader);
+    /// assert!(report.try_write().is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn downgrade(self) -> RwLockReadGuard<'a, T> {
         self.hold.downgrade(self.value)
     }
 
-    /// [`downgrade`](Self::downgrade), to the part that `f` picks.
+    /// Like [`downgrade`](Self::downgrade), but the read guard is for the part of the value that `f`
+    /// returns.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::collections::HashMap;
+    ///
+    /// use filch::sync::{RwLock, RwLockWriteGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let squares = RwLock::new(HashMap::new());
+    /// let mut all = squares.write().await;
+    /// all.entry(12).or_insert(144);
+    ///
+    /// let entry = RwLockWriteGuard::downgrade_map(all, |all| &all[&12]);
+    /// assert_eq!(*entry, 144);
+    /// assert!(squares.try_read().is_ok());
+    /// # });
+    /// ```
     pub fn downgrade_map<F, U: ?Sized>(this: Self, f: F) -> RwLockReadGuard<'a, U>
     where
         F: FnOnce(&T) -> &U,
@@ -140,7 +244,22 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
         this.hold.downgrade(value)
     }
 
-    /// Downgrades to a part if `f` picks one, and otherwise gives the guard back.
+    /// Like [`downgrade_map`](Self::downgrade_map), but if `f` returns `None`, the error is the
+    /// original guard, which still has exclusive access.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::{RwLock, RwLockWriteGuard};
+    ///
+    /// # filch::block_on(async {
+    /// let token = RwLock::new(None::<&str>);
+    /// let outcome = RwLockWriteGuard::try_downgrade_map(token.write().await, Option::as_ref);
+    ///
+    /// *outcome.unwrap_err() = Some("renewed");
+    /// assert_eq!(*token.read().await, Some("renewed"));
+    /// # });
+    /// ```
     pub fn try_downgrade_map<F, U: ?Sized>(this: Self, f: F) -> Result<RwLockReadGuard<'a, U>, Self>
     where
         F: FnOnce(&T) -> Option<&U>,
@@ -153,7 +272,8 @@ impl<'a, T: ?Sized> RwLockWriteGuard<'a, T> {
 }
 
 impl<'a, T: ?Sized> RwLockMappedWriteGuard<'a, T> {
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The lock stays held as it
+    /// was.
     pub fn map<F, U: ?Sized>(mut this: Self, f: F) -> RwLockMappedWriteGuard<'a, U>
     where
         F: FnOnce(&mut T) -> &mut U,
@@ -162,7 +282,8 @@ impl<'a, T: ?Sized> RwLockMappedWriteGuard<'a, T> {
         this.hold.guard(value)
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
     pub fn try_map<F, U: ?Sized>(
         mut this: Self,
         f: F,

@@ -9,7 +9,8 @@ use filch_core::holds::SharedHold;
 use super::RwLock;
 use crate::guard::{exclusive_access, shared_access};
 
-/// A [`RwLockReadGuard`](super::RwLockReadGuard) that keeps its lock alive.
+/// A [`RwLockReadGuard`](super::RwLockReadGuard) that holds its lock by an `Arc`, and so borrows
+/// nothing. [`RwLock::read_owned`] makes one.
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockReadGuard<T: ?Sized, U: ?Sized = T> {
     /// Dropped first.
@@ -17,14 +18,16 @@ pub struct OwnedRwLockReadGuard<T: ?Sized, U: ?Sized = T> {
     hold: ReadHold<T>,
 }
 
-/// A [`RwLockWriteGuard`](super::RwLockWriteGuard) that keeps its lock alive.
+/// A [`RwLockWriteGuard`](super::RwLockWriteGuard) that holds its lock by an `Arc`, and so borrows
+/// nothing. [`RwLock::write_owned`] makes one.
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockWriteGuard<T: ?Sized> {
     hold: WriteHold<T>,
     value: *mut T,
 }
 
-/// A [`RwLockMappedWriteGuard`](super::RwLockMappedWriteGuard) that keeps its lock alive.
+/// A [`RwLockMappedWriteGuard`](super::RwLockMappedWriteGuard) that holds its lock by an `Arc`.
+/// [`OwnedRwLockWriteGuard::map`] makes one.
 #[clippy::has_significant_drop]
 pub struct OwnedRwLockMappedWriteGuard<T: ?Sized, U: ?Sized = T> {
     hold: WriteHold<T>,
@@ -62,7 +65,23 @@ impl<T: ?Sized> OwnedRwLockReadGuard<T> {
 }
 
 impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The lock stays held as it
+    /// was.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use filch::sync::{OwnedRwLockReadGuard, RwLock};
+    ///
+    /// # filch::block_on(async {
+    /// let packet = Arc::new(RwLock::new(vec![0xff, 2, 3]));
+    /// let body = OwnedRwLockReadGuard::map(packet.read_owned().await, |packet| &packet[1..]);
+    /// let checksum = filch::spawn(async move { body.iter().sum::<u8>() });
+    /// assert_eq!(checksum.await?, 5);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn map<F, V: ?Sized>(this: Self, f: F) -> OwnedRwLockReadGuard<T, V>
     where
         F: FnOnce(&U) -> &V,
@@ -71,7 +90,8 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
         this.hold.guard(this.value.with_value(value))
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
     pub fn try_map<F, V: ?Sized>(this: Self, f: F) -> Result<OwnedRwLockReadGuard<T, V>, Self>
     where
         F: FnOnce(&U) -> Option<&V>,
@@ -82,7 +102,7 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockReadGuard<T, U> {
         }
     }
 
-    /// The lock that is held.
+    /// The lock that this guard holds.
     pub fn rwlock(this: &Self) -> &Arc<RwLock<T>> {
         &this.hold.0
     }
@@ -100,7 +120,8 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
         }
     }
 
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The lock stays held as it
+    /// was.
     pub fn map<F, U: ?Sized>(mut this: Self, f: F) -> OwnedRwLockMappedWriteGuard<T, U>
     where
         F: FnOnce(&mut T) -> &mut U,
@@ -109,7 +130,8 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
         this.hold.guard(value)
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
     pub fn try_map<F, U: ?Sized>(
         mut this: Self,
         f: F,
@@ -123,17 +145,39 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
         }
     }
 
-    /// The same guard as the mapped type, which cannot be downgraded.
+    /// Turns the guard into an [`OwnedRwLockMappedWriteGuard`] for the whole value, for code that needs
+    /// that type.
     pub fn into_mapped(this: Self) -> OwnedRwLockMappedWriteGuard<T> {
         this.hold.guard(this.value)
     }
 
-    /// Turns exclusive access into shared access, with no writer in between.
+    /// Turns exclusive access into shared access. Other readers may then enter, and no writer gets in
+    /// between.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use filch::sync::RwLock;
+    ///
+    /// # filch::block_on(async {
+    /// let epoch = Arc::new(RwLock::new(1));
+    /// let mut writer = epoch.clone().write_owned().await;
+    /// *writer += 1;
+    /// let reader = writer.downgrade();
+    /// let announced = filch::spawn(async move { *reader });
+    ///
+    /// *epoch.write().await += 1;
+    /// assert_eq!(announced.await?, 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn downgrade(self) -> OwnedRwLockReadGuard<T> {
         self.hold.downgrade(self.value)
     }
 
-    /// [`downgrade`](Self::downgrade), to the part that `f` picks.
+    /// Like [`downgrade`](Self::downgrade), but the read guard is for the part of the value that `f`
+    /// returns.
     pub fn downgrade_map<F, U: ?Sized>(this: Self, f: F) -> OwnedRwLockReadGuard<T, U>
     where
         F: FnOnce(&T) -> &U,
@@ -142,7 +186,8 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
         this.hold.downgrade(value)
     }
 
-    /// Downgrades to a part if `f` picks one, and otherwise gives the guard back.
+    /// Like [`downgrade_map`](Self::downgrade_map), but if `f` returns `None`, the error is the
+    /// original guard, which still has exclusive access.
     pub fn try_downgrade_map<F, U: ?Sized>(
         this: Self,
         f: F,
@@ -156,14 +201,15 @@ impl<T: ?Sized> OwnedRwLockWriteGuard<T> {
         }
     }
 
-    /// The lock that is held.
+    /// The lock that this guard holds.
     pub fn rwlock(this: &Self) -> &Arc<RwLock<T>> {
         &this.hold.lock
     }
 }
 
 impl<T: ?Sized, U: ?Sized> OwnedRwLockMappedWriteGuard<T, U> {
-    /// Narrows the guard to the part that `f` picks.
+    /// Turns the guard into one for the part of the value that `f` returns. The lock stays held as it
+    /// was.
     pub fn map<F, V: ?Sized>(mut this: Self, f: F) -> OwnedRwLockMappedWriteGuard<T, V>
     where
         F: FnOnce(&mut U) -> &mut V,
@@ -172,7 +218,8 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockMappedWriteGuard<T, U> {
         this.hold.guard(value)
     }
 
-    /// Narrows the guard if `f` picks a part, and otherwise gives it back.
+    /// Like [`map`](Self::map), but if `f` returns `None`, the error is the original guard, which still
+    /// holds the lock.
     pub fn try_map<F, V: ?Sized>(
         mut this: Self,
         f: F,
@@ -186,7 +233,7 @@ impl<T: ?Sized, U: ?Sized> OwnedRwLockMappedWriteGuard<T, U> {
         }
     }
 
-    /// The lock that is held.
+    /// The lock that this guard holds.
     pub fn rwlock(this: &Self) -> &Arc<RwLock<T>> {
         &this.hold.lock
     }

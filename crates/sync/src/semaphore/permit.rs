@@ -8,7 +8,9 @@ use filch_core::holds::HeldPermits;
 
 use super::Semaphore;
 
-/// Some permits of a [`Semaphore`]. Dropping this returns them.
+/// One or more permits of a [`Semaphore`]. Dropping this returns them.
+///
+/// Bind it to a name such as `_permit`. With `let _ = ..` it is dropped at once.
 #[must_use]
 #[clippy::has_significant_drop]
 #[derive(Debug)]
@@ -17,7 +19,30 @@ pub struct SemaphorePermit<'a> {
     permits: Permits,
 }
 
-/// A [`SemaphorePermit`] that keeps its semaphore alive.
+/// A [`SemaphorePermit`] that holds its semaphore by an `Arc`, and so borrows nothing.
+/// [`Semaphore::acquire_owned`] makes one.
+///
+/// # Examples
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use filch::sync::Semaphore;
+///
+/// /// It counts towards the limit for as long as it exists.
+/// struct Connection {
+///     _permit: filch::sync::OwnedSemaphorePermit,
+/// }
+///
+/// let limit = Arc::new(Semaphore::new(1));
+/// let connect = || limit.clone().try_acquire_owned().map(|_permit| Connection { _permit });
+///
+/// let open = connect()?;
+/// assert!(connect().is_err());
+/// drop(open);
+/// assert!(connect().is_ok());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use]
 #[clippy::has_significant_drop]
 #[derive(Debug)]
@@ -34,23 +59,69 @@ impl<'a> SemaphorePermit<'a> {
         Self { semaphore, permits }
     }
 
-    /// Keeps the permits from the semaphore for good.
+    /// Drops this without returning its permits, so the semaphore has that many fewer from now on.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::Semaphore;
+    ///
+    /// let retries = Semaphore::new(3);
+    /// let mut attempts = 0;
+    /// while let Ok(permit) = retries.try_acquire() {
+    ///     permit.forget();
+    ///     attempts += 1;
+    /// }
+    /// assert_eq!(attempts, 3);
+    /// ```
     pub fn forget(mut self) {
         self.permits.take();
     }
 
-    /// Takes over the permits of `other`.
+    /// Adds the permits of `other` to this value, so that all are returned together.
     ///
     /// # Panics
     ///
-    /// If they are another semaphore's.
+    /// If `other` came from a different semaphore.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::Semaphore;
+    ///
+    /// let pages = Semaphore::new(8);
+    /// let mut buffer = pages.try_acquire_many(2)?;
+    /// buffer.merge(pages.try_acquire_many(3)?);
+    /// assert_eq!(buffer.num_permits(), 5);
+    ///
+    /// drop(buffer);
+    /// assert_eq!(pages.available_permits(), 8);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn merge(&mut self, mut other: Self) {
         assert_same(self.semaphore, other.semaphore);
         self.permits.merge(&mut other.permits);
     }
 
-    /// Splits off `n` permits, if there are that many.
+    /// Moves `n` of the permits into a new value. If this holds fewer, it returns `None` and keeps them
+    /// all.
+    ///
+    /// # Examples
+    ///
+    /// Returning a part early:
+    ///
+    /// ```
+    /// use filch::sync::Semaphore;
+    ///
+    /// let kilobytes = Semaphore::new(64);
+    /// let mut estimate = kilobytes.try_acquire_many(64)?;
+    /// drop(estimate.split(40));
+    ///
+    /// assert_eq!((estimate.num_permits(), kilobytes.available_permits()), (24, 40));
+    /// assert!(estimate.split(25).is_none());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn split(&mut self, n: usize) -> Option<Self> {
         self.permits.subtract(n)?;
@@ -60,7 +131,7 @@ impl<'a> SemaphorePermit<'a> {
         })
     }
 
-    /// Where the permits came from.
+    /// The semaphore that the permits came from.
     pub fn semaphore(&self) -> &Semaphore {
         self.semaphore
     }
@@ -79,23 +150,24 @@ impl OwnedSemaphorePermit {
         Self { semaphore, permits }
     }
 
-    /// Keeps the permits from the semaphore for good.
+    /// Drops this without returning its permits, so the semaphore has that many fewer from now on.
     pub fn forget(mut self) {
         self.permits.take();
     }
 
-    /// Takes over the permits of `other`.
+    /// Adds the permits of `other` to this value, so that all are returned together.
     ///
     /// # Panics
     ///
-    /// If they are another semaphore's.
+    /// If `other` came from a different semaphore.
     #[track_caller]
     pub fn merge(&mut self, mut other: Self) {
         assert_same(&self.semaphore, &other.semaphore);
         self.permits.merge(&mut other.permits);
     }
 
-    /// Splits off `n` permits, if there are that many.
+    /// Moves `n` of the permits into a new value. If this holds fewer, it returns `None` and keeps them
+    /// all.
     #[track_caller]
     pub fn split(&mut self, n: usize) -> Option<Self> {
         self.permits.subtract(n)?;
@@ -105,7 +177,7 @@ impl OwnedSemaphorePermit {
         })
     }
 
-    /// Where the permits came from.
+    /// The semaphore that the permits came from.
     pub fn semaphore(&self) -> &Arc<Semaphore> {
         &self.semaphore
     }

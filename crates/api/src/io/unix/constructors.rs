@@ -11,13 +11,40 @@ use crate::runtime::context::refuse_in_simulation;
 use crate::runtime::driver::with_driver;
 
 impl<T: AsFd> AsyncFd<T> {
-    /// Watches a duplicate of `inner`'s descriptor for reading and writing. On Linux a regular file is
-    /// refused.
+    /// Watches `inner` for reading and writing. It must be in non-blocking mode.
+    ///
+    /// What is watched is a duplicate of its descriptor, which the `AsyncFd` owns.
+    ///
+    /// # Errors
+    ///
+    /// If the OS cannot watch the descriptor, as Linux cannot a regular file, or cannot duplicate it.
+    /// In a simulation it fails with `Unsupported`. The error gives `inner` back.
     pub fn watch(inner: T) -> Result<AsyncFd<T>, AsyncFdRegisterError<T>> {
         AsyncFd::watch_with_interest(inner, Interest::READABLE | Interest::WRITABLE)
     }
 
-    /// Watches `inner` for `interest` only. A wait for anything else may never end.
+    /// Like [`watch`](Self::watch), but for `interest` only. A wait for anything else may never end.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::Read;
+    /// use std::os::unix::net::UnixStream;
+    ///
+    /// use filch::io::Interest;
+    /// use filch::io::unix::AsyncFd;
+    ///
+    /// # filch::block_on(async {
+    /// let (near, far) = UnixStream::pair()?;
+    /// near.set_nonblocking(true)?;
+    /// let near = AsyncFd::watch_with_interest(near, Interest::READABLE)?;
+    ///
+    /// // The end of the stream counts as something to read.
+    /// drop(far);
+    /// let count = near.async_io(Interest::READABLE, |mut near| near.read(&mut [0; 8])).await?;
+    /// assert_eq!(count, 0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn watch_with_interest(
         inner: T,
         interest: Interest,

@@ -1,4 +1,9 @@
 //! Waiting on any Unix descriptor.
+//!
+//! Use [`AsyncFd`] for a descriptor that filch has no type for, such as a terminal, an eventfd, or a
+//! socket that a C library owns. It tells a task when to try a read or write, and the task makes the
+//! call itself. For ordinary sockets and pipes, [`net`](crate::net) is simpler. Regular files count as
+//! always ready, so for those use `fs`.
 
 mod constructors;
 
@@ -46,6 +51,9 @@ use crate::sys::wait::{self, would_block};
 /// assert_eq!(&buf[..count], b"hi");
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
+///
+/// `async_io` is the shortest way. [`readable`](Self::readable) and [`writable`](Self::writable) return
+/// an [`AsyncFdReadyGuard`], for code that runs the loop itself.
 pub struct AsyncFd<T> {
     /// Before `inner`, so that watching ends before the descriptor is closed.
     source: Registration<Watched>,
@@ -157,6 +165,26 @@ impl<T> AsyncFd<T> {
     }
 
     /// Stops watching, and returns the inner value.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::{Read, Write};
+    /// use std::os::unix::net::UnixStream;
+    ///
+    /// use filch::io::unix::AsyncFd;
+    ///
+    /// # filch::block_on(async {
+    /// let (near, mut far) = UnixStream::pair()?;
+    /// near.set_nonblocking(true)?;
+    /// let watched = AsyncFd::watch(near)?;
+    /// watched.writable().await?.retain_ready();
+    ///
+    /// // The descriptor stays open.
+    /// watched.into_inner().write_all(b"!")?;
+    /// assert_eq!(far.read(&mut [0; 8])?, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn into_inner(self) -> T {
         self.inner
     }
@@ -200,7 +228,36 @@ impl<T: fmt::Debug> fmt::Debug for AsyncFd<T> {
     }
 }
 
-/// Readiness that an [`AsyncFd`] reported. Dropping the guard leaves the readiness in place.
+/// Says that an [`AsyncFd`] was reported ready. The report may be out of date, so an operation can
+/// still fail with `WouldBlock`.
+///
+/// [`try_io`](Self::try_io) then clears the readiness, so that the next wait lasts until a new event.
+/// Dropping the guard leaves the readiness in place.
+///
+/// # Examples
+///
+/// ```
+/// use std::io::{Read, Write};
+/// use std::os::unix::net::UnixStream;
+///
+/// use filch::io::unix::AsyncFd;
+///
+/// # filch::block_on(async {
+/// let (near, mut far) = UnixStream::pair()?;
+/// near.set_nonblocking(true)?;
+/// let near = AsyncFd::watch(near)?;
+/// far.write_all(b"event")?;
+///
+/// let mut buf = [0; 8];
+/// let count = loop {
+///     let mut guard = near.readable().await?;
+///     if let Ok(outcome) = guard.try_io(|near| near.get_ref().read(&mut buf)) {
+///         break outcome?;
+///     }
+/// };
+/// assert_eq!(&buf[..count], b"event");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 #[must_use = "call `try_io`, `clear_ready` or `retain_ready`"]
 pub struct AsyncFdReadyGuard<'a, T> {
@@ -208,7 +265,31 @@ pub struct AsyncFdReadyGuard<'a, T> {
     event: ReadyEvent,
 }
 
-/// As [`AsyncFdReadyGuard`], with exclusive access to the inner value.
+/// Like [`AsyncFdReadyGuard`], but with exclusive access to the inner value. The methods of [`AsyncFd`]
+/// that end in `_mut` return it.
+///
+/// # Examples
+///
+/// ```
+/// use std::io::{Read, Write};
+/// use std::os::unix::net::UnixStream;
+///
+/// use filch::io::unix::AsyncFd;
+///
+/// # filch::block_on(async {
+/// let (near, mut far) = UnixStream::pair()?;
+/// near.set_nonblocking(true)?;
+/// let mut near = AsyncFd::watch(near)?;
+///
+/// let count = loop {
+///     let mut guard = near.writable_mut().await?;
+///     if let Ok(outcome) = guard.try_io(|near| near.get_mut().write(b"go")) {
+///         break outcome?;
+///     }
+/// };
+/// assert_eq!(far.read(&mut [0; 8])?, count);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 #[must_use = "call `try_io`, `clear_ready` or `retain_ready`"]
 pub struct AsyncFdReadyMutGuard<'a, T> {
@@ -299,7 +380,29 @@ impl<T> AsyncFdReadyMutGuard<'_, T> {
     }
 }
 
-/// A guard's operation would have blocked.
+/// The operation that was given to a guard's `try_io` failed with `WouldBlock`. The readiness has been
+/// cleared, so wait again.
+///
+/// # Examples
+///
+/// ```
+/// use std::io::{Read, Write};
+/// use std::os::unix::net::UnixStream;
+///
+/// use filch::io::unix::AsyncFd;
+///
+/// # filch::block_on(async {
+/// let (near, mut far) = UnixStream::pair()?;
+/// near.set_nonblocking(true)?;
+/// let near = AsyncFd::watch(near)?;
+/// far.write_all(b"x")?;
+///
+/// let mut guard = near.readable().await?;
+/// let mut read = || guard.try_io(|near| near.get_ref().read(&mut [0; 8]));
+/// assert!(matches!(read(), Ok(Ok(1))));
+/// assert!(read().is_err());
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct TryIoError(());
 

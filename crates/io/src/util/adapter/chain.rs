@@ -7,7 +7,8 @@ use std::task::{Context, Poll, ready};
 use crate::{AsyncBufRead, AsyncRead, ReadBuf};
 
 pin_project_lite::pin_project! {
-    /// The reader of [`AsyncReadExt::chain`](crate::AsyncReadExt::chain).
+    /// A reader that reads one stream to its end, and then another.
+    /// [`AsyncReadExt::chain`](crate::AsyncReadExt::chain) makes one.
     #[derive(Debug)]
     #[must_use = "a reader does nothing unless it is read"]
     pub struct Chain<T, U> {

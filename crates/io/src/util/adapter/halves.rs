@@ -8,10 +8,31 @@ use std::task::{Context, Poll};
 
 use crate::{AsyncRead, AsyncWrite, ReadBuf};
 
-/// Makes a reader and a writer of one stream, which can go to different tasks.
+/// Divides a stream into a reader and a writer, which can be used at the same time or go to different
+/// tasks.
 ///
-/// Each poll of either holds a lock. The stream is dropped when both are. A socket's own `split` and
-/// `into_split` need no lock.
+/// Each poll of either half holds a lock. A socket's own `split` and `into_split` need none, so prefer
+/// those. The stream is dropped only when both halves are: to end the writing sooner,
+/// [`shutdown`](crate::AsyncWriteExt::shutdown) the writer.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt, AsyncWriteExt};
+///
+/// # filch::block_on(async {
+/// let (mut client, server) = io::duplex(64);
+/// filch::spawn(async move {
+///     let (mut reader, mut writer) = io::split(server);
+///     io::copy(&mut reader, &mut writer).await
+/// });
+///
+/// client.write_all(b"echo").await?;
+/// let mut answer = [0; 4];
+/// client.read_exact(&mut answer).await?;
+/// assert_eq!(&answer, b"echo");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub fn split<T: AsyncRead + AsyncWrite>(stream: T) -> (ReadHalf<T>, WriteHalf<T>) {
     let is_write_vectored = stream.is_write_vectored();
     let shared = Arc::new(Mutex::new(stream));
@@ -27,12 +48,12 @@ pub fn split<T: AsyncRead + AsyncWrite>(stream: T) -> (ReadHalf<T>, WriteHalf<T>
     )
 }
 
-/// The reader of [`split`].
+/// The reading half of a stream, from [`split`].
 pub struct ReadHalf<T> {
     stream: Shared<T>,
 }
 
-/// The writer of [`split`].
+/// The writing half of a stream, from [`split`]. Dropping it does not shut the stream down.
 pub struct WriteHalf<T> {
     stream: Shared<T>,
     is_write_vectored: bool,
@@ -40,15 +61,40 @@ pub struct WriteHalf<T> {
 
 impl<T> ReadHalf<T> {
     /// Whether both came from one call of [`split`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io;
+    ///
+    /// let (near, far) = io::duplex(8);
+    /// let ((reader, writer), (_, other_writer)) = (io::split(near), io::split(far));
+    /// assert!(reader.is_pair_of(&writer));
+    /// assert!(!reader.is_pair_of(&other_writer));
+    /// ```
     pub fn is_pair_of(&self, other: &WriteHalf<T>) -> bool {
         Arc::ptr_eq(&self.stream.0, &other.stream.0)
     }
 
-    /// Gives the stream back.
+    /// Puts the two halves together again, and returns the stream.
     ///
     /// # Panics
     ///
-    /// If the two did not come from one call of [`split`].
+    /// If they did not come from one call of [`split`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::Cursor;
+    ///
+    /// use filch::io::{self, AsyncWriteExt};
+    ///
+    /// # filch::block_on(async {
+    /// let (reader, mut writer) = io::split(Cursor::new(Vec::new()));
+    /// writer.write_all(b"kept").await?;
+    /// assert_eq!(reader.unsplit(writer).into_inner(), b"kept");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn unsplit(self, wr: WriteHalf<T>) -> T
     where

@@ -6,12 +6,30 @@ use crate::traits::forward;
 use crate::{AsyncBufRead, AsyncRead, AsyncWrite};
 
 /// Makes one stream that reads from `reader` and writes to `writer`.
+///
+/// # Examples
+///
+/// Giving a scripted conversation to code that wants one stream:
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt, AsyncWriteExt};
+///
+/// # filch::block_on(async {
+/// let mut stream = io::join("PING".as_bytes(), Vec::new());
+/// let mut request = [0; 4];
+/// stream.read_exact(&mut request).await?;
+/// stream.write_all(b"PONG").await?;
+///
+/// assert_eq!(&request, b"PING");
+/// assert_eq!(stream.writer(), b"PONG");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub fn join<R: AsyncRead, W: AsyncWrite>(reader: R, writer: W) -> Join<R, W> {
     Join { reader, writer }
 }
 
 pin_project_lite::pin_project! {
-    /// The stream of [`join`].
+    /// A reader and a writer that act as one stream. [`join`] makes one.
     #[derive(Debug)]
     pub struct Join<R, W> {
         #[pin]

@@ -43,7 +43,8 @@ impl<R: AsyncBufRead + Unpin> Split<R> {
 }
 
 impl<R: AsyncBufRead> Split<R> {
-    /// Polls for [`next_segment`](Self::next_segment). Only the latest `cx` is woken.
+    /// The form of [`next_segment`](Self::next_segment) for a hand-written future or stream. Only the
+    /// waker of the latest call is kept.
     pub fn poll_next_segment(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -97,6 +98,26 @@ impl<R: AsyncBufRead + Unpin> Lines<R> {
     /// # Cancel safety
     ///
     /// If the future is dropped or the stream fails, the next call goes on with the same line.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// use filch::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader};
+    /// use filch::time::timeout;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut peer, stream) = io::duplex(64);
+    /// let mut lines = BufReader::new(stream).lines();
+    ///
+    /// peer.write_all(b"slow ").await?;
+    /// assert!(timeout(Duration::from_millis(1), lines.next_line()).await.is_err());
+    ///
+    /// peer.write_all(b"typist\n").await?;
+    /// assert_eq!(lines.next_line().await?.as_deref(), Some("slow typist"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub async fn next_line(&mut self) -> io::Result<Option<String>> {
         poll_fn(|cx| Pin::new(&mut *self).poll_next_line(cx)).await
     }
@@ -112,13 +133,26 @@ impl<R: AsyncBufRead + Unpin> Lines<R> {
     }
 
     /// Gives the reader back. A line that has been partly read is lost.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+    ///
+    /// # filch::block_on(async {
+    /// let mut lines = BufReader::new(&b"binary\n\x00\xff"[..]).lines();
+    /// assert_eq!(lines.next_line().await?.as_deref(), Some("binary"));
+    /// assert_eq!(lines.into_inner().read_u16().await?, 255);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn into_inner(self) -> R {
         self.segments.reader
     }
 }
 
 impl<R: AsyncBufRead> Lines<R> {
-    /// Polls for [`next_line`](Self::next_line). Only the latest `cx` is woken.
+    /// The form of [`next_line`](Self::next_line) for a hand-written future or stream. Only the waker
+    /// of the latest call is kept.
     pub fn poll_next_line(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,

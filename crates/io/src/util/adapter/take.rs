@@ -7,7 +7,8 @@ use std::task::{Context, Poll, ready};
 use crate::{AsyncBufRead, AsyncRead, ReadBuf};
 
 pin_project_lite::pin_project! {
-    /// The reader of [`AsyncReadExt::take`](crate::AsyncReadExt::take).
+    /// A reader that ends after a given number of bytes.
+    /// [`AsyncReadExt::take`](crate::AsyncReadExt::take) makes one.
     #[derive(Debug)]
     #[must_use = "a reader does nothing unless it is read"]
     pub struct Take<R> {
@@ -23,11 +24,40 @@ impl<R: AsyncRead> Take<R> {
     }
 
     /// How many more bytes may be read.
+    ///
+    /// # Examples
+    ///
+    /// Telling a body that was cut short from a whole one:
+    ///
+    /// ```
+    /// use filch::io::AsyncReadExt;
+    ///
+    /// # filch::block_on(async {
+    /// let mut body = "only this".as_bytes().take(20);
+    /// body.read_to_end(&mut Vec::new()).await?;
+    /// assert_eq!(body.limit(), 11);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn limit(&self) -> u64 {
         self.left
     }
 
     /// Allows `limit` bytes from now on, whatever was read before.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::AsyncReadExt;
+    ///
+    /// # filch::block_on(async {
+    /// let mut record = "2027Jan".as_bytes().take(4);
+    /// let (mut year, mut month) = (String::new(), String::new());
+    /// record.read_to_string(&mut year).await?;
+    /// record.set_limit(3);
+    /// record.read_to_string(&mut month).await?;
+    /// assert_eq!([year, month], ["2027", "Jan"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn set_limit(&mut self, limit: u64) {
         self.left = limit;
     }

@@ -13,7 +13,30 @@ use crate::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite, ReadBuf};
 pin_project_lite::pin_project! {
     /// Reads ahead in large pieces, so that small reads are cheap and lines can be read.
     ///
-    /// What it has read ahead is lost when it is dropped. Writes go straight through.
+    /// Each read of a socket or file may cost a system call. Wrap one in this to read it a few bytes at
+    /// a time, or to use [`AsyncBufReadExt`](crate::AsyncBufReadExt). It does not help reads that are
+    /// large already.
+    ///
+    /// What it has read ahead is lost when it is dropped, so keep one for the life of the stream.
+    /// Writes go straight through.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader};
+    ///
+    /// # filch::block_on(async {
+    /// let (mut peer, stream) = io::duplex(64);
+    /// peer.write_all(b"USER ann\nQUIT\n").await?;
+    ///
+    /// let mut reader = BufReader::new(stream);
+    /// let mut line = String::new();
+    /// reader.read_line(&mut line).await?;
+    /// assert_eq!(line, "USER ann\n");
+    /// // The same read brought in the next command.
+    /// assert_eq!(reader.buffer(), b"QUIT\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub struct BufReader<R> {
         #[pin]
         inner: R,
@@ -34,16 +57,29 @@ enum Seeking {
 }
 
 impl<R: AsyncRead> BufReader<R> {
-    /// With a buffer of 8 KiB.
+    /// Wraps `inner`, with a buffer of 8 KiB.
     pub fn new(inner: R) -> Self {
         Self::with_capacity(DEFAULT_CAPACITY, inner)
     }
 
-    /// With a buffer of `capacity` bytes.
+    /// Wraps `inner`, with a buffer of `capacity` bytes.
     ///
     /// # Panics
     ///
     /// If `capacity` is zero: every stream would seem to be at its end.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncReadExt, BufReader};
+    ///
+    /// # filch::block_on(async {
+    /// let mut reader = BufReader::with_capacity(4, "abcdefgh".as_bytes());
+    /// assert_eq!(reader.read_u8().await?, b'a');
+    /// assert_eq!(reader.buffer(), b"bcd");
+    /// assert_eq!(*reader.get_ref(), b"efgh");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn with_capacity(capacity: usize, inner: R) -> Self {
         assert!(
@@ -73,7 +109,23 @@ impl<R: AsyncRead> BufReader<R> {
         self.project().inner
     }
 
-    /// Gives the reader back. What is in the buffer is lost.
+    /// Gives the reader back. What is in the buffer is lost, so copy [`buffer`](Self::buffer) first if
+    /// it matters.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
+    ///
+    /// # filch::block_on(async {
+    /// let mut reader = BufReader::with_capacity(8, "HELLO\nframes".as_bytes());
+    /// reader.read_line(&mut String::new()).await?;
+    ///
+    /// let mut rest = reader.buffer().to_vec();
+    /// reader.into_inner().read_to_end(&mut rest).await?;
+    /// assert_eq!(rest, b"frames");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn into_inner(self) -> R {
         self.inner
     }

@@ -8,7 +8,31 @@ use crate::util::DEFAULT_CAPACITY;
 use crate::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 
 pin_project_lite::pin_project! {
-    /// A [`BufReader`] and a [`BufWriter`] in one. Flush it before dropping it.
+    /// A [`BufReader`] and a [`BufWriter`] in one, for a stream that is both read and written.
+    ///
+    /// Reading does not flush what was written. So flush before waiting for an answer, and before
+    /// dropping it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{self, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufStream};
+    ///
+    /// # filch::block_on(async {
+    /// let (client, mut server) = io::duplex(64);
+    /// filch::spawn(async move {
+    ///     server.read_exact(&mut [0; 5]).await?;
+    ///     server.write_all(b"12:00\n").await
+    /// });
+    ///
+    /// let mut client = BufStream::new(client);
+    /// client.write_all(b"TIME\n").await?;
+    /// client.flush().await?;
+    /// let mut answer = String::new();
+    /// client.read_line(&mut answer).await?;
+    /// assert_eq!(answer, "12:00\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     #[derive(Debug)]
     pub struct BufStream<RW> {
         #[pin]
@@ -17,12 +41,12 @@ pin_project_lite::pin_project! {
 }
 
 impl<RW: AsyncRead + AsyncWrite> BufStream<RW> {
-    /// With two buffers of 8 KiB.
+    /// Wraps `stream`, with a buffer of 8 KiB for each direction.
     pub fn new(stream: RW) -> BufStream<RW> {
         Self::with_capacity(DEFAULT_CAPACITY, DEFAULT_CAPACITY, stream)
     }
 
-    /// With buffers of these sizes.
+    /// Wraps `stream`, with buffers of these sizes in bytes.
     ///
     /// # Panics
     ///
@@ -42,7 +66,7 @@ impl<RW: AsyncRead + AsyncWrite> BufStream<RW> {
         self.inner.get_ref().get_ref()
     }
 
-    /// The stream inside. Using it goes past what is in the buffers.
+    /// The stream inside. Reading from it or writing to it bypasses what is in the buffers.
     pub fn get_mut(&mut self) -> &mut RW {
         self.inner.get_mut().get_mut()
     }

@@ -11,9 +11,28 @@ use crate::util::operation::write::poll_write_all;
 use crate::{AsyncBufRead, AsyncRead, AsyncSeek, AsyncWrite};
 
 pin_project_lite::pin_project! {
-    /// Gathers small writes into large ones.
+    /// Gathers small writes into large ones, so that they cost fewer system calls.
     ///
-    /// **Flush it before dropping it**, or what is in the buffer is lost. Reads go straight through.
+    /// **Flush it before dropping it**, or what is in the buffer is lost: unlike std's, it cannot write
+    /// in its destructor. Flush it also before waiting for an answer to what was written. Reads go
+    /// straight through.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncWriteExt, BufWriter};
+    ///
+    /// # filch::block_on(async {
+    /// let mut csv = BufWriter::new(Vec::new());
+    /// for cell in ["x", ",", "y", "\n"] {
+    ///     csv.write_all(cell.as_bytes()).await?;
+    /// }
+    /// assert_eq!(csv.buffer(), b"x,y\n");
+    ///
+    /// csv.flush().await?;
+    /// assert_eq!(csv.into_inner(), b"x,y\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub struct BufWriter<W> {
         #[pin]
         inner: W,
@@ -27,12 +46,27 @@ pin_project_lite::pin_project! {
 }
 
 impl<W: AsyncWrite> BufWriter<W> {
-    /// With a buffer of 8 KiB.
+    /// Wraps `inner`, with a buffer of 8 KiB.
     pub fn new(inner: W) -> Self {
         Self::with_capacity(DEFAULT_CAPACITY, inner)
     }
 
-    /// With a buffer of `cap` bytes.
+    /// Wraps `inner`, with a buffer of `cap` bytes. The buffer is passed on when a write does not fit,
+    /// and a write of `cap` bytes or more bypasses it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncWriteExt, BufWriter};
+    ///
+    /// # filch::block_on(async {
+    /// let mut writer = BufWriter::with_capacity(4, Vec::new());
+    /// writer.write_all(b"abc").await?;
+    /// writer.write_all(b"de").await?;
+    /// assert_eq!(writer.get_ref(), b"abc");
+    /// assert_eq!(writer.buffer(), b"de");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn with_capacity(cap: usize, inner: W) -> Self {
         Self {
             inner,
@@ -57,7 +91,21 @@ impl<W: AsyncWrite> BufWriter<W> {
         self.project().inner
     }
 
-    /// Gives the writer back. What is in the buffer is lost.
+    /// Gives the writer back, without flushing. What is in the buffer is lost.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncWriteExt, BufWriter};
+    ///
+    /// # filch::block_on(async {
+    /// let mut writer = BufWriter::new(Vec::new());
+    /// writer.write_all(b"flushed").await?;
+    /// writer.flush().await?;
+    /// writer.write_all(b", forgotten").await?;
+    /// assert_eq!(writer.into_inner(), b"flushed");
+    /// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+    /// ```
     pub fn into_inner(self) -> W {
         self.inner
     }

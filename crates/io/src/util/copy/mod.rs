@@ -37,6 +37,19 @@ const BYTES_PER_UNIT: usize = 16 << 10;
 /// # Cancel safety
 ///
 /// If the future is dropped or fails, what is in its buffer is lost.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt};
+///
+/// # filch::block_on(async {
+/// let mut upload = io::repeat(7).take(100_000);
+/// let mut stored = Vec::new();
+/// assert_eq!(io::copy(&mut upload, &mut stored).await?, 100_000);
+/// assert_eq!(stored, vec![7; 100_000]);
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub async fn copy<'a, R, W>(reader: &'a mut R, writer: &'a mut W) -> io::Result<u64>
 where
     R: AsyncRead + Unpin + ?Sized,
@@ -46,11 +59,28 @@ where
     poll_fn(|cx| relay.poll_copy(cx, reader, writer)).await
 }
 
-/// Like [`copy`], straight from the reader's own buffer.
+/// Like [`copy`], but writes straight from the reader's own buffer, and so needs no second one.
 ///
 /// # Cancel safety
 ///
 /// If the future is dropped or fails, what was not written is still in the reader.
+///
+/// # Examples
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use filch::io;
+/// use filch::time::timeout;
+///
+/// # filch::block_on(async {
+/// let mut source = "abcdef".as_bytes();
+/// let (mut stream, _stalled_peer) = io::duplex(4);
+/// let copying = io::copy_buf(&mut source, &mut stream);
+/// assert!(timeout(Duration::from_millis(1), copying).await.is_err());
+/// assert_eq!(source, b"ef");
+/// # });
+/// ```
 pub async fn copy_buf<'a, R, W>(reader: &'a mut R, writer: &'a mut W) -> io::Result<u64>
 where
     R: AsyncBufRead + Unpin + ?Sized,
@@ -89,6 +119,32 @@ where
 /// # Cancel safety
 ///
 /// If the future is dropped or fails, what is in its buffers is lost.
+///
+/// # Examples
+///
+/// A proxy between a client and a server:
+///
+/// ```
+/// use filch::io::{self, AsyncReadExt, AsyncWriteExt};
+///
+/// # filch::block_on(async {
+/// let (mut client, mut front) = io::duplex(64);
+/// let (mut back, mut server) = io::duplex(64);
+/// let proxy =
+///     filch::spawn(async move { io::copy_bidirectional(&mut front, &mut back).await });
+///
+/// client.write_all(b"question").await?;
+/// client.shutdown().await?;
+/// server.read_to_end(&mut Vec::new()).await?;
+/// server.write_all(b"yes").await?;
+/// server.shutdown().await?;
+///
+/// let mut answer = String::new();
+/// client.read_to_string(&mut answer).await?;
+/// assert_eq!(answer, "yes");
+/// assert_eq!(proxy.await??, (8, 3));
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub async fn copy_bidirectional<A, B>(a: &mut A, b: &mut B) -> io::Result<(u64, u64)>
 where
     A: AsyncRead + AsyncWrite + Unpin + ?Sized,
@@ -97,11 +153,30 @@ where
     copy_both_ways(a, b, [Buffer::adaptive(), Buffer::adaptive()]).await
 }
 
-/// Like [`copy_bidirectional`], with buffers of these sizes. No read or write is larger.
+/// Like [`copy_bidirectional`], but with buffers of these sizes in bytes. No read or write is larger.
+///
+/// # Cancel safety
+///
+/// If the future is dropped or fails, what is in its buffers is lost.
 ///
 /// # Panics
 ///
-/// If either size is zero.
+/// When it is first polled, if either size is zero.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{self, AsyncWriteExt};
+///
+/// # filch::block_on(async {
+/// let mut client = io::join("get".as_bytes(), Vec::new());
+/// let mut server = io::join("a long reply".as_bytes(), Vec::new());
+/// let counts = io::copy_bidirectional_with_sizes(&mut client, &mut server, 16, 4096).await?;
+///
+/// assert_eq!(counts, (3, 12));
+/// assert_eq!(client.writer(), b"a long reply");
+/// # Ok::<(), Box<dyn std::error::Error>>(()) }).unwrap();
+/// ```
 pub async fn copy_bidirectional_with_sizes<A, B>(
     a: &mut A,
     b: &mut B,
