@@ -28,6 +28,18 @@ use sealed::{Sealed, Target};
 /// assert!(found.any(|addr| addr.ip().is_loopback() && addr.port() == 8080));
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
+///
+/// A literal address is only parsed:
+///
+/// ```
+/// use filch::net::lookup_host;
+///
+/// # filch::block_on(async {
+/// let found: Vec<_> = lookup_host(("::1", 443)).await?.collect();
+/// assert_eq!(found.len(), 1);
+/// assert_eq!(found[0].to_string(), "[::1]:443");
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub async fn lookup_host<T: ToSocketAddrs>(
     host: T,
 ) -> io::Result<impl Iterator<Item = SocketAddr>> {
@@ -53,6 +65,20 @@ pub async fn lookup_host<T: ToSocketAddrs>(
 ///
 /// A string is taken as it is, so spaces around it are an error. The trait is sealed;
 /// [`lookup_host`] yields the addresses.
+///
+/// # Examples
+///
+/// ```
+/// use std::net::{Ipv4Addr, SocketAddr};
+/// use filch::net::lookup_host;
+///
+/// # filch::block_on(async {
+/// let expected = Some(SocketAddr::from(([127, 0, 0, 1], 80)));
+/// assert_eq!(lookup_host("127.0.0.1:80").await?.next(), expected);
+/// assert_eq!(lookup_host((Ipv4Addr::LOCALHOST, 80)).await?.next(), expected);
+/// assert!(lookup_host("127.0.0.1").await.is_err(), "the port is missing");
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub trait ToSocketAddrs: Sealed {}
 
 mod sealed {

@@ -1,8 +1,10 @@
 //! The halves of a stream, borrowed and owned.
 
 /// Defines the halves of `$stream` in the calling module, and the functions that make them.
+///
+/// `$connect` is the hidden start of each example, which connects two streams named `near` and `far`.
 macro_rules! halves {
-    ($stream:ident, $addr:ty) => {
+    ($stream:ident, $addr:ty, $connect:expr) => {
         use std::sync::Arc;
 
         use $crate::net::split::halves as half;
@@ -18,6 +20,25 @@ macro_rules! halves {
         }
 
         #[doc = concat!("The reading half from [`", stringify!($stream), "::split`].")]
+        ///
+        /// # Examples
+        ///
+        /// ```
+        /// use filch::io::{AsyncReadExt, AsyncWriteExt};
+        ///
+        /// # filch::block_on(async {
+        #[doc = $connect]
+        /// // `near` and `far` are the two ends of a connection.
+        /// let (mut reader, mut writer) = near.split();
+        /// let answer = async {
+        ///     let question = far.read_u8().await?;
+        ///     far.write_u8(question + 1).await
+        /// };
+        /// // The read is already waiting when the write begins.
+        /// let (reply, ..) = filch::try_join!(biased; reader.read_u8(), writer.write_u8(1), answer)?;
+        /// assert_eq!(reply, 2);
+        /// # std::io::Result::Ok(()) }).unwrap();
+        /// ```
         #[derive(Debug)]
         pub struct ReadHalf<'a> {
             stream: &'a $stream,
@@ -38,6 +59,24 @@ macro_rules! halves {
         #[doc = concat!("The writing half from [`", stringify!($stream), "::into_split`].")]
         ///
         /// Dropping it sends end-of-stream.
+        ///
+        /// # Examples
+        ///
+        /// ```
+        /// use filch::io::{AsyncReadExt, AsyncWriteExt};
+        ///
+        /// # filch::block_on(async {
+        #[doc = $connect]
+        /// // `near` and `far` are the two ends of a connection.
+        /// let (mut reader, writer) = near.into_split();
+        /// drop(writer);
+        /// assert_eq!(far.read(&mut [0; 8]).await?, 0);
+        ///
+        /// // The reading half still works.
+        /// far.write_u8(6).await?;
+        /// assert_eq!(reader.read_u8().await?, 6);
+        /// # std::io::Result::Ok(()) }).unwrap();
+        /// ```
         #[derive(Debug)]
         pub struct OwnedWriteHalf {
             stream: Arc<$stream>,
@@ -51,6 +90,20 @@ macro_rules! halves {
 
         impl OwnedReadHalf {
             /// Joins two halves of one stream. Halves of different streams come back in the error.
+            ///
+            /// # Examples
+            ///
+            /// ```
+            /// # filch::block_on(async {
+            #[doc = $connect]
+            /// // `near` and `far` are the two ends of a connection.
+            /// let (near_reader, near_writer) = near.into_split();
+            /// let (_far_reader, far_writer) = far.into_split();
+            ///
+            /// let mismatch = near_reader.reunite(far_writer).unwrap_err();
+            /// assert!(mismatch.0.reunite(near_writer).is_ok());
+            /// # std::io::Result::Ok(()) }).unwrap();
+            /// ```
             pub fn reunite(self, other: OwnedWriteHalf) -> Result<$stream, ReuniteError> {
                 if !Arc::ptr_eq(&self.stream, &other.stream) {
                     return Err(ReuniteError(self, other));
@@ -66,8 +119,25 @@ macro_rules! halves {
                 other.reunite(self)
             }
 
-            /// Drops this half without sending end-of-stream, which then waits for the other half
-            /// to be dropped.
+            /// Drops this half without sending end-of-stream. The peer sees the end only when the
+            /// reading half is dropped too.
+            ///
+            /// # Examples
+            ///
+            /// ```
+            /// use filch::io::AsyncReadExt;
+            ///
+            /// # filch::block_on(async {
+            #[doc = $connect]
+            /// // `near` and `far` are the two ends of a connection.
+            /// let (reader, writer) = near.into_split();
+            /// writer.forget();
+            /// assert!(far.try_read(&mut [0; 8]).is_err(), "the stream has not ended");
+            ///
+            /// drop(reader);
+            /// assert_eq!(far.read(&mut [0; 8]).await?, 0);
+            /// # std::io::Result::Ok(()) }).unwrap();
+            /// ```
             pub fn forget(mut self) {
                 self.closes_on_drop = false;
             }
@@ -101,7 +171,7 @@ macro_rules! halves {
             ///
             /// # Cancel safety
             ///
-            /// Nothing is lost.
+            /// Nothing is lost if the future is dropped.
             pub async fn readable(&self) -> std::io::Result<()> {
                 self.stream.readable().await
             }
@@ -132,7 +202,7 @@ macro_rules! halves {
             ///
             /// # Cancel safety
             ///
-            /// Nothing is lost.
+            /// Nothing is lost if the future is dropped.
             pub async fn writable(&self) -> std::io::Result<()> {
                 self.stream.writable().await
             }
@@ -158,7 +228,7 @@ macro_rules! halves {
             ///
             /// # Cancel safety
             ///
-            /// Nothing is lost.
+            /// Nothing is lost if the future is dropped.
             pub async fn ready(&self, interest: $crate::io::Interest) -> std::io::Result<$crate::io::Ready> {
                 self.stream.ready(interest).await
             }

@@ -42,6 +42,21 @@ impl TcpListener {
     /// # Cancel safety
     ///
     /// If the future is dropped, nothing was bound.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::TcpListener;
+    ///
+    /// # filch::block_on(async {
+    /// let listener = TcpListener::bind("127.0.0.1:0").await?;
+    ///
+    /// // The port that the OS chose is now taken.
+    /// let second = TcpListener::bind(listener.local_addr()?).await;
+    /// assert_eq!(second.unwrap_err().kind(), ErrorKind::AddrInUse);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn bind<A: ToSocketAddrs>(addr: A) -> io::Result<TcpListener> {
         try_each(addr, async |addr| {
             let socket = Socket::open(Domain::for_address(addr), Type::STREAM)?;
@@ -53,11 +68,39 @@ impl TcpListener {
     }
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::TcpListener;
+    ///
+    /// # filch::block_on(async {
+    /// // A program can bind early, before it has a runtime or gives up its privileges.
+    /// let early = std::net::TcpListener::bind("127.0.0.1:0")?;
+    /// let client = std::net::TcpStream::connect(early.local_addr()?)?;
+    ///
+    /// let listener = TcpListener::from_std(early)?;
+    /// assert_eq!(listener.accept().await?.1, client.local_addr()?);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn from_std(socket: net::TcpListener) -> io::Result<TcpListener> {
         Evented::from_std(socket, Kind::Listener).map(|io| TcpListener { io })
     }
 
     /// Hands the socket over to the standard library, still in non-blocking mode.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::TcpListener;
+    ///
+    /// # filch::block_on(async {
+    /// let listener = TcpListener::bind("127.0.0.1:0").await?.into_std()?;
+    /// // Until `set_nonblocking(false)` is called, it does not wait.
+    /// assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn into_std(self) -> io::Result<net::TcpListener> {
         self.io.into_std()
     }
@@ -71,16 +114,70 @@ impl TcpListener {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no connection was taken.
+    ///
+    /// # Examples
+    ///
+    /// A time-out leaves the listener as it was:
+    ///
+    /// ```
+    /// use filch::net::{TcpListener, TcpStream};
+    /// use filch::time::{Duration, timeout};
+    ///
+    /// # filch::block_on(async {
+    /// let listener = TcpListener::bind("127.0.0.1:0").await?;
+    /// assert!(timeout(Duration::from_millis(1), listener.accept()).await.is_err());
+    ///
+    /// let client = TcpStream::connect(listener.local_addr()?).await?;
+    /// let (_stream, peer) = listener.accept().await?;
+    /// assert_eq!(peer, client.local_addr()?);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
         accepted(self.io.async_io(READ, Socket::accept).await)
     }
 
     /// The `poll` form of [`accept`](Self::accept).
+    ///
+    /// # Examples
+    ///
+    /// One task waits on any number of listeners:
+    ///
+    /// ```
+    /// use std::future::poll_fn;
+    /// use std::task::Poll;
+    /// use filch::net::{TcpListener, TcpStream};
+    ///
+    /// # filch::block_on(async {
+    /// let public = TcpListener::bind("127.0.0.1:0").await?;
+    /// let admin = TcpListener::bind("127.0.0.1:0").await?;
+    /// let _client = TcpStream::connect(admin.local_addr()?).await?;
+    ///
+    /// let (stream, _) = poll_fn(|cx| {
+    ///     let mut polls = [&public, &admin].into_iter().map(|it| it.poll_accept(cx));
+    ///     polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
+    /// })
+    /// .await?;
+    /// assert_eq!(stream.local_addr()?, admin.local_addr()?);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
         self.io.poll_io(cx, READ, Socket::accept).map(accepted)
     }
 
-    /// The address that the listener is bound to.
+    /// The address that the listener is bound to, with the port that the OS chose if 0 was asked
+    /// for.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::TcpListener;
+    ///
+    /// # filch::block_on(async {
+    /// let addr = TcpListener::bind("127.0.0.1:0").await?.local_addr()?;
+    /// assert!(addr.ip().is_loopback());
+    /// assert_ne!(addr.port(), 0);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         ip_addr(self.io.socket().local_addr()?)
     }

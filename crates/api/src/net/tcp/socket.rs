@@ -46,8 +46,8 @@ impl TcpSocket {
         TcpSocket::new(Domain::IPV6)
     }
 
-    /// Takes over a socket that is not yet connected, such as one set up with the socket2 crate.
-    /// It is put in non-blocking mode when it listens or connects.
+    /// Takes over a socket that is not yet connected, such as one set up with the socket2 crate. It
+    /// is put in non-blocking mode when it listens or connects.
     pub fn from_std_stream(stream: net::TcpStream) -> TcpSocket {
         TcpSocket {
             socket: Socket::adopt(stream),
@@ -55,22 +55,73 @@ impl TcpSocket {
         }
     }
 
-    /// Gives the socket its own address.
+    /// Gives the socket its local address. A listener needs one. A client needs one only to choose
+    /// the interface or port from which it connects.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::{TcpListener, TcpSocket};
+    ///
+    /// # filch::block_on(async {
+    /// let listener = TcpListener::bind("127.0.0.1:0").await?;
+    /// let socket = TcpSocket::new_v4()?;
+    /// socket.bind(([127, 0, 0, 1], 0).into())?;
+    /// let source = socket.local_addr()?;
+    ///
+    /// let _client = socket.connect(listener.local_addr()?).await?;
+    /// assert_eq!(listener.accept().await?.1, source);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn bind(&self, addr: SocketAddr) -> io::Result<()> {
         self.socket.bind(&addr.into())
     }
 
     /// Starts to listen, with room for about `backlog` connections that are not yet accepted. The
     /// OS lowers a backlog that is above its limit.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncReadExt, AsyncWriteExt};
+    /// use filch::net::{TcpSocket, TcpStream};
+    ///
+    /// # filch::block_on(async {
+    /// let socket = TcpSocket::new_v4()?;
+    /// socket.bind(([127, 0, 0, 1], 0).into())?;
+    /// let listener = socket.listen(8)?;
+    ///
+    /// // The OS completes a connection, and keeps it in the backlog until it is accepted.
+    /// let mut client = TcpStream::connect(listener.local_addr()?).await?;
+    /// client.write_u8(1).await?;
+    /// let (mut stream, _) = listener.accept().await?;
+    /// assert_eq!(stream.read_u8().await?, 1);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn listen(self, backlog: u32) -> io::Result<TcpListener> {
         TcpListener::listen(self.into_nonblocking()?, backlog)
     }
 
-    /// Connects to `addr`.
+    /// Connects to `addr`. The stream keeps the options that were set on the socket.
     ///
     /// # Cancel safety
     ///
     /// Dropping the future closes the socket. The peer may see a connection that closes at once.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::{TcpListener, TcpSocket};
+    ///
+    /// # filch::block_on(async {
+    /// let listener = TcpListener::bind("127.0.0.1:0").await?;
+    /// let socket = TcpSocket::new_v4()?;
+    /// socket.set_nodelay(true)?;
+    ///
+    /// let stream = socket.connect(listener.local_addr()?).await?;
+    /// assert!(stream.nodelay()?);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn connect(self, addr: SocketAddr) -> io::Result<TcpStream> {
         TcpStream::connect_socket(self.into_nonblocking()?, addr).await
     }
@@ -80,7 +131,19 @@ impl TcpSocket {
         ip_addr(self.socket.local_addr()?)
     }
 
-    /// Sets `SO_SNDBUF`. The OS may round the size; Linux doubles it.
+    /// Sets `SO_SNDBUF`, which limits how far writes can run ahead of the peer. The OS may round
+    /// the size; Linux doubles it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::TcpSocket;
+    ///
+    /// let socket = TcpSocket::new_v4()?;
+    /// socket.set_send_buffer_size(8 * 1024)?;
+    /// assert!((8 * 1024..=16 * 1024).contains(&socket.send_buffer_size()?));
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn set_send_buffer_size(&self, size: u32) -> io::Result<()> {
         self.socket
             .options()
@@ -95,7 +158,19 @@ impl TcpSocket {
             .map(|size| size as u32)
     }
 
-    /// Sets `SO_RCVBUF`. The OS may round the size; Linux doubles it.
+    /// Sets `SO_RCVBUF`, which limits how much the OS holds that has not been read. The OS may
+    /// round the size; Linux doubles it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::TcpSocket;
+    ///
+    /// let socket = TcpSocket::new_v4()?;
+    /// socket.set_recv_buffer_size(8 * 1024)?;
+    /// assert!((8 * 1024..=16 * 1024).contains(&socket.recv_buffer_size()?));
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn set_recv_buffer_size(&self, size: u32) -> io::Result<()> {
         self.socket
             .options()
@@ -116,6 +191,18 @@ impl TcpSocket {
     }
 
     /// Sets the option that [`keepalive`](Self::keepalive) reads.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::TcpSocket;
+    ///
+    /// let socket = TcpSocket::new_v4()?;
+    /// assert!(!socket.keepalive()?, "it is off by default");
+    /// socket.set_keepalive(true)?;
+    /// assert!(socket.keepalive()?);
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn set_keepalive(&self, value: bool) -> io::Result<()> {
         self.socket.options().set_keepalive(value)
     }
@@ -140,6 +227,25 @@ impl TcpSocket {
     }
 
     /// Sets the option that [`reuseport`](Self::reuseport) reads.
+    ///
+    /// # Examples
+    ///
+    /// Two listeners share a port:
+    ///
+    /// ```
+    /// use filch::net::TcpSocket;
+    ///
+    /// let listen = |addr| {
+    ///     let socket = TcpSocket::new_v4()?;
+    ///     socket.set_reuseport(true)?;
+    ///     socket.bind(addr)?;
+    ///     socket.listen(128)
+    /// };
+    /// let first = listen(([127, 0, 0, 1], 0).into())?;
+    /// let second = listen(first.local_addr()?)?;
+    /// assert_eq!(first.local_addr()?, second.local_addr()?);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[cfg(all(
         unix,
         not(any(target_os = "solaris", target_os = "illumos", target_os = "cygwin"))

@@ -38,6 +38,26 @@ use crate::io::{Interest, ReadBuf, Ready};
 /// assert_eq!((&buf[..count], sender), (&b"ping"[..], client.local_addr()?));
 /// # std::io::Result::Ok(()) }).unwrap();
 /// ```
+///
+/// One task receives while another sends on the same socket:
+///
+/// ```
+/// use std::sync::Arc;
+/// use filch::net::UdpSocket;
+///
+/// # filch::block_on(async {
+/// let server = UdpSocket::bind("127.0.0.1:0").await?;
+/// let client = UdpSocket::bind("127.0.0.1:0").await?;
+/// let client = Arc::new(client);
+/// let listening = client.clone();
+/// let reply = filch::spawn(async move { listening.recv(&mut [0; 64]).await });
+/// client.send_to(b"anyone?", server.local_addr()?).await?;
+///
+/// let (_, asker) = server.recv_from(&mut [0; 64]).await?;
+/// server.send_to(b"here", asker).await?;
+/// assert_eq!(reply.await??, 4);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub struct UdpSocket {
     io: Evented,
 }
@@ -48,6 +68,19 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// If the future is dropped, nothing was bound.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let socket = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let second = UdpSocket::bind(socket.local_addr()?).await;
+    /// assert_eq!(second.unwrap_err().kind(), ErrorKind::AddrInUse);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn bind<A: ToSocketAddrs>(addr: A) -> io::Result<UdpSocket> {
         try_each(addr, async |addr| {
             let socket = Socket::open(Domain::for_address(addr), Type::DGRAM)?;
@@ -58,11 +91,38 @@ impl UdpSocket {
     }
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let early = std::net::UdpSocket::bind("127.0.0.1:0")?;
+    /// early.send_to(b"queued", early.local_addr()?)?;
+    ///
+    /// // What had arrived before is still there.
+    /// let socket = UdpSocket::from_std(early)?;
+    /// assert_eq!(socket.recv(&mut [0; 64]).await?, 6);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn from_std(socket: net::UdpSocket) -> io::Result<UdpSocket> {
         Evented::from_std(socket, Kind::Udp).map(|io| UdpSocket { io })
     }
 
     /// Hands the socket over to the standard library, still in non-blocking mode.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let socket = UdpSocket::bind("127.0.0.1:0").await?.into_std()?;
+    /// assert_eq!(socket.recv(&mut [0; 64]).unwrap_err().kind(), ErrorKind::WouldBlock);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn into_std(self) -> io::Result<net::UdpSocket> {
         self.io.into_std()
     }
@@ -72,7 +132,22 @@ impl UdpSocket {
         ip_addr(self.io.socket().local_addr()?)
     }
 
-    /// The address of the other end.
+    /// The address that was given to [`connect`](Self::connect). Before that call it is an error.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// assert_eq!(client.peer_addr()?, server.local_addr()?);
+    /// assert_eq!(server.peer_addr().unwrap_err().kind(), ErrorKind::NotConnected);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn peer_addr(&self) -> io::Result<SocketAddr> {
         ip_addr(self.io.socket().peer_addr()?)
     }
@@ -83,6 +158,25 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// If the future is dropped, the peer is unchanged.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// let stranger = UdpSocket::bind("127.0.0.1:0").await?;
+    /// stranger.send_to(b"forged", client.local_addr()?).await?;
+    /// server.send_to(b"real", client.local_addr()?).await?;
+    ///
+    /// let mut buf = [0; 64];
+    /// let count = client.recv(&mut buf).await?;
+    /// assert_eq!(&buf[..count], b"real");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn connect<A: ToSocketAddrs>(&self, addr: A) -> io::Result<()> {
         try_each(addr, |addr| ready(self.io.socket().connect(&addr.into()))).await
     }
@@ -92,12 +186,42 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// If the future is dropped, the datagram was not sent.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// assert_eq!(client.send_to(b"load=3", server.local_addr()?).await?, 6);
+    ///
+    /// // A datagram is sent whole or not at all, and this one is too long for UDP.
+    /// assert!(client.send_to(&vec![0; 70_000], server.local_addr()?).await.is_err());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn send_to<A: ToSocketAddrs>(&self, buf: &[u8], addr: A) -> io::Result<usize> {
         let target = lookup_host(addr).await?.next().ok_or_else(no_address)?;
         self.io.send_to(buf, &target.into()).await
     }
 
     /// The `poll` form of [`send_to`](Self::send_to).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::poll_fn;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let target = server.local_addr()?;
+    /// poll_fn(|cx| client.poll_send_to(cx, b"tick", target)).await?;
+    /// assert_eq!(server.recv(&mut [0; 64]).await?, 4);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn poll_send_to(
         &self,
         cx: &mut Context<'_>,
@@ -108,6 +232,23 @@ impl UdpSocket {
     }
 
     /// As [`send_to`](Self::send_to), but fails with `WouldBlock` rather than wait.
+    ///
+    /// A new socket is not known to be writable until the runtime has heard so from the OS. Await
+    /// [`writable`](Self::writable) once before the first call.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.writable().await?;
+    /// client.try_send_to(b"hits=1", server.local_addr()?)?;
+    /// assert_eq!(server.recv(&mut [0; 64]).await?, 6);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_send_to(&self, buf: &[u8], target: SocketAddr) -> io::Result<usize> {
         self.io
             .try_io(WRITE, |socket| socket.send_to(buf, &target.into()))
@@ -118,6 +259,26 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// If the future is dropped, the datagram was not sent.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"ab").await?;
+    /// client.send(b"cde").await?;
+    ///
+    /// // Datagrams are never joined, however large the buffer is.
+    /// let mut buf = [0; 64];
+    /// let mut lengths = [server.recv(&mut buf).await?, server.recv(&mut buf).await?];
+    /// lengths.sort();
+    /// assert_eq!(lengths, [2, 3]);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn send(&self, buf: &[u8]) -> io::Result<usize> {
         self.io.async_io(WRITE, |socket| socket.send(buf)).await
     }
@@ -128,6 +289,21 @@ impl UdpSocket {
     }
 
     /// As [`send`](Self::send), but fails with `WouldBlock` rather than wait.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.writable().await?;
+    /// assert_eq!(client.try_send(b"beat")?, 4);
+    /// assert_eq!(server.peek_sender().await?, client.local_addr()?);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_send(&self, buf: &[u8]) -> io::Result<usize> {
         self.io.try_io(WRITE, |socket| socket.send(buf))
     }
@@ -138,6 +314,25 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"too long").await?;
+    ///
+    /// let mut small = [0; 3];
+    /// assert_eq!(server.recv(&mut small).await?, 3);
+    /// assert_eq!(&small, b"too");
+    /// assert!(server.try_recv(&mut small).is_err(), "the rest is gone");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn recv(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io
             .async_io(READ, |socket| socket.recv(&mut *buf, Take))
@@ -145,6 +340,26 @@ impl UdpSocket {
     }
 
     /// The `poll` form of [`recv`](Self::recv).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::poll_fn;
+    /// use filch::io::ReadBuf;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"tick").await?;
+    ///
+    /// let mut storage = [0; 64];
+    /// let mut buf = ReadBuf::new(&mut storage);
+    /// poll_fn(|cx| server.poll_recv(cx, &mut buf)).await?;
+    /// assert_eq!(buf.filled(), b"tick");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn poll_recv(&self, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         self.io
             .poll_io(cx, READ, |socket| socket.recv(&mut *buf, Take))
@@ -152,6 +367,25 @@ impl UdpSocket {
     }
 
     /// As [`recv`](Self::recv), but fails with `WouldBlock` rather than wait.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// let mut buf = [0; 64];
+    /// assert_eq!(server.try_recv(&mut buf).unwrap_err().kind(), ErrorKind::WouldBlock);
+    ///
+    /// client.send(b"now").await?;
+    /// server.readable().await?;
+    /// assert_eq!(server.try_recv(&mut buf)?, 3);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_recv(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io.try_io(READ, |socket| socket.recv(buf, Take))
     }
@@ -162,6 +396,25 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"42").await?;
+    ///
+    /// // Reserve room for the longest datagram that you expect.
+    /// let mut line = b"got ".to_vec();
+    /// line.reserve(1500);
+    /// server.recv_buf(&mut line).await?;
+    /// assert_eq!(line, b"got 42");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn recv_buf<B: BufMut>(&self, buf: &mut B) -> io::Result<usize> {
         self.io
             .async_io(READ, |socket| socket.recv(&mut *buf, Take))
@@ -179,6 +432,28 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// A server answers whoever asked:
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"abc").await?;
+    ///
+    /// let mut buf = [0; 1500];
+    /// let (count, asker) = server.recv_from(&mut buf).await?;
+    /// server.send_to(&buf[..count].to_ascii_uppercase(), asker).await?;
+    ///
+    /// let count = client.recv(&mut buf).await?;
+    /// assert_eq!(&buf[..count], b"ABC");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
         self.io
             .async_io(READ, |socket| recv_from(socket, &mut *buf, Take))
@@ -186,6 +461,26 @@ impl UdpSocket {
     }
 
     /// The `poll` form of [`recv_from`](Self::recv_from).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::poll_fn;
+    /// use filch::io::ReadBuf;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"tick").await?;
+    ///
+    /// let mut storage = [0; 64];
+    /// let mut buf = ReadBuf::new(&mut storage);
+    /// let sender = poll_fn(|cx| server.poll_recv_from(cx, &mut buf)).await?;
+    /// assert_eq!((buf.filled(), sender), (&b"tick"[..], client.local_addr()?));
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn poll_recv_from(
         &self,
         cx: &mut Context<'_>,
@@ -197,6 +492,29 @@ impl UdpSocket {
     }
 
     /// As [`recv_from`](Self::recv_from), but fails with `WouldBlock` rather than wait.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"hi").await?;
+    ///
+    /// let received = loop {
+    ///     server.readable().await?;
+    ///     match server.try_recv_from(&mut [0; 1500]) {
+    ///         Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
+    ///         outcome => break outcome?,
+    ///     }
+    /// };
+    /// assert_eq!(received, (2, client.local_addr()?));
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_recv_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
         self.io.try_io(READ, |socket| recv_from(socket, buf, Take))
     }
@@ -207,6 +525,24 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"join").await?;
+    ///
+    /// let mut packet = Vec::with_capacity(1500);
+    /// let (_, sender) = server.recv_buf_from(&mut packet).await?;
+    /// assert_eq!(packet, b"join");
+    /// assert_eq!(sender, client.local_addr()?);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn recv_buf_from<B: BufMut>(&self, buf: &mut B) -> io::Result<(usize, SocketAddr)> {
         self.io
             .async_io(READ, |socket| recv_from(socket, &mut *buf, Take))
@@ -223,6 +559,24 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"sized").await?;
+    ///
+    /// let length = server.peek(&mut [0; 1500]).await?;
+    /// let mut packet = vec![0; length];
+    /// server.recv(&mut packet).await?;
+    /// assert_eq!(packet, b"sized");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn peek(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io
             .async_io(READ, |socket| socket.recv(&mut *buf, Peek))
@@ -246,6 +600,23 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"twice").await?;
+    ///
+    /// let mut buf = [0; 64];
+    /// let peeked = server.peek_from(&mut buf).await?;
+    /// assert_eq!(server.recv_from(&mut buf).await?, peeked);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn peek_from(&self, buf: &mut [u8]) -> io::Result<(usize, SocketAddr)> {
         self.io
             .async_io(READ, |socket| recv_from(socket, &mut *buf, Peek))
@@ -272,7 +643,29 @@ impl UdpSocket {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
+    ///
+    /// # Examples
+    ///
+    /// The sender decides which buffer the datagram goes to:
+    ///
+    /// ```
+    /// use std::collections::HashMap;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// client.send(b"part").await?;
+    ///
+    /// let mut uploads = HashMap::new();
+    /// let sender = server.peek_sender().await?;
+    /// let upload = uploads.entry(sender).or_insert_with(|| Vec::with_capacity(1500));
+    /// server.recv_buf(upload).await?;
+    /// assert_eq!(uploads[&client.local_addr()?], b"part");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn peek_sender(&self) -> io::Result<SocketAddr> {
         self.io.async_io(READ, next_sender).await
     }
@@ -292,6 +685,22 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: readiness lasts until an operation finds that it is gone.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::Interest;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let server = UdpSocket::bind("127.0.0.1:0").await?;
+    /// let client = UdpSocket::bind("127.0.0.1:0").await?;
+    /// client.connect(server.local_addr()?).await?;
+    /// assert!(!server.ready(Interest::READABLE | Interest::WRITABLE).await?.is_readable());
+    /// client.send(b"wake").await?;
+    /// assert!(server.ready(Interest::READABLE).await?.is_readable());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
         self.io.ready(interest).await
     }
@@ -300,7 +709,7 @@ impl UdpSocket {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn readable(&self) -> io::Result<()> {
         self.io.ready(READ).await.map(drop)
     }
@@ -309,7 +718,7 @@ impl UdpSocket {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn writable(&self) -> io::Result<()> {
         self.io.ready(WRITE).await.map(drop)
     }
@@ -339,6 +748,24 @@ impl UdpSocket {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, every call so far returned `WouldBlock`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::Interest;
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// // The clone stands for a library that makes its own system calls.
+    /// let raw = std::net::UdpSocket::bind("127.0.0.1:0")?;
+    /// let socket = UdpSocket::from_std(raw.try_clone()?)?;
+    /// raw.set_nonblocking(true)?;
+    /// socket.send_to(b"own", socket.local_addr()?).await?;
+    ///
+    /// let mut buf = [0; 64];
+    /// assert_eq!(socket.async_io(Interest::READABLE, || raw.recv(&mut buf)).await?, 3);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn async_io<R>(
         &self,
         interest: Interest,

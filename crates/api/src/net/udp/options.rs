@@ -68,6 +68,19 @@ impl UdpSocket {
     }
 
     /// Sets the option that [`multicast_ttl_v4`](Self::multicast_ttl_v4) reads.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let socket = UdpSocket::bind("127.0.0.1:0").await?;
+    /// assert_eq!(socket.multicast_ttl_v4()?, 1, "by default no router passes them on");
+    /// socket.set_multicast_ttl_v4(4)?;
+    /// assert_eq!(socket.multicast_ttl_v4()?, 4);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn set_multicast_ttl_v4(&self, value: u32) -> io::Result<()> {
         self.io.options().set_multicast_ttl_v4(value)
     }
@@ -78,6 +91,19 @@ impl UdpSocket {
     }
 
     /// Sets the option that [`broadcast`](Self::broadcast) reads.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UdpSocket;
+    ///
+    /// # filch::block_on(async {
+    /// let socket = UdpSocket::bind("127.0.0.1:0").await?;
+    /// assert!(!socket.broadcast()?, "it is off by default");
+    /// socket.set_broadcast(true)?;
+    /// assert!(socket.broadcast()?);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn set_broadcast(&self, value: bool) -> io::Result<()> {
         self.io.options().set_broadcast(value)
     }

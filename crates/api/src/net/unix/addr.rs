@@ -14,6 +14,23 @@ use socket2::SockAddr;
 /// The address of a Unix socket: a path, a name in Linux's abstract namespace, or nothing.
 ///
 /// It converts to and from [the standard library's](net::SocketAddr).
+///
+/// # Examples
+///
+/// ```
+/// use filch::net::{UnixListener, UnixStream};
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// let path = dir.join("service.sock");
+/// let _listener = UnixListener::bind(&path)?;
+/// let client = UnixStream::connect(&path).await?;
+///
+/// assert_eq!(client.peer_addr()?.as_pathname(), Some(&*path));
+/// assert!(client.local_addr()?.is_unnamed());
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Clone)]
 pub struct SocketAddr(net::SocketAddr);
 
@@ -29,6 +46,22 @@ impl SocketAddr {
     }
 
     /// The name without its leading zero byte, if the address is in the abstract namespace.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UnixListener;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// // Any name will do that no other socket has. No file is made for it.
+    /// let name = dir.to_str().unwrap();
+    /// let addr = UnixListener::bind(format!("\0{name}"))?.local_addr()?;
+    /// assert_eq!(addr.as_abstract_name(), Some(name.as_bytes()));
+    /// assert_eq!(addr.as_pathname(), None);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn as_abstract_name(&self) -> Option<&[u8]> {
         self.0.as_abstract_name()

@@ -3,6 +3,19 @@
 #![allow(non_camel_case_types, reason = "the aliases have their C names")]
 
 /// The credentials of a process, from [`UnixStream::peer_cred`](crate::net::UnixStream::peer_cred).
+///
+/// # Examples
+///
+/// ```
+/// use filch::net::UnixStream;
+///
+/// # #[cfg(target_os = "linux")]
+/// # filch::block_on(async {
+/// let (near, _far) = UnixStream::pair()?;
+/// // This process holds the other end too.
+/// assert_eq!(near.peer_cred()?.pid(), Some(std::process::id() as i32));
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct UCred {
     pub(super) uid: uid_t,

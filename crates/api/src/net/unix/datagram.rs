@@ -41,6 +41,25 @@ pub struct UnixDatagram {
 
 impl UnixDatagram {
     /// Makes a socket at `path`, which must not exist yet.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UnixDatagram;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let server = UnixDatagram::bind(dir.join("server"))?;
+    /// let client = UnixDatagram::bind(dir.join("client"))?;
+    /// client.send_to(b"time?", dir.join("server")).await?;
+    ///
+    /// // The client has an address, so it can be answered.
+    /// let (_, asker) = server.recv_from(&mut [0; 64]).await?;
+    /// server.send_to(b"noon", asker.as_pathname().unwrap()).await?;
+    /// assert_eq!(client.recv(&mut [0; 64]).await?, 4);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<UnixDatagram> {
         let socket = Socket::open(Domain::UNIX, Type::DGRAM)?;
         socket.bind(&addr::from_path(path)?)?;
@@ -48,6 +67,23 @@ impl UnixDatagram {
     }
 
     /// Makes a socket with no address, which can send but gets no replies.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UnixDatagram;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let log = UnixDatagram::bind(dir.join("log"))?;
+    /// UnixDatagram::unbound()?.send_to(b"started", dir.join("log")).await?;
+    ///
+    /// let (count, sender) = log.recv_from(&mut [0; 64]).await?;
+    /// assert_eq!(count, 7);
+    /// assert!(sender.is_unnamed());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn unbound() -> io::Result<UnixDatagram> {
         UnixDatagram::new(Socket::open(Domain::UNIX, Type::DGRAM)?, Ready::EMPTY)
     }
@@ -80,6 +116,24 @@ impl UnixDatagram {
     }
 
     /// Makes the socket at `path` the only peer, to which [`send`](Self::send) goes.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UnixDatagram;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let log = UnixDatagram::bind(dir.join("log"))?;
+    /// let client = UnixDatagram::unbound()?;
+    /// assert!(client.send(b"to whom?").await.is_err());
+    ///
+    /// client.connect(dir.join("log"))?;
+    /// client.send(b"ready").await?;
+    /// assert_eq!(log.recv(&mut [0; 64]).await?, 5);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn connect<P: AsRef<Path>>(&self, path: P) -> io::Result<()> {
         self.io.socket().connect(&addr::from_path(path)?)
     }
@@ -93,6 +147,21 @@ impl UnixDatagram {
     /// # Cancel safety
     ///
     /// If the future is dropped, the datagram was not sent.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UnixDatagram;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// // Unlike UDP, a Unix socket says at once that there is no receiver.
+    /// let sent = UnixDatagram::unbound()?.send_to(b"hello?", dir.join("nobody")).await;
+    /// assert_eq!(sent.unwrap_err().kind(), ErrorKind::NotFound);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn send_to<P: AsRef<Path>>(&self, buf: &[u8], target: P) -> io::Result<usize> {
         let target = addr::from_path(target)?;
         self.io.send_to(buf, &target).await
@@ -116,6 +185,19 @@ impl UnixDatagram {
     }
 
     /// Ends receiving, sending or both.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UnixDatagram;
+    ///
+    /// # filch::block_on(async {
+    /// let (near, _far) = UnixDatagram::pair()?;
+    /// near.shutdown(std::net::Shutdown::Write)?;
+    /// assert_eq!(near.send(b"late").await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
         self.io.socket().shutdown(how)
     }
@@ -145,6 +227,24 @@ impl UnixDatagram {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UnixDatagram;
+    ///
+    /// # filch::block_on(async {
+    /// let (near, far) = UnixDatagram::pair()?;
+    /// near.send(b"first").await?;
+    /// near.send(b"second").await?;
+    ///
+    /// // The end of the first datagram is discarded, and does not run into the second.
+    /// let mut buf = [0; 3];
+    /// far.recv(&mut buf).await?;
+    /// far.recv(&mut buf).await?;
+    /// assert_eq!(&buf, b"sec");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn recv(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io
             .async_io(READ, |socket| socket.recv(&mut *buf, Take))
@@ -169,6 +269,21 @@ impl UnixDatagram {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no datagram was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UnixDatagram;
+    ///
+    /// # filch::block_on(async {
+    /// let (near, far) = UnixDatagram::pair()?;
+    /// near.send(b"reload").await?;
+    ///
+    /// let mut command = Vec::with_capacity(256);
+    /// far.recv_buf(&mut command).await?;
+    /// assert_eq!(command, b"reload");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn recv_buf<B: BufMut>(&self, buf: &mut B) -> io::Result<usize> {
         self.io
             .async_io(READ, |socket| socket.recv(&mut *buf, Take))
@@ -238,7 +353,7 @@ impl UnixDatagram {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn readable(&self) -> io::Result<()> {
         self.io.ready(READ).await.map(drop)
     }
@@ -247,7 +362,7 @@ impl UnixDatagram {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn writable(&self) -> io::Result<()> {
         self.io.ready(WRITE).await.map(drop)
     }

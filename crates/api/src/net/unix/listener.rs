@@ -37,6 +37,26 @@ pub struct UnixListener {
 impl UnixListener {
     /// Listens at `path`, which must not exist yet. On Linux, a path that starts with a zero byte
     /// is a name in the abstract namespace.
+    ///
+    /// # Examples
+    ///
+    /// A server that restarts must remove the file that it left:
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UnixListener;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let path = dir.join("service.sock");
+    /// drop(UnixListener::bind(&path)?);
+    /// assert_eq!(UnixListener::bind(&path).unwrap_err().kind(), ErrorKind::AddrInUse);
+    ///
+    /// std::fs::remove_file(&path)?;
+    /// assert!(UnixListener::bind(&path).is_ok());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn bind<P: AsRef<Path>>(path: P) -> io::Result<UnixListener> {
         UnixListener::listen_at(&addr::from_path(path)?)
     }
@@ -47,6 +67,24 @@ impl UnixListener {
     }
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncReadExt, AsyncWriteExt};
+    /// use filch::net::{UnixListener, UnixStream};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let path = dir.join("service.sock");
+    /// let inherited = std::os::unix::net::UnixListener::bind(&path)?;
+    /// UnixStream::connect(&path).await?.write_u8(1).await?;
+    ///
+    /// let listener = UnixListener::from_std(inherited)?;
+    /// assert_eq!(listener.accept().await?.0.read_u8().await?, 1);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn from_std(socket: net::UnixListener) -> io::Result<UnixListener> {
         Evented::from_std(socket, Kind::Listener).map(|io| UnixListener { io })
     }
@@ -62,6 +100,28 @@ impl UnixListener {
     /// # Cancel safety
     ///
     /// Nothing is lost: if the future is dropped, no connection was taken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncReadExt, AsyncWriteExt};
+    /// use filch::net::{UnixListener, UnixStream};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let listener = UnixListener::bind(dir.join("status.sock"))?;
+    /// let server = filch::spawn(async move {
+    ///     let (mut stream, _) = listener.accept().await?;
+    ///     stream.write_all(b"healthy").await
+    /// });
+    ///
+    /// let mut status = String::new();
+    /// UnixStream::connect(dir.join("status.sock")).await?.read_to_string(&mut status).await?;
+    /// assert_eq!(status, "healthy");
+    /// server.await??;
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn accept(&self) -> io::Result<(UnixStream, SocketAddr)> {
         accepted(self.io.async_io(READ, Socket::accept).await)
     }

@@ -1,4 +1,9 @@
 //! The halves of a [`UnixStream`], the addresses and credentials of Unix sockets, and pipes.
+//!
+//! The sockets themselves are in [`net`](super). Use a [`UnixStream`] where a TCP connection would
+//! stay on one machine: the permissions of its file decide who may connect, and [`UCred`] says who
+//! did. Use a [`pipe`] for bytes that go one way, as to a child process. A stream is split as [a
+//! TCP stream is](super::tcp).
 
 mod addr;
 mod cred;
@@ -15,4 +20,8 @@ pub use socket::{Permissions, mode_t};
 
 use super::UnixStream;
 
-super::split::halves!(UnixStream, SocketAddr);
+super::split::halves!(
+    UnixStream,
+    SocketAddr,
+    "# let (mut near, mut far) = filch::net::UnixStream::pair()?;"
+);

@@ -44,8 +44,25 @@ impl UnixSocket {
         Socket::open(Domain::UNIX, Type::DGRAM).map(|socket| UnixSocket { socket })
     }
 
-    /// Chooses the permissions that [`bind`](Self::bind) gives the socket's file, less those in the
-    /// process's umask. It fails once the file has been made.
+    /// Chooses the permissions that [`bind`](Self::bind) gives the socket's file. The process's
+    /// umask is still taken away from them. Call it first: it fails once the file has been made.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::os::unix::fs::MetadataExt;
+    /// use filch::net::UnixSocket;
+    /// use filch::net::unix::Permissions;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let socket = UnixSocket::new_stream()?;
+    /// socket.set_permissions(Permissions::from_mode(0o600))?;
+    /// socket.bind(dir.join("private.sock"))?;
+    /// assert_eq!(dir.join("private.sock").metadata()?.mode() & 0o777, 0o600);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn set_permissions(&self, permissions: Permissions) -> io::Result<()> {
         if self.socket.local_addr()?.as_pathname().is_some() {
@@ -78,6 +95,26 @@ impl UnixSocket {
     /// # Cancel safety
     ///
     /// Dropping the future closes the socket. The peer may see a connection that closes at once.
+    ///
+    /// # Examples
+    ///
+    /// A client binds first, so that the server sees a name for it:
+    ///
+    /// ```
+    /// use filch::net::{UnixListener, UnixSocket};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let listener = UnixListener::bind(dir.join("server"))?;
+    /// let socket = UnixSocket::new_stream()?;
+    /// socket.bind(dir.join("worker-1"))?;
+    /// let _client = socket.connect(dir.join("server")).await?;
+    ///
+    /// let (_, peer) = listener.accept().await?;
+    /// assert!(peer.as_pathname().unwrap().ends_with("worker-1"));
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn connect(self, path: impl AsRef<Path>) -> io::Result<UnixStream> {
         let addr = addr::from_path(path);
         wait::charge().await;
@@ -87,6 +124,22 @@ impl UnixSocket {
     }
 
     /// Turns a socket from [`new_datagram`](Self::new_datagram) into one that sends and receives.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::net::UnixSocket;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let socket = UnixSocket::new_datagram()?;
+    /// socket.bind(dir.join("inbox"))?;
+    /// let inbox = socket.datagram()?;
+    /// inbox.send_to(b"note", dir.join("inbox")).await?;
+    /// assert_eq!(inbox.recv(&mut [0; 64]).await?, 4);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn datagram(self) -> io::Result<UnixDatagram> {
         let socket = self.unless(Type::STREAM, "a stream socket cannot carry datagrams")?;
         Evented::new(socket, Kind::UnixDatagram).map(|io| UnixDatagram { io })

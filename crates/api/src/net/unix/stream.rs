@@ -43,6 +43,26 @@ impl UnixStream {
     /// # Cancel safety
     ///
     /// Dropping the future abandons the attempt. The peer may see a connection that closes at once.
+    ///
+    /// # Examples
+    ///
+    /// The error tells a service that never started from one that has ended:
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::{UnixListener, UnixStream};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let path = dir.join("service.sock");
+    /// assert_eq!(UnixStream::connect(&path).await.unwrap_err().kind(), ErrorKind::NotFound);
+    ///
+    /// drop(UnixListener::bind(&path)?);
+    /// let error = UnixStream::connect(&path).await.unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::ConnectionRefused);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn connect<P: AsRef<Path>>(path: P) -> io::Result<UnixStream> {
         UnixStream::connect_to(addr::from_path(path)?).await
     }
@@ -51,12 +71,45 @@ impl UnixStream {
     ///
     /// # Cancel safety
     ///
-    /// As for `connect`.
+    /// Dropping the future abandons the attempt. The peer may see a connection that closes at once.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncReadExt, AsyncWriteExt};
+    /// use filch::net::{UnixListener, UnixStream};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let listener = UnixListener::bind(dir.join("service.sock"))?;
+    /// let mut client = UnixStream::connect_addr(&listener.local_addr()?).await?;
+    /// client.write_u8(8).await?;
+    /// assert_eq!(listener.accept().await?.0.read_u8().await?, 8);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn connect_addr(addr: &SocketAddr) -> io::Result<UnixStream> {
         UnixStream::connect_to(addr.to_os()?).await
     }
 
     /// Makes two unnamed streams that are connected to each other.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::{AsyncReadExt, AsyncWriteExt};
+    /// use filch::net::UnixStream;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut near, mut far) = UnixStream::pair()?;
+    /// near.shutdown().await?;
+    /// assert_eq!(far.read(&mut [0; 8]).await?, 0);
+    ///
+    /// // The other direction is still open.
+    /// far.write_u8(1).await?;
+    /// assert_eq!(near.read_u8().await?, 1);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn pair() -> io::Result<(UnixStream, UnixStream)> {
         let (one, other) = Socket::pair(Type::STREAM)?;
         let new = |socket| -> io::Result<UnixStream> {
@@ -67,6 +120,24 @@ impl UnixStream {
     }
 
     /// Takes over a socket from the standard library, and puts it in non-blocking mode.
+    ///
+    /// # Examples
+    ///
+    /// A thread that blocks talks to a task:
+    ///
+    /// ```
+    /// use std::io::Write;
+    /// use filch::io::AsyncReadExt;
+    /// use filch::net::UnixStream;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut for_thread, for_task) = std::os::unix::net::UnixStream::pair()?;
+    /// let thread = std::thread::spawn(move || for_thread.write_all(&[7]));
+    ///
+    /// assert_eq!(UnixStream::from_std(for_task)?.read_u8().await?, 7);
+    /// thread.join().unwrap()?;
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn from_std(socket: net::UnixStream) -> io::Result<UnixStream> {
         Evented::from_std(socket, Kind::UnixStream).map(|io| UnixStream { io })
     }
@@ -87,6 +158,25 @@ impl UnixStream {
     }
 
     /// The credentials that the peer had when it made its end of the connection.
+    ///
+    /// # Examples
+    ///
+    /// A server checks that its client is the user who owns its folder:
+    ///
+    /// ```
+    /// use std::os::unix::fs::MetadataExt;
+    /// use filch::net::{UnixListener, UnixStream};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let listener = UnixListener::bind(dir.join("admin.sock"))?;
+    /// let _client = UnixStream::connect(dir.join("admin.sock")).await?;
+    ///
+    /// let (stream, _) = listener.accept().await?;
+    /// assert_eq!(stream.peer_cred()?.uid(), dir.metadata()?.uid());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn peer_cred(&self) -> io::Result<UCred> {
         match self.io.socket().on_real_network("`peer_cred`") {
             Ok(socket) => super::peer::credentials(socket),
@@ -99,6 +189,22 @@ impl UnixStream {
 
     /// Reads what has arrived, or fails with `WouldBlock`. A count of 0 means that the stream has
     /// ended or that `buf` is empty.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::UnixStream;
+    ///
+    /// # filch::block_on(async {
+    /// let (near, far) = UnixStream::pair()?;
+    /// assert_eq!(near.try_read(&mut [0; 8]).unwrap_err().kind(), ErrorKind::WouldBlock);
+    ///
+    /// drop(far);
+    /// near.readable().await?;
+    /// assert_eq!(near.try_read(&mut [0; 8])?, 0);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_read(&self, buf: &mut [u8]) -> io::Result<usize> {
         self.io.try_io(READ, |socket| socket.recv(buf, Take))
     }
@@ -115,6 +221,25 @@ impl UnixStream {
     }
 
     /// Writes as much of `buf` as there is room for, or fails with `WouldBlock`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::AsyncReadExt;
+    /// use filch::net::UnixStream;
+    ///
+    /// # filch::block_on(async {
+    /// let (near, mut far) = UnixStream::pair()?;
+    /// let mut accepted = 0;
+    /// while let Ok(count) = near.try_write(&[0; 4096]) {
+    ///     accepted += count;
+    /// }
+    /// drop(near);
+    ///
+    /// // The buffer filled up, and all that it took arrives.
+    /// assert_eq!(far.read_to_end(&mut Vec::new()).await?, accepted);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
         self.io.try_io(WRITE, |socket| socket.send(buf))
     }
@@ -148,7 +273,7 @@ impl UnixStream {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn readable(&self) -> io::Result<()> {
         self.io.ready(READ).await.map(drop)
     }
@@ -157,7 +282,7 @@ impl UnixStream {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn writable(&self) -> io::Result<()> {
         self.io.ready(WRITE).await.map(drop)
     }

@@ -1,5 +1,8 @@
 //! Unix pipes, both anonymous ones and FIFOs, which have a path.
 //!
+//! Bytes go one way, from a [`Sender`] to a [`Receiver`]. Make both with [`pipe()`] to talk to a
+//! child process. To meet an unrelated process at a FIFO, open one end with [`OpenOptions`].
+//!
 //! ```
 //! use filch::io::{AsyncReadExt, AsyncWriteExt};
 //! use filch::net::unix::pipe;
@@ -27,6 +30,24 @@ use self::end::End;
 pub use self::{receiver::Receiver, sender::Sender};
 
 /// Makes an anonymous pipe. To give an end to a child process, convert it with `into_blocking_fd`.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::AsyncReadExt;
+/// use filch::net::unix::pipe;
+/// use filch::process::Command;
+///
+/// # filch::block_on(async {
+/// let (sender, mut receiver) = pipe::pipe()?;
+/// let mut child = Command::new("echo").arg("piped").stdout(sender.into_blocking_fd()?).spawn()?;
+///
+/// let mut printed = String::new();
+/// receiver.read_to_string(&mut printed).await?;
+/// assert_eq!(printed, "piped\n");
+/// child.wait().await?;
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub fn pipe() -> io::Result<(Sender, Receiver)> {
     let (reader, writer) = io::pipe()?;
     Ok((
@@ -36,6 +57,27 @@ pub fn pipe() -> io::Result<(Sender, Receiver)> {
 }
 
 /// Opens one end of a FIFO that exists already. Opening never waits for the other end.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{AsyncReadExt, AsyncWriteExt};
+/// use filch::net::unix::pipe::OpenOptions;
+/// use filch::process::Command;
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// let fifo = dir.join("jobs");
+/// Command::new("mkfifo").arg(&fifo).status().await?;
+/// assert!(OpenOptions::new().open_sender(&fifo).is_err(), "nobody reads it yet");
+///
+/// let mut receiver = OpenOptions::new().open_receiver(&fifo)?;
+/// let mut sender = OpenOptions::new().open_sender(&fifo)?;
+/// sender.write_u32(17).await?;
+/// assert_eq!(receiver.read_u32().await?, 17);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct OpenOptions {
     read_write: bool,

@@ -21,6 +21,23 @@ use crate::sys::wait;
 ///
 /// The stream ends when the last writer leaves. A FIFO can then get a new writer, and reading goes
 /// on.
+///
+/// # Examples
+///
+/// ```
+/// use filch::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+/// use filch::net::unix::pipe;
+///
+/// # filch::block_on(async {
+/// let (mut sender, receiver) = pipe::pipe()?;
+/// sender.write_all(b"done\n").await?;
+/// drop(sender);
+///
+/// let mut lines = BufReader::new(receiver).lines();
+/// assert_eq!(lines.next_line().await?.unwrap(), "done");
+/// assert_eq!(lines.next_line().await?, None);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct Receiver(Registration<File>);
 
@@ -70,7 +87,7 @@ impl Receiver {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
         Ok(wait::readiness(&self.0, interest).await?.ready)
     }
@@ -79,7 +96,7 @@ impl Receiver {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn readable(&self) -> io::Result<()> {
         self.ready(READ).await.map(drop)
     }
@@ -96,6 +113,22 @@ impl Receiver {
     }
 
     /// Returns the descriptor in blocking mode, as a child process expects it.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::AsyncWriteExt;
+    /// use filch::net::unix::pipe;
+    /// use filch::process::Command;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut sender, receiver) = pipe::pipe()?;
+    /// let sorted = Command::new("sort").stdin(receiver.into_blocking_fd()?).output();
+    /// sender.write_all(b"2\n1\n").await?;
+    /// drop(sender);
+    /// assert_eq!(sorted.await?.stdout, b"1\n2\n");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn into_blocking_fd(self) -> io::Result<OwnedFd> {
         into_blocking(self.into_nonblocking_fd()?)
     }

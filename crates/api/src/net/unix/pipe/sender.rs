@@ -19,6 +19,20 @@ use crate::sys::wait;
 ///
 /// A pipe cannot be half closed, so `shutdown` closes the descriptor, as dropping does. After that,
 /// operations fail with `BrokenPipe`, and borrowing the descriptor panics.
+///
+/// # Examples
+///
+/// ```
+/// use std::io::ErrorKind;
+/// use filch::io::AsyncWriteExt;
+/// use filch::net::unix::pipe;
+///
+/// # filch::block_on(async {
+/// let (mut sender, receiver) = pipe::pipe()?;
+/// drop(receiver);
+/// assert_eq!(sender.write_all(b"unheard").await.unwrap_err().kind(), ErrorKind::BrokenPipe);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct Sender(Option<Registration<File>>);
 
@@ -31,6 +45,21 @@ impl Sender {
     }
 
     /// As [`from_file`](Self::from_file), given a descriptor.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::net::unix::pipe;
+    ///
+    /// # filch::block_on(async {
+    /// let (reader, writer) = std::io::pipe()?;
+    /// assert!(pipe::Sender::from_owned_fd(writer.into()).is_ok());
+    ///
+    /// let wrong_end = pipe::Sender::from_owned_fd(reader.into());
+    /// assert_eq!(wrong_end.unwrap_err().kind(), ErrorKind::InvalidInput);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn from_owned_fd(fd: OwnedFd) -> io::Result<Sender> {
         Sender::from_file(fd.into())
     }
@@ -47,6 +76,20 @@ impl Sender {
 
     /// Writes as much of `buf` as there is room for, or fails with `WouldBlock`. Up to `PIPE_BUF`
     /// bytes are written whole or not at all.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::io::AsyncReadExt;
+    /// use filch::net::unix::pipe;
+    ///
+    /// # filch::block_on(async {
+    /// let (sender, mut receiver) = pipe::pipe()?;
+    /// sender.writable().await?;
+    /// assert_eq!(sender.try_write(&[0, 9])?, 2);
+    /// assert_eq!(receiver.read_u16().await?, 9);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_write(&self, buf: &[u8]) -> io::Result<usize> {
         self.try_io(|| self.source()?.get_ref().write(buf))
     }
@@ -61,7 +104,7 @@ impl Sender {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
         Ok(wait::readiness(self.source()?, interest).await?.ready)
     }
@@ -70,7 +113,7 @@ impl Sender {
     ///
     /// # Cancel safety
     ///
-    /// Nothing is lost.
+    /// Nothing is lost if the future is dropped.
     pub async fn writable(&self) -> io::Result<()> {
         self.ready(WRITE).await.map(drop)
     }
