@@ -23,17 +23,31 @@ use crate::task::{JoinHandle, spawn_blocking};
 const BATCH_SIZE: usize = 256;
 
 /// Lists a directory, in no particular order and without `.` and `..`.
-#[doc = example!(
-    r#"fs::write(dir.join("only"), "").await?;"#,
-    "let mut entries = fs::read_dir(dir).await?;",
-    "while let Some(entry) = entries.next_entry().await? {",
-    r#"    assert_eq!(entry.file_name(), "only");"#,
-    "}",
-)]
 ///
 /// # Cancel safety
 ///
 /// Dropping the future loses nothing.
+///
+/// # Examples
+///
+/// ```
+/// use filch::fs;
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// fs::write(dir.join("b.txt"), "").await?;
+/// fs::write(dir.join("a.txt"), "").await?;
+///
+/// let mut names = Vec::new();
+/// let mut entries = fs::read_dir(dir).await?;
+/// while let Some(entry) = entries.next_entry().await? {
+///     names.push(entry.file_name());
+/// }
+/// names.sort();
+/// assert_eq!(names, ["a.txt", "b.txt"]);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub async fn read_dir(path: impl AsRef<Path>) -> io::Result<ReadDir> {
     let path = path.as_ref();
     let on_the_spot = |found: Found| found.is_in_memory().then(|| begin_listing(path).ok())?;
@@ -73,6 +87,33 @@ impl ReadDir {
     /// # Cancel safety
     ///
     /// Dropping the future loses no entry.
+    ///
+    /// # Examples
+    ///
+    /// This walks a tree without recursion:
+    ///
+    /// ```
+    /// use filch::fs;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// fs::create_dir_all(dir.join("src/net")).await?;
+    /// fs::write(dir.join("src/net/tcp.rs"), "").await?;
+    ///
+    /// let (mut unlisted, mut files) = (vec![dir.to_owned()], Vec::new());
+    /// while let Some(directory) = unlisted.pop() {
+    ///     let mut entries = fs::read_dir(directory).await?;
+    ///     while let Some(entry) = entries.next_entry().await? {
+    ///         match entry.file_type().await?.is_dir() {
+    ///             true => unlisted.push(entry.path()),
+    ///             false => files.push(entry.path()),
+    ///         }
+    ///     }
+    /// }
+    /// assert_eq!(files, [dir.join("src/net/tcp.rs")]);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn next_entry(&mut self) -> io::Result<Option<DirEntry>> {
         poll_fn(|cx| self.poll_next_entry(cx)).await
     }
@@ -121,6 +162,23 @@ fn entry_id(_: FileId, _: &fs::DirEntry) -> Option<FileId> {
 }
 
 /// One entry of a directory, from [`ReadDir::next_entry`].
+///
+/// # Examples
+///
+/// ```
+/// use filch::fs;
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// fs::write(dir.join("segment"), [0; 100]).await?;
+///
+/// let entry = fs::read_dir(dir).await?.next_entry().await?.unwrap();
+/// assert_eq!(entry.file_name(), "segment");
+/// assert_eq!(entry.path(), dir.join("segment"));
+/// assert_eq!(entry.metadata().await?.len(), 100);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Debug)]
 pub struct DirEntry {
     std: Arc<fs::DirEntry>,
@@ -147,7 +205,11 @@ impl DirEntry {
         std::os::unix::fs::DirEntryExt::ino(&*self.std)
     }
 
-    /// Describes the entry, without following a symbolic link. Dropping the future loses nothing.
+    /// Describes the entry, without following a symbolic link.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
     pub async fn metadata(&self) -> io::Result<Metadata> {
         // The path leads elsewhere if the directory has been moved, and std still finds the entry then.
         if self.id.is_some() {
@@ -167,7 +229,11 @@ impl DirEntry {
         offload(move || std.metadata()).await
     }
 
-    /// The entry's type, without following a symbolic link. Dropping the future loses nothing.
+    /// The entry's type, without following a symbolic link.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
     pub async fn file_type(&self) -> io::Result<FileType> {
         match self.file_type {
             Some(file_type) => Ok(file_type),
@@ -177,7 +243,19 @@ impl DirEntry {
 }
 
 /// Creates directories with the options of [`std::fs::DirBuilder`].
-#[doc = example!(r#"fs::DirBuilder::new().recursive(true).create(dir.join("var/logs")).await?;"#)]
+///
+/// # Examples
+///
+/// ```
+/// use filch::fs::{self, DirBuilder};
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// DirBuilder::new().recursive(true).create(dir.join("var/logs")).await?;
+/// assert!(fs::metadata(dir.join("var/logs")).await?.is_dir());
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Debug, Default)]
 pub struct DirBuilder {
     recursive: bool,
@@ -198,13 +276,31 @@ impl DirBuilder {
     }
 
     /// Sets the permission bits of new directories, before the umask. The default is `0o777`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::os::unix::fs::MetadataExt;
+    /// use filch::fs::{self, DirBuilder};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// DirBuilder::new().mode(0o700).create(dir.join("keys")).await?;
+    /// assert_eq!(fs::metadata(dir.join("keys")).await?.mode() & 0o777, 0o700);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     #[cfg(unix)]
     pub fn mode(&mut self, mode: u32) -> &mut Self {
         self.mode = Some(mode);
         self
     }
 
-    /// Creates the directory. If the future is dropped, that may still happen.
+    /// Creates the directory.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the directory may still be created.
     pub async fn create(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let mut builder = fs::DirBuilder::new();
         builder.recursive(self.recursive);

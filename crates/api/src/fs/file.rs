@@ -27,17 +27,6 @@ use crate::sys::write_behind::DEFAULT_MAX_BUF_SIZE;
 use crate::task::coop;
 
 /// An open file, which is read, written and positioned through the traits of [`io`](crate::io).
-#[doc = example!(
-    "use filch::io::{AsyncReadExt, AsyncWriteExt};",
-    "",
-    r#"let mut file = fs::File::create(dir.join("greeting")).await?;"#,
-    r#"file.write_all(b"hello").await?;"#,
-    "file.flush().await?;",
-    "",
-    "let mut text = String::new();",
-    r#"fs::File::open(dir.join("greeting")).await?.read_to_string(&mut text).await?;"#,
-    r#"assert_eq!(text, "hello");"#,
-)]
 ///
 /// Nothing is read ahead, and a read of a regular file fills its buffer unless the file ends.
 /// The [module](super) says what a read costs. [`read_at`](super::FileExt::read_at) and
@@ -51,21 +40,23 @@ use crate::task::coop;
 ///
 /// # Writes and their errors
 ///
-/// A write returns once its bytes are copied. They are in the file after `flush`, and also once the
-/// `File` is dropped: drop does the queued writes itself or blocks for a running one. For a file on a server it
-/// waits at most 100 ms, and the writes go on without it. A runtime that
-/// shuts down does not discard them, nor does the exit of the process.
+/// A write returns as soon as its bytes have been copied to a queue. They are in the file after
+/// `flush`, or once the `File` has been dropped: the drop blocks until the queue is written. For a
+/// file on a network file system it blocks for at most 100 ms, and the writes then go on in the
+/// background. Neither a runtime's shutdown nor the exit of the process discards them.
 ///
-/// On Unix, up to 512 KiB gather behind the write that is under way, unless the file is open with `O_DIRECT` or
-/// `O_SYNC`. The writes of all handles on one file are done in the order in which they were accepted, and
-/// before any later operation of this module that reads, describes, copies or renames it. `O_DIRECT` handles keep only
-/// their own order. Anything else, such as [`std::fs`] or another process, needs a `flush` first.
+/// On Unix, up to 512 KiB can be queued while an earlier write is under way, unless the file is
+/// open with `O_DIRECT` or `O_SYNC`. The writes of all handles on one file are done in the order in
+/// which they were accepted, and before any later operation of this module that reads, describes,
+/// copies or renames it. `O_DIRECT` handles keep only their own order. Anything else, such as
+/// [`std::fs`] or another process, needs a `flush` first.
 ///
-/// If bytes cannot be written, the handle's writes that have gathered behind them are dropped, so that they leave no
-/// hole. The next write, `flush`, `shutdown` or sync fails with that error. So do the first `flush` or
-/// `shutdown`, and the first [`sync_all`](Self::sync_all) or
-/// [`sync_data`](Self::sync_data), even if another call has reported it. Each works again after that,
-/// and each clone reports it anew. **Drop cannot report it**, so `flush` a file whose contents matter.
+/// If a write fails, as on a full disk, the handle's writes that were queued behind it are
+/// discarded, so that the file gets no hole. The handle's next write, `flush`, `shutdown` or sync
+/// returns the error. Code that ignored it there still cannot take the file for complete: the first
+/// `flush` or `shutdown` returns it in any case, and so does the first [`sync_all`](Self::sync_all)
+/// or [`sync_data`](Self::sync_data). Later calls work again. Each clone of the handle reports the
+/// error for itself. **Drop cannot report it**, so `flush` a file whose contents matter.
 ///
 /// # Cancel safety
 ///
@@ -85,6 +76,27 @@ use crate::task::coop;
 /// It fails with `WouldBlock` only if the file was opened by [`OpenOptions`] with `O_NONBLOCK`.
 /// In a simulation, reads fail with [`Unsupported`](io::ErrorKind::Unsupported). For a busy
 /// pipe, `net::unix::pipe` is cheaper.
+///
+/// # Examples
+///
+/// ```
+/// use std::io::SeekFrom;
+/// use filch::fs::File;
+/// use filch::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// let mut file = File::create_new(dir.join("notes")).await?;
+/// file.write_all(b"hello, world").await?;
+/// file.flush().await?;
+///
+/// file.seek(SeekFrom::Start(7)).await?;
+/// let mut text = String::new();
+/// file.read_to_string(&mut text).await?;
+/// assert_eq!(text, "world");
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub struct File {
     pub(super) descriptor: Arc<Descriptor>,
     /// Locked only by the methods that take `&self`.
@@ -94,7 +106,29 @@ pub struct File {
 }
 
 impl File {
-    /// Opens a file for reading. Dropping the future loses nothing.
+    /// Opens a file for reading.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::{self, File};
+    /// use filch::io::{AsyncBufReadExt, BufReader};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// fs::write(dir.join("hosts"), "ash\nbirch\n").await?;
+    ///
+    /// let mut lines = BufReader::new(File::open(dir.join("hosts")).await?).lines();
+    /// assert_eq!(lines.next_line().await?.unwrap(), "ash");
+    /// assert_eq!(lines.next_line().await?.unwrap(), "birch");
+    /// assert_eq!(lines.next_line().await?, None);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn open(path: impl AsRef<Path>) -> io::Result<File> {
         let path = path.as_ref();
         let on_the_spot = |found: Found| {
@@ -105,8 +139,30 @@ impl File {
         by_path(path, Links::Followed, on_the_spot, on_the_pool).await
     }
 
-    /// Creates or empties a file, and opens it for writing. If the future is dropped, the first may
-    /// still happen.
+    /// Creates or empties a file, and opens it for writing.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the file may still be created or emptied.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::{self, File};
+    /// use filch::io::AsyncWriteExt;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let path = dir.join("report");
+    /// fs::write(&path, "yesterday's figures").await?;
+    ///
+    /// let mut file = File::create(&path).await?;
+    /// file.write_all(b"today").await?;
+    /// file.flush().await?;
+    /// assert_eq!(fs::read_to_string(&path).await?, "today");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn create(path: impl AsRef<Path>) -> io::Result<File> {
         Self::options()
             .write(true)
@@ -116,8 +172,27 @@ impl File {
             .await
     }
 
-    /// Creates a file that must not exist yet, and opens it for reading and writing. If the future is
-    /// dropped, it may still be created.
+    /// Creates a file that must not exist yet, and opens it for reading and writing.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the file may still be created.
+    ///
+    /// # Examples
+    ///
+    /// Of two that claim a job at once, exactly one gets it:
+    ///
+    /// ```
+    /// use filch::fs::File;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let claim = dir.join("job-7.claimed");
+    /// let (one, other) = filch::join!(File::create_new(&claim), File::create_new(&claim));
+    /// assert_ne!(one.is_ok(), other.is_ok());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn create_new<P: AsRef<Path>>(path: P) -> io::Result<File> {
         Self::options()
             .read(true)
@@ -134,35 +209,118 @@ impl File {
     }
 
     /// Takes over an open file, at its current position.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::SeekFrom;
+    /// use std::io::{Seek, Write};
+    /// use filch::fs::File;
+    /// use filch::io::AsyncReadExt;
+    ///
+    /// # filch::block_on(async {
+    /// let mut unnamed = tempfile::tempfile()?;
+    /// unnamed.write_all(b"header body")?;
+    /// unnamed.seek(SeekFrom::Start(7))?;
+    ///
+    /// let mut rest = String::new();
+    /// File::from_std(unnamed).read_to_string(&mut rest).await?;
+    /// assert_eq!(rest, "body");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn from_std(std: fs::File) -> File {
         Self::with_descriptor(Descriptor::adopted(std))
     }
 
     /// Waits until everything written, and the metadata, is on the device.
     ///
-    /// The system reports a failure of the device only once, so it counts as a lost write. A refusal
-    /// to sync this kind of file is returned and forgotten.
+    /// The OS reports a failure of the device only once, so the handle remembers it as it does [a
+    /// failed write](Self#writes-and-their-errors). An error which only says that this kind of file
+    /// cannot be synced is returned, and not remembered.
     ///
     /// # Cancel safety
     ///
     /// If the future is dropped the work may go on, and the next call reports such a failure.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::File;
+    /// use filch::io::AsyncWriteExt;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let mut journal = File::create(dir.join("journal")).await?;
+    /// journal.write_all(b"commit 1").await?;
+    ///
+    /// // This includes the queued write, so no `flush` is needed first.
+    /// journal.sync_all().await?;
+    /// assert_eq!(std::fs::read(dir.join("journal"))?, b"commit 1");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn sync_all(&self) -> io::Result<()> {
         self.sync(fs::File::sync_all).await
     }
 
-    /// Like [`sync_all`](Self::sync_all), also when dropped, but may skip metadata that is not needed
-    /// to read the contents.
+    /// Like [`sync_all`](Self::sync_all), but may skip metadata that is not needed to read the
+    /// contents, such as timestamps.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for `sync_all`.
     pub async fn sync_data(&self) -> io::Result<()> {
         self.sync(fs::File::sync_data).await
     }
 
-    /// Cuts the file or extends it with zeros, and leaves the position alone. If the future is
-    /// dropped, that may still happen.
+    /// Cuts the file or extends it with zeros, and leaves the position alone.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the length may still change.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::{self, File};
+    /// use filch::io::{AsyncSeekExt, AsyncWriteExt};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let mut file = File::create(dir.join("table")).await?;
+    /// file.write_all(b"abcdef").await?;
+    /// file.set_len(2).await?;
+    /// file.set_len(4).await?;
+    ///
+    /// assert_eq!(fs::read(dir.join("table")).await?, b"ab\0\0");
+    /// assert_eq!(file.stream_position().await?, 6);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn set_len(&self, size: u64) -> io::Result<()> {
         self.run(move |file, _| file.set_len(size)).await
     }
 
-    /// Describes the file, with every earlier write counted. Dropping the future loses nothing.
+    /// Describes the file, with every earlier write counted.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::File;
+    /// use filch::io::AsyncWriteExt;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let mut file = File::create(dir.join("log")).await?;
+    /// file.write_all(b"not flushed").await?;
+    /// assert_eq!(file.metadata().await?.len(), 11);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn metadata(&self) -> io::Result<Metadata> {
         let mut state = self.state.lock().await;
         if !(state.is_settled() && self.descriptor.may_describe_on_the_spot()) {
@@ -174,23 +332,90 @@ impl File {
         metadata
     }
 
-    /// Changes the file's permissions. If the future is dropped, that may still happen.
+    /// Changes the file's permissions.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the change may still be made.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::File;
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// # use std::os::unix::fs::PermissionsExt;
+    /// let script = File::create(dir.join("run.sh")).await?;
+    /// script.set_permissions(std::fs::Permissions::from_mode(0o755)).await?;
+    /// assert_eq!(script.metadata().await?.permissions().mode() & 0o777, 0o755);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn set_permissions(&self, perm: Permissions) -> io::Result<()> {
         self.run(|file, _| file.set_permissions(perm)).await
     }
 
-    /// Changes the file's timestamps. If the future is dropped, that may still happen.
+    /// Changes the file's timestamps.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the change may still be made.
     pub async fn set_times(&self, times: FileTimes) -> io::Result<()> {
         self.run(move |file, _| file.set_times(times.0)).await
     }
 
-    /// Changes the time of the last modification. If the future is dropped, that may still happen.
+    /// Changes the time of the last modification.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped the change may still be made.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::UNIX_EPOCH;
+    /// use filch::fs::File;
+    /// use filch::io::AsyncWriteExt;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let mut file = File::create(dir.join("reproducible")).await?;
+    /// file.write_all(b"contents").await?;
+    ///
+    /// // The queued write is done first, so it cannot change the time afterwards.
+    /// file.set_modified(UNIX_EPOCH).await?;
+    /// file.flush().await?;
+    /// assert_eq!(file.metadata().await?.modified()?, UNIX_EPOCH);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn set_modified(&self, time: SystemTime) -> io::Result<()> {
         self.set_times(FileTimes::new().set_modified(time)).await
     }
 
-    /// Returns a second handle, which shares the position with this one. Dropping the future loses
-    /// nothing.
+    /// Returns a second handle, which shares the position with this one.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::{self, File};
+    /// use filch::io::AsyncReadExt;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// fs::write(dir.join("queue"), [1, 2]).await?;
+    /// let mut first = File::open(dir.join("queue")).await?;
+    /// let mut second = first.try_clone().await?;
+    /// assert_eq!((first.read_u8().await?, second.read_u8().await?), (1, 2));
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn try_clone(&self) -> io::Result<File> {
         let mut state = self.state.lock().await;
         let file = run(&mut state, |file, _| file.try_clone()).await?;
@@ -200,9 +425,38 @@ impl File {
     /// Waits for what is under way, and returns the file at its current position.
     ///
     /// This cannot report a failed write, so `flush` first. On a pipe or terminal it loses any
-    /// bytes that a dropped read has fetched. Dropping the future drops the file.
+    /// bytes that a dropped read has fetched.
     ///
     /// If a dropped [`read_at`](super::FileExt::read_at) is still running, the result has a duplicate descriptor.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future drops the file.
+    ///
+    /// # Panics
+    ///
+    /// If it needs that duplicate, and the process has no descriptor to spare.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::File;
+    /// use filch::io::{AsyncSeekExt, AsyncWriteExt};
+    /// use filch::task::spawn_blocking;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let mut file = File::create_new(dir.join("upload")).await?;
+    /// file.write_all(b"a,b,c").await?;
+    /// file.flush().await?;
+    /// file.rewind().await?;
+    ///
+    /// // A parser that blocks takes over.
+    /// let file = file.into_std().await;
+    /// assert_eq!(spawn_blocking(|| std::io::read_to_string(file)).await??, "a,b,c");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn into_std(mut self) -> fs::File {
         poll_fn(|cx| self.state.get_mut().poll_release(cx)).await;
         self.unwrap_released()
@@ -210,6 +464,24 @@ impl File {
 
     /// Like [`into_std`](Self::into_std), but gives the file back rather than wait or lose bytes that
     /// have been read.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::File;
+    /// use filch::io::AsyncWriteExt;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let mut file = File::create(dir.join("done")).await?;
+    /// file.write_all(b"end").await?;
+    /// file.flush().await?;
+    ///
+    /// let file = file.try_into_std().expect("nothing is under way after a flush");
+    /// assert_eq!(file.metadata()?.len(), 3);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     #[allow(clippy::result_large_err, reason = "the signature is Tokio's")]
     pub fn try_into_std(mut self) -> Result<fs::File, Self> {
         let poll = {
@@ -223,6 +495,22 @@ impl File {
     }
 
     /// Sets the most that one read or write transfers. The default is 2 MiB, and 0 counts as 1.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::{self, File};
+    /// use filch::io::AsyncReadExt;
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// fs::write(dir.join("large"), [0; 100]).await?;
+    /// let mut file = File::open(dir.join("large")).await?;
+    /// file.set_max_buf_size(16);
+    /// assert_eq!(file.read(&mut [0; 100]).await?, 16);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn set_max_buf_size(&mut self, max_buf_size: usize) {
         self.max_buf_size = max_buf_size.max(1);
     }

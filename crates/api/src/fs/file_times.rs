@@ -7,10 +7,25 @@ use std::os::windows::fs::FileTimesExt;
 use std::time::SystemTime;
 
 /// Timestamps for [`File::set_times`](super::File::set_times). Those not set are left as they are.
-#[doc = example!(
-    r#"let file = fs::File::create(dir.join("old")).await?;"#,
-    "file.set_times(fs::FileTimes::new().set_modified(std::time::UNIX_EPOCH)).await?;",
-)]
+///
+/// # Examples
+///
+/// ```
+/// use std::time::Duration;
+/// use std::time::UNIX_EPOCH;
+/// use filch::fs::{File, FileTimes};
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// let (written, read) = (UNIX_EPOCH + Duration::from_secs(100), UNIX_EPOCH + Duration::from_secs(200));
+/// let file = File::create(dir.join("restored")).await?;
+/// file.set_times(FileTimes::new().set_modified(written).set_accessed(read)).await?;
+///
+/// let metadata = file.metadata().await?;
+/// assert_eq!((metadata.modified()?, metadata.accessed()?), (written, read));
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "this changes nothing until it is given to `File::set_times`"]
 pub struct FileTimes(pub(super) std::fs::FileTimes);

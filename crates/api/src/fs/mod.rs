@@ -1,41 +1,57 @@
 //! Files and directories.
 //!
-//! Each operation is its namesake in [`std::fs`], run on the blocking pool, with the same errors and
-//! the same differences between platforms. That costs a trip to another thread, so prefer a few large
-//! operations, such as [`read`] and [`write`](fn@write), to many small ones. Some need no trip of their own:
+//! | To | Use |
+//! |---|---|
+//! | read or replace a whole file | [`read`], [`read_to_string`], [`write`](fn@write) |
+//! | read or write a file piece by piece | [`File`], with a [`BufReader`](crate::io::BufReader) for lines |
+//! | append, or choose how a file is opened | [`OpenOptions`] |
+//! | read or write at several offsets at once | [`FileExt`] |
+//! | list a directory | [`read_dir`] |
+//! | do many small operations in a row | [`std::fs`], inside one [`spawn_blocking`] |
 //!
-//! - Small writes to a [`File`] gather behind the one that is under way.
-//! - On Linux, a read of bytes that are in memory is done on the spot.
-//! - So are [`File::open`], [`metadata`] and its kin, [`try_exists`], and [`read`] or [`read_to_string`] of up to
-//!   256 KiB, if all that they need is cached. That is on ext4, XFS, Btrfs, F2FS and tmpfs, and on overlayfs for
-//!   files on the file system of its upper layer. It can still wait, for a virus scanner, for IMA or fs-verity,
-//!   or for the journal when the access time changes, but not for a server.
+//! A [`File`] accepts a write before it has done it, so call `flush` to learn whether that worked.
 //!
-//! An operation on the spot is pending once, as if it had made the trip, so its task's other futures are polled.
-//! None of these short cuts is taken on a paused clock, or after
-//! [`Builder::io_uring(false)`](crate::runtime::Builder::io_uring) or with `FILCH_IO_URING=0`.
+//! # Examples
+//!
+//! This replaces a file so that a reader sees the old contents or the new, and never a part:
 //!
 //! ```
-//! # let dir = tempfile::tempdir().unwrap();
-//! # let path = dir.path().join("greeting");
+//! use filch::fs::{self, File};
+//! use filch::io::AsyncWriteExt;
+//!
 //! # filch::block_on(async {
-//! filch::fs::write(&path, "hello").await?;
-//! assert_eq!(filch::fs::read_to_string(&path).await?, "hello");
+//! # let temporary = tempfile::tempdir()?;
+//! # let dir = temporary.path();
+//! // Here and in the other examples, `dir` is the path of an empty directory.
+//! let (settings, draft) = (dir.join("settings"), dir.join("settings.new"));
+//! fs::write(&settings, "workers = 2").await?;
+//!
+//! let mut file = File::create(&draft).await?;
+//! file.write_all(b"workers = 4").await?;
+//! file.sync_all().await?;
+//! fs::rename(&draft, &settings).await?;
+//!
+//! assert_eq!(fs::read_to_string(&settings).await?, "workers = 4");
 //! # std::io::Result::Ok(()) }).unwrap();
 //! ```
-
-/// Wraps an example so that it runs in an async block, in an empty directory named `dir`.
-macro_rules! example {
-    ($($line:literal),+ $(,)?) => {
-        concat!(
-            "```\n# use filch::fs;\n",
-            "# let temporary = tempfile::tempdir().unwrap();\n# let dir = temporary.path();\n",
-            "# filch::block_on(async {\n",
-            $($line, "\n",)+
-            "# std::io::Result::Ok(()) }).unwrap();\n```",
-        )
-    };
-}
+//!
+//! # What an operation costs
+//!
+//! Each operation is its namesake in [`std::fs`], run on the blocking pool, with the same errors and
+//! the same differences between platforms. That costs a trip to another thread, so prefer a few large
+//! operations to many small ones. These short cuts save the trip:
+//!
+//! - Small writes to a [`File`] are gathered while an earlier one is under way, and written together.
+//! - On Linux, bytes that the kernel has in memory are read on the task's own thread.
+//! - [`File::open`], [`metadata`], [`symlink_metadata`] and [`try_exists`] run there too if all that
+//!   they need is cached, as do [`read`] and [`read_to_string`] for up to 256 KiB. This applies on
+//!   ext4, XFS, Btrfs, F2FS and tmpfs, and on overlayfs to files on the file system of its upper
+//!   layer. Such a call never waits for a file server. It can still wait for a virus scanner, for
+//!   IMA or fs-verity, or for the journal when the access time changes.
+//!
+//! An operation that runs on the task's thread still returns `Pending` once, so that the task's other
+//! futures are polled as they would be during a trip. No short cut is taken on a paused clock, after
+//! [`Builder::io_uring(false)`](crate::runtime::Builder::io_uring), or with `FILCH_IO_URING=0`.
 
 mod by_path;
 #[cfg_attr(not(all(target_os = "linux", not(miri))), path = "no_cached.rs")]

@@ -11,13 +11,27 @@ use super::by_path::{Links, finish_writes_to};
 use super::{File, offload};
 
 /// Opens a [`File`] with the options of [`std::fs::OpenOptions`].
-#[doc = example!(
-    "use filch::io::AsyncWriteExt;",
-    "",
-    r#"let mut log = fs::OpenOptions::new().create(true).append(true).open(dir.join("log")).await?;"#,
-    r#"log.write_all(b"started\n").await?;"#,
-    "log.flush().await?;",
-)]
+///
+/// # Examples
+///
+/// This changes the start of a file and keeps the rest, which [`File::create`] would discard:
+///
+/// ```
+/// use filch::fs::{self, OpenOptions};
+/// use filch::io::AsyncWriteExt;
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// let path = dir.join("record");
+/// fs::write(&path, "v1 body").await?;
+///
+/// let mut file = OpenOptions::new().write(true).open(&path).await?;
+/// file.write_all(b"v2").await?;
+/// file.flush().await?;
+/// assert_eq!(fs::read_to_string(&path).await?, "v2 body");
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct OpenOptions(fs::OpenOptions);
 
@@ -44,6 +58,24 @@ impl OpenOptions {
         /// Allows writing.
         write(write: bool);
         /// Allows writing, and sends every write to the end of the file.
+        ///
+        /// # Examples
+        ///
+        /// ```
+        /// use filch::fs::{self, OpenOptions};
+        /// use filch::io::AsyncWriteExt;
+        ///
+        /// # filch::block_on(async {
+        /// # let temporary = tempfile::tempdir()?;
+        /// # let dir = temporary.path();
+        /// for line in ["started\n", "stopped\n"] {
+        ///     let mut log = OpenOptions::new().create(true).append(true).open(dir.join("log")).await?;
+        ///     log.write_all(line.as_bytes()).await?;
+        ///     log.flush().await?;
+        /// }
+        /// assert_eq!(fs::read_to_string(dir.join("log")).await?, "started\nstopped\n");
+        /// # std::io::Result::Ok(()) }).unwrap();
+        /// ```
         append(append: bool);
         /// Empties a file that exists. Needs `write`.
         truncate(truncate: bool);
@@ -52,6 +84,20 @@ impl OpenOptions {
         /// Creates the file, and fails if anything has its name. Needs `write` or `append`.
         create_new(create_new: bool);
         /// Sets the permission bits of a new file, before the umask. The default is `0o666`.
+        ///
+        /// # Examples
+        ///
+        /// ```
+        /// use std::os::unix::fs::MetadataExt;
+        /// use filch::fs::OpenOptions;
+        ///
+        /// # filch::block_on(async {
+        /// # let temporary = tempfile::tempdir()?;
+        /// # let dir = temporary.path();
+        /// let token = OpenOptions::new().write(true).create_new(true).mode(0o600).open(dir.join("token")).await?;
+        /// assert_eq!(token.metadata().await?.mode() & 0o777, 0o600);
+        /// # std::io::Result::Ok(()) }).unwrap();
+        /// ```
         #[cfg(unix)]
         mode(mode: u32);
         /// Adds flags for `open`, other than the access mode.

@@ -12,28 +12,38 @@ use crate::sys::short_cuts::GiveWay;
 
 /// Reads and writes of a [`File`] that name their offset, and so can run side by side.
 ///
-/// They are in a trait so that they do not hide other crates' extension methods of the same names. It is sealed.
+/// They are in a trait so that they do not hide other crates' extension methods of the same names.
+/// Only `File` can implement it.
 pub trait FileExt: sealed::Sealed {
     /// Reads from `offset`, and returns how many bytes. Zero means the end of the file, or that `buf`
     /// is empty. The position is left alone.
-    #[doc = example!(
-        "use filch::fs::FileExt;",
-        "",
-        r#"fs::write(dir.join("digits"), "0123456789").await?;"#,
-        r#"let file = fs::File::open(dir.join("digits")).await?;"#,
-        "let (mut low, mut high) = ([0; 2], [0; 2]);",
-        "filch::try_join!(file.read_at(&mut low, 1), file.read_at(&mut high, 8))?;",
-        r#"assert_eq!((&low, &high), (b"12", b"89"));"#,
-    )]
     ///
     /// Any number of these and of [`write_at`](Self::write_at) may run at once, in no order among
     /// themselves. Each comes after every operation on this handle that has returned or been dropped.
     ///
-    /// On Windows it borrows the position, so a clone must not use that meanwhile.
+    /// On Windows the call moves the file's position while it runs, so a clone of the handle must
+    /// not read, write or seek meanwhile.
     ///
     /// # Cancel safety
     ///
     /// Dropping the future loses nothing, and `buf` is not written to afterwards.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::fs::{self, File, FileExt};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// fs::write(dir.join("digits"), "0123456789").await?;
+    /// let file = File::open(dir.join("digits")).await?;
+    ///
+    /// let (mut low, mut high) = ([0; 2], [0; 2]);
+    /// filch::try_join!(file.read_at(&mut low, 1), file.read_at(&mut high, 8))?;
+    /// assert_eq!((&low, &high), (b"12", b"89"));
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     fn read_at(
         &self,
         buf: &mut [u8],
@@ -42,7 +52,29 @@ pub trait FileExt: sealed::Sealed {
 
     /// Fills `buf` from `offset`, or fails with `UnexpectedEof` if the file ends first.
     ///
-    /// If it fails or is dropped, part of `buf` may have been filled.
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, or the call fails, part of `buf` may have been filled.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::fs::{self, File, FileExt};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// fs::write(dir.join("records"), "aaaabbbbcc").await?;
+    /// let file = File::open(dir.join("records")).await?;
+    ///
+    /// let mut record = [0; 4];
+    /// file.read_exact_at(&mut record, 4).await?;
+    /// assert_eq!(&record, b"bbbb");
+    /// let torn = file.read_exact_at(&mut record, 8).await;
+    /// assert_eq!(torn.unwrap_err().kind(), ErrorKind::UnexpectedEof);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     fn read_exact_at(
         &self,
         buf: &mut [u8],
@@ -59,11 +91,49 @@ pub trait FileExt: sealed::Sealed {
     /// If the future is dropped the bytes may still be written, but before any later operation on this
     /// handle, and never after the handle's drop has returned. Clones do not wait for that, so `flush`
     /// first if it matters.
+    ///
+    /// # Examples
+    ///
+    /// A header is filled in once the body has been written:
+    ///
+    /// ```
+    /// use filch::fs::{self, File, FileExt};
+    /// use filch::io::{AsyncSeekExt, AsyncWriteExt};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let mut file = File::create(dir.join("frame")).await?;
+    /// file.write_all(b"?abc").await?;
+    /// assert_eq!(file.write_at(b"3", 0).await?, 1);
+    ///
+    /// assert_eq!(file.stream_position().await?, 4);
+    /// assert_eq!(fs::read_to_string(dir.join("frame")).await?, "3abc");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     fn write_at(&self, buf: &[u8], offset: u64) -> impl Future<Output = io::Result<usize>> + Send;
 
     /// Writes all of `buf` at `offset`.
     ///
-    /// If it fails or is dropped, part of `buf` may have been written.
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, or the call fails, part of `buf` may have been written.
+    ///
+    /// # Examples
+    ///
+    /// The parts of a download are stored in whatever order they come:
+    ///
+    /// ```
+    /// use filch::fs::{self, File, FileExt};
+    ///
+    /// # filch::block_on(async {
+    /// # let temporary = tempfile::tempdir()?;
+    /// # let dir = temporary.path();
+    /// let file = File::create(dir.join("download")).await?;
+    /// filch::try_join!(file.write_all_at(b"second", 6), file.write_all_at(b"first ", 0))?;
+    /// assert_eq!(fs::read_to_string(dir.join("download")).await?, "first second");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     fn write_all_at(&self, buf: &[u8], offset: u64) -> impl Future<Output = io::Result<()>> + Send;
 }
 

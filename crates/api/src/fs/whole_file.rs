@@ -8,11 +8,27 @@ use super::by_path::{Links, by_path, finish_writes_to};
 use super::cached::Found;
 use super::offload;
 
-/// Reads a whole file. Dropping the future loses nothing, unless the file is a stream.
-#[doc = example!(
-    r#"fs::write(dir.join("data"), [1, 2]).await?;"#,
-    r#"assert_eq!(fs::read(dir.join("data")).await?, [1, 2]);"#,
-)]
+/// Reads a whole file.
+///
+/// # Cancel safety
+///
+/// Dropping the future loses nothing, unless the path leads to a pipe or a terminal: what was read
+/// from that is gone.
+///
+/// # Examples
+///
+/// ```
+/// use std::io::ErrorKind;
+/// use filch::fs;
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// fs::write(dir.join("image"), [0x89, b'P', b'N', b'G']).await?;
+/// assert!(fs::read(dir.join("image")).await?.ends_with(b"PNG"));
+/// assert_eq!(fs::read(dir.join("other")).await.unwrap_err().kind(), ErrorKind::NotFound);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     let path = path.as_ref();
     by_path(
@@ -24,11 +40,29 @@ pub async fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
     .await
 }
 
-/// Like [`read`], for a file that must be UTF-8.
-#[doc = example!(
-    r#"fs::write(dir.join("text"), "hello").await?;"#,
-    r#"assert_eq!(fs::read_to_string(dir.join("text")).await?, "hello");"#,
-)]
+/// Reads a whole file as text. A file that is not UTF-8 gives `InvalidData`.
+///
+/// # Cancel safety
+///
+/// As for [`read`].
+///
+/// # Examples
+///
+/// ```
+/// use std::io::ErrorKind;
+/// use filch::fs;
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// fs::write(dir.join("utf8"), "café").await?;
+/// assert_eq!(fs::read_to_string(dir.join("utf8")).await?, "café");
+///
+/// fs::write(dir.join("latin1"), b"caf\xe9").await?;
+/// let error = fs::read_to_string(dir.join("latin1")).await.unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::InvalidData);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
     let path = path.as_ref();
     let on_the_spot = |found: Found| String::from_utf8(found.read(path)?).ok();
@@ -39,11 +73,25 @@ pub async fn read_to_string(path: impl AsRef<Path>) -> io::Result<String> {
 }
 
 /// Creates or replaces a file, with the given contents.
-#[doc = example!(r#"fs::write(dir.join("greeting"), "hello").await?;"#)]
 ///
 /// # Cancel safety
 ///
 /// If the future is dropped the file may still be written, and an error goes unreported.
+///
+/// # Examples
+///
+/// ```
+/// use filch::fs;
+///
+/// # filch::block_on(async {
+/// # let temporary = tempfile::tempdir()?;
+/// # let dir = temporary.path();
+/// let path = dir.join("status");
+/// fs::write(&path, "starting up").await?;
+/// fs::write(&path, "ready").await?;
+/// assert_eq!(fs::read_to_string(&path).await?, "ready");
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 pub async fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> io::Result<()> {
     let (path, contents) = (path.as_ref().to_owned(), contents.as_ref().to_owned());
     offload(move || {

@@ -86,7 +86,25 @@ impl Child {
 
     /// Kills the process and waits for it to end.
     ///
+    /// # Cancel safety
+    ///
     /// Dropping the future after its first poll loses nothing: the process is killed all the same.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::process::Command;
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// let mut child = Command::new("sleep").arg("60").spawn()?;
+    /// assert_eq!(child.try_wait()?, None);
+    ///
+    /// child.kill().await?;
+    /// assert!(!child.wait().await?.success());
+    /// assert_eq!(child.id(), None);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn kill(&mut self) -> io::Result<()> {
         self.start_kill()?;
         self.wait().await.map(drop)
@@ -95,7 +113,25 @@ impl Child {
     /// Waits for the process to end. Later calls return the same status.
     ///
     /// This closes [`stdin`](Self::stdin) first, so that the child does not wait for input for
-    /// ever; take it out beforehand to keep it. Dropping the future loses nothing else.
+    /// ever; take it out beforehand to keep it.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing, except that its first poll has closed `stdin`.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::process::Stdio;
+    /// use filch::process::Command;
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// // `cat` ends only at the end of its input.
+    /// let mut child = Command::new("cat").stdin(Stdio::piped()).spawn()?;
+    /// assert!(child.wait().await?.success());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.stdin = None;
         poll_fn(|cx| self.process.poll_wait(cx)).await
@@ -109,7 +145,9 @@ impl Child {
     /// Closes standard input, reads whichever outputs are piped to their ends, and waits for the
     /// process to end.
     ///
-    /// Dropping the future loses the output, and is like dropping the child.
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses the output, and drops the child.
     pub async fn wait_with_output(mut self) -> io::Result<Output> {
         self.stdin = None;
         let mut reading_stdout = pin!(read_all(self.stdout.take()));

@@ -105,6 +105,20 @@ impl Command {
 
     /// Sets whether dropping the [`Child`], or a future that owns it, kills the process. By default
     /// it does not.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::process::Command;
+    /// use filch::time::{Duration, timeout};
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// let nap = Command::new("sleep").arg("60").kill_on_drop(true).status();
+    /// // The time-out drops the future, and that ends the process.
+    /// assert!(timeout(Duration::from_millis(1), nap).await.is_err());
+    /// # });
+    /// ```
     pub fn kill_on_drop(&mut self, kill_on_drop: bool) -> &mut Command {
         self.kill_on_drop = kill_on_drop;
         self
@@ -133,7 +147,26 @@ impl Command {
     /// Starts the program.
     ///
     /// # Errors
+    ///
     /// If the OS cannot start it, or in a simulation.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::process::Stdio;
+    /// use filch::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+    /// use filch::process::Command;
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// let mut child = Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    /// let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
+    ///
+    /// child.stdin.as_mut().unwrap().write_all(b"are you there?\n").await?;
+    /// assert_eq!(answers.next_line().await?.unwrap(), "are you there?");
+    /// assert!(child.wait().await?.success());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn spawn(&mut self) -> io::Result<Child> {
         self.spawn_with(StdCommand::spawn)
     }
@@ -150,7 +183,25 @@ impl Command {
 
     /// Starts the program at once, and returns a future of its exit status. Any pipes are closed.
     ///
-    /// Dropping the future loses the status, and is like dropping the [`Child`].
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses the status. The process runs on, unless
+    /// [`kill_on_drop`](Self::kill_on_drop) is set.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::io::ErrorKind;
+    /// use filch::process::Command;
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// // A program that ran and failed is no `Err`. One that cannot be started is.
+    /// assert!(!Command::new("false").status().await?.success());
+    /// let missing = Command::new("/no/such/program").status().await;
+    /// assert_eq!(missing.unwrap_err().kind(), ErrorKind::NotFound);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn status(&mut self) -> impl Future<Output = io::Result<ExitStatus>> + use<> {
         let child = self.spawn();
         async {
@@ -163,7 +214,24 @@ impl Command {
     /// Starts the program at once, and returns a future of its exit status and all that it printed.
     /// This sets standard output and error to pipes, whatever they were.
     ///
-    /// Dropping the future loses the output, and is like dropping the [`Child`].
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses the output and closes the pipes. The process is killed only if
+    /// [`kill_on_drop`](Self::kill_on_drop) is set.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::process::Command;
+    ///
+    /// # #[cfg(unix)]
+    /// # filch::block_on(async {
+    /// let script = "echo $NAME; echo warning >&2";
+    /// let output = Command::new("sh").args(["-c", script]).env("NAME", "ash").output().await?;
+    /// assert_eq!(output.stdout, b"ash\n");
+    /// assert_eq!(output.stderr, b"warning\n");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn output(&mut self) -> impl Future<Output = io::Result<Output>> + use<> {
         let child = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         async { child?.wait_with_output().await }

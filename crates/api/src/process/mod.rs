@@ -1,16 +1,25 @@
 //! Running other programs: [`std::process`], with waiting and pipes that do not block.
 //!
+//! Describe the program with a [`Command`], and start it in one of three ways:
+//!
+//! | To | Use |
+//! |---|---|
+//! | learn whether it succeeded, and let it print where this process does | [`Command::status`] |
+//! | collect all that it prints | [`Command::output`] |
+//! | talk to it while it runs, or kill it | [`Command::spawn`], which gives a [`Child`] |
+//!
 //! A child runs on when its [`Child`] is dropped, unless [`Command::kill_on_drop`] is set. Either
-//! way it is reaped when it exits, even if no runtime is left.
+//! way its exit status is collected, so that it leaves no zombie, even if no runtime is left.
 //!
 //! # How an exit is noticed
 //!
 //! On Linux, each child is watched through a descriptor of its own (a pidfd), and on Windows by a
 //! wait of its own. That needs no signal handler, so it neither depends on nor disturbs the rest of
-//! the program. No way of noticing needs a thread, and a wait works even with no descriptor to spare.
+//! the program. filch starts no thread to wait for a child, and a wait works even with no
+//! descriptor to spare.
 //!
-//! `SIGCHLD` is caught instead, as [`signal`](crate::signal) describes, in these cases. The program
-//! must then not replace its handler.
+//! In the following cases filch catches `SIGCHLD` instead, as [`signal`](crate::signal) describes.
+//! The program must then not replace that signal's handler.
 //!
 //! - The system is another Unix, or refuses a pidfd.
 //! - Three quarters of the process's descriptors are in use.

@@ -37,6 +37,21 @@ impl Handle {
     /// # Panics
     ///
     /// If the default runtime is needed and cannot be started.
+    ///
+    /// # Examples
+    ///
+    /// A thread of your own has no runtime, so give it a handle:
+    ///
+    /// ```
+    /// use filch::runtime::{Handle, Runtime};
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let handle = runtime.block_on(async { Handle::current() });
+    ///
+    /// let thread = std::thread::spawn(move || handle.spawn(async { Handle::current().id() }));
+    /// assert_eq!(thread.join().unwrap().join()?, runtime.handle().id());
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn current() -> Self {
         match Self::try_current() {
@@ -46,6 +61,16 @@ impl Handle {
     }
 
     /// The runtime that this thread belongs to or has entered. Never starts the default runtime.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::Handle;
+    ///
+    /// assert!(Handle::try_current().is_err());
+    /// assert!(filch::spawn(async { Handle::try_current().is_ok() }).join()?);
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn try_current() -> Result<Self, TryCurrentError> {
         context::with_current(|runtime| runtime.cloned())
             .map(Handle)
@@ -108,6 +133,27 @@ impl Handle {
     ///
     /// With the handle of a [`LocalRuntime`](super::LocalRuntime) or a current-thread runtime, this does not
     /// run that runtime's tasks, timers or sockets: only its own `block_on` does.
+    ///
+    /// # Panics
+    ///
+    /// As [`Runtime::block_on`](super::Runtime::block_on) does.
+    ///
+    /// # Examples
+    ///
+    /// A blocking job calls async code:
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use filch::runtime::{Handle, Runtime};
+    /// use filch::time::{Duration, timeout};
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let job = runtime.spawn_blocking(|| {
+    ///     Handle::current().block_on(timeout(Duration::from_millis(1), pending::<()>()))
+    /// });
+    /// assert!(job.join()?.is_err());
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         self.block_on_pinned(std::pin::pin!(Some(future)))
@@ -120,6 +166,16 @@ impl Handle {
     }
 
     /// Which kind of runtime this is.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::{LocalRuntime, Runtime, RuntimeFlavor};
+    ///
+    /// assert_eq!(Runtime::new()?.handle().runtime_flavor(), RuntimeFlavor::MultiThread);
+    /// assert_eq!(LocalRuntime::new()?.handle().runtime_flavor(), RuntimeFlavor::CurrentThread);
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn runtime_flavor(&self) -> RuntimeFlavor {
         if self.0.is_local() {
             RuntimeFlavor::CurrentThread
@@ -140,6 +196,35 @@ impl Handle {
 
     /// Lists the tasks, blocking jobs and `block_on` calls, what each waits for, and any deadlocks.
     /// It polls nothing, and answers even while every worker is stuck.
+    ///
+    /// # Examples
+    ///
+    /// Two tasks take two locks in opposite orders:
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    /// use filch::runtime::Handle;
+    /// use filch::sync::Mutex;
+    /// use filch::task::yield_now;
+    ///
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// // This runs on a `LocalRuntime`, which has one thread.
+    /// let locks = Arc::new([Mutex::new(()), Mutex::new(())]);
+    /// for (first, second) in [(0, 1), (1, 0)] {
+    ///     let locks = locks.clone();
+    ///     filch::spawn(async move {
+    ///         let _first = locks[first].lock().await;
+    ///         yield_now().await;
+    ///         let _second = locks[second].lock().await;
+    ///     });
+    /// }
+    /// // Let both get as far as they can.
+    /// for _ in 0..3 {
+    ///     yield_now().await;
+    /// }
+    /// assert_eq!(Handle::current().dump().deadlocks().len(), 1);
+    /// # });
+    /// ```
     pub fn dump(&self) -> Dump {
         #[cfg(feature = "taskdump")]
         return filch_diagnose::awaitable_dump(&self.0);

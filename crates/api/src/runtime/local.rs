@@ -62,11 +62,45 @@ impl LocalRuntime {
     }
 
     /// A handle, which can be cloned and sent to other threads.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::LocalRuntime;
+    ///
+    /// let runtime = LocalRuntime::new()?;
+    /// let handle = runtime.handle().clone();
+    /// let other = std::thread::spawn(move || handle.spawn(async { std::thread::current().id() }));
+    ///
+    /// // The task was spawned on another thread, and runs on this one.
+    /// let task = other.join().unwrap();
+    /// assert_eq!(runtime.block_on(task)?, std::thread::current().id());
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn handle(&self) -> &Handle {
         &self.handle
     }
 
-    /// Spawns a task that need not be `Send`.
+    /// Spawns a task that need not be `Send`. It starts when the thread is next in
+    /// [`block_on`](Self::block_on).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::cell::Cell;
+    /// use std::rc::Rc;
+    /// use filch::runtime::LocalRuntime;
+    ///
+    /// let runtime = LocalRuntime::new()?;
+    /// let cache = Rc::new(Cell::new(0));
+    /// let shared = cache.clone();
+    /// let task = runtime.spawn_local(async move { shared.set(7) });
+    /// assert_eq!(cache.get(), 0);
+    ///
+    /// runtime.block_on(task)?;
+    /// assert_eq!(cache.get(), 7);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn spawn_local<F>(&self, future: F) -> JoinHandle<F::Output>
     where
@@ -91,11 +125,31 @@ impl LocalRuntime {
         self.handle.spawn_blocking(job)
     }
 
-    /// Runs `future`, and the runtime's tasks beside it, until it is ready.
+    /// Runs `future`, and the runtime's tasks beside it, until it is ready. Tasks that have not
+    /// finished by then go on in the next call.
     ///
     /// # Panics
     ///
     /// As [`block_on`](crate::block_on) does.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::LocalRuntime;
+    /// use filch::sync::mpsc;
+    ///
+    /// let runtime = LocalRuntime::new()?;
+    /// let (sender, mut numbers) = mpsc::channel(1);
+    /// runtime.spawn_local(async move {
+    ///     for number in 1..=3 {
+    ///         sender.send(number).await.unwrap();
+    ///     }
+    /// });
+    ///
+    /// let received = std::iter::from_fn(|| runtime.block_on(numbers.recv()));
+    /// assert_eq!(Vec::from_iter(received), [1, 2, 3]);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         self.handle.0.drive(std::pin::pin!(Some(future)))

@@ -25,8 +25,9 @@ use crate::task::JoinHandle;
 /// | [`shutdown_timeout`](Self::shutdown_timeout) | at most for the given time |
 /// | [`shutdown_background`](Self::shutdown_background) | not at all |
 ///
-/// None of them waits on one of the runtime's own threads, or in any task outside `block_in_place`.
-/// The time-out does not cover the destructors of thread-locals on threads that have finished their work.
+/// None of the three waits if it is called on one of the runtime's own threads, or in a task of any
+/// runtime outside `block_in_place`. The time-out does not apply to the destructors of
+/// thread-locals, which run on a thread after it has finished its work.
 ///
 /// # Examples
 ///
@@ -65,6 +66,22 @@ impl Runtime {
     }
 
     /// Spawns a task on this runtime. See [`spawn`](crate::spawn).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::Runtime;
+    /// use filch::sync::oneshot;
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let (question, asked) = oneshot::channel::<u32>();
+    ///
+    /// // The task runs although no thread is in `block_on`.
+    /// let task = runtime.spawn(async { asked.await.unwrap() + 1 });
+    /// question.send(1).unwrap();
+    /// assert_eq!(task.join()?, 2);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     #[inline]
     pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
@@ -76,6 +93,22 @@ impl Runtime {
     }
 
     /// Runs a job on this runtime's blocking pool. See [`spawn_blocking`](crate::task::spawn_blocking).
+    ///
+    /// # Examples
+    ///
+    /// With room for one blocking thread, jobs run one after another:
+    ///
+    /// ```
+    /// let runtime = filch::runtime::Builder::new().max_blocking_threads(1).build()?;
+    /// let (log, entries) = std::sync::mpsc::channel();
+    /// for job in 1..=3 {
+    ///     let log = log.clone();
+    ///     runtime.spawn_blocking(move || log.send(job));
+    /// }
+    /// drop(log);
+    /// assert_eq!(Vec::from_iter(entries), [1, 2, 3]);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn spawn_blocking<F, R>(&self, job: F) -> JoinHandle<R>
     where
@@ -86,6 +119,27 @@ impl Runtime {
     }
 
     /// Runs a future on the calling thread, inside this runtime. See [`block_on`](crate::block_on).
+    ///
+    /// # Panics
+    ///
+    /// Where [`block_on`](crate::block_on) does, and with the future's own panic. Also if a task's
+    /// panic has [shut the runtime down](Builder::unhandled_panic).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::Runtime;
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let mut lengths = Vec::new();
+    ///
+    /// // Unlike a task, this future may borrow, and need not be `Send`.
+    /// runtime.block_on(async {
+    ///     lengths.push(filch::spawn(async { "pool".len() }).await.unwrap());
+    /// });
+    /// assert_eq!(lengths, [4]);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         let future = std::pin::pin!(Some(future));
@@ -97,6 +151,21 @@ impl Runtime {
     }
 
     /// Runs tasks that borrow from the caller. See [`Handle::scope`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::Runtime;
+    ///
+    /// let mut pixels = [10, 20, 30, 40];
+    /// Runtime::new()?.scope(|scope| {
+    ///     for row in pixels.chunks_mut(2) {
+    ///         scope.spawn(async move { row.reverse() });
+    ///     }
+    /// });
+    /// assert_eq!(pixels, [20, 10, 40, 30]);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn scope<'env, F, R>(&self, body: F) -> R
     where
@@ -106,6 +175,21 @@ impl Runtime {
     }
 
     /// Makes this the thread's current runtime. See [`Handle::enter`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::{Handle, Runtime};
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let task = {
+    ///     let _guard = runtime.enter();
+    ///     // Without the guard, this would go to the default runtime.
+    ///     filch::spawn(async { Handle::current().id() })
+    /// };
+    /// assert_eq!(task.join()?, runtime.handle().id());
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn enter(&self) -> EnterGuard<'_> {
         self.handle.enter()
     }
@@ -116,16 +200,59 @@ impl Runtime {
     }
 
     /// The runtime's counters and queue depths.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use filch::runtime::Runtime;
+    ///
+    /// let runtime = Runtime::new()?;
+    /// for _ in 0..3 {
+    ///     runtime.spawn(pending::<()>());
+    /// }
+    /// assert_eq!(runtime.metrics().num_alive_tasks(), 3);
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn metrics(&self) -> RuntimeMetrics {
         self.handle.metrics()
     }
 
     /// Shuts down, and waits at most for `timeout`. Threads that are still busy then end by themselves.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::Runtime;
+    /// use filch::time::Duration;
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let (release, stuck) = std::sync::mpsc::channel();
+    /// let job = runtime.spawn_blocking(move || stuck.recv());
+    ///
+    /// // Dropping the runtime would wait for ever here.
+    /// runtime.shutdown_timeout(Duration::from_millis(10));
+    /// release.send("late").unwrap();
+    /// assert_eq!(job.join()?, Ok("late"));
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn shutdown_timeout(mut self, timeout: Duration) {
         self.patience = Some(timeout);
     }
 
     /// Shuts down without waiting.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::Runtime;
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let handle = runtime.handle().clone();
+    /// runtime.shutdown_background();
+    /// assert!(handle.spawn(async {}).join().unwrap_err().is_cancelled());
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn shutdown_background(self) {
         self.shutdown_timeout(Duration::ZERO);
     }

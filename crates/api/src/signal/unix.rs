@@ -1,4 +1,8 @@
 //! Streams of Unix signals.
+//!
+//! Call [`signal`] with a [`SignalKind`] early in the program, since a signal that comes before
+//! that has its default action. Then await [`Signal::recv`], as a rule in one branch of a
+//! `select!`.
 
 use std::ffi::c_int;
 use std::future::poll_fn;
@@ -41,7 +45,29 @@ pub fn signal(kind: SignalKind) -> io::Result<Signal> {
 impl Signal {
     /// Waits for a delivery that has not been received yet. The result is never `None`.
     ///
+    /// # Cancel safety
+    ///
     /// Dropping the future loses no signal.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::process::Command;
+    /// use filch::signal::unix::{SignalKind, signal};
+    ///
+    /// # filch::block_on(async {
+    /// let mut reloads = signal(SignalKind::hangup())?;
+    /// let mut stops = signal(SignalKind::terminate())?;
+    /// let command = format!("kill -TERM {}", std::process::id());
+    /// Command::new("sh").args(["-c", &command]).status().await?;
+    ///
+    /// let next_step = filch::select! {
+    ///     _ = reloads.recv() => "reload",
+    ///     _ = stops.recv() => "stop",
+    /// };
+    /// assert_eq!(next_step, "stop");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn recv(&mut self) -> Option<()> {
         poll_fn(|cx| self.poll_recv(cx)).await
     }

@@ -32,6 +32,21 @@ impl Builder {
     }
 
     /// The name to show in dumps and stall reports.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use filch::runtime::Handle;
+    /// use filch::task::yield_now;
+    ///
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// // This runs on a `LocalRuntime`, which has one thread.
+    /// let _logger = filch::task::Builder::new().name("logger").spawn(pending::<()>());
+    /// yield_now().await;
+    /// assert!(Handle::current().dump().to_string().contains("\"logger\""));
+    /// # });
+    /// ```
     pub fn name(self, name: impl Into<Cow<'static, str>>) -> Self {
         Self {
             name: Some(name.into()),
@@ -39,7 +54,8 @@ impl Builder {
         }
     }
 
-    /// The task's priority.
+    /// The task's priority, which decides which of a pool's ready tasks runs first. Tasks that it
+    /// spawns do not inherit it, and a runtime of one thread ignores it.
     pub fn priority(self, priority: Priority) -> Self {
         Self { priority, ..self }
     }
@@ -55,6 +71,21 @@ impl Builder {
     }
 
     /// Starts the task on the given runtime.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::runtime::Handle;
+    /// use filch::task::Priority;
+    ///
+    /// let background = filch::runtime::Builder::new().name("background").worker_threads(1).build()?;
+    /// let task = filch::task::Builder::new().priority(Priority::Low).spawn_on(
+    ///     async { Handle::current().name().map(String::from) },
+    ///     background.handle(),
+    /// );
+    /// assert_eq!(task.join()?.unwrap(), "background");
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn spawn_on<F>(self, future: F, runtime: &Handle) -> JoinHandle<F::Output>
     where

@@ -4,10 +4,11 @@
 //! each of them takes a unit from a budget of 128 per poll, and once that is spent they make the task yield.
 //! In a loop that awaits none of them, call [`consume_budget`].
 //!
-//! On a pool they also make it yield once the poll has lasted for 100 µs, or about twice that if the task has
-//! been light so far. That never happens to the first operation of a poll, to one with another waker than the
-//! task's, as in `now_or_never`, or on a runtime of one thread. So in a task of a pool, `Pending` from one poll
-//! does not show that a channel is empty: ask `try_recv`, or use [`unconstrained`].
+//! On a pool they also make the task yield once its poll has lasted for 100 µs, or about 200 µs if
+//! its earlier polls were short. This limit on time has three exceptions: the first operation of a
+//! poll, an operation that is polled with a waker other than the task's (as by `now_or_never`), and
+//! a runtime of one thread. Because of the limit, in a task of a pool, `Pending` from one poll does
+//! not show that a channel is empty: ask `try_recv`, or use [`unconstrained`].
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -17,21 +18,26 @@ use std::task::{Context, Poll, ready};
 
 use filch_core::budget;
 
-/// Takes a unit of the budget, and yields if there is none. Dropping the future loses nothing.
+/// Takes a unit of the budget, and yields if there is none.
+///
+/// # Cancel safety
+///
+/// Dropping the future loses nothing.
 ///
 /// # Examples
 ///
 /// ```
-/// let task = filch::spawn(async {
-///     let mut sum = 0;
-///     for n in 0..1000 {
-///         sum += n;
-///         filch::task::coop::consume_budget().await;
-///     }
-///     sum
-/// });
-/// assert_eq!(task.join()?, 499_500);
-/// # Ok::<(), filch::task::JoinError>(())
+/// use filch::task::coop::consume_budget;
+///
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// // This runs on a `LocalRuntime`, which has one thread.
+/// let other = filch::spawn(async {});
+/// for _ in 0..1000 {
+///     // One step of a long computation goes here.
+///     consume_budget().await;
+/// }
+/// assert!(other.is_finished(), "the loop has let it run");
+/// # });
 /// ```
 pub async fn consume_budget() {
     poll_fn(|cx| budget::charge(cx.waker())).await;
@@ -118,14 +124,61 @@ impl<F: Future> Future for Coop<F> {
     }
 }
 
-/// Whether the current poll has any budget left. The next operation may still find its time up.
+/// Whether the current poll has any units of its budget left. On a pool, the next operation may
+/// still yield because the poll has lasted too long.
+///
+/// # Examples
+///
+/// ```
+/// use filch::task::coop::{consume_budget, has_budget_remaining};
+///
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// // This runs on a `LocalRuntime`, which has one thread.
+/// let batch = filch::spawn(async {
+///     let mut steps = 0;
+///     while has_budget_remaining() {
+///         consume_budget().await;
+///         steps += 1;
+///     }
+///     steps
+/// });
+/// assert_eq!(batch.await?, 128);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[inline]
 pub fn has_budget_remaining() -> bool {
     budget::has_remaining()
 }
 
-/// Takes a unit of the budget, or wakes the task and returns `Pending`. For a hand-written future, which calls
-/// it before it tries its resource, and [`made_progress`](RestoreOnPending::made_progress) if that was ready.
+/// Takes a unit of the budget. If there is none, it has the task polled again later and returns
+/// `Pending`.
+///
+/// A hand-written future calls this before it tries its resource, and then calls
+/// [`made_progress`](RestoreOnPending::made_progress) if the resource was ready.
+///
+/// # Examples
+///
+/// ```
+/// use std::future::poll_fn;
+/// use std::task::{Poll, ready};
+/// use filch::task::coop::poll_proceed;
+///
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// // This runs on a `LocalRuntime`, which has one thread.
+/// let other = filch::spawn(async {});
+/// let mut queue = vec![0; 1000];
+/// while !queue.is_empty() {
+///     poll_fn(|cx| {
+///         let unit = ready!(poll_proceed(cx));
+///         let item = queue.pop();
+///         unit.made_progress();
+///         Poll::Ready(item)
+///     })
+///     .await;
+/// }
+/// assert!(other.is_finished(), "the queue was always ready, but the loop has yielded");
+/// # });
+/// ```
 #[inline]
 pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
     budget::charge(cx.waker()).map(|()| RestoreOnPending {
@@ -134,7 +187,8 @@ pub fn poll_proceed(cx: &mut Context<'_>) -> Poll<RestoreOnPending> {
     })
 }
 
-/// A unit of the budget, which is given back when this is dropped unless it bought progress.
+/// A unit of the budget, from [`poll_proceed`]. Dropping this gives the unit back, unless
+/// [`made_progress`](Self::made_progress) was called.
 #[derive(Debug)]
 #[must_use = "dropping this gives the unit back"]
 pub struct RestoreOnPending {

@@ -34,6 +34,19 @@ impl JoinError {
     }
 
     /// Whether the task was aborted, or dropped by its runtime's shutdown.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use filch::runtime::Runtime;
+    ///
+    /// let runtime = Runtime::new()?;
+    /// let unfinished = runtime.spawn(pending::<()>());
+    /// drop(runtime);
+    /// assert!(unfinished.join().unwrap_err().is_cancelled());
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn is_cancelled(&self) -> bool {
         self.payload.is_none()
     }
@@ -48,6 +61,19 @@ impl JoinError {
     /// # Panics
     ///
     /// If the task was cancelled.
+    ///
+    /// # Examples
+    ///
+    /// A task's panic is passed on to whoever waited for it:
+    ///
+    /// ```
+    /// let outer = filch::spawn(async {
+    ///     if let Err(error) = filch::spawn(async { panic!("corrupt index") }).await {
+    ///         std::panic::resume_unwind(error.into_panic());
+    ///     }
+    /// });
+    /// assert!(outer.join().unwrap_err().to_string().ends_with("corrupt index"));
+    /// ```
     #[track_caller]
     pub fn into_panic(self) -> Box<dyn Any + Send + 'static> {
         self.try_into_panic()
@@ -55,6 +81,17 @@ impl JoinError {
     }
 
     /// The panic's payload, or the error back if the task was cancelled.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    ///
+    /// let task = filch::spawn(pending::<()>());
+    /// task.abort();
+    /// let error = task.join().unwrap_err().try_into_panic().unwrap_err();
+    /// assert!(error.is_cancelled());
+    /// ```
     pub fn try_into_panic(self) -> Result<Box<dyn Any + Send + 'static>, JoinError> {
         match self.payload {
             Some(payload) => Ok(payload.into_inner()),

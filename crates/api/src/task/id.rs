@@ -6,7 +6,7 @@ pub use filch_core::Id;
 ///
 /// # Panics
 ///
-/// Outside one. The future given to `block_on` is not a task.
+/// Outside a task or blocking job. The future given to `block_on` is neither.
 ///
 /// # Examples
 ///

@@ -19,6 +19,10 @@ use super::{Id, JoinError, coop};
 ///
 /// Awaiting `&mut handle` in `select!` loses nothing: the output stays in the task.
 ///
+/// # Panics
+///
+/// If the handle is polled again after it has given its result.
+///
 /// # Examples
 ///
 /// ```
@@ -26,34 +30,117 @@ use super::{Id, JoinError, coop};
 /// endless.abort();
 /// assert!(endless.join().unwrap_err().is_cancelled());
 /// ```
+///
+/// The outer `Result` says whether the task ran to its end. What the task returned is inside it:
+///
+/// ```
+/// # filch::block_on(async {
+/// let parsed = filch::spawn(async { "ten".parse::<u32>() }).await;
+/// assert!(matches!(parsed, Ok(Err(_))));
+/// # });
+/// ```
+///
+/// A task whose handle is dropped still runs:
+///
+/// ```
+/// use filch::sync::oneshot;
+///
+/// # filch::block_on(async {
+/// let (done, heard) = oneshot::channel();
+/// drop(filch::spawn(async { done.send("saved") }));
+/// assert_eq!(heard.await, Ok("saved"));
+/// # });
+/// ```
 pub struct JoinHandle<T>(pub(crate) filch_core::JoinHandle<T>);
 
 impl<T> UnwindSafe for JoinHandle<T> {}
 impl<T> RefUnwindSafe for JoinHandle<T> {}
 
 impl<T> JoinHandle<T> {
-    /// Blocks until the task has ended. It may be called from any thread or task.
+    /// Blocks the thread until the task has ended. It is for code that is not async, on any thread.
+    /// In a task it works too, but `.await` costs less.
     ///
     /// # Panics
     ///
-    /// Where [`block_on`](crate::block_on) would.
+    /// In a task of a runtime of one thread or of a simulation, and wherever else
+    /// [`block_on`](crate::block_on) would.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// fn total(prices: Vec<u32>) -> u32 {
+    ///     filch::spawn(async move { prices.iter().sum() }).join().unwrap()
+    /// }
+    /// assert_eq!(total(vec![5, 7]), 12);
+    /// ```
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
         join(self.is_finished(), self)
     }
 
-    /// Has the task dropped in place of its next poll, and returns at once. If it has finished or does
-    /// so in its current poll, or is a blocking job that has started, its result stands.
+    /// Asks for the task to be cancelled, and returns at once. The runtime drops the task's future
+    /// instead of polling it again, so the task stops at the `.await` where it is waiting. Await
+    /// the handle to know that this has happened.
+    ///
+    /// It is too late if the task has finished, finishes in the poll that is under way, or is a
+    /// blocking job that has started. The handle then gives the usual result.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use std::sync::Arc;
+    ///
+    /// # filch::block_on(async {
+    /// let connection = Arc::new("database");
+    /// let borrowed = connection.clone();
+    /// let task = filch::spawn(async move {
+    ///     let _borrowed = borrowed;
+    ///     pending::<()>().await;
+    /// });
+    ///
+    /// task.abort();
+    /// assert!(task.await.unwrap_err().is_cancelled());
+    /// assert_eq!(Arc::strong_count(&connection), 1, "the task has dropped what it held");
+    /// # });
+    /// ```
     pub fn abort(&self) {
         self.0.task().abort();
     }
 
     /// A handle that can abort the task but not take its output.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    ///
+    /// # filch::block_on(async {
+    /// let download = filch::spawn(pending::<Vec<u8>>());
+    /// let cancel_button = download.abort_handle();
+    /// filch::spawn(async move { cancel_button.abort() });
+    /// assert!(download.await.unwrap_err().is_cancelled());
+    /// # });
+    /// ```
     pub fn abort_handle(&self) -> AbortHandle {
         AbortHandle(self.0.task())
     }
 
     /// Whether the task has ended, so that joining it would not wait.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::task::yield_now;
+    ///
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// // This runs on a `LocalRuntime`, which has one thread.
+    /// let task = filch::spawn(async { 1 });
+    /// assert!(!task.is_finished(), "it has had no turn yet");
+    /// yield_now().await;
+    /// assert!(task.is_finished());
+    /// # });
+    /// ```
     pub fn is_finished(&self) -> bool {
         self.0.is_finished()
     }
@@ -113,21 +200,32 @@ pub(crate) fn join<H: Future + Unpin>(is_finished: bool, mut handle: H) -> H::Ou
 
 /// A [`JoinHandle`] that aborts its task when dropped.
 ///
+/// Use it for a helper task that must not outlive its owner. Cancelling a future that holds one
+/// cancels the helper too.
+///
 /// # Examples
 ///
 /// ```
-/// let task = filch::spawn(std::future::pending::<()>());
-/// let watcher = task.abort_handle();
-/// drop(filch::task::AbortOnDrop::new(task));
-/// while !watcher.is_finished() {
-///     std::thread::yield_now();
-/// }
+/// use std::future::pending;
+/// use filch::sync::oneshot;
+/// use filch::task::AbortOnDrop;
+///
+/// # filch::block_on(async {
+/// let (alive, watcher) = oneshot::channel::<()>();
+/// let heartbeat = AbortOnDrop::new(filch::spawn(async move {
+///     let _alive = alive;
+///     pending::<()>().await;
+/// }));
+///
+/// drop(heartbeat);
+/// assert!(watcher.await.is_err(), "the task has dropped its sender");
+/// # });
 /// ```
 #[must_use = "dropping this aborts the task"]
 pub struct AbortOnDrop<T>(JoinHandle<T>);
 
 impl<T> AbortOnDrop<T> {
-    /// Ties the task to the result: dropping that aborts it.
+    /// Wraps a handle, so that dropping the wrapper aborts the task.
     pub fn new(handle: JoinHandle<T>) -> Self {
         Self(handle)
     }

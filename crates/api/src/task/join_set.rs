@@ -1,4 +1,7 @@
 //! A group of tasks, joined in the order in which they end.
+//!
+//! Use a [`JoinSet`] when the number of tasks is known only at run time, or when they should stop
+//! together with their owner. For a fixed few, their handles are enough.
 
 mod builder;
 mod members;
@@ -71,7 +74,27 @@ impl<T> JoinSet<T> {
         }
     }
 
-    /// How many tasks have not been joined.
+    /// How many tasks have not been joined, whether or not they have ended.
+    ///
+    /// # Examples
+    ///
+    /// At most four tasks run at a time:
+    ///
+    /// ```
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut set, mut sum) = (JoinSet::new(), 0);
+    /// for job in 1..=10 {
+    ///     if set.len() == 4 {
+    ///         sum += set.join_next().await.unwrap()?;
+    ///     }
+    ///     set.spawn(async move { job });
+    /// }
+    /// assert_eq!(set.len(), 4);
+    /// assert_eq!(sum + set.join_all().await.iter().sum::<u32>(), 55);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn len(&self) -> usize {
         self.tasks.len()
     }
@@ -82,11 +105,45 @@ impl<T> JoinSet<T> {
     }
 
     /// Aborts every task, oldest first. They stay in the set, to be joined.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::block_on(async {
+    /// let mut set: JoinSet<()> = (0..3).map(|_| pending()).collect();
+    /// set.abort_all();
+    /// assert_eq!(set.len(), 3);
+    /// while let Some(result) = set.join_next().await {
+    ///     assert!(result.unwrap_err().is_cancelled());
+    /// }
+    /// # });
+    /// ```
     pub fn abort_all(&mut self) {
         self.tasks.iter().for_each(JoinHandle::abort);
     }
 
     /// Empties the set and leaves its tasks running.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// // This runs on a `LocalRuntime`, which has one thread.
+    /// let (done, heard) = oneshot::channel();
+    /// let mut set = JoinSet::new();
+    /// set.spawn(async { done.send("finished") });
+    ///
+    /// set.detach_all();
+    /// drop(set);
+    /// assert_eq!(heard.await, Ok("finished"));
+    /// # });
+    /// ```
     pub fn detach_all(&mut self) {
         // A task that is just ending may still report it, and its key must not be taken for a new task's.
         self.inbox = Arc::default();
@@ -95,7 +152,25 @@ impl<T> JoinSet<T> {
 }
 
 impl<T: 'static> JoinSet<T> {
-    /// Adds a task, as [`spawn`](super::spawn()) does.
+    /// Adds a task, which starts as one from [`spawn`](super::spawn()) does. The returned handle
+    /// can abort that task alone.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::block_on(async {
+    /// let mut set = JoinSet::new();
+    /// let stuck = set.spawn(pending());
+    /// set.spawn(async { "answered" });
+    /// assert_eq!(set.join_next().await.unwrap()?, "answered");
+    ///
+    /// stuck.abort();
+    /// assert!(set.join_next().await.unwrap().unwrap_err().is_cancelled());
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn spawn<F>(&mut self, task: F) -> AbortHandle
     where
@@ -116,6 +191,29 @@ impl<T: 'static> JoinSet<T> {
     }
 
     /// Adds a task, as [`spawn_local`](super::spawn_local) does.
+    ///
+    /// # Panics
+    ///
+    /// Where `spawn_local` does.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::cell::Cell;
+    /// use std::rc::Rc;
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// // This runs on a `LocalRuntime`, which has one thread.
+    /// let visits = Rc::new(Cell::new(0));
+    /// let mut set = JoinSet::new();
+    /// for visits in [visits.clone(), visits.clone()] {
+    ///     set.spawn_local(async move { visits.set(visits.get() + 1) });
+    /// }
+    /// set.join_all().await;
+    /// assert_eq!(visits.get(), 2);
+    /// # });
+    /// ```
     #[track_caller]
     pub fn spawn_local<F>(&mut self, task: F) -> AbortHandle
     where
@@ -134,6 +232,20 @@ impl<T: 'static> JoinSet<T> {
     }
 
     /// Adds a job, as [`spawn_blocking`](super::spawn_blocking) does.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::block_on(async {
+    /// let mut set = JoinSet::new();
+    /// for range in [1..=500, 501..=1000] {
+    ///     set.spawn_blocking(|| range.sum::<u64>());
+    /// }
+    /// assert_eq!(set.join_all().await.iter().sum::<u64>(), 500_500);
+    /// # });
+    /// ```
     #[track_caller]
     pub fn spawn_blocking<F>(&mut self, job: F) -> AbortHandle
     where
@@ -158,6 +270,29 @@ impl<T: 'static> JoinSet<T> {
     /// # Cancel safety
     ///
     /// Dropping the future loses nothing.
+    ///
+    /// # Examples
+    ///
+    /// The first mirror to answer wins, and dropping the set aborts the others:
+    ///
+    /// ```
+    /// use filch::task::JoinSet;
+    /// use filch::time::{Duration, sleep};
+    ///
+    /// # #[cfg(feature = "sim")]
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// # filch::time::pause();
+    /// // The clock is paused, so times are exact.
+    /// let mut mirrors = JoinSet::new();
+    /// for (name, millis) in [("far", 90), ("near", 10), ("busy", 400)] {
+    ///     mirrors.spawn(async move {
+    ///         sleep(Duration::from_millis(millis)).await;
+    ///         name
+    ///     });
+    /// }
+    /// assert_eq!(mirrors.join_next().await.unwrap()?, "near");
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     #[track_caller]
     pub fn join_next(&mut self) -> impl Future<Output = Option<Result<T, JoinError>>> {
         let site = Site::here();
@@ -168,7 +303,32 @@ impl<T: 'static> JoinSet<T> {
         }
     }
 
-    /// Like [`join_next`](Self::join_next), with the task's id, and as safe to cancel.
+    /// Like [`join_next`](Self::join_next), but also gives the task's id. For a task that failed,
+    /// that is in the error.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses nothing.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::collections::HashMap;
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::block_on(async {
+    /// let (mut set, mut names) = (JoinSet::new(), HashMap::new());
+    /// names.insert(set.spawn(async {}).id(), "mailer");
+    /// names.insert(set.spawn(async { panic!("disk full") }).id(), "indexer");
+    ///
+    /// while let Some(result) = set.join_next_with_id().await {
+    ///     match result {
+    ///         Ok((id, ())) => assert_eq!(names[&id], "mailer"),
+    ///         Err(error) => assert_eq!(names[&error.id()], "indexer"),
+    ///     }
+    /// }
+    /// # });
+    /// ```
     #[track_caller]
     pub fn join_next_with_id(
         &mut self,
@@ -178,6 +338,22 @@ impl<T: 'static> JoinSet<T> {
     }
 
     /// The result of a task that has ended, if there is one.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::task::{JoinSet, yield_now};
+    ///
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// // This runs on a `LocalRuntime`, which has one thread.
+    /// let mut set = JoinSet::new();
+    /// set.spawn(async { 1 });
+    /// assert!(set.try_join_next().is_none(), "the task has had no turn yet");
+    ///
+    /// yield_now().await;
+    /// assert_eq!(set.try_join_next().unwrap()?, 1);
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub fn try_join_next(&mut self) -> Option<Result<T, JoinError>> {
         self.try_join_next_with_id().map(without_id)
     }
@@ -256,11 +432,30 @@ impl<T: 'static> JoinSet<T> {
     ///
     /// # Panics
     ///
-    /// If a task panicked, with its payload, or was cancelled. The others are then aborted.
+    /// If a task panicked, this panics with the same payload. It also panics if a task was
+    /// cancelled. The other tasks are then aborted.
     ///
     /// # Cancel safety
     ///
     /// Dropping the future aborts the tasks, and loses the outputs so far.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::task::JoinSet;
+    /// use filch::time::{Duration, sleep};
+    ///
+    /// # #[cfg(feature = "sim")]
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// # filch::time::pause();
+    /// // The clock is paused, so times are exact.
+    /// let naps = [30, 10, 20].map(|seconds| async move {
+    ///     sleep(Duration::from_secs(seconds)).await;
+    ///     seconds
+    /// });
+    /// assert_eq!(JoinSet::from_iter(naps).join_all().await, [10, 20, 30]);
+    /// # });
+    /// ```
     #[track_caller]
     pub fn join_all(self) -> impl Future<Output = Vec<T>> {
         self.join_all_at(Site::here())
@@ -283,6 +478,28 @@ impl<T: 'static> JoinSet<T> {
     /// # Cancel safety
     ///
     /// If the future is dropped, the tasks that were not waited for stay in the set, aborted.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::pending;
+    /// use std::sync::Arc;
+    /// use filch::io::AsyncWriteExt;
+    /// use filch::task::JoinSet;
+    ///
+    /// # filch::block_on(async {
+    /// let pool = Arc::new("connections");
+    /// let mut set = JoinSet::new();
+    /// let shared = pool.clone();
+    /// set.spawn(async move {
+    ///     let _shared = shared;
+    ///     pending::<()>().await;
+    /// });
+    ///
+    /// set.shutdown().await;
+    /// assert!(Arc::into_inner(pool).is_some(), "no task holds it any more");
+    /// # });
+    /// ```
     pub async fn shutdown(&mut self) {
         self.abort_all();
         while self.join_next().await.is_some() {}

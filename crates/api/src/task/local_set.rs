@@ -34,6 +34,23 @@ use crate::runtime::{self, Runtime, UnhandledPanic};
 /// assert_eq!(answer, 42);
 /// # Ok::<(), std::io::Error>(())
 /// ```
+///
+/// Awaiting the set waits for all its tasks:
+///
+/// ```
+/// use std::cell::Cell;
+/// use std::rc::Rc;
+/// use filch::task::LocalSet;
+///
+/// # filch::block_on(async {
+/// let (set, finished) = (LocalSet::new(), Rc::new(Cell::new(0)));
+/// for finished in [finished.clone(), finished.clone()] {
+///     set.spawn_local(async move { finished.set(finished.get() + 1) });
+/// }
+/// set.await;
+/// assert_eq!(finished.get(), 2);
+/// # });
+/// ```
 #[derive(Default)]
 pub struct LocalSet(filch_scheduler::LocalSet);
 
@@ -50,6 +67,21 @@ impl LocalSet {
     }
 
     /// Has [`spawn_local`](super::spawn_local) add to this set until the guard is dropped.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::rc::Rc;
+    /// use filch::task::{LocalSet, spawn_local};
+    ///
+    /// let set = LocalSet::new();
+    /// let task = {
+    ///     let _guard = set.enter();
+    ///     spawn_local(async { Rc::new("local") })
+    /// };
+    /// assert_eq!(*filch::block_on(set.run_until(task))?, "local");
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn enter(&self) -> LocalEnterGuard {
         LocalEnterGuard {
             _entered: self.0.enter(),
@@ -97,6 +129,25 @@ impl LocalSet {
     /// # Cancel safety
     ///
     /// Dropping it loses only what dropping `future` does.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    /// use filch::task::{LocalSet, yield_now};
+    ///
+    /// # filch::block_on(async {
+    /// let set = LocalSet::new();
+    /// let (go, wait) = oneshot::channel();
+    /// let task = set.spawn_local(wait);
+    /// set.run_until(yield_now()).await;
+    /// assert!(!task.is_finished());
+    ///
+    /// // A later call goes on with the same task.
+    /// go.send(3).unwrap();
+    /// assert_eq!(set.run_until(task).await?, Ok(3));
+    /// # std::io::Result::Ok(()) }).unwrap();
+    /// ```
     pub async fn run_until<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
         poll_fn(|cx| {

@@ -27,6 +27,23 @@ pub(crate) const fn is_large<F>() -> bool {
 /// assert_eq!(task.join()?, 42);
 /// # Ok::<(), filch::task::JoinError>(())
 /// ```
+///
+/// A task may outlive its caller, so it owns what it uses. Share data through an `Arc`:
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// # filch::block_on(async {
+/// let words = Arc::new(["work", "stealing"]);
+/// let tasks = [0, 1].map(|index| {
+///     let words = words.clone();
+///     filch::spawn(async move { words[index].len() })
+/// });
+///
+/// let [first, second] = tasks;
+/// assert_eq!(first.await? + second.await?, 12);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[track_caller]
 #[inline]
 pub fn spawn<F>(future: F) -> JoinHandle<F::Output>
@@ -119,12 +136,26 @@ pub(super) fn spawn_local_with<F: Future + 'static>(
 /// and shrinks when idle. A job that has started cannot be aborted. Shutdown waits for it, and runs those that are
 /// queued. If the pool has no thread and cannot start one, the handle reports a panic whose message gives the cause.
 ///
+/// # Panics
+///
+/// If the default runtime is needed and cannot be started.
+///
 /// # Examples
 ///
+/// A job waits on one of std's channels, which a task must not do:
+///
 /// ```
-/// let job = filch::task::spawn_blocking(|| std::fs::exists("."));
-/// assert!(filch::block_on(job)??);
-/// # Ok::<(), std::io::Error>(())
+/// use filch::task::spawn_blocking;
+///
+/// # filch::block_on(async {
+/// let (sender, receiver) = std::sync::mpsc::channel();
+/// let total = spawn_blocking(move || receiver.iter().sum::<u32>());
+///
+/// sender.send(40).unwrap();
+/// sender.send(2).unwrap();
+/// drop(sender);
+/// assert_eq!(total.await?, 42);
+/// # std::io::Result::Ok(()) }).unwrap();
 /// ```
 #[track_caller]
 pub fn spawn_blocking<F, R>(job: F) -> JoinHandle<R>
@@ -137,13 +168,14 @@ where
 
 /// Runs a function that blocks on this thread, while another thread stands in for the worker.
 ///
-/// Unlike [`spawn_blocking`], the function may borrow. The task's other `select!` or `join!` branches are
-/// frozen until it returns. After a second call in one poll, the other thread stays until that poll ends, so a loop
-/// of calls is cheap. Outside a task this just calls it.
+/// Unlike [`spawn_blocking`], the function may borrow. The task's other `select!` or `join!`
+/// branches are frozen until it returns. If a task calls this twice in one poll, the other thread
+/// stays until that poll ends, so that a loop of calls is cheap. Outside a task this just calls it.
 ///
 /// # Panics
 ///
-/// On a [`LocalRuntime`](crate::runtime::LocalRuntime), or in a simulation that has no threads.
+/// On a [`LocalRuntime`](crate::runtime::LocalRuntime) or a current-thread runtime, and in a
+/// simulation that has no threads.
 ///
 /// # Examples
 ///

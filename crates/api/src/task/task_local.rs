@@ -67,6 +67,25 @@ impl<T: 'static> LocalKey<T> {
     /// # Panics
     ///
     /// The future panics if it is polled inside [`with`](Self::with) on the same key.
+    ///
+    /// # Examples
+    ///
+    /// Two futures that take turns in one task each keep their own value:
+    ///
+    /// ```
+    /// use filch::task::yield_now;
+    ///
+    /// # filch::block_on(async {
+    /// filch::task_local!(static USER: &'static str);
+    ///
+    /// async fn greet() -> String {
+    ///     yield_now().await;
+    ///     format!("hello, {}", USER.get())
+    /// }
+    /// let greetings = filch::join!(USER.scope("ann", greet()), USER.scope("bo", greet()));
+    /// assert_eq!(greetings, ("hello, ann".into(), "hello, bo".into()));
+    /// # });
+    /// ```
     pub fn scope<F: Future>(&'static self, value: T, f: F) -> TaskLocalFuture<T, F> {
         TaskLocalFuture {
             key: self,
@@ -93,6 +112,20 @@ impl<T: 'static> LocalKey<T> {
     /// # Panics
     ///
     /// If the value is not set.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::cell::RefCell;
+    ///
+    /// filch::task_local!(static WARNINGS: RefCell<Vec<&'static str>>);
+    ///
+    /// let count = WARNINGS.sync_scope(RefCell::default(), || {
+    ///     WARNINGS.with(|warnings| warnings.borrow_mut().push("slow query"));
+    ///     WARNINGS.with(|warnings| warnings.borrow().len())
+    /// });
+    /// assert_eq!(count, 1);
+    /// ```
     #[track_caller]
     pub fn with<F: FnOnce(&T) -> R, R>(&'static self, f: F) -> R {
         match self.try_with(f) {
@@ -139,6 +172,21 @@ impl<T: Clone + 'static> LocalKey<T> {
     }
 
     /// Returns a clone of the value, or fails if it is not set.
+    ///
+    /// # Examples
+    ///
+    /// A spawned task does not inherit the value, so pass it on:
+    ///
+    /// ```
+    /// filch::task_local!(static TRACE: u64);
+    ///
+    /// let (bare, wrapped) = TRACE.sync_scope(9, || {
+    ///     let read = || async { TRACE.try_get().ok() };
+    ///     (filch::spawn(read()), filch::spawn(TRACE.scope(TRACE.get(), read())))
+    /// });
+    /// assert_eq!((bare.join()?, wrapped.join()?), (None, Some(9)));
+    /// # std::io::Result::Ok(())
+    /// ```
     pub fn try_get(&'static self) -> Result<T, AccessError> {
         self.try_with(T::clone)
     }
@@ -180,6 +228,22 @@ pin_project! {
 
 impl<T: 'static, F> TaskLocalFuture<T, F> {
     /// Takes the value back. If the future is polled again, it finds the value unset.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::cell::Cell;
+    /// use std::pin::pin;
+    ///
+    /// # filch::block_on(async {
+    /// filch::task_local!(static QUERIES: Cell<u32>);
+    ///
+    /// let handler = async { QUERIES.with(|count| count.set(3)) };
+    /// let mut request = pin!(QUERIES.scope(Cell::new(0), handler));
+    /// request.as_mut().await;
+    /// assert_eq!(request.take_value().unwrap().get(), 3);
+    /// # });
+    /// ```
     pub fn take_value(self: Pin<&mut Self>) -> Option<T> {
         self.project().value.take()
     }

@@ -5,9 +5,13 @@ use std::task::Poll;
 
 /// Lets the other ready tasks run before this one goes on.
 ///
-/// On a pool, the task goes to the back of its queue. One that has computed little since an event woke it stays
-/// ahead of heavy tasks and bursts. On a runtime of one thread, it goes on once the runtime has looked at its
-/// timers and sockets. Dropping the future loses nothing.
+/// On a pool, the task goes to the back of its queue. If it has used little CPU since an event last
+/// woke it, it still goes ahead of tasks that compute for long, and of a large batch of new ones.
+/// On a runtime of one thread, it goes on once the runtime has looked at its timers and sockets.
+///
+/// # Cancel safety
+///
+/// Dropping the future loses nothing.
 ///
 /// # Examples
 ///

@@ -1,10 +1,27 @@
 //! The errors of timers.
+//!
+//! A time-out fails with [`Elapsed`]. Nothing in filch returns [`Error`].
 
 use std::{error, fmt, io};
 
 /// The deadline of a [`Timeout`](super::Timeout) passed before its future finished.
 ///
 /// It converts to an [`io::Error`] of kind [`TimedOut`](io::ErrorKind::TimedOut).
+///
+/// # Examples
+///
+/// ```
+/// use std::future::pending;
+/// use std::io::ErrorKind;
+/// use filch::time::{Duration, timeout};
+///
+/// # filch::block_on(async {
+/// async fn fetch() -> std::io::Result<u32> {
+///     Ok(timeout(Duration::from_millis(1), pending()).await?)
+/// }
+/// assert_eq!(fetch().await.unwrap_err().kind(), ErrorKind::TimedOut);
+/// # std::io::Result::Ok(()) }).unwrap();
+/// ```
 #[derive(Debug, PartialEq, Eq)]
 pub struct Elapsed(pub(super) ());
 

@@ -9,9 +9,10 @@ const NEVER: Duration = Duration::from_secs(1000 * 365 * 24 * 60 * 60);
 
 /// A reading of a clock that never goes back.
 ///
-/// It is [`std::time::Instant`], except that with feature `sim` it follows the current runtime's
-/// clock, which can be paused, and that adding too long a duration does not panic: it gives an
-/// instant that never comes.
+/// It differs from [`std::time::Instant`] in two ways. With the feature `sim` or `test-util` it
+/// follows the current runtime's clock, which can be paused. And adding too long a duration does
+/// not panic, but gives an instant that never comes. Subtracting too long a duration does panic:
+/// [`checked_sub`](Self::checked_sub) avoids that.
 ///
 /// ```
 /// use filch::time::{Duration, Instant, sleep};
@@ -37,6 +38,17 @@ impl Instant {
     }
 
     /// Wraps the standard library's instant.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, Instant, sleep_until};
+    ///
+    /// // A deadline from a library that knows only std.
+    /// let deadline = std::time::Instant::now() + Duration::from_millis(1);
+    /// filch::block_on(sleep_until(Instant::from_std(deadline)));
+    /// assert!(std::time::Instant::now() >= deadline);
+    /// ```
     pub fn from_std(std: StdInstant) -> Instant {
         Instant(std)
     }
@@ -52,6 +64,18 @@ impl Instant {
     }
 
     /// The time from `earlier` to this instant, or `None` if `earlier` is later.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, Instant};
+    ///
+    /// let issued = Instant::now();
+    /// let expires = issued + Duration::from_secs(60);
+    /// assert_eq!(expires.checked_duration_since(issued), Some(Duration::from_secs(60)));
+    /// assert_eq!(issued.checked_duration_since(expires), None);
+    /// assert_eq!(issued.duration_since(expires), Duration::ZERO);
+    /// ```
     pub fn checked_duration_since(&self, earlier: Instant) -> Option<Duration> {
         self.0.checked_duration_since(earlier.0)
     }
@@ -67,6 +91,16 @@ impl Instant {
     }
 
     /// The instant `duration` later, or `None` if that cannot be represented.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, Instant};
+    ///
+    /// let now = Instant::now();
+    /// assert_eq!(now.checked_add(Duration::MAX), None);
+    /// assert!(now + Duration::MAX > now + Duration::from_secs(100 * 365 * 24 * 3600));
+    /// ```
     #[inline]
     pub fn checked_add(&self, duration: Duration) -> Option<Instant> {
         self.0.checked_add(duration).map(Instant)

@@ -15,6 +15,27 @@ const TOLERANCE: Duration = Duration::from_millis(5);
 ///
 /// Unlike a loop around [`sleep`](super::sleep()), it does not drift by the time that the work
 /// between ticks takes.
+///
+/// # Examples
+///
+/// ```
+/// use filch::time::{Duration, Instant, interval, sleep};
+///
+/// # #[cfg(feature = "sim")]
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// # filch::time::pause();
+/// // The clock is paused, so times are exact.
+/// let start = Instant::now();
+/// let mut ticks = interval(Duration::from_secs(10));
+/// let mut begun_at = Vec::new();
+/// for _ in 0..3 {
+///     ticks.tick().await;
+///     begun_at.push(start.elapsed().as_secs());
+///     sleep(Duration::from_secs(3)).await; // The work takes 3 s.
+/// }
+/// assert_eq!(begun_at, [0, 10, 20]);
+/// # });
+/// ```
 #[derive(Debug)]
 pub struct Interval {
     next: Alarm,
@@ -69,12 +90,47 @@ pub fn interval_at(start: Instant, period: Duration) -> Interval {
 impl Interval {
     /// Waits for the next tick, and returns when it was due.
     ///
+    /// # Cancel safety
+    ///
     /// Dropping the future loses no tick.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, Instant, interval_at, timeout};
+    ///
+    /// # #[cfg(feature = "sim")]
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// # filch::time::pause();
+    /// // The clock is paused, so times are exact.
+    /// let start = Instant::now();
+    /// let mut ticks = interval_at(start + Duration::from_secs(10), Duration::from_secs(10));
+    /// assert!(timeout(Duration::from_secs(4), ticks.tick()).await.is_err());
+    ///
+    /// // The cancelled wait has not moved the tick.
+    /// assert_eq!(ticks.tick().await - start, Duration::from_secs(10));
+    /// # });
+    /// ```
     pub async fn tick(&mut self) -> Instant {
         poll_fn(|cx| self.poll_tick(cx)).await
     }
 
-    /// Polls for the next tick. Only the latest caller is woken.
+    /// The form of [`tick`](Self::tick) for a hand-written future or stream. Only the task that
+    /// polled last is woken.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::future::poll_fn;
+    /// use filch::time::{Duration, interval};
+    ///
+    /// # filch::block_on(async {
+    /// let mut ticks = interval(Duration::from_millis(1));
+    /// let due = ticks.deadline();
+    /// assert_eq!(poll_fn(|cx| ticks.poll_tick(cx)).await, due);
+    /// assert_eq!(ticks.deadline(), due + ticks.period());
+    /// # });
+    /// ```
     pub fn poll_tick(&mut self, cx: &mut Context<'_>) -> Poll<Instant> {
         let due = self.next.deadline();
         if self.has_ticked {
@@ -88,21 +144,91 @@ impl Interval {
     }
 
     /// Puts the next tick one period from now.
+    ///
+    /// # Examples
+    ///
+    /// A heartbeat is put off when a real message has just been sent:
+    ///
+    /// ```
+    /// use filch::time::{Duration, interval, sleep};
+    ///
+    /// # #[cfg(feature = "sim")]
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// # filch::time::pause();
+    /// // The clock is paused, so times are exact.
+    /// let mut heartbeats = interval(Duration::from_secs(30));
+    /// let start = heartbeats.tick().await;
+    /// sleep(Duration::from_secs(20)).await;
+    ///
+    /// heartbeats.reset();
+    /// assert_eq!(heartbeats.tick().await - start, Duration::from_secs(50));
+    /// # });
+    /// ```
     pub fn reset(&mut self) {
         self.reset_after(self.period);
     }
 
     /// Makes the next tick due at once.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, interval, sleep};
+    ///
+    /// # #[cfg(feature = "sim")]
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// # filch::time::pause();
+    /// // The clock is paused, so times are exact.
+    /// let mut refreshes = interval(Duration::from_secs(3600));
+    /// let start = refreshes.tick().await;
+    /// sleep(Duration::from_secs(5)).await;
+    ///
+    /// refreshes.reset_immediately();
+    /// assert_eq!(refreshes.tick().await - start, Duration::from_secs(5));
+    /// # });
+    /// ```
     pub fn reset_immediately(&mut self) {
         self.reset_at(Instant::now());
     }
 
     /// Puts the next tick `after` from now.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, interval};
+    ///
+    /// # #[cfg(feature = "sim")]
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// # filch::time::pause();
+    /// // The clock is paused, so times are exact.
+    /// let mut polls = interval(Duration::from_secs(1));
+    /// let start = polls.tick().await;
+    ///
+    /// // The server has asked for a minute's rest. After it, the usual period applies again.
+    /// polls.reset_after(Duration::from_secs(60));
+    /// assert_eq!(polls.tick().await - start, Duration::from_secs(60));
+    /// assert_eq!(polls.tick().await - start, Duration::from_secs(61));
+    /// # });
+    /// ```
     pub fn reset_after(&mut self, after: Duration) {
         self.reset_at(Instant::now() + after);
     }
 
     /// Puts the next tick at `deadline`. Later ticks count from there.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, Instant, interval};
+    ///
+    /// let mut ticks = interval(Duration::from_secs(60));
+    /// let opening = Instant::now() + Duration::from_millis(1);
+    /// ticks.reset_at(opening);
+    ///
+    /// assert_eq!(filch::block_on(ticks.tick()), opening);
+    /// assert_eq!(ticks.deadline(), opening + Duration::from_secs(60));
+    /// ```
     pub fn reset_at(&mut self, deadline: Instant) {
         self.has_ticked = false;
         self.next.reset(deadline);
@@ -133,11 +259,32 @@ impl Interval {
 ///
 /// Say ticks are due every 10 s, and the one due at 10 s is taken at 35 s.
 ///
-/// ```
-/// use filch::time::{Duration, MissedTickBehavior, interval};
+/// # Examples
 ///
-/// let mut ticks = interval(Duration::from_secs(10));
-/// ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+/// ```
+/// use filch::time::{Duration, MissedTickBehavior, interval, sleep};
+///
+/// # #[cfg(feature = "sim")]
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// # filch::time::pause();
+/// // The clock is paused, so times are exact.
+/// for (behavior, expected) in [
+///     (MissedTickBehavior::Burst, [35, 35, 40]),
+///     (MissedTickBehavior::Delay, [45, 55, 65]),
+///     (MissedTickBehavior::Skip, [40, 50, 60]),
+/// ] {
+///     let mut ticks = interval(Duration::from_secs(10));
+///     ticks.set_missed_tick_behavior(behavior);
+///     let start = ticks.tick().await;
+///     sleep(Duration::from_secs(35)).await;
+///     ticks.tick().await;
+///
+///     for seconds in expected {
+///         ticks.tick().await;
+///         assert_eq!(start.elapsed().as_secs(), seconds);
+///     }
+/// }
+/// # });
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MissedTickBehavior {

@@ -49,7 +49,7 @@ pub fn pause() {
 ///
 /// # Panics
 ///
-/// If the clock is not paused, and in a simulation.
+/// If the clock is not paused, outside a runtime of one thread, and in a simulation.
 #[track_caller]
 pub fn resume() {
     let runtime = local_runtime("resume");
@@ -64,14 +64,33 @@ pub fn resume() {
     runtime.driver().resume();
 }
 
-/// Moves the paused clock forward in one jump, and yields. The timers that are then due fire during the yield,
-/// but their tasks may run only after the caller. [`pause`] has an example.
-///
-/// The jump is made in the first poll; dropping the future after that loses only the yield.
+/// Moves the paused clock forward in one jump, and yields. The timers that are then due fire during
+/// the yield, but their tasks may run only after the caller.
 ///
 /// # Panics
 ///
-/// If the clock is not paused.
+/// If the clock is not paused, and outside a runtime of one thread.
+///
+/// # Cancel safety
+///
+/// The jump is made in the first poll. Dropping the future after that loses only the yield.
+///
+/// # Examples
+///
+/// ```
+/// use filch::time::{Duration, Instant};
+///
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// // This runs on a `LocalRuntime`, which has one thread.
+/// filch::time::pause();
+/// let expires = Instant::now() + Duration::from_secs(300);
+///
+/// filch::time::advance(Duration::from_secs(299)).await;
+/// assert!(Instant::now() < expires);
+/// filch::time::advance(Duration::from_secs(1)).await;
+/// assert_eq!(Instant::now(), expires);
+/// # });
+/// ```
 pub async fn advance(duration: Duration) {
     let runtime = local_runtime("advance");
     let driver = runtime.driver();

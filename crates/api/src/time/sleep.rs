@@ -35,10 +35,27 @@ pin_project! {
 
 /// Waits until `duration` has passed, counted from this call.
 ///
-/// ```
-/// use filch::time::{Duration, sleep};
+/// # Cancel safety
 ///
-/// filch::block_on(sleep(Duration::from_micros(200)));
+/// Dropping the future cancels the timer. A new one starts from nothing, so a `sleep` that is made
+/// anew in each turn of a `select!` loop may never end. Pin one [`Sleep`] outside the loop instead.
+///
+/// # Examples
+///
+/// ```
+/// use filch::time::{Duration, Instant, sleep};
+///
+/// # #[cfg(feature = "sim")]
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// # filch::time::pause();
+/// // The clock is paused, so times are exact.
+/// let start = Instant::now();
+/// let (short, long) = (sleep(Duration::from_secs(2)), sleep(Duration::from_secs(3)));
+/// short.await;
+/// long.await;
+/// // Both were counting from when they were made.
+/// assert_eq!(start.elapsed(), Duration::from_secs(3));
+/// # });
 /// ```
 #[inline]
 #[track_caller]
@@ -48,8 +65,12 @@ pub fn sleep(duration: Duration) -> Sleep {
     }
 }
 
-/// Waits until `deadline`, or not at all if that has passed. One that has passed by under a millisecond first
-/// lets the runtime look at its sockets.
+/// Waits until `deadline`, or not at all if that has passed. If it passed less than a millisecond
+/// ago, the task still yields, so that the runtime can look at its sockets first.
+///
+/// # Cancel safety
+///
+/// Dropping the future loses nothing: a new one with the same deadline ends at the same time.
 ///
 /// ```
 /// use filch::time::{Duration, Instant, sleep_until};
@@ -67,17 +88,75 @@ pub fn sleep_until(deadline: Instant) -> Sleep {
 
 impl Sleep {
     /// When the wait ends.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::time::{Duration, Instant, sleep, sleep_until};
+    ///
+    /// let lease = sleep(Duration::from_secs(30));
+    /// let remaining = lease.deadline() - Instant::now();
+    /// assert!(remaining <= Duration::from_secs(30));
+    /// assert_eq!(sleep_until(lease.deadline()).deadline(), lease.deadline());
+    /// ```
     pub fn deadline(&self) -> Instant {
         self.alarm.deadline()
     }
 
-    /// Whether the timer has fired. One that has been neither polled nor reset has not.
+    /// Whether the timer has fired. A timer starts to run when it is first polled or reset, so
+    /// until then this is false even if the deadline has passed.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::pin::pin;
+    /// use filch::time::{Duration, sleep};
+    ///
+    /// # filch::block_on(async {
+    /// let mut nap = pin!(sleep(Duration::from_millis(1)));
+    /// assert!(!nap.is_elapsed());
+    /// nap.as_mut().await;
+    /// assert!(nap.is_elapsed());
+    /// # });
+    /// ```
     pub fn is_elapsed(&self) -> bool {
         self.alarm.is_elapsed()
     }
 
     /// Sets a new deadline, before or after the old one has passed. A task that is waiting will be
     /// woken at the new deadline.
+    ///
+    /// # Examples
+    ///
+    /// A session ends once no message has come for 10 s:
+    ///
+    /// ```
+    /// use std::pin::pin;
+    /// use filch::sync::mpsc;
+    /// use filch::time::{Duration, Instant, sleep};
+    ///
+    /// # #[cfg(feature = "sim")]
+    /// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+    /// # filch::time::pause();
+    /// // The clock is paused, so times are exact.
+    /// let (keyboard, mut keys) = mpsc::channel(1);
+    /// let typist = keyboard.clone();
+    /// filch::spawn(async move {
+    ///     sleep(Duration::from_secs(7)).await;
+    ///     typist.send('a').await
+    /// });
+    ///
+    /// let (start, limit) = (Instant::now(), Duration::from_secs(10));
+    /// let mut idle = pin!(sleep(limit));
+    /// loop {
+    ///     filch::select! {
+    ///         _ = keys.recv() => idle.as_mut().reset(Instant::now() + limit),
+    ///         () = &mut idle => break,
+    ///     }
+    /// }
+    /// assert_eq!(start.elapsed(), Duration::from_secs(17));
+    /// # });
+    /// ```
     pub fn reset(self: Pin<&mut Self>, deadline: Instant) {
         self.project().alarm.reset(deadline);
     }

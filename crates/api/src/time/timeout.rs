@@ -31,6 +31,14 @@ pin_project! {
 /// The future is polled before the deadline is looked at, so one that is ready wins however late
 /// it is. A poll that does not return cannot be cut short.
 ///
+/// # Cancel safety
+///
+/// The inner future is dropped with the `Timeout`, which an `.await` does as soon as the time is
+/// up. That loses whatever cancelling the inner future loses. To keep it, pass `&mut` of a pinned
+/// future.
+///
+/// # Examples
+///
 /// ```
 /// use filch::time::{Duration, timeout};
 ///
@@ -39,6 +47,22 @@ pin_project! {
 ///     let never = std::future::pending::<()>();
 ///     assert!(timeout(Duration::from_millis(1), never).await.is_err());
 /// });
+/// ```
+///
+/// A time-out on a task's handle does not stop the task. Lend the handle, so that you can abort it:
+///
+/// ```
+/// use std::future::pending;
+/// use filch::time::{Duration, timeout};
+///
+/// # filch::block_on(async {
+/// let mut task = filch::spawn(pending::<()>());
+/// assert!(timeout(Duration::from_millis(1), &mut task).await.is_err());
+/// assert!(!task.is_finished());
+///
+/// task.abort();
+/// assert!(task.await.unwrap_err().is_cancelled());
+/// # });
 /// ```
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
@@ -50,12 +74,23 @@ pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoF
 
 /// Runs `future` until `deadline` at the latest, and is otherwise like [`timeout`].
 ///
+/// # Examples
+///
+/// Three steps of 4 s each share a deadline of 10 s:
+///
 /// ```
 /// use filch::time::{Duration, Instant, sleep, timeout_at};
 ///
-/// let deadline = Instant::now() + Duration::from_millis(1);
-/// let result = filch::block_on(timeout_at(deadline, sleep(Duration::MAX)));
-/// assert!(result.is_err());
+/// # #[cfg(feature = "sim")]
+/// # filch::runtime::LocalRuntime::new().unwrap().block_on(async {
+/// # filch::time::pause();
+/// // The clock is paused, so times are exact.
+/// let deadline = Instant::now() + Duration::from_secs(10);
+/// let step = || sleep(Duration::from_secs(4));
+/// assert!(timeout_at(deadline, step()).await.is_ok());
+/// assert!(timeout_at(deadline, step()).await.is_ok());
+/// assert!(timeout_at(deadline, step()).await.is_err());
+/// # });
 /// ```
 #[track_caller]
 pub fn timeout_at<F: IntoFuture>(deadline: Instant, future: F) -> Timeout<F::IntoFuture> {
@@ -77,6 +112,22 @@ impl<T> Timeout<T> {
     }
 
     /// Drops the deadline and returns the inner future.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use filch::sync::oneshot;
+    /// use filch::time::{Duration, timeout};
+    ///
+    /// # filch::block_on(async {
+    /// let (answer, receiver) = oneshot::channel();
+    /// let hurried = timeout(Duration::ZERO, receiver);
+    ///
+    /// let patient = hurried.into_inner();
+    /// filch::spawn(async { answer.send(5) });
+    /// assert_eq!(patient.await, Ok(5));
+    /// # });
+    /// ```
     pub fn into_inner(self) -> T {
         self.future
     }

@@ -32,8 +32,9 @@ impl Handle {
     ///
     /// # Panics
     ///
-    /// With the panic of `body`, or else that of a task that nobody joined. Also where
-    /// [`block_on`](crate::block_on) would, and with the handle of a `LocalRuntime`.
+    /// If `body` panics, or a task that nobody joined did, this passes the panic on once all tasks
+    /// have ended. It also panics where [`block_on`](crate::block_on) would, and on a runtime that
+    /// has no pool of workers, such as a `LocalRuntime`.
     ///
     /// # Examples
     ///
@@ -90,6 +91,23 @@ pub struct Scope<'scope, 'env: 'scope> {
 
 impl<'scope> Scope<'scope, '_> {
     /// Spawns a task, which may itself spawn more in this scope.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    /// use filch::runtime::Runtime;
+    ///
+    /// let visited = AtomicU32::new(0);
+    /// Runtime::new()?.scope(|scope| {
+    ///     scope.spawn(async {
+    ///         visited.fetch_add(1, Relaxed);
+    ///         scope.spawn(async { visited.fetch_add(1, Relaxed) });
+    ///     });
+    /// });
+    /// assert_eq!(visited.into_inner(), 2);
+    /// # std::io::Result::Ok(())
+    /// ```
     #[track_caller]
     pub fn spawn<F>(&'scope self, future: F) -> ScopedJoinHandle<'scope, F::Output>
     where
@@ -148,6 +166,21 @@ impl fmt::Debug for Scope<'_, '_> {
 
 /// Waits for a task of a [`Scope`], by `.await` or [`join`](Self::join). If it is dropped instead, the
 /// task goes on, and the scope passes on its panic, if any.
+///
+/// # Examples
+///
+/// A task's output may borrow too:
+///
+/// ```
+/// use filch::runtime::Runtime;
+///
+/// let text = String::from("tasks that borrow");
+/// let longest = Runtime::new()?.scope(|scope| {
+///     scope.spawn(async { text.split(' ').max_by_key(|word| word.len()) }).join()
+/// })?;
+/// assert_eq!(longest, Some("borrow"));
+/// # std::io::Result::Ok(())
+/// ```
 pub struct ScopedJoinHandle<'scope, T> {
     task: JoinHandle<()>,
     parcel: Arc<Parcel<T>>,
