@@ -21,6 +21,21 @@
 //! tokio = { path = "../filch/crates/tokio" }
 //! ```
 //!
+//! # Where to start
+//!
+//! If async Rust is new to you, read `docs/guide.md` in the repository first. Each module opens with
+//! a table of what to use when.
+//!
+//! | For | See |
+//! |---|---|
+//! | starting, joining and cancelling tasks | `task` |
+//! | choosing threads, shutting down, dumps and metrics | `runtime` |
+//! | channels and locks | `sync` |
+//! | sleeping, time-outs and intervals | `time` |
+//! | reading, writing and buffering any stream of bytes | [`io`] |
+//! | sockets, files, child processes and signals | `net`, `fs`, `process`, `signal` |
+//! | tests that try many orders of their tasks | `sim` |
+//!
 //! # Features
 //!
 //! They have Tokio's names and meanings. A build with none has the IO traits and `pin!`.
@@ -117,3 +132,26 @@ macro_rules! __drop_in_task_builder {
 #[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Readme;
+
+/// Runs the guide's programs as doc tests.
+#[cfg(all(doctest, feature = "full"))]
+#[doc = include_str!("../../../docs/guide.md")]
+struct Guide;
+
+/// The guide shows its server in parts, which cannot compile alone. They are marked `rs`, which
+/// rustdoc skips, and must be excerpts of the example that is compiled and tested.
+///
+/// ```
+/// // A doc test runs in its package's directory.
+/// let guide = std::fs::read_to_string("../../docs/guide.md").unwrap();
+/// let unindented = |code: &str| Vec::from_iter(code.lines().map(str::trim)).join("\n");
+/// let example = unindented(&std::fs::read_to_string("examples/tickets.rs").unwrap());
+///
+/// let parts = Vec::from_iter(guide.split("```").filter_map(|block| block.strip_prefix("rs")));
+/// assert!(!parts.is_empty());
+/// for part in parts {
+///     assert!(example.contains(unindented(part).trim()), "the example lacks {part}");
+/// }
+/// ```
+#[cfg(doctest)]
+struct GuideServer;

@@ -68,9 +68,8 @@ impl JoinError {
     ///
     /// ```
     /// let outer = filch::spawn(async {
-    ///     if let Err(error) = filch::spawn(async { panic!("corrupt index") }).await {
-    ///         std::panic::resume_unwind(error.into_panic());
-    ///     }
+    ///     let error = filch::spawn(async { panic!("corrupt index") }).await.unwrap_err();
+    ///     std::panic::resume_unwind(error.into_panic());
     /// });
     /// assert!(outer.join().unwrap_err().to_string().ends_with("corrupt index"));
     /// ```
