@@ -28,6 +28,8 @@ type Request = oneshot::Sender<u64>;
 async fn issue_tickets(mut requests: mpsc::Receiver<Request>) -> u64 {
     let mut issued = 0;
     while let Some(reply) = requests.recv().await {
+        // This stands for a write to a database.
+        sleep(Duration::from_millis(1)).await;
         issued += 1;
         let _ = reply.send(issued);
     }
@@ -125,7 +127,7 @@ mod tests {
         }
 
         // The seed chooses the moment of the stop.
-        let stop = sleep(Duration::from_micros(filch::sim::random() % 2000));
+        let stop = sleep(Duration::from_micros(filch::sim::random() % 20_000));
         let issued = serve(listener, stop).await?;
 
         let received: u64 = clients.join_all().await.iter().sum();
