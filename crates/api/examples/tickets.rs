@@ -6,10 +6,9 @@
 //! cargo test --example tickets --features sim
 //! ```
 
-use std::pin::pin;
-
 use filch::io::{self, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use filch::net::{TcpListener, TcpStream};
+use filch::signal::ctrl_c;
 use filch::sync::{mpsc, oneshot, watch};
 use filch::task::JoinSet;
 use filch::time::{Duration, sleep, timeout};
@@ -68,7 +67,7 @@ async fn serve(listener: TcpListener, stop: impl Future) -> io::Result<u64> {
     let issuer = filch::spawn(issue_tickets(queue));
     let (running, stopping) = watch::channel(());
     let mut clients = JoinSet::new();
-    let mut stop = pin!(stop);
+    let mut stop = std::pin::pin!(stop);
     loop {
         filch::select! {
             _ = &mut stop => break,
@@ -97,7 +96,8 @@ async fn serve(listener: TcpListener, stop: impl Future) -> io::Result<u64> {
 async fn main() -> io::Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     println!("listening on {}", listener.local_addr()?);
-    let issued = serve(listener, filch::signal::ctrl_c()).await?;
+    let stop = async { ctrl_c().await.expect("cannot listen for Ctrl-C") };
+    let issued = serve(listener, stop).await?;
     println!("stopped after {issued} tickets");
     Ok(())
 }
