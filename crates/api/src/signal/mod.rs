@@ -33,12 +33,12 @@ use crate::sys::signal::handler;
 
 /// Waits for the next Ctrl-C.
 ///
-/// Listening starts when the future is first polled. Dropping it loses any Ctrl-C that comes before
-/// another is polled, so in a loop, pin one future outside the loop.
+/// Listening starts when the future is first polled. In a simulation, only a Ctrl-C that the test
+/// sends to the host is heard.
 ///
 /// # Errors
 ///
-/// If the handler cannot be installed, or in a simulation.
+/// If the handler cannot be installed.
 ///
 /// # Cancel safety
 ///

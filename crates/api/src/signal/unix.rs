@@ -21,13 +21,15 @@ pub struct Signal(Subscription);
 
 /// Listens for signals of one kind from this call on. Their default action is gone for good.
 ///
+/// In a simulation, the stream hears only the signals that the test sends to its host.
+///
 /// On a runtime of one thread that has had a listener before, the stream also hears of a signal that
 /// came so shortly before this call that the runtime has not noticed it yet.
 ///
 /// # Errors
+///
 /// Of kind [`Other`](io::ErrorKind::Other) for a number that is no signal, and for `SIGKILL`,
-/// `SIGSTOP`, `SIGILL`, `SIGFPE` and `SIGSEGV`. It also fails if the handler cannot be installed, and
-/// in a simulation.
+/// `SIGSTOP`, `SIGILL`, `SIGFPE` and `SIGSEGV`. It also fails if the handler cannot be installed.
 ///
 /// ```
 /// use filch::signal::unix::{SignalKind, signal};

@@ -39,6 +39,8 @@ macro_rules! streams {
         impl $stream {
             /// Waits for an event that has not been received yet. The result is never `None`.
             ///
+            /// # Cancel safety
+            ///
             /// Dropping the future loses no event.
             pub async fn recv(&mut self) -> Option<()> {
                 poll_fn(|cx| self.poll_recv(cx)).await

@@ -49,7 +49,11 @@ pub struct NamedPipeServer(End);
 pub struct NamedPipeClient(End);
 
 impl NamedPipeServer {
-    /// Waits for a client, unless one has come already. Dropping the future loses none.
+    /// Waits for a client, unless one has come already.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses no client.
     pub async fn connect(&self) -> io::Result<()> {
         self.0.connect().await
     }
@@ -81,17 +85,29 @@ macro_rules! pipe_end {
             }
 
             /// Waits for any of the states in `interest`. The next operation may still find that it
-            /// would block. Dropping the future loses nothing.
+            /// would block.
+            ///
+            /// # Cancel safety
+            ///
+            /// Dropping the future loses nothing.
             pub async fn ready(&self, interest: Interest) -> io::Result<Ready> {
                 self.0.ready(interest).await
             }
 
             /// Short for [`ready`](Self::ready) with [`Interest::READABLE`].
+            ///
+            /// # Cancel safety
+            ///
+            /// Dropping the future loses nothing.
             pub async fn readable(&self) -> io::Result<()> {
                 self.ready(Interest::READABLE).await.map(drop)
             }
 
             /// Short for [`ready`](Self::ready) with [`Interest::WRITABLE`].
+            ///
+            /// # Cancel safety
+            ///
+            /// Dropping the future loses nothing.
             pub async fn writable(&self) -> io::Result<()> {
                 self.ready(Interest::WRITABLE).await.map(drop)
             }
@@ -142,6 +158,10 @@ macro_rules! pipe_end {
             }
 
             /// Repeats [`try_io`](Self::try_io), waiting for readiness, until it would not block.
+            ///
+            /// # Cancel safety
+            ///
+            /// Nothing is lost: if the future is dropped, every call so far returned `WouldBlock`.
             pub async fn async_io<R>(
                 &self,
                 interest: Interest,
