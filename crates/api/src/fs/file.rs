@@ -68,7 +68,7 @@ use crate::task::coop;
 ///
 /// These, sockets and most devices are streams: they have no position, and may keep a caller waiting
 /// for ever. Writes to one are done by threads that belong to no runtime, and are waited for by drop and at
-/// exit like those of [`Stdout`](crate::io::Stdout). On a socket or a device, each write is one message.
+/// exit like those of `io::Stdout`. On a socket or a device, each write is one message.
 ///
 /// On Unix, a read of a stream waits for input without a thread of the pool, and holds up neither writes nor a
 /// runtime's shutdown. It waits on the pool if another reader takes that input first, on a paused clock,
