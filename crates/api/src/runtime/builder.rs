@@ -269,7 +269,7 @@ impl Builder {
     ///
     /// let (report, reports) = mpsc::channel();
     /// let runtime = filch::runtime::Builder::new()
-    ///     .on_stall(Duration::from_millis(10), move |stall| drop(report.send(stall.to_string())))
+    ///     .on_stall(Duration::from_millis(10), move |stall| _ = report.send(stall.to_string()))
     ///     .build()?;
     ///
     /// // This task blocks its worker until it hears about itself.
