@@ -113,7 +113,7 @@ impl Builder {
     }
 
     /// On a pool, puts each task that a poll spawns or wakes where other workers can take it at once. Otherwise the
-    /// latest is kept for the same worker, unless that is stuck for about 2 ms.
+    /// latest is kept for the same worker, unless that is stuck for a few milliseconds.
     pub fn disable_lifo_slot(&mut self) -> &mut Self {
         self.config.uses_next_slot = false;
         self

@@ -55,8 +55,8 @@
 //! - A future is never polled on two threads at once. It and its output are each dropped exactly
 //!   once, even at shutdown. The future is dropped with its runtime current.
 //! - A worker that is stuck in a long poll does not strand its ready tasks, due timers or ready
-//!   sockets. On Linux an idle worker takes them over after about 2 ms. A busy worker takes up to
-//!   8 of its own polls longer to do so.
+//!   sockets. On Linux an idle worker takes them over after about 2 ms, or 6 ms the first time
+//!   in a pool that is nearly idle. A busy worker takes up to 8 of its own polls longer to do so.
 //! - If every worker is stuck, a [standby thread](Builder::standby_threads) takes over, as a rule
 //!   within a millisecond. A pool of one worker has none by default.
 //! - On a pool, a task that is woken by a timer, a socket or another thread goes ahead of tasks that
