@@ -110,6 +110,7 @@ pub unsafe fn new_local_task<F: Future + 'static>(
     future: F,
     meta: Meta,
 ) -> (Runnable, JoinHandle<F::Output>) {
+    crate::waits::note_spawn(meta.id);
     let span = TaskSpan::new(&meta, Spawned::inline::<F>(Kind::Local));
     // SAFETY: promised by the caller.
     unsafe { allocate(span.id(), span.around(future), meta) }
@@ -134,7 +135,7 @@ unsafe fn allocate<F: Future + 'static>(
         owner: UnsafeCell::new(None),
         joiner: UnsafeCell::new(None),
         waits: UnsafeCell::new(Record::default()),
-        wait_count: UnsafeCell::new(None),
+        wait_count: UnsafeCell::new(Count::default()),
         key: UnsafeCell::new(0),
         last_holder: LastHolder::nobody(),
         usage_and_origin: UsageAndOrigin::new(origin),
@@ -192,7 +193,7 @@ impl TaskPtr {
     #[inline(always)]
     pub(crate) unsafe fn clear_waits(self) {
         // SAFETY: promised by the caller.
-        unsafe { self.with_waits(|waits| *waits.0 = None) }
+        unsafe { self.with_waits(|waits| waits.0.set_kind(None)) }
     }
 
     /// Gives up a reference.

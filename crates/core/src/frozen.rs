@@ -23,16 +23,31 @@ impl Frozen<'_> {
     /// Shows `read` the notes alone.
     #[cfg(all(test, filch_loom))]
     pub(crate) fn waits<R>(&mut self, read: impl FnOnce(&[crate::waits::Note]) -> R) -> R {
-        self.read(Millis(0), |suspension| read(suspension.notes))
+        self.read(Millis(0), 0, |suspension| read(suspension.notes))
     }
 
     /// Shows `read` what the task waits for. Every reference to it counts as a waker, other than its run
-    /// reference, its `JoinHandle`, and the one that froze it.
+    /// reference, its `JoinHandle`, the one that froze it, and so many that `other_readers` are known to have.
     #[inline]
-    pub fn read<R>(&mut self, now: Millis, read: impl FnOnce(Suspension<'_>) -> R) -> R {
-        let wakers = self.0.header().state.other_references().saturating_sub(1);
+    pub fn read<R>(
+        &mut self,
+        now: Millis,
+        other_readers: usize,
+        read: impl FnOnce(Suspension<'_>) -> R,
+    ) -> R {
+        let wakers = self
+            .0
+            .header()
+            .state
+            .other_references()
+            .saturating_sub(1 + other_readers);
         // SAFETY: we have frozen it (rule 7). It is current on no thread, so `read` cannot reach it.
-        unsafe { (self.0.0).with_waits(|mut waits| waits.suspension(now, wakers, read)) }
+        unsafe {
+            (self.0.0).with_waits(|mut waits| {
+                let hand_offs = waits.update_hand_offs(|hand_offs| hand_offs.clone());
+                waits.suspension(now, wakers, &hand_offs, read)
+            })
+        }
     }
 
     /// Whether it has been woken or aborted since it was frozen.

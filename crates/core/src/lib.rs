@@ -47,6 +47,8 @@ pub mod unwind;
 
 mod frozen;
 pub mod holds;
+#[cfg_attr(not(feature = "taskdump"), path = "no_leaves.rs")]
+pub mod leaves;
 mod probe;
 pub mod resource_trace;
 mod site;

@@ -26,3 +26,5 @@ pub use settings::start_runtime;
 pub use stack::Stack;
 #[cfg(feature = "taskdump")]
 pub use stack::awaited::{Backtrace, BacktraceFrame, BacktraceSymbol, awaitable_dump};
+#[cfg(feature = "taskdump")]
+pub use stack::by_hand::{Root, TraceMeta, trace_with};

@@ -170,7 +170,7 @@ fn polls_are_counted_and_timed_whether_they_are_tiny_compute_or_sleep() {
         "{sleepy:?}"
     );
 
-    // Most of the tiny polls are not timed, but all are counted: there are 10,001 to each job.
+    // Most of the tiny polls are not sampled, but all are counted: there are 10,001 to each job.
     let line = |is_it: fn(&LineRow) -> bool| {
         frame
             .lines
@@ -307,4 +307,90 @@ fn a_trace_has_each_runtime_and_only_its_own_seconds() {
             );
         }
     }
+}
+
+#[test]
+fn one_long_poll_among_very_many_short_ones_shows_and_is_counted_once() {
+    const LONG: Duration = Duration::from_millis(15);
+    fn compute(time: Duration) {
+        let start = std::time::Instant::now();
+        while start.elapsed() < time {}
+    }
+    let program = Program::start(|| {
+        let runtime = runtime();
+        let busy = async {
+            for poll in 1_u64.. {
+                compute(Duration::from_micros(5));
+                // It is too short for the looks at the threads to find.
+                if poll.is_multiple_of(4000) {
+                    std::thread::sleep(LONG);
+                }
+                yield_now().await;
+            }
+        };
+        named("busy").spawn_on(busy, runtime.handle());
+        runtime
+    });
+    let mut frames = 0;
+    eventually(|| {
+        let (frame, busy) = measure(&program, 500, "busy");
+        assert!(busy.cpu <= frame.seconds, "{busy:?}");
+        // With so many polls, a long one began and ended in the frame.
+        if busy.polls > 2 * 4000 {
+            assert!(busy.longest_poll > 0.9 * LONG.as_secs_f64(), "{busy:?}");
+            assert!(busy.delay.is_some(), "{busy:?}");
+            frames += 1;
+        }
+        frames == 3
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_fork_during_a_frame_holds_up_no_client_and_the_child_can_be_watched() {
+    use std::io::{BufRead, BufReader, Read, Write};
+    use std::os::unix::net::UnixStream;
+
+    fn live_as_child() -> ! {
+        let runtime = runtime();
+        named("child").spawn_on(spin(), runtime.handle());
+        let (pid, folder) = (std::process::id(), std::env::temp_dir());
+        std::fs::write(folder.join("child"), format!("{pid}\n")).unwrap();
+        // SAFETY: the buffer has the one byte. Std's lock of stdin is held by a thread of the parent.
+        unsafe {
+            libc::read(0, [0_u8].as_mut_ptr().cast(), 1);
+            libc::_exit(0)
+        }
+    }
+    let mut program = Program::start(|| {
+        std::thread::spawn(|| {
+            eventually(|| std::env::temp_dir().join("fork").exists());
+            // SAFETY: the child uses only the allocator and a runtime of its own.
+            if unsafe { libc::fork() } == 0 {
+                live_as_child();
+            }
+        });
+        runtime()
+    });
+    let mut stream = BufReader::new(UnixStream::connect(program.socket()).unwrap());
+    (stream.get_ref().set_read_timeout(Some(super::PATIENCE))).unwrap();
+    stream.get_mut().write_all(b"frame 2000\n").unwrap();
+    assert!((&mut stream).lines().any(|line| line.unwrap() == "ok"));
+    std::thread::sleep(Duration::from_millis(200));
+    std::fs::write(program.folder.path().join("fork"), "").unwrap();
+    stream.read_to_end(&mut Vec::new()).unwrap();
+
+    let mut child = String::new();
+    eventually(|| {
+        child = std::fs::read_to_string(program.folder.path().join("child")).unwrap_or_default();
+        child.ends_with('\n')
+    });
+    let frame = printed(filch(&program.folder, &["top", child.trim(), "--once"]));
+    assert_ne!(row(&frame, "child")[5], "-", "{frame}");
+
+    // The child lives until its stdin closes.
+    let _stdin = program.child.stdin.take();
+    program.child.kill().unwrap();
+    program.child.wait().unwrap();
+    assert!(UnixStream::connect(program.socket()).is_err());
 }

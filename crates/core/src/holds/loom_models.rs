@@ -9,6 +9,7 @@ fn a_new_lock_is_never_read_with_an_earlier_holder() {
         let holder = |lock: usize| Holder {
             lock,
             task: crate::id::from_number(lock as u64),
+            stamp: Stamp::default(),
             site: Site::NONE,
             mode: Mode {
                 is_shared: false,
@@ -44,6 +45,7 @@ fn a_reader_has_its_value_until_it_vacates() {
         let holder = Holder {
             lock: 1,
             task: None,
+            stamp: Stamp::default(),
             site: Site::NONE,
             mode,
             granted_to: None,

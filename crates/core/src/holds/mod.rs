@@ -15,14 +15,15 @@ mod permits;
 mod tests;
 
 use std::cell::{Cell, RefCell};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::{mem, ptr};
+use std::{iter, mem, ptr};
 
 pub use self::permits::{HeldPermits, Waiter};
 use crate::sync::{AtomicU64, AtomicUsize};
-use crate::waits::Place;
-use crate::{Id, Site, current, id};
+use crate::waits::{self, Place, Stamp};
+use crate::{Id, Site, id};
 use parking_lot::Mutex;
 
 const FIRST_BLOCK: usize = 16;
@@ -46,6 +47,8 @@ pub struct Holder {
     pub lock: usize,
     /// The task or the `block_on` that took it, if any did.
     pub task: Option<Id>,
+    /// How many hand-offs that one had made by then.
+    pub stamp: Stamp,
     /// The line that took it.
     pub site: Site,
     /// How it is held.
@@ -61,7 +64,7 @@ struct Slot {
     /// Zero while it is free.
     lock: AtomicUsize,
     task: AtomicU64,
-    /// The site, and above it the mode and the place.
+    /// The site, and above it the mode, the stamp and the place.
     how: AtomicU64,
     /// The address of a reader's value, or a number of permits. Ordering: none; only the slot's owner uses it.
     value: AtomicUsize,
@@ -71,13 +74,19 @@ struct Slot {
 
 type Block = &'static [Slot];
 
+/// The list of all blocks. A dump follows it without a lock, which a forked child could inherit as held.
+static ALL_BLOCKS: Link = Link(OnceLock::new());
+
+struct Link(OnceLock<(Block, &'static Link)>);
+
 static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks {
-    all: Vec::new(),
+    end: &ALL_BLOCKS,
     spare: Vec::new(),
 });
 
 struct Blocks {
-    all: Vec<Block>,
+    /// The empty link at the end of [`ALL_BLOCKS`].
+    end: &'static Link,
     /// Those that no thread is filling. Some of their slots may still be in use.
     spare: Vec<Block>,
 }
@@ -202,23 +211,26 @@ impl<T: ?Sized> Drop for SharedHold<T> {
 
 /// Every guard in the process. The answer is exact for a task that is frozen throughout the call.
 pub fn holders() -> impl Iterator<Item = Holder> {
-    let blocks = BLOCKS.lock().all.clone();
-    blocks.into_iter().flatten().filter_map(Slot::read)
+    let links = iter::successors(ALL_BLOCKS.0.get(), |(_, next)| next.0.get());
+    links.flat_map(|(block, _)| *block).filter_map(Slot::read)
 }
 
 const SHARED: u64 = 1 << 32;
 const OWNED: u64 = 1 << 33;
 const GRANTED: u64 = 1 << 34;
 const HAS_NEXT_TASK: u64 = 1 << 35;
-const TICKET_SHIFT: u32 = 48;
+const STAMP_SHIFT: u32 = 36;
+const TICKET_SHIFT: u32 = STAMP_SHIFT + Stamp::BITS;
 
 impl Slot {
     /// Fills a free slot for the current task. It is the caller's until it is [vacated](Self::vacate).
     #[inline(always)]
     fn occupy(lock: usize, site: Site, mode: Mode) -> &'static Self {
+        let (task, stamp) = waits::stamp();
         Self::occupy_for(Holder {
             lock,
-            task: current::holder(),
+            task,
+            stamp,
             site,
             mode,
             granted_to: None,
@@ -270,6 +282,7 @@ impl Slot {
         Holder {
             lock,
             task,
+            stamp,
             site,
             mode,
             granted_to,
@@ -278,6 +291,7 @@ impl Slot {
     ) -> &Self {
         let mode = (u64::from(mode.is_shared) * SHARED) | (u64::from(mode.is_owned) * OWNED);
         let mode = mode
+            | stamp.to_bits() << STAMP_SHIFT
             | granted_to.map_or(0, |place| {
                 GRANTED | u64::from(place.ticket()) << TICKET_SHIFT
             });
@@ -302,6 +316,7 @@ impl Slot {
         Some(Holder {
             lock,
             task: id::from_number(task),
+            stamp: Stamp::from_bits(how >> STAMP_SHIFT),
             // SAFETY: the low half is zero, or what `fill` had from `to_bits`.
             site: unsafe { Site::from_bits(how as i32) },
             mode: Mode {
@@ -373,12 +388,13 @@ impl Cursor {
     #[cold]
     fn grow(&mut self) {
         let len = FIRST_BLOCK.max(2 * self.block.len());
-        let Blocks { all, spare } = &mut *BLOCKS.lock();
+        let Blocks { end, spare } = &mut *BLOCKS.lock();
         let block = match spare.iter().position(|block| block.len() == len) {
             Some(place) => spare.swap_remove(place),
             None => {
                 let block = &*Vec::from_iter((0..len).map(|_| Slot::default())).leak();
-                all.push(block);
+                let new_end = &*Box::leak(Box::new(Link(OnceLock::new())));
+                _ = mem::replace(end, new_end).0.set((block, new_end));
                 block
             }
         };

@@ -5,8 +5,8 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Holder, Mode, Slot};
-use crate::waits::Place;
-use crate::{Site, current, id};
+use crate::waits::{self, Place, Stamp};
+use crate::{Id, Site, current, id};
 
 /// A number of permits, which shows them as held until it is dropped.
 ///
@@ -22,6 +22,8 @@ impl HeldPermits {
         let holder = Holder {
             lock: semaphore,
             task: current::holder(),
+            // No cycle through a semaphore is certain, wherever its permits are.
+            stamp: Stamp::default(),
             site,
             mode: Mode {
                 is_shared: true,
@@ -69,14 +71,16 @@ impl Drop for HeldPermits {
 /// Whose a future in a lock's queue is, and once the lock has been handed to it, the slot that says so.
 ///
 /// A task may never poll that future again, and then holds the lock without a guard. The word is zero, the rotated
-/// number of an id, or with the lowest bit set the exposed address of the slot.
+/// number of an id above a [`Stamp`], or with the lowest bit set the exposed address of the slot.
 #[derive(Clone, Copy, Debug)]
 pub struct Waiter(u64);
 
 /// No slot's address has it, since a slot is aligned.
 const GRANTED: u64 = 1;
-/// This brings a bit that no id has into the place of [`GRANTED`].
-const ID_ROTATION: u32 = 3;
+/// An id has two flags at the top, and below them bits that its count does not reach in years of spawning. This
+/// brings those into the places of [`GRANTED`] and the stamp.
+const ID_ROTATION: u32 = 2 + 1 + Stamp::BITS;
+const STAMP: u64 = ((1 << Stamp::BITS) - 1) << 1;
 
 impl Waiter {
     /// Of a future that is in no queue.
@@ -85,11 +89,20 @@ impl Waiter {
     /// The current task or `block_on`.
     #[inline]
     pub fn current() -> Self {
-        Self(
-            current::holder()
-                .map_or(0, id::number)
-                .rotate_left(ID_ROTATION),
-        )
+        let (task, stamp) = waits::stamp();
+        Self(Self::id_bits(task) | stamp.to_bits() << 1)
+    }
+
+    /// For a future in a queue: whether a task has polled it, and that is not the current one.
+    #[inline]
+    pub fn is_another_task(self) -> bool {
+        let task = self.0 & !STAMP;
+        task != 0 && task != Self::id_bits(current::holder())
+    }
+
+    #[inline]
+    fn id_bits(task: Option<Id>) -> u64 {
+        task.map_or(0, id::number).rotate_left(ID_ROTATION) & !(STAMP | GRANTED)
     }
 
     /// Shows it as a holder of the lock at this address, until [`end_grant`](Self::end_grant).
@@ -97,7 +110,8 @@ impl Waiter {
     pub fn grant(&mut self, lock: usize, place: Place, site: Site, is_shared: bool) {
         let slot = Slot::occupy_for(Holder {
             lock,
-            task: id::from_number(self.0.rotate_right(ID_ROTATION)),
+            task: id::from_number((self.0 & !STAMP).rotate_right(ID_ROTATION)),
+            stamp: Stamp::from_bits(self.0 >> 1),
             site,
             mode: Mode {
                 is_shared,

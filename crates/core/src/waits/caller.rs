@@ -12,13 +12,15 @@ use std::task::{Poll, RawWakerVTable, Wake, Waker};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Count, Millis, Record, Suspension, Waits};
+use super::{Count, HandOffs, Millis, Record, Suspension, Waits, hand_offs};
 use crate::sync::{AtomicBool, fence};
-use crate::{Id, Prober, current, probe};
+use crate::{Id, Priority, Prober, current, probe};
 
 thread_local! {
     /// The id under which this thread is polling a caller's future.
     static POLLED_AS: Cell<Option<Id>> = const { Cell::new(None) };
+    /// The priority of the task that has called it, if one has.
+    static PRIORITY: Cell<Option<Priority>> = const { Cell::new(None) };
     /// That future's notes. Outside a poll it owns no memory.
     static NOTES: RefCell<ManuallyDrop<Option<Notes>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
@@ -35,6 +37,8 @@ struct BetweenPolls {
     /// The relay, and a waker that is made of it.
     relay: Option<(Arc<Relay>, Waker)>,
     is_probed: bool,
+    /// As they were after the last poll.
+    hand_offs: HandOffs,
 }
 
 #[derive(Default)]
@@ -90,18 +94,33 @@ impl Caller {
             relay.is_woken.swap(false, Acquire);
         }
 
+        // A call from inside a task or another call shares that one's holds, and so its hand-offs.
+        let is_nested = current::holder() == Some(id);
+        let outer_hand_offs = hand_offs::replace_callers(match is_nested {
+            true => hand_offs::update_current(|outer| outer.clone()),
+            false => mem::take(&mut state.hand_offs),
+        });
+        let _handed_back = scopeguard::guard(outer_hand_offs, |outer| {
+            state.hand_offs = hand_offs::replace_callers(outer);
+            if is_nested {
+                hand_offs::update_current(|outer| outer.clone_from(&state.hand_offs));
+            }
+        });
+
         let swap = |notes| NOTES.with_borrow_mut(|slot| mem::replace(&mut **slot, notes));
         let outer = (
+            PRIORITY.replace(current::priority()),
             POLLED_AS.replace(Some(id)),
             swap(Some(state.notes.take().unwrap_or_default())),
         );
-        let _restored = scopeguard::guard(outer, |(id, notes)| {
+        let _restored = scopeguard::guard(outer, |(priority, id, notes)| {
+            PRIORITY.set(priority);
             POLLED_AS.set(id);
             swap(notes);
         });
         let _no_task = current::set_aside();
         let mut poll = |waker: &Waker| {
-            with_notes(|notes| (notes.count, notes.waker) = (None, addresses(waker)));
+            with_notes(|notes| (notes.count, notes.waker) = (Count::default(), addresses(waker)));
             poll(waker)
         };
         let is_pending = match mem::take(&mut state.is_probed) {
@@ -134,8 +153,9 @@ impl FrozenCaller<'_> {
         const OWN_REFERENCES: usize = 2;
         let wakers = Arc::strong_count(&self.0.relay.as_ref()?.0) - OWN_REFERENCES;
         let is_woken = self.is_woken();
-        let Notes { count, record, .. } = self.0.notes.as_mut().filter(|_| !is_woken)?;
-        Some(Waits(count, record).suspension(now, wakers, read))
+        let state = &mut *self.0;
+        let Notes { count, record, .. } = state.notes.as_mut().filter(|_| !is_woken)?;
+        Some(Waits(count, record).suspension(now, wakers, &state.hand_offs, read))
     }
 
     /// Whether the future has been woken since its last poll began.
@@ -159,6 +179,12 @@ impl FrozenCaller<'_> {
 #[inline]
 pub(crate) fn polled_as() -> Option<Id> {
     POLLED_AS.get()
+}
+
+/// The priority of the task that has called the `block_on` whose future this thread is polling.
+#[inline]
+pub(crate) fn polled_priority() -> Option<Priority> {
+    PRIORITY.get()
 }
 
 /// Whether `waker` is the one that the current poll of a caller's future was given, or `None` outside one.

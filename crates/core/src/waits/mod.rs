@@ -11,18 +11,23 @@
 
 mod caller;
 mod clock;
+mod count;
+mod hand_offs;
 mod record;
 mod subject;
 
 use std::task::{Poll, Waker};
 
-pub(crate) use self::caller::polled_as;
 pub use self::caller::{Caller, FrozenCaller};
+pub(crate) use self::caller::{polled_as, polled_priority};
 pub(crate) use self::clock::now;
 pub use self::clock::{Millis, Uptime, expire_time, install_clock, set_time};
-pub(crate) use self::record::{Count, Record, Waits};
+pub(crate) use self::count::Count;
+pub(crate) use self::hand_offs::stamp;
+pub use self::hand_offs::{HandOffs, Stamp, note_message, note_spawn};
+pub(crate) use self::record::{Record, Waits};
 pub use self::subject::{Mailbox, Place};
-use crate::{Site, current, waker};
+use crate::{Site, current, leaves, waker};
 
 /// All that can end the wait of a suspended task, as far as it is known.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +38,8 @@ pub struct Suspension<'a> {
     pub has_timer: bool,
     /// Whether something else that has no note may wake it, such as another library's channel.
     pub has_unlisted_wait: bool,
+    /// Where the guards that it took may have gone.
+    pub hand_offs: &'a HandOffs,
 }
 
 /// One wait of a task.
@@ -130,6 +137,9 @@ pub enum Age {
 /// Notes that the current task waits. Returns whether the note was lost for lack of room.
 #[inline(always)]
 pub fn note(kind: Kind, site: Site, subject: u64, age: Age, waker: &Waker) -> bool {
+    if leaves::are_traced() {
+        leaves::report();
+    }
     if let Some(task) = current::task() {
         let (since, is_own) = (clock::last_reading(), waker::wakes(waker, task));
         let note_first = |mut waits: Waits<'_>| waits.note_first(kind, site, subject, since, age);

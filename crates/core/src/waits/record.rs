@@ -1,15 +1,16 @@
 //! A task's notes in 17 bytes of its header.
 //!
 //! One note fits there. A task that has had two at once, or a nested one, keeps a list on the heap from
-//! then on. The notes of earlier polls stay behind the current ones for a while, so that a wait which
-//! goes on finds when it began.
+//! then on. So does one whose [hand-offs](super::hand_offs) are counted. The notes of earlier polls
+//! stay behind the current ones for a while, so that a wait which goes on finds when it began.
 //!
 //! An executor inside a task polls only the futures that were woken, so nested notes outlast their poll.
 //! Those of a kind that is always withdrawn stay until it is. The others stay until a poll makes a note.
 
-use std::ptr;
+use std::{mem, ptr};
 
-use super::{Age, Kind, Millis, Note, Suspension};
+use super::hand_offs::Log;
+use super::{Age, Count, HandOffs, Kind, Millis, Note, Stamp, Suspension};
 use crate::Site;
 
 /// The most notes that a task keeps of one poll, or of those that last, and so the longest search.
@@ -27,9 +28,6 @@ pub(crate) struct Record {
     since: Millis,
 }
 
-/// `None` until this poll makes a note. Then its kind, if it is in the [`Record`] itself.
-pub(crate) type Count = Option<Kind>;
-
 #[derive(Default)]
 struct List {
     notes: Vec<Note>,
@@ -39,6 +37,7 @@ struct List {
     lasting: Vec<Note>,
     /// When the last timer fires of those that there was no room for.
     timers_end: Option<Millis>,
+    hand_offs: Log,
 }
 
 /// Access to the two parts.
@@ -78,7 +77,7 @@ impl Drop for Record {
             drop(unsafe { Box::from_raw(list) });
         }
         if let Some(list) = self.list() {
-            // SAFETY: `spill` boxed it, and this is its last use.
+            // SAFETY: `make_list` boxed it, and this is its last use.
             unsafe { free(list) };
         }
     }
@@ -102,41 +101,73 @@ impl Waits<'_> {
         if age == Age::New || (record.subject, record.site) != (subject, site) {
             (record.subject, record.site, record.since) = (subject, site, now);
         }
-        *self.0 = Some(kind);
+        self.0.set_kind(Some(kind));
         true
     }
 
     /// Returns whether there was room.
     pub(crate) fn note(&mut self, note: Note, age: Age) -> bool {
-        let is_repeat =
-            (*self.0, self.1.site, self.1.subject) == (Some(note.kind), note.site, note.subject);
+        let is_repeat = (self.0.kind(), self.1.site, self.1.subject)
+            == (Some(note.kind), note.site, note.subject);
         if is_repeat {
-            *self.0 = None;
+            self.0.set_kind(None);
         }
         let fits = is_repeat || !note.is_nested;
         (fits && self.note_first(note.kind, note.site, note.subject, note.since, age))
             || self.spill(note.kind).add(note, age)
     }
 
-    /// The list, which now counts as this poll's.
+    /// Moves the one note, if there is one, into a new list, unless the task has a list already.
     #[inline]
-    fn spill(&mut self, kind: Kind) -> &mut List {
-        let first = self.0.replace(kind);
+    fn make_list(&mut self) {
         if self.1.list().is_none() {
             let mut list = Box::<List>::default();
-            list.notes.extend(first.map(|kind| self.1.note(kind)));
+            (list.notes).extend(self.0.kind().map(|kind| self.1.note(kind)));
             list.len = list.notes.len();
             self.1.subject = Box::into_raw(list).expose_provenance() as u64;
             self.1.site = Site::RESERVED;
         }
+    }
+
+    /// The list, which now counts as this poll's.
+    #[inline]
+    fn spill(&mut self, kind: Kind) -> &mut List {
+        self.make_list();
+        let is_first = self.0.kind().is_none();
+        self.0.set_kind(Some(kind));
         let list = self.1.list().expect("it was just made");
-        if first.is_none() {
+        if is_first {
             list.len = 0;
             list.lasting
                 .iter_mut()
                 .for_each(|note| note.is_inherited = true);
         }
         list
+    }
+
+    /// The stamp for a hold that begins now.
+    #[inline(always)]
+    pub(super) fn stamp(&mut self) -> Stamp {
+        self.0.start_counting();
+        (self.1.list()).map_or(Stamp::default(), |list| list.hand_offs.count)
+    }
+
+    pub(crate) fn update_hand_offs<R>(&mut self, update: impl FnOnce(&mut HandOffs) -> R) -> R {
+        let log = self.1.list().map(|list| mem::take(&mut list.hand_offs));
+        let mut hand_offs = HandOffs {
+            has_any: self.0.has_hand_offs(),
+            is_counting: self.0.is_counting(),
+            log: log.unwrap_or_default(),
+        };
+        let result = update(&mut hand_offs);
+        self.0.set_flags(hand_offs.is_counting, hand_offs.has_any);
+        if !hand_offs.log.is_empty() {
+            self.make_list();
+        }
+        if let Some(list) = self.1.list() {
+            list.hand_offs = hand_offs.log;
+        }
+        result
     }
 
     pub(super) fn expect_timer(&mut self, now: Millis, millis: u128) {
@@ -149,7 +180,7 @@ impl Waits<'_> {
 
     #[inline(always)]
     pub(super) fn may_have_notes(&self) -> bool {
-        self.0.is_some() || self.1.site == Site::RESERVED
+        self.0.kind().is_some() || self.1.site == Site::RESERVED
     }
 
     pub(super) fn withdraw(&mut self, kind: Kind, site: Option<Site>, subject: u64) {
@@ -169,8 +200,8 @@ impl Waits<'_> {
                 list.notes[place..list.len].rotate_left(1);
                 list.len -= 1;
             }
-        } else {
-            self.0.take_if(|kind| is_it(&self.1.note(*kind)));
+        } else if self.0.kind().is_some_and(|kind| is_it(&self.1.note(kind))) {
+            self.0.set_kind(None);
         }
     }
 
@@ -190,7 +221,7 @@ impl Waits<'_> {
 
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
-        match *self.0 {
+        match self.0.kind() {
             None => 0,
             Some(_) if self.1.site != Site::RESERVED => 1,
             // SAFETY: as in `Record::list`.
@@ -205,14 +236,14 @@ impl Waits<'_> {
         if let Some(list) = self.1.list() {
             list.len = list.len.min(len);
         } else if len == 0 {
-            *self.0 = None;
+            self.0.set_kind(None);
         }
     }
 
     /// Shows `read` the notes that stand.
     #[inline]
     pub(crate) fn read<R>(&mut self, read: impl FnOnce(&[Note]) -> R) -> R {
-        match (*self.0, self.1.list()) {
+        match (self.0.kind(), self.1.list()) {
             (None, None) => read(&[]),
             (Some(kind), None) => read(&[self.1.note(kind)]),
             (count, Some(list)) => {
@@ -230,17 +261,20 @@ impl Waits<'_> {
         &mut self,
         now: Millis,
         wakers: usize,
+        hand_offs: &HandOffs,
         read: impl FnOnce(Suspension<'_>) -> R,
     ) -> R {
         let has_lost_timer = (self.1.list()).is_some_and(|list| list.timers_left(now) > 0);
         self.read(|notes| {
             // Each wait has a clone of the waker. But the futures of an executor inside the task share that one's,
-            // so any of them may wait for something that leaves no note.
+            // so any of them may wait for something that leaves no note. With too few clones, the future of
+            // some note has gone to another task.
             let is_any_nested = notes.iter().any(|note| note.is_nested);
             read(Suspension {
                 notes,
                 has_timer: has_lost_timer || notes.iter().any(|note| note.kind == Kind::Timer),
-                has_unlisted_wait: is_any_nested || wakers > notes.len(),
+                has_unlisted_wait: is_any_nested || wakers != notes.len(),
+                hand_offs,
             })
         })
     }

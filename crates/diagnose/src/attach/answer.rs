@@ -80,6 +80,7 @@ fn write_tasks(runtime: &Runtime, location: &str, out: &mut dyn Write) -> io::Re
         Census {
             tasks: by_id.into_iter().collect(),
             unstarted: 0,
+            is_whole: false,
         }
     };
     let dump = Dump::with_any_stacks(runtime, oldest, TIME_FOR_A_LINE);

@@ -2,10 +2,13 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{self, BufWriter, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{process, thread};
@@ -40,12 +43,32 @@ pub(super) fn start() -> io::Result<()> {
         _ => address::check_private(&folder)?,
     }
     let listener = bind(&path).map_err(at_path)?;
+    let descriptor = listener.as_raw_fd();
     let started =
         (thread::Builder::new().name("filch-attach".into())).spawn(move || accept_all(&listener));
     started.inspect_err(|_| _ = fs::remove_file(&path))?;
     _ = SOCKET.get().set(path);
+    close_in_forked_children(descriptor);
     filch_scheduler::at_exit(remove_socket);
     Ok(())
+}
+
+/// A child that outlived us would otherwise keep our socket accepting connections that nobody answers.
+fn close_in_forked_children(listener: i32) {
+    /// Ordering: none; a child has one thread, and inherits the latest value.
+    static LISTENER: AtomicI32 = AtomicI32::new(-1);
+
+    extern "C" fn close_listener() {
+        let listener = LISTENER.swap(-1, Relaxed);
+        if listener >= 0 {
+            // SAFETY: its owner is a thread that never closes it, and that a child does not have.
+            unsafe { libc::close(listener) };
+        }
+    }
+
+    LISTENER.store(listener, Relaxed);
+    // SAFETY: the handler makes only a call that is allowed after a fork. Having it several times does no harm.
+    unsafe { libc::pthread_atfork(None, None, Some(close_listener)) };
 }
 
 /// Takes the place of a socket that an earlier process with our id has left. One that still answers is that of
@@ -81,6 +104,8 @@ fn accept_all(listener: &UnixListener) {
                 .name("filch-attached".into())
                 .spawn(move || {
                     _ = serve(&stream);
+                    // Closing is not enough, since a child that was forked meanwhile has the connection too.
+                    _ = stream.shutdown(Shutdown::Both);
                     drop(counted);
                 });
         }

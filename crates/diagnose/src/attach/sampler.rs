@@ -2,7 +2,7 @@
 //!
 //! Three things go into it. The polls that begin and end meanwhile are timed where they run. Those that outlast
 //! the frame are found by looking at the threads every few milliseconds. And the waits are counted by surveying all
-//! tasks, as often as a hundredth of one core allows and at least once.
+//! tasks, as often as a four-hundredth of one core allows and at least once.
 
 use std::collections::HashMap;
 use std::panic::Location;
@@ -23,7 +23,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(20);
 /// Rates are divided by the length of a frame.
 const SHORTEST_FRAME: Duration = Duration::from_millis(1);
 /// A survey is followed by a pause this many times as long.
-const PAUSE_PER_SURVEY: u32 = 100;
+const PAUSE_PER_SURVEY: u32 = 400;
 /// How many cycles a frame spells out.
 const CYCLES: usize = 5;
 

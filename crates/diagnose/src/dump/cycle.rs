@@ -36,6 +36,7 @@ pub(super) enum Doubt {
     OtherWait,
     UnlistedWait,
     OwnedGuard,
+    HandedOn,
     AnyOfJoinSet,
     Receiver,
     Reply,
@@ -47,13 +48,16 @@ impl Cycle {
         self.links.iter().map(|link| link.task.id())
     }
 
-    /// The tasks that it depends on: its members, and all holders of a semaphore that one waits for.
+    /// The tasks that it depends on: its members, those that they may have given guards to, and all holders of a
+    /// semaphore that one waits for.
     pub(super) fn involved(&self) -> impl Iterator<Item = Id> {
         let waits = self.links.iter().map(|link| &link.wait);
         let holders = waits
             .filter(|wait| wait.kind() == WaitKind::Semaphore)
             .flat_map(Wait::holders);
+        let heirs = self.links.iter().flat_map(|link| link.task.heirs());
         self.members()
+            .chain(heirs.copied())
             .chain(holders.filter_map(|holder| holder.task))
     }
 
@@ -87,6 +91,9 @@ impl fmt::Display for Doubt {
             Self::OtherWait => "a member also waits for something else, such as its socket",
             Self::UnlistedWait => "something that is not listed can wake or abort a member",
             Self::OwnedGuard => "an owned guard may have moved to another task",
+            Self::HandedOn => {
+                "a guard or a lock's future may have gone with a later spawn or message"
+            }
             Self::AnyOfJoinSet => "another task of the JoinSet may end",
             Self::Receiver => "a receiver may have moved to another task",
             Self::Reply => "the reply may come from another task",

@@ -4,7 +4,8 @@
 //! wants, and a lock to each of its holders. With the locks as nodes, the graph stays as small as the dump however
 //! many readers a lock has.
 //!
-//! A cycle is certain only if every wait of every member leads to a member, by an edge that is in no doubt.
+//! A cycle is certain only if every wait of every member leads to a member, by an edge that is in no doubt. A guard
+//! may have gone to any task that its taker has spawned since, so those tasks have to be stuck with the members.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -128,14 +129,24 @@ impl<'a> Graph<'a> {
         self.locks[node - self.tasks.len()].holders[edge]
     }
 
+    /// The tasks other than its taker that may have a guard of the lock `node`. `None` if they are not all known.
+    fn heirs(&self, node: usize, edge: usize) -> Option<Vec<usize>> {
+        let taker = &self.tasks[self.follow(node, edge)?];
+        let heirs = taker.heirs_since(self.holder(node, edge).stamp)?;
+        let kept_it = |&heir: &usize| !self.tasks[heir].has_hand_offs();
+        (heirs
+            .iter()
+            .map(|&id| place_of(self.tasks, id).filter(kept_it)))
+        .collect()
+    }
+
     /// Why an edge that leads to `next` may not last.
     fn doubt(&self, node: usize, edge: usize, next: usize) -> Option<Doubt> {
         let Some(task) = self.tasks.get(node) else {
-            return self
-                .holder(node, edge)
-                .mode
-                .is_owned
-                .then_some(Doubt::OwnedGuard);
+            return match self.holder(node, edge).mode.is_owned {
+                true => Some(Doubt::OwnedGuard),
+                false => self.heirs(node, edge).is_none().then_some(Doubt::HandedOn),
+            };
         };
         let wait = &task.waits()[edge];
         let holds_it = || {
@@ -174,9 +185,32 @@ impl<'a> Graph<'a> {
             .filter(|&next| self.doubt(node, edge, next).is_none());
         next.is_some_and(|next| {
             let is_lock = next >= self.tasks.len();
-            members.contains(&next)
+            let is_with_members = || {
+                let mut heirs = self.heirs(node, edge).into_iter().flatten();
+                heirs.all(|heir| members.contains(&heir))
+            };
+            (members.contains(&next) && (node < self.tasks.len() || is_with_members()))
                 || (is_lock && (0..self.edges(next)).any(|edge| self.is_up_to(members, next, edge)))
         })
+    }
+
+    /// Why a cycle whose own edges are in no doubt may still end: something outside it can end a wait of a member,
+    /// or of a task that may have a member's guard.
+    fn way_out(&self, steps: &[Step]) -> Option<Doubt> {
+        let is_task = |node: &usize| *node < self.tasks.len();
+        let locks = steps.iter().filter(|step| !is_task(&step.node));
+        let heirs = locks.flat_map(|lock| self.heirs(lock.node, lock.followed - 1));
+        let heirs = Vec::from_iter(heirs.flatten());
+        let members = steps.iter().map(|step| step.node);
+        let stuck = HashSet::from_iter(members.clone().chain(heirs.iter().copied()));
+        let is_stuck = |node| {
+            self.edges(node) > 0
+                && (0..self.edges(node)).all(|edge| self.is_up_to(&stuck, node, edge))
+        };
+        if !members.filter(is_task).all(is_stuck) {
+            return Some(Doubt::OtherWait);
+        }
+        (!heirs.into_iter().all(is_stuck)).then_some(Doubt::HandedOn)
     }
 
     /// A depth-first search that keeps out of the nodes `in_cycle`, and adds the tasks of the cycles that
@@ -253,11 +287,7 @@ impl<'a> Graph<'a> {
         let lowest = (0..links.len()).min_by_key(|&place| links[place].task.id());
         links.rotate_left(lowest.unwrap_or(0));
         if doubts.is_empty() {
-            let members = HashSet::from_iter(steps.iter().map(|step| step.node));
-            let mut tasks = members.iter().filter(|&&node| node < self.tasks.len());
-            let is_closed = tasks
-                .all(|&node| (0..self.edges(node)).all(|edge| self.is_up_to(&members, node, edge)));
-            doubts.extend((!is_closed).then_some(Doubt::OtherWait));
+            doubts.extend(self.way_out(steps));
         }
         let doubt = doubts.into_iter().min();
         Cycle { links, doubt }

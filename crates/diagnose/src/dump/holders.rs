@@ -68,7 +68,7 @@ fn compare_with_task(holds: &mut [Holder], lock: u64, tasks: &mut [TaskInfo]) {
         }
         hold.granted_to.take_if(|_| !is_passed_over);
         if let Some(holder) = heir.or(taker) {
-            tasks[holder].holds_wanted = Some(hold.site);
+            tasks[holder].holds_wanted = hold.site;
         }
     }
 }

@@ -4,12 +4,14 @@ mod cycle;
 mod deadlock;
 mod holders;
 mod json;
+mod probes;
 mod task;
 mod text;
 mod wait;
 
-#[cfg(not(feature = "taskdump"))]
-use std::future::Ready;
+use std::mem;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use filch_core::waits::{FrozenCaller, Uptime};
@@ -17,6 +19,7 @@ use filch_core::{Frozen, Id};
 use filch_scheduler::{Census, Runtime, Seen, coarse_now};
 
 pub(crate) use self::cycle::Cycle;
+use self::probes::Probes;
 pub use self::task::{TaskInfo, TaskKind, TaskState, title};
 pub use self::wait::{Wait, WaitKind};
 
@@ -28,7 +31,7 @@ const PATIENCE_WITH_CYCLES: Duration = Duration::from_secs(1);
 /// Its text starts with any deadlocks. Then it groups the tasks that were spawned on one line and wait for
 /// the same things, longest first. Long runs of libraries' functions in a stack are folded, except with `{:#}`.
 ///
-/// Awaiting it gives it back at once, so that Tokio's `handle.dump().await` works.
+/// It is also a future that gives a dump, so that Tokio's `handle.dump().await` and `block_on(handle.dump())` work.
 ///
 /// # Examples
 ///
@@ -61,7 +64,9 @@ pub struct Dump {
 
 /// Lists the tasks of `runtime`.
 pub fn dump(runtime: &Runtime) -> Dump {
-    Dump::of(runtime, Runtime::census).0
+    let _alone = runtime.dump_alone();
+    let (dump, _census) = Dump::of(runtime, Runtime::census);
+    dump
 }
 
 /// A [`dump`] with the stacks that can be had within `limit`.
@@ -79,11 +84,13 @@ pub(crate) fn survey(
     mut visit: impl FnMut(&TaskInfo),
 ) -> usize {
     let _alone = runtime.dump_alone();
-    let (now, mut suspects) = (coarse_now(), Vec::new());
+    let (reader, mut suspects) = (Reader::new(runtime), Vec::new());
+    let disturbed = reader.probes.disturbed_tasks();
     let unstarted = runtime.for_each_task(|seen| {
-        let task = describe(&seen, freeze(&seen).as_mut(), now, false);
+        let task = reader.describe(&seen, freeze(&seen).as_mut(), false);
         visit(&task);
-        if cycles.is_some() && task.waits().iter().any(Wait::may_lead_to_task) {
+        let may_lead_to_task = task.waits().iter().any(Wait::may_lead_to_task);
+        if cycles.is_some() && (may_lead_to_task || disturbed.contains(&task.id())) {
             suspects.push((task, seen));
         }
     });
@@ -94,7 +101,7 @@ pub(crate) fn survey(
         cycles.extend(confirmed_cycles(
             &tasks,
             |place| &seen[place],
-            now,
+            &reader,
             PATIENCE_WITH_CYCLES,
         ));
     }
@@ -102,13 +109,14 @@ pub(crate) fn survey(
 }
 
 impl Dump {
-    /// Describes what `census` lists. The two results have the same tasks in the same order.
+    /// Describes what `census` lists. The two results have the same tasks in the same order. The caller must hold
+    /// [`Runtime::dump_alone`] until it has dropped the census, or has told [`Probes`] of it.
     fn of(runtime: &Runtime, census: impl FnOnce(&Runtime) -> Census) -> (Self, Census) {
-        let _alone = runtime.dump_alone();
-        let (mut census, now) = (census(runtime), coarse_now());
+        let (mut census, mut reader) = (census(runtime), Reader::new(runtime));
+        reader.sees_all = census.is_whole;
         let mut tasks = Vec::with_capacity(census.tasks.len());
         census.tasks.retain(|(_, seen)| {
-            let task = describe(seen, freeze(seen).as_mut(), now, true);
+            let task = reader.describe(seen, freeze(seen).as_mut(), true);
             let has_returned = matches!(seen, Seen::OnThread(seen) if seen.has_returned());
             tasks.extend((!has_returned).then_some(task));
             !has_returned
@@ -121,23 +129,26 @@ impl Dump {
             patience = Duration::ZERO;
         }
 
-        let cycles = confirmed_cycles(&tasks, |place| &census.tasks[place].1, now, patience);
+        let cycles = confirmed_cycles(&tasks, |place| &census.tasks[place].1, &reader, patience);
+        (Self::new(tasks, census.unstarted, cycles), census)
+    }
+
+    fn new(tasks: Vec<TaskInfo>, unstarted: usize, cycles: Vec<Cycle>) -> Self {
         let members = |are_certain| {
             let cycles = cycles
                 .iter()
                 .filter(|cycle| cycle.is_certain() == are_certain);
             cycles.map(|cycle| cycle.members().collect()).collect()
         };
-        let dump = Dump {
+        Self {
             #[cfg(feature = "taskdump")]
             origin: Default::default(),
             deadlocks: members(true),
             possible_deadlocks: members(false),
             cycles,
             tasks,
-            unstarted: census.unstarted,
-        };
-        (dump, census)
+            unstarted,
+        }
     }
 
     /// A dump of what `census` lists, with the stacks that can be had within `limit` if this build takes any.
@@ -148,8 +159,15 @@ impl Dump {
         limit: Duration,
     ) -> Self {
         let deadline = std::time::Instant::now().checked_add(limit);
+        let alone = runtime.dump_alone();
         let (mut dump, census) = Self::of(runtime, census);
+        let probing = Probes::begin(runtime, &census, &dump.cycles);
+        drop(alone);
         let stacks = crate::stack::of_tasks(runtime, &census, deadline);
+        // No other dump may find the references without their record, or the reverse.
+        let alone = runtime.dump_alone();
+        drop((census, probing));
+        drop(alone);
         for (task, stack) in dump.tasks.iter_mut().zip(stacks) {
             task.stack = stack;
         }
@@ -170,8 +188,10 @@ impl Dump {
     /// The cycles of tasks that wait for each other through locks and joins, and that nothing but their own
     /// members could end. Each task waits for the next, and the last for the first. No task is in two.
     ///
-    /// A lock's holder is the task that took it, or to whose future it was granted. So a borrowed guard of a
-    /// `static` lock still counts as the taker's after it has been moved to another task.
+    /// A lock's holder is the task that took it, or to whose future it was granted. If that task may have handed
+    /// the guard or the future on, by spawning or on one of filch's channels, the cycle is only
+    /// [possible](Self::possible_deadlocks). So is any cycle through an owned guard. What no dump can see is a
+    /// borrowed guard that leaves in another way, such as through `std::thread::spawn`: use an owned one for that.
     pub fn deadlocks(&self) -> &[Vec<Id>] {
         &self.deadlocks
     }
@@ -179,21 +199,27 @@ impl Dump {
     /// The cycles that may yet come undone, for a reason that the dump's text gives.
     ///
     /// A member may have something else that can wake it: a timer, a channel, an abort handle, or the socket of
-    /// the request that it serves. Or the cycle may run through an owned guard, a channel or a semaphore. If
-    /// such a cycle is how futures under one `join!` take turns at a lock, it soon ends, so those that look like
-    /// that are listed only once they have lasted a second.
+    /// the request that it serves. Or the cycle may run through a channel, a semaphore, or a guard that may have
+    /// moved to another task. If such a cycle is how futures under one `join!` take turns at a lock, it soon ends,
+    /// so those that look like that are listed only once they have lasted a second.
     pub fn possible_deadlocks(&self) -> &[Vec<Id>] {
         &self.possible_deadlocks
     }
 }
 
-#[cfg(not(feature = "taskdump"))]
-impl IntoFuture for Dump {
+/// With the feature `taskdump`, awaiting the result of `Handle::dump` takes a new dump with stacks, as
+/// `Handle::dump_with_stacks` does with a limit of two seconds. That happens on a thread of its own, so it works on a
+/// runtime of one thread too. Any other dump is ready as it is.
+impl Future for Dump {
     type Output = Self;
-    type IntoFuture = Ready<Self>;
 
-    fn into_future(self) -> Ready<Self> {
-        std::future::ready(self)
+    fn poll(self: Pin<&mut Self>, _cx: &mut Context<'_>) -> Poll<Self> {
+        let this = self.get_mut();
+        #[cfg(feature = "taskdump")]
+        if let Some(with_stacks) = this.origin.poll_stacks(_cx.waker()) {
+            return with_stacks;
+        }
+        Poll::Ready(mem::replace(this, Self::new(Vec::new(), 0, Vec::new())))
     }
 }
 
@@ -204,7 +230,7 @@ impl IntoFuture for Dump {
 fn confirmed_cycles<'a>(
     tasks: &[TaskInfo],
     seen: impl Fn(usize) -> &'a Seen,
-    now: Uptime,
+    reader: &Reader<'_>,
     patience: Duration,
 ) -> Vec<Cycle> {
     let suspected = deadlock::find(tasks, patience);
@@ -220,7 +246,7 @@ fn confirmed_cycles<'a>(
     );
     let again = frozen
         .iter_mut()
-        .map(|(seen, frozen)| describe(seen, frozen.as_mut(), now, false));
+        .map(|(seen, frozen)| reader.describe(seen, frozen.as_mut(), false));
     let mut again = Vec::from_iter(again);
     holders::name(&mut again);
     let mut are_woken = frozen
@@ -230,6 +256,9 @@ fn confirmed_cycles<'a>(
     drop(frozen);
 
     let mut cycles = deadlock::find(&again, patience);
+    if reader.sees_all {
+        Probes::restore(reader.runtime, tasks, &mut cycles);
+    }
     cycles.sort_by_key(|cycle| !cycle.is_certain());
     cycles
 }
@@ -257,33 +286,56 @@ fn freeze(seen: &Seen) -> Option<FrozenFuture<'_>> {
     }
 }
 
-fn describe(
-    seen: &Seen,
-    frozen: Option<&mut FrozenFuture<'_>>,
+/// What all the tasks of one dump are read with.
+struct Reader<'a> {
+    runtime: &'a Runtime,
     now: Uptime,
-    with_addresses: bool,
-) -> TaskInfo {
-    let state = match (seen, &frozen) {
-        (Seen::OnThread(_), None) => TaskState::Running,
-        _ => TaskState::Ready,
-    };
-    let kind = match (seen.is_job(), seen.is_call()) {
-        (true, _) => TaskKind::Blocking,
-        (_, true) => TaskKind::BlockOn,
-        _ => TaskKind::Task,
-    };
-    let mut task = TaskInfo::new(seen.meta().clone(), kind, state, now);
-    let now = now.low_half();
-    match frozen {
-        Some(FrozenFuture::Task(frozen)) => {
-            frozen.read(now, |it| task.set_waiting(it, now, with_addresses))
+    probes: Probes,
+    /// Whether a task that it does not meet has ended.
+    sees_all: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn new(runtime: &'a Runtime) -> Self {
+        Self {
+            runtime,
+            now: coarse_now(),
+            probes: Probes::of(runtime),
+            sees_all: true,
         }
-        Some(FrozenFuture::Caller(frozen)) => {
-            _ = frozen.read(now, |it| task.set_waiting(it, now, with_addresses))
-        }
-        None => {}
     }
-    task
+
+    fn describe(
+        &self,
+        seen: &Seen,
+        frozen: Option<&mut FrozenFuture<'_>>,
+        with_addresses: bool,
+    ) -> TaskInfo {
+        let state = match (seen, &frozen) {
+            (Seen::OnThread(_), None) => TaskState::Running,
+            _ => TaskState::Ready,
+        };
+        let kind = match (seen.is_job(), seen.is_call()) {
+            (true, _) => TaskKind::Blocking,
+            (_, true) => TaskKind::BlockOn,
+            _ => TaskKind::Task,
+        };
+        let mut task = TaskInfo::new(seen.meta().clone(), kind, state, self.now);
+        let now = self.now.low_half();
+        match frozen {
+            Some(FrozenFuture::Task(frozen)) => {
+                let other_readers = self.probes.references(task.id());
+                frozen.read(now, other_readers, |it| {
+                    task.set_waiting(it, now, with_addresses)
+                })
+            }
+            Some(FrozenFuture::Caller(frozen)) => {
+                _ = frozen.read(now, |it| task.set_waiting(it, now, with_addresses))
+            }
+            None => {}
+        }
+        task
+    }
 }
 
 /// `tasks` is sorted by id.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::stack::Stack;
-use filch_core::waits::{Kind, Millis, Suspension, Uptime};
+use filch_core::waits::{HandOffs, Kind, Millis, Stamp, Suspension, Uptime};
 use filch_core::{Meta, Site, id};
 
 use super::Wait;
@@ -24,8 +24,10 @@ pub struct TaskInfo {
     pub(super) has_timer: bool,
     /// Whether something else that is not listed may.
     pub(super) has_unlisted_wait: bool,
-    /// Where it took a lock or permits that others wait for.
-    pub(super) holds_wanted: Option<Site>,
+    /// Present if it has made any, and waits for a lock or a task.
+    hand_offs: Option<Arc<HandOffs>>,
+    /// Where it took a lock or permits that others wait for, if it did.
+    pub(super) holds_wanted: Site,
     pub(crate) stack: Option<Arc<Stack>>,
 }
 
@@ -97,7 +99,8 @@ impl TaskInfo {
             waits: Waits::Other(Box::default()),
             has_timer: false,
             has_unlisted_wait: false,
-            holds_wanted: None,
+            hand_offs: None,
+            holds_wanted: Site::NONE,
             stack: None,
         }
     }
@@ -116,6 +119,24 @@ impl TaskInfo {
         self.state = TaskState::Waiting;
         self.has_timer = suspension.has_timer;
         self.has_unlisted_wait = suspension.has_unlisted_wait;
+        let may_be_in_cycle = (suspension.notes.iter()).any(|note| note.kind <= Kind::Initialize);
+        self.hand_offs = (may_be_in_cycle && suspension.hand_offs.has_any())
+            .then(|| Arc::new(suspension.hand_offs.clone()));
+    }
+
+    /// Whether it may have passed on a guard that it was given.
+    pub(super) fn has_hand_offs(&self) -> bool {
+        self.hand_offs.is_some()
+    }
+
+    /// The tasks that it has spawned since it took a hold with this stamp. `None` if the guard may be anywhere.
+    pub(super) fn heirs_since(&self, stamp: Stamp) -> Option<&[Id]> {
+        (self.hand_offs.as_ref()).map_or(Some(&[]), |hand_offs| hand_offs.heirs_since(stamp))
+    }
+
+    /// The tasks that any of its guards may have gone to, as far as they are known.
+    pub(super) fn heirs(&self) -> &[Id] {
+        self.hand_offs.as_deref().map_or(&[], HandOffs::heirs)
     }
 
     pub(super) fn forget_times(&mut self) {

@@ -136,7 +136,7 @@ fn write_group(f: &mut fmt::Formatter<'_>, tasks: &[&TaskInfo]) -> fmt::Result {
             if tasks.len() > 1 { "up to " } else { "" }
         )?;
     }
-    if let Some(line) = tasks[0].holds_wanted.and_then(Site::location) {
+    if let Some(line) = tasks[0].holds_wanted.location() {
         write!(f, "; others wait for what was taken at {line}")?;
     }
     let mut waits = Vec::from_iter(tasks.iter().flat_map(|task| task.waits()));

@@ -1,14 +1,12 @@
 //! Dumps in the form that Tokio's feature `taskdump` gives them: awaited, and with the frames of each task.
 
 use std::ffi::c_void;
-use std::future::poll_fn;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
-use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 use std::time::Duration;
-use std::{fmt, ptr, thread};
+use std::{fmt, mem, ptr, thread};
 
 use filch_scheduler::Runtime;
 use parking_lot::Mutex;
@@ -19,11 +17,28 @@ use crate::{Dump, TaskInfo};
 /// How long an awaited dump waits for tasks to be polled. A stuck worker must not hold it up for good.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 
-/// The runtime of which awaiting a dump takes the stacks.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Origin(Weak<Runtime>);
+/// How a dump gets its stacks when it is awaited.
+#[derive(Debug, Default)]
+pub(crate) struct Origin {
+    runtime: Weak<Runtime>,
+    /// Present from the first poll on.
+    progress: Option<Arc<Mutex<Progress>>>,
+}
 
-// Nothing of the runtime can be reached through it.
+/// The dump with stacks once it has been taken, and whom to tell of that.
+type Progress = (Option<Dump>, Waker);
+
+/// A clone takes its own stacks.
+impl Clone for Origin {
+    fn clone(&self) -> Self {
+        Self {
+            runtime: self.runtime.clone(),
+            progress: None,
+        }
+    }
+}
+
+// Nothing of the runtime can be reached through it, and no panic leaves its progress half changed.
 impl UnwindSafe for Origin {}
 impl RefUnwindSafe for Origin {}
 
@@ -32,42 +47,33 @@ pub fn awaitable_dump(runtime: &Arc<Runtime>) -> Dump {
     let mut dump = crate::dump(runtime);
     // In a simulation, no task runs while we wait for another thread.
     if !runtime.is_simulated() {
-        dump.origin = Origin(Arc::downgrade(runtime));
+        dump.origin.runtime = Arc::downgrade(runtime);
     }
     dump
 }
 
-/// Awaiting the result of `Handle::dump` takes a new dump with stacks, as `Handle::dump_with_stacks` does with a
-/// limit of two seconds. That happens on a thread of its own, so it works on a runtime of one thread too. Any
-/// other dump is ready as it is.
-impl IntoFuture for Dump {
-    type Output = Self;
-    type IntoFuture = Pin<Box<dyn Future<Output = Self> + Send + Sync>>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let Some(runtime) = self.origin.0.upgrade() else {
-                return self;
-            };
-            let shared = Arc::new(Mutex::new((None, Waker::noop().clone())));
-            let theirs = shared.clone();
+impl Origin {
+    /// Has a thread of its own take a dump with stacks. `None` if there is no runtime, or no thread can be had.
+    pub(crate) fn poll_stacks(&mut self, waker: &Waker) -> Option<Poll<Dump>> {
+        if self.progress.is_none() {
+            let runtime = self.runtime.upgrade()?;
+            let progress = Arc::new(Mutex::new((None, Waker::noop().clone())));
+            let theirs = progress.clone();
             let take_stacks = move || {
-                let dump = crate::dump_with_stacks(&runtime, TIME_LIMIT);
-                let (_, waiter) =
-                    std::mem::replace(&mut *theirs.lock(), (Some(dump), Waker::noop().clone()));
+                let done = (
+                    Some(crate::dump_with_stacks(&runtime, TIME_LIMIT)),
+                    Waker::noop().clone(),
+                );
+                let (_, waiter) = mem::replace(&mut *theirs.lock(), done);
                 waiter.wake();
             };
             let builder = thread::Builder::new().name("filch-dump".to_owned());
-            if builder.spawn(take_stacks).is_err() {
-                return self;
-            }
-            poll_fn(|cx| {
-                let waiting = (None, cx.waker().clone());
-                let (dump, _) = std::mem::replace(&mut *shared.lock(), waiting);
-                dump.map_or(Poll::Pending, Poll::Ready)
-            })
-            .await
-        })
+            builder.spawn(take_stacks).ok()?;
+            self.progress = Some(progress);
+        }
+        let waiting = (None, waker.clone());
+        let (dump, _) = mem::replace(&mut *self.progress.as_ref()?.lock(), waiting);
+        Some(dump.map_or(Poll::Pending, Poll::Ready))
     }
 }
 

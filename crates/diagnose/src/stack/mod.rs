@@ -3,6 +3,8 @@
 
 #[cfg(feature = "taskdump")]
 pub(crate) mod awaited;
+#[cfg(feature = "taskdump")]
+pub(crate) mod by_hand;
 mod frame;
 #[cfg_attr(
     not(all(

@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,13 +11,13 @@ use filch_core::{Id, Prober};
 use parking_lot::Mutex;
 
 use super::{MAX_FRAMES, Stack, Trace, stuck};
-use filch_scheduler::{Census, Runtime, Seen, block_in_place, context, this_thread};
+use filch_scheduler::{Census, PerProcess, Runtime, Seen, block_in_place, context, this_thread};
 
 /// The most traces taken of one poll.
 const MAX_TRACES: usize = 16;
 
 /// The dumps under way. Each has the traces of the tasks that have been polled since it began.
-static REQUESTS: Mutex<Vec<Arc<Request>>> = Mutex::new(Vec::new());
+static REQUESTS: PerProcess<Mutex<Vec<Arc<Request>>>> = PerProcess::new();
 type Request = Mutex<HashMap<Id, Vec<Trace>>>;
 
 thread_local! {
@@ -27,12 +28,12 @@ struct Unwinder;
 
 impl Prober for Unwinder {
     fn around_poll(&self, task: Id, poll: &mut dyn FnMut()) {
-        let is_wanted = !REQUESTS.lock().is_empty();
+        let is_wanted = !REQUESTS.get().lock().is_empty();
         let replace = |new| PROBED.try_with(|probed| probed.replace(new)).ok().flatten();
         let outer = replace(is_wanted.then(|| (task, Vec::new())));
         scopeguard::defer! {
             if let Some((task, traces)) = replace(outer) {
-                for request in &*REQUESTS.lock() {
+                for request in &*REQUESTS.get().lock() {
                     request.lock().insert(task, traces.clone());
                 }
             }
@@ -53,9 +54,25 @@ impl Prober for Unwinder {
 }
 
 fn trace_here() -> Trace {
+    trace_between(None, None)
+}
+
+/// This thread's stack, without the function `inner` and what it has called, or `outer` and its callers. An end that
+/// the unwinder does not recognise cuts nothing off.
+pub(super) fn trace_between(
+    mut inner: Option<*const c_void>,
+    outer: Option<*const c_void>,
+) -> Trace {
     let mut trace = Trace::new();
     let visit = |frame: &backtrace::Frame| {
+        let is_in = |function: *const c_void| frame.symbol_address().cast_const() == function;
+        if outer.is_some_and(is_in) {
+            return false;
+        }
         trace.push(frame.ip().addr());
+        if inner.take_if(|inner| is_in(*inner)).is_some() {
+            trace.clear();
+        }
         trace.len() < MAX_FRAMES
     };
     match cfg!(unix) {
@@ -78,9 +95,10 @@ pub(crate) fn of_tasks(
     let request = Arc::<Request>::default();
     let is_local = context::is_driving_local_executor();
     let collect = || {
-        REQUESTS.lock().push(request.clone());
+        REQUESTS.get().lock().push(request.clone());
         let _ended = scopeguard::guard((), |()| {
             REQUESTS
+                .get()
                 .lock()
                 .retain(|other| !Arc::ptr_eq(other, &request))
         });

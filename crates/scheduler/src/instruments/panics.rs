@@ -1,12 +1,11 @@
 //! Shutting a runtime down because a task has panicked, and telling those who wait in its `block_on`.
 
 use std::sync::Weak;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
+use filch_core::sync::{AtomicBool, Mutex};
 use filch_core::{Finished, TaskFailure, unwind};
-use parking_lot::Mutex;
 use slab::Slab;
 
 use crate::Runtime;
@@ -74,4 +73,52 @@ impl PanicWatch {
 
 pub(crate) fn has_panicked(task: &mut Finished) -> bool {
     matches!(task.failure(), Some(TaskFailure::Panicked(_)))
+}
+
+#[cfg(all(test, filch_loom))]
+mod loom_models {
+    use std::future::pending;
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+    use std::pin::pin;
+    use std::sync::Arc;
+    use std::task::Poll;
+
+    use filch_core::sync::thread;
+
+    use super::*;
+    use crate::loom_models::{UNBOUNDED, model, spawn};
+    use crate::test_support::config;
+    use crate::{Flavor, block_on};
+
+    #[test]
+    fn a_caller_that_begins_to_wait_during_a_panic_is_told_of_it() {
+        model(UNBOUNDED, || {
+            let watch = Arc::new(PanicWatch::new(Weak::new()));
+            let theirs = watch.clone();
+            let worker = thread::spawn(move || theirs.fire());
+            let check = watch.add_caller();
+            block_on(pin!(Some(std::future::poll_fn(|cx| {
+                match check(cx.waker()) {
+                    Ok(()) => Poll::Pending,
+                    Err(ShutDownByPanic) => Poll::Ready(()),
+                }
+            }))));
+            worker.join().unwrap();
+        });
+    }
+
+    #[test]
+    fn a_panic_ends_a_pools_block_on_and_its_worker() {
+        model(2, || {
+            let mut config = config(Flavor::Pool { workers: 1 });
+            config.instruments.shuts_down_on_panic = true;
+            let runtime = Runtime::start(config).unwrap();
+            drop(spawn::<()>(&runtime, async { resume_unwind(Box::new(())) }));
+            let wait = || runtime.block_on(pin!(Some(pending::<()>())));
+            let message = catch_unwind(AssertUnwindSafe(wait)).unwrap_err();
+            assert!(unwind::message(&*message).is_some_and(|it| it.contains("unhandled panic")));
+            runtime.shut_down(None);
+            assert_eq!(runtime.alive_tasks(), 0);
+        });
+    }
 }

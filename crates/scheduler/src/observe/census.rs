@@ -20,6 +20,8 @@ pub struct Census {
     pub tasks: Vec<(Id, Seen)>,
     /// How many those are, outside local sets.
     pub unstarted: usize,
+    /// False if it has only some of the runtime's tasks.
+    pub is_whole: bool,
 }
 
 /// One entry of a [`Census`].
@@ -65,6 +67,15 @@ impl Seen {
     #[inline]
     pub fn is_call(&self) -> bool {
         matches!(self, Seen::OnThread(seen) if seen.stats.is_none())
+    }
+
+    /// Whether it holds a reference to a task.
+    pub fn has_reference(&self) -> bool {
+        match self {
+            Seen::OnThread(seen) => seen.task.is_some(),
+            Seen::Owned(_) => true,
+            Seen::QueuedJob(_) => false,
+        }
     }
 
     /// Whether it is a blocking job.
@@ -117,7 +128,11 @@ impl Runtime {
         // A job that has just left the queue is listed twice, and first as running.
         tasks.sort_unstable_by_key(|(id, seen)| (*id, matches!(seen, Seen::QueuedJob(_))));
         tasks.dedup_by_key(|(id, _)| *id);
-        Census { tasks, unstarted }
+        Census {
+            tasks,
+            unstarted,
+            is_whole: true,
+        }
     }
 
     /// Shows `visit` what a [`census`](Self::census) would list, in no order, and keeps none of it. Returns how

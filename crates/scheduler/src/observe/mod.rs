@@ -10,10 +10,11 @@ mod stats;
 mod thread;
 pub mod timeline;
 
+use std::any::Any;
 use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use crossbeam_utils::CachePadded;
 use filch_core::sync::Mutex;
@@ -52,6 +53,8 @@ pub(crate) struct Observers {
     pub(crate) timeline: Option<Arc<Timeline>>,
     /// Reentrant, since thawing a task may call a waker of the user's.
     dumping: parking_lot::ReentrantMutex<()>,
+    /// What one dump leaves for the next.
+    dump_state: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 /// What a runtime sees of a local set. The set owns it.
@@ -79,6 +82,7 @@ impl Observers {
             monitor,
             timeline,
             dumping: Default::default(),
+            dump_state: OnceLock::new(),
         }
     }
 
@@ -199,6 +203,12 @@ impl Observers {
 }
 
 impl crate::Runtime {
+    /// What one of its dumps leaves for the next. Every call must name the same type.
+    pub fn dump_state<T: Any + Default + Send + Sync>(&self) -> &T {
+        let state = (self.observers.dump_state).get_or_init(|| Box::new(T::default()));
+        state.downcast_ref().expect("it has one type")
+    }
+
     /// The timeline that records while somebody is attached, if there is one.
     pub fn timeline_on_demand(&self) -> Option<&Arc<Timeline>> {
         self.observers.timeline.as_ref()

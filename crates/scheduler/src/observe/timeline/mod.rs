@@ -98,8 +98,30 @@ fn attach() -> impl Drop {
 }
 
 fn count_in(count: &'static AtomicUsize) -> impl Drop {
+    #[cfg(unix)]
+    detach_forked_children();
     count.fetch_add(1, Relaxed);
     scopeguard::guard((), |()| _ = count.fetch_sub(1, Relaxed))
+}
+
+/// A forked child does not have the threads that would switch its timelines off again.
+#[cfg(unix)]
+fn detach_forked_children() {
+    use std::sync::atomic::AtomicBool;
+
+    extern "C" fn detach() {
+        ATTACHED.store(0, Relaxed);
+        TRACING.store(0, Relaxed);
+        activity::end_measurement();
+    }
+
+    /// Not a `Once`, which a child could inherit as running.
+    static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !IS_INSTALLED.load(Relaxed) {
+        // SAFETY: the handler only writes to atomics. Having it several times does no harm.
+        unsafe { libc::pthread_atfork(None, None, Some(detach)) };
+        IS_INSTALLED.store(true, Relaxed);
+    }
 }
 
 #[inline(always)]
