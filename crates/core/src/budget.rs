@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::task::{Poll, Waker};
 
-use crate::current;
+use crate::{current, leaves};
 
 /// Enough that yielding costs little, few enough that a poll of socket calls stays under a millisecond.
 const BUDGET_PER_POLL: i64 = 128;
@@ -101,7 +101,8 @@ pub fn charge(waker: &Waker) -> Poll<()> {
 /// Whether an operation with this waker may go ahead.
 #[inline(always)]
 pub fn allows(waker: &Waker) -> bool {
-    BUDGET.with(Cell::get) > LOOK_AT.with(Cell::get) || allows_after_a_look(waker)
+    !leaves::are_traced()
+        && (BUDGET.with(Cell::get) > LOOK_AT.with(Cell::get) || allows_after_a_look(waker))
 }
 
 #[cold]
@@ -141,6 +142,10 @@ pub fn spend() {
 /// Wakes `waker`, for a caller that yields because the budget [allows] no more.
 #[cold]
 pub fn refuse(waker: &Waker) {
+    if leaves::are_traced() {
+        leaves::report();
+        return wake_after_yield(waker);
+    }
     if PATIENCE.with(Cell::get) == 0 {
         PATIENCE.with(|first| first.set(*REFUSALS_BEFORE_REFILL.start()));
         COUNT_FORCED_YIELD.get().inspect(|count| count());
@@ -210,11 +215,11 @@ pub fn refill(Allowance { units, look_at }: Allowance) {
     PATIENCE.with(|cell| cell.set(0));
 }
 
-/// Whether a refusal stands for a switch of tasks just before the operation, as in a simulation. The
+/// Whether a refusal stands for a switch of tasks just before the operation, as in a simulation or a trace. The
 /// operation must then leave no trace, not even a place in a queue.
 #[cold]
 pub fn refusal_is_switch() -> bool {
-    REFUSALS_ARE_SWITCHES.with(Cell::get)
+    REFUSALS_ARE_SWITCHES.with(Cell::get) || leaves::are_traced()
 }
 
 /// Makes [`refusal_is_switch`] true on this thread, until the guard is dropped.

@@ -33,10 +33,10 @@ pub fn holder() -> Option<Id> {
     with_meta(|meta| meta.id).or_else(waits::polled_as)
 }
 
-/// The current task's priority.
+/// The current task's priority, also inside a `block_on` that the task has called.
 #[inline]
 pub fn priority() -> Option<Priority> {
-    with_meta(Meta::priority)
+    with_meta(Meta::priority).or_else(waits::polled_priority)
 }
 
 #[inline(always)]

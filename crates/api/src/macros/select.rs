@@ -135,7 +135,8 @@ pub fn poll_branches<T>(
 /// that charges no budget would win every time from then on.
 #[inline]
 pub fn poll_budget(cx: &mut Context<'_>) -> Poll<()> {
-    if budget::allows(cx.waker()) {
+    // A trace is to show each branch.
+    if filch_core::leaves::are_traced() || budget::allows(cx.waker()) {
         return Poll::Ready(());
     }
     budget::refuse(cx.waker());

@@ -112,6 +112,9 @@ impl Handle {
         F: FnOnce() -> R + Send + 'static,
         R: Send + 'static,
     {
+        if !is_in_this_crate(meta.location()) {
+            filch_core::waits::note_spawn(meta.id);
+        }
         let kind = Kind::blocking::<F>();
         let (job, handle) = if const { is_large::<F>() } {
             new_task_from(blocking_job(Box::new(job)), meta, Spawned::boxed::<F>(kind))
@@ -333,3 +336,9 @@ impl fmt::Display for TryCurrentError {
 }
 
 impl error::Error for TryCurrentError {}
+
+/// Whether the line is our own. The jobs that we spawn, as for a file, are given none of the user's guards.
+fn is_in_this_crate(line: &std::panic::Location<'_>) -> bool {
+    let (sources, _) = file!().split_at(file!().len() - "runtime/handle.rs".len());
+    line.file().starts_with(sources)
+}

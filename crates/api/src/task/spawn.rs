@@ -65,6 +65,7 @@ where
     F: Future + Send + 'static,
     F::Output: Send + 'static,
 {
+    filch_core::waits::note_spawn(meta.id);
     let (task, handle) = if const { is_large::<F>() } {
         filch_core::new_task_from(Box::pin(future), meta, Spawned::boxed::<F>(Kind::Task))
     } else {

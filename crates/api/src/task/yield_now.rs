@@ -26,6 +26,10 @@ use std::task::Poll;
 pub async fn yield_now() {
     let mut has_yielded = false;
     poll_fn(|cx| {
+        if filch_core::leaves::are_traced() {
+            filch_core::budget::refuse(cx.waker());
+            return Poll::Pending;
+        }
         if std::mem::replace(&mut has_yielded, true) {
             return Poll::Ready(());
         }

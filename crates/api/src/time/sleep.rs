@@ -185,7 +185,10 @@ mod tests {
             (Priority::High, false, false),
             (Priority::Normal, true, false),
         ];
-        for (priority, slack_is_off, is_put_off) in cases {
+        let cases = cases
+            .into_iter()
+            .flat_map(|case| [(case, false), (case, true)]);
+        for ((priority, slack_is_off, is_put_off), is_in_block_on) in cases {
             let mut builder = Builder::new();
             slack_is_off.then(|| builder.timer_slack(Duration::ZERO));
             let runtime = builder.worker_threads(1).build().unwrap();
@@ -200,9 +203,15 @@ mod tests {
                 let after = |millis| (timer.deadline() + Duration::from_millis(millis)).into_std();
                 [0, 1].map(|millis| with_driver(|driver, _| driver.has_due_timer(after(millis))))
             };
+            let work = async move {
+                match is_in_block_on {
+                    true => crate::block_on(due_at_deadline_and_after),
+                    false => due_at_deadline_and_after.await,
+                }
+            };
             let task = task::Builder::new()
                 .priority(priority)
-                .spawn_on(due_at_deadline_and_after, runtime.handle());
+                .spawn_on(work, runtime.handle());
             assert_eq!(task.join().unwrap(), [!is_put_off, true], "{priority:?}");
         }
     }

@@ -44,6 +44,7 @@ impl<T> Sender<T> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn send(&self, value: T) -> Result<usize, SendError<T>> {
+        filch_core::waits::note_message::<T>();
         self.0.send(value).map_err(SendError)
     }
 

@@ -79,6 +79,7 @@ impl<T> Shared<T> {
     fn push(&self, state: &mut State<T>, message: T) -> Option<Waker> {
         state.messages.push(message);
         self.len.add(1);
+        filch_core::waits::note_message::<T>();
         asking::sent_to(self.identity.get());
         state.receiver.take()
     }

@@ -185,6 +185,7 @@ impl<T, const SIDE: usize> Half<T, SIDE> {
 impl<T> Tx<T> {
     #[inline]
     pub(super) fn send(mut self, message: T) -> Result<(), T> {
+        filch_core::waits::note_message::<T>();
         // SAFETY: `FULL` is not set, since there is only this one send.
         unsafe { put(&self.chan().message, message) };
         let Some([_own, receiver]) = self.end(FULL) else {

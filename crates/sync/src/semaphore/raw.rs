@@ -60,6 +60,11 @@ impl Protocol for Permits {
     }
 
     #[inline(always)]
+    fn has_moved(ticket: &mut Ticket) -> bool {
+        ticket.waiter.is_another_task()
+    }
+
+    #[inline(always)]
     fn served(semaphore: &RawSemaphore, ticket: &mut Ticket, call: Call, place: Place) {
         // Closing serves the others.
         if ticket.claim().missing == 0 {

@@ -57,6 +57,13 @@ pub(crate) trait Protocol: Sized {
     #[inline(always)]
     fn keeps_waiting(_request: &mut Self::Request) {}
 
+    /// Under the lock: whether a queued wait was last polled by another task than the current one. That task is
+    /// then woken, since dumps would show it as waiting here until its next poll.
+    #[inline(always)]
+    fn has_moved(_request: &mut Self::Request) -> bool {
+        false
+    }
+
     /// Under the lock: a queued wait is about to be served, and its owner has yet to learn of it.
     #[inline(always)]
     fn served(_queue: &Queue<Self>, _request: &mut Self::Request, _call: Call, _place: Place) {}
@@ -196,7 +203,7 @@ impl<H: Handle> Wait<H> {
     #[inline(never)]
     fn poll_queued(self: Pin<&mut Self>, waker: Option<&Waker>) -> Poll<()> {
         let (queue, node) = (self.handle.queue(), &self.node);
-        let mut source = waker.map(WakerSource::new);
+        let (mut source, mut has_moved) = (waker.map(WakerSource::new), false);
         loop {
             let guard = queue.lock();
             if node.status() != Status::Queued {
@@ -209,13 +216,19 @@ impl<H: Handle> Wait<H> {
             }
             let Some(source) = &mut source else { break };
             // SAFETY: as above.
-            unsafe { node.with_request(H::Protocol::keeps_waiting) };
+            unsafe {
+                has_moved |= node.with_request(H::Protocol::has_moved);
+                node.with_request(H::Protocol::keeps_waiting);
+            }
             // SAFETY: as above.
             if unsafe { node.with_waker(|old| source.replace(old)) } {
                 break;
             }
             drop(guard);
             source.prepare();
+        }
+        if has_moved {
+            crate::panics::wake(source.and_then(WakerSource::into_spare));
         }
         if let Some(waker) = waker {
             self.call().note(self.subject(), Age::Continued, waker);
@@ -254,12 +267,17 @@ impl<H: Handle> Wait<H> {
     /// Counts as served from then on. `guard` is of the handle's queue.
     fn leave(&self, mut guard: Guard<'_, H::Protocol>) {
         if self.node.status() == Status::Queued {
+            // SAFETY: it is queued, and we hold the lock.
+            let has_moved = unsafe { self.node.with_request(H::Protocol::has_moved) };
             // SAFETY: it is queued, and only ever joins this handle's list.
             let waker = unsafe { guard.list().remove(&self.node) };
             self.node.set_status(Status::Served);
             drop(guard);
             // The caller has yet to pass on what the wait was given.
-            filch_core::unwind::discard(waker);
+            match has_moved {
+                true => filch_core::unwind::contain(|| waker.wake()),
+                false => filch_core::unwind::discard(waker),
+            }
         }
     }
 

@@ -51,6 +51,11 @@ impl<'a> WakerSource<'a> {
         self.spare = Some(self.waker.clone());
     }
 
+    /// The waker that was last replaced, or else one that was prepared in vain.
+    pub(crate) fn into_spare(self) -> Option<Waker> {
+        self.spare
+    }
+
     #[inline(always)]
     fn take_clone(&mut self) -> Option<Waker> {
         clone_task_waker(self.waker).or_else(|| self.spare.take())

@@ -126,6 +126,7 @@ impl<T> Sender<T> {
     where
         F: FnOnce(&mut T) -> bool,
     {
+        filch_core::waits::note_message::<T>();
         let mut value = self.0.value.write().unwrap_or_else(PoisonError::into_inner);
         if !modify(&mut value) {
             return false;
