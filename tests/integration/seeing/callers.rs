@@ -238,3 +238,19 @@ fn a_block_on_that_blocks_is_a_stall_unless_it_says_so() {
         assert_has(&stall.to_string(), "has held its thread for");
     });
 }
+
+#[test]
+fn a_dump_is_a_future_that_block_on_and_spawn_take() {
+    for runtime in both_flavours() {
+        let stuck = runtime.spawn(pending::<()>());
+        runtime.block_on(async {
+            while runtime.dump().not_started() > 0 {
+                task::yield_now().await;
+            }
+        });
+        dump_when(runtime.handle(), |dump| all_wait(dump, 1));
+        find(&runtime.block_on(runtime.handle().dump()), stuck.id());
+        let spawned = runtime.spawn(runtime.handle().dump());
+        find(&runtime.block_on(spawned).unwrap(), stuck.id());
+    }
+}

@@ -302,3 +302,46 @@ fn an_abandoned_future_is_told_from_a_later_one_of_the_same_line_and_from_a_thir
     runtime.block_on(async { drop(spawn(visit(a))) });
     assert!(!settle(&runtime).to_string().contains("granted"));
 }
+
+#[test]
+fn a_deadlock_stays_certain_while_and_after_another_dump_takes_stacks() {
+    let [a, b, c] = mutexes();
+    let go = leak(Notify::new());
+    let (runtime, (ring, late)) = settled(|| {
+        let ring = [
+            spawn(nest(a.lock(), b.lock())),
+            spawn(nest(b.lock(), a.lock())),
+        ];
+        let late = spawn(nest(go.notified(), nest(c.lock(), c.lock())));
+        (ring.map(|task| task.id()), late.id())
+    });
+    // Nobody runs the tasks, so they stay ready after this has woken them.
+    let handle = runtime.handle();
+    std::thread::scope(|scope| {
+        scope.spawn(|| handle.dump_with_stacks(Duration::from_millis(200)));
+    });
+    assert_eq!(handle.dump().deadlocks(), [ring]);
+    assert_eq!(settle(&runtime).deadlocks(), [ring]);
+
+    // The stacks are not complete until this task has been polled, which its set never is again.
+    let set = filch::task::LocalSet::new();
+    let unpolled = set.spawn_local(pending::<()>());
+    runtime.block_on(set.run_until(async {
+        yield_now().await;
+        yield_now().await;
+    }));
+    std::thread::scope(|scope| {
+        let probing = scope.spawn(|| handle.dump_with_stacks(crate::support::PATIENCE));
+        eventually(|| {
+            let dump = handle.dump();
+            assert_eq!(dump.deadlocks(), [ring], "{dump}");
+            super::find(&dump, unpolled.id()).state() == filch::runtime::TaskState::Ready
+        });
+        go.notify_one();
+        let mut found = settle(&runtime).deadlocks().to_vec();
+        found.sort();
+        assert_eq!(found, [ring.to_vec(), vec![late]]);
+        drop(set);
+        probing.join().unwrap();
+    });
+}

@@ -5,6 +5,7 @@ mod channels;
 mod deadlocks;
 mod false_alarms;
 mod json;
+mod moved_guards;
 #[cfg(target_os = "linux")]
 mod stacks;
 #[cfg(all(
