@@ -21,7 +21,7 @@ const PACKAGES: [&str; 9] = [
 /// These tests run cargo, and what that builds has no sanitizer.
 const SKIPPED: [&str; 2] = ["--skip=compile_fail::", "--skip=examples::"];
 
-const SKIPPED_FOR_RACES: [&str; 6] = [
+const SKIPPED_FOR_RACES: [&str; 7] = [
     // ThreadSanitizer holds a signal back for as long as its thread waits on a futex, so these
     // might never hear of one. Nor does it allow threads after a fork.
     "--skip=inheritance::",
@@ -32,6 +32,8 @@ const SKIPPED_FOR_RACES: [&str; 6] = [
     // It slows these past the tests' time limit.
     "--skip=burst_of_a_million_tasks",
     "--skip=a_ring_of_100_000_tasks",
+    // These step workers by hand on one thread, millions of times.
+    "--skip=pool::tests::",
 ];
 
 #[derive(Args)]

@@ -22,7 +22,7 @@ thread_local! {
     /// The priority of the task that has called it, if one has.
     static PRIORITY: Cell<Option<Priority>> = const { Cell::new(None) };
     /// That future's notes. Outside a poll it owns no memory.
-    static NOTES: RefCell<ManuallyDrop<Option<Notes>>> = const { RefCell::new(ManuallyDrop::new(None)) };
+    static NOTES: RefCell<ManuallyDrop<Option<Box<Notes>>>> = const { RefCell::new(ManuallyDrop::new(None)) };
 }
 
 /// The record of one call of `block_on` at a time.
@@ -32,19 +32,19 @@ pub struct Caller(Mutex<BetweenPolls>);
 
 #[derive(Default)]
 struct BetweenPolls {
-    /// Present if the last poll was pending.
-    notes: Option<Notes>,
+    /// Boxed, since each poll moves it twice.
+    notes: Option<Box<Notes>>,
+    is_pending: bool,
     /// The relay, and a waker that is made of it.
     relay: Option<(Arc<Relay>, Waker)>,
     is_probed: bool,
-    /// As they were after the last poll.
-    hand_offs: HandOffs,
 }
 
 #[derive(Default)]
 struct Notes {
     count: Count,
     record: Record,
+    hand_offs: HandOffs,
     /// The addresses in the waker of the poll that is under way.
     waker: (usize, usize),
 }
@@ -94,40 +94,42 @@ impl Caller {
             relay.is_woken.swap(false, Acquire);
         }
 
+        let mut notes = state.notes.take().unwrap_or_default();
         // A call from inside a task or another call shares that one's holds, and so its hand-offs.
         let is_nested = current::holder() == Some(id);
-        let outer_hand_offs = hand_offs::replace_callers(match is_nested {
-            true => hand_offs::update_current(|outer| outer.clone()),
-            false => mem::take(&mut state.hand_offs),
-        });
-        let _handed_back = scopeguard::guard(outer_hand_offs, |outer| {
-            state.hand_offs = hand_offs::replace_callers(outer);
-            if is_nested {
-                hand_offs::update_current(|outer| outer.clone_from(&state.hand_offs));
-            }
-        });
-
+        if is_nested {
+            hand_offs::update_current(|outer| notes.hand_offs.clone_from(outer));
+        }
         let swap = |notes| NOTES.with_borrow_mut(|slot| mem::replace(&mut **slot, notes));
         let outer = (
             PRIORITY.replace(current::priority()),
             POLLED_AS.replace(Some(id)),
-            swap(Some(state.notes.take().unwrap_or_default())),
+            swap(Some(notes)),
         );
-        let _restored = scopeguard::guard(outer, |(priority, id, notes)| {
-            PRIORITY.set(priority);
-            POLLED_AS.set(id);
-            swap(notes);
+        state.is_pending = false;
+        let mut is_pending = scopeguard::guard(&mut state.is_pending, |is_pending| {
+            PRIORITY.set(outer.0);
+            POLLED_AS.set(outer.1);
+            state.notes = swap(outer.2);
+            let Some(notes) = &mut state.notes else {
+                return;
+            };
+            if !*is_pending {
+                notes.record = Record::default();
+            }
+            if is_nested {
+                hand_offs::update_current(|outer| outer.clone_from(&notes.hand_offs));
+            }
         });
         let _no_task = current::set_aside();
         let mut poll = |waker: &Waker| {
             with_notes(|notes| (notes.count, notes.waker) = (Count::default(), addresses(waker)));
             poll(waker)
         };
-        let is_pending = match mem::take(&mut state.is_probed) {
+        **is_pending = match mem::take(&mut state.is_probed) {
             true => probe::poll_caller(id, waker, &mut poll),
             false => poll(waker),
         };
-        state.notes = swap(None).filter(|_| is_pending);
     }
 
     /// Ends a call whose future may still be pending, and lets go of its waker.
@@ -153,9 +155,10 @@ impl FrozenCaller<'_> {
         const OWN_REFERENCES: usize = 2;
         let wakers = Arc::strong_count(&self.0.relay.as_ref()?.0) - OWN_REFERENCES;
         let is_woken = self.is_woken();
-        let state = &mut *self.0;
-        let Notes { count, record, .. } = state.notes.as_mut().filter(|_| !is_woken)?;
-        Some(Waits(count, record).suspension(now, wakers, &state.hand_offs, read))
+        let is_suspended = self.0.is_pending && !is_woken;
+        let notes = self.0.notes.as_deref_mut().filter(|_| is_suspended)?;
+        let mut waits = Waits(&mut notes.count, &mut notes.record);
+        Some(waits.suspension(now, wakers, &notes.hand_offs, read))
     }
 
     /// Whether the future has been woken since its last poll began.
@@ -168,7 +171,7 @@ impl FrozenCaller<'_> {
     /// Wakes the future, and has its next poll probed, as [`TaskRef::probe`](crate::TaskRef::probe) does.
     pub fn probe(mut self, prober: &'static dyn Prober) {
         probe::install(prober);
-        self.0.is_probed = self.0.notes.is_some();
+        self.0.is_probed = self.0.is_pending;
         let relay = self.0.relay.as_ref().map(|(relay, _)| relay.clone());
         drop(self);
         relay.inspect(|relay| relay.wake_by_ref());
@@ -199,8 +202,15 @@ pub(super) fn with_waits<R: Default>(access: impl FnOnce(Waits<'_>) -> R) -> R {
     with_notes(|notes| access(Waits(&mut notes.count, &mut notes.record))).unwrap_or_default()
 }
 
+/// Lends `access` the hand-offs of the caller's future that this thread is polling, if there is one.
+#[inline]
+pub(super) fn with_hand_offs<R: Default>(access: impl FnOnce(&mut HandOffs) -> R) -> R {
+    with_notes(|notes| access(&mut notes.hand_offs)).unwrap_or_default()
+}
+
+#[inline]
 fn with_notes<R>(access: impl FnOnce(&mut Notes) -> R) -> Option<R> {
-    NOTES.with_borrow_mut(|notes| notes.as_mut().map(access))
+    NOTES.with_borrow_mut(|notes| notes.as_deref_mut().map(access))
 }
 
 fn addresses(waker: &Waker) -> (usize, usize) {

@@ -8,18 +8,13 @@
 //!
 //! A task that has taken no lock counts nothing, and only sets a bit.
 
-use std::cell::RefCell;
-use std::mem::{self, ManuallyDrop};
+use std::mem;
 
+use super::caller::with_hand_offs;
 use crate::{Id, current};
 
 /// A longer run of spawns is treated like a message, which may have gone anywhere.
 const MOST_HEIRS: usize = 64;
-
-crate::thread_local! {
-    /// Those of the `block_on` whose future this thread is polling. Outside a poll it owns no memory.
-    static OF_CALLER: RefCell<ManuallyDrop<HandOffs>> = RefCell::new(ManuallyDrop::new(HandOffs::NONE));
-}
 
 /// A count of hand-offs, modulo what fits into a hold's spare bits. Several in a row count as one unless they are
 /// spawns, so it comes round only after thousands of turns of locking and handing off.
@@ -66,15 +61,6 @@ impl Log {
 }
 
 impl HandOffs {
-    const NONE: Self = Self {
-        has_any: false,
-        is_counting: false,
-        log: Log {
-            count: Stamp(0),
-            heirs: Vec::new(),
-        },
-    };
-
     /// Whether the task has ever made one, and so may have passed on a guard that it was given.
     pub fn has_any(&self) -> bool {
         self.has_any
@@ -131,7 +117,7 @@ fn note_hand_off(heir: Option<Id>) {
     let is_counting = match current::task() {
         // SAFETY: the task is current (rule 7).
         Some(task) => unsafe { task.with_waits(|waits| waits.0.note_hand_off()) },
-        None => with_callers(|hand_offs| {
+        None => with_hand_offs(|hand_offs| {
             hand_offs.has_any = true;
             hand_offs.is_counting
         }),
@@ -151,32 +137,20 @@ pub(crate) fn stamp() -> (Option<Id>, Stamp) {
             (Some(task.header().meta.id), stamp)
         },
         None => {
-            let caller = super::polled_as();
-            let stamp = with_callers(|hand_offs| {
-                hand_offs.is_counting = caller.is_some();
+            let stamp = with_hand_offs(|hand_offs| {
+                hand_offs.is_counting = true;
                 hand_offs.log.count
             });
-            (caller, stamp)
+            (super::polled_as(), stamp)
         }
     }
 }
 
 /// Lends `update` those of the current task, or else of the `block_on` that is being polled.
-pub(super) fn update_current<R>(update: impl FnOnce(&mut HandOffs) -> R) -> R {
+pub(super) fn update_current(update: impl FnOnce(&mut HandOffs)) {
     match current::task() {
         // SAFETY: the task is current (rule 7), and no `update` calls back into this module.
         Some(task) => unsafe { task.with_waits(|mut waits| waits.update_hand_offs(update)) },
-        None => with_callers(update),
+        None => with_hand_offs(update),
     }
-}
-
-/// Replaces those of the `block_on` that is being polled.
-#[inline]
-pub(super) fn replace_callers(new: HandOffs) -> HandOffs {
-    with_callers(|hand_offs| mem::replace(hand_offs, new))
-}
-
-#[inline(always)]
-fn with_callers<R>(access: impl FnOnce(&mut HandOffs) -> R) -> R {
-    OF_CALLER.with(|hand_offs| access(&mut hand_offs.borrow_mut()))
 }
