@@ -269,6 +269,11 @@ impl Driver {
         timer != NEVER && timer <= limit
     }
 
+    /// The reading of the clock at which the earliest timer is due, or [`NEVER`].
+    pub fn next_timer(&self) -> Nanos {
+        self.0.timers.refresh_next_due(NEVER, usize::MAX)
+    }
+
     /// Whether a turn may have a timer to fire.
     #[inline]
     pub fn has_due_timer_now(&self) -> bool {

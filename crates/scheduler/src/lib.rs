@@ -56,6 +56,6 @@ pub use handle::{Runtime, spawn_on_current};
 pub use latch::{Latch, LatchGuard};
 pub use local::{Host, HostedLoop, LocalSet, spawn_local};
 #[cfg(feature = "sim")]
-pub use local::{Ready, is_blocking_in_simulation};
+pub use local::{Ready, blocked_tasks, is_blocking_in_simulation, switch_threads_by};
 pub use observe::{Census, OnThread, Seen, Stall, WorkerCounts, cpu_time, this_thread, timeline};
 pub use per_process::PerProcess;

@@ -50,6 +50,8 @@ enum State {
 impl Parker {
     /// May return early.
     pub(crate) fn park(&self, timeout: Option<Duration>) {
+        #[cfg(feature = "sim")]
+        crate::local::switch_point();
         let mut state = self.state.lock();
         if !matches!(*state, State::Unparked) {
             *state = State::OnCondvar;
@@ -70,9 +72,7 @@ impl Parker {
     /// Calls `park`, which must park here, and return whether only an unpark can have ended that. While unparks come
     /// in quick succession, it first spins for one, which spares both threads a system call.
     pub(crate) fn spin_before(&self, park: impl FnOnce() -> bool) {
-        // In a simulation, no other thread runs while this one spins.
-        let is_simulated = cfg!(feature = "sim") && filch_core::budget::refusal_is_switch();
-        if SPIN.is_zero() || cfg!(target_family = "wasm") || is_simulated {
+        if SPIN.is_zero() || cfg!(target_family = "wasm") || clock::is_simulated() {
             park();
             return;
         }
@@ -110,6 +110,8 @@ impl Parker {
     }
 
     fn replace(&self, new: State) -> State {
+        #[cfg(feature = "sim")]
+        crate::local::switch_point();
         let mut state = self.state.lock();
         self.is_unparked
             .store(matches!(new, State::Unparked), Relaxed);

@@ -61,7 +61,9 @@ pub(crate) fn recent() -> Instant {
     #[inline(never)]
     fn read(cycle: u64) -> Instant {
         let time = now();
-        LAST.set(Some((cycle, time)));
+        if !is_simulated() {
+            LAST.set(Some((cycle, time)));
+        }
         time
     }
     match (cycle(), LAST.get()) {
@@ -71,6 +73,13 @@ pub(crate) fn recent() -> Instant {
         (Some(cycle), _) => read(cycle),
         (None, _) => now(),
     }
+}
+
+/// Whether this thread belongs to a simulation. Its clock then jumps, however few cycles have passed, and no other
+/// thread runs while it spins.
+#[inline]
+pub(crate) fn is_simulated() -> bool {
+    cfg!(feature = "sim") && filch_core::budget::refusal_is_switch()
 }
 
 /// About when the process first asked.

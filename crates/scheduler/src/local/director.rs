@@ -22,6 +22,28 @@ thread_local! {
     /// Whether this thread's director can run other tasks while one of them blocks.
     static MAY_BLOCK: Cell<bool> = const { Cell::new(false) };
     static IS_BLOCKING: Cell<bool> = const { Cell::new(false) };
+    static BLOCKED_TASKS: Cell<usize> = const { Cell::new(0) };
+    static SWITCH: Cell<Option<fn()>> = const { Cell::new(None) };
+}
+
+/// Has this thread call `switch` at each step of going to sleep and of waking a sleeper, where it may let other
+/// threads run. A simulator sees only system calls, and a wake-up is lost between two steps that make none.
+pub fn switch_threads_by(switch: Option<fn()>) {
+    SWITCH.set(switch);
+}
+
+/// Marks a place for [`switch_threads_by`].
+#[inline]
+pub(crate) fn switch_point() {
+    if let Some(switch) = SWITCH.get() {
+        switch();
+    }
+}
+
+/// How many tasks of a simulation wait in `block_in_place` further down this thread's stack than the running one.
+#[inline]
+pub fn blocked_tasks() -> usize {
+    BLOCKED_TASKS.get()
 }
 
 /// Lets a task of a simulation block until the guard is dropped, if its director can cope with that.
@@ -42,8 +64,8 @@ pub fn is_blocking_in_simulation() -> bool {
     IS_BLOCKING.get()
 }
 
-fn set_until_dropped(flag: &'static std::thread::LocalKey<Cell<bool>>, value: bool) -> impl Drop {
-    scopeguard::guard(flag.replace(value), |outer| flag.set(outer))
+fn set_until_dropped<T>(key: &'static std::thread::LocalKey<Cell<T>>, value: T) -> impl Drop {
+    scopeguard::guard(key.replace(value), |outer| key.set(outer))
 }
 
 /// What can be run.
@@ -101,6 +123,7 @@ impl Runtime {
     pub fn as_runner(&self, body: impl FnOnce()) {
         let _role = context::assume(Role::Local(self.local().stats().clone()));
         let _not_blocking = set_until_dropped(&IS_BLOCKING, false);
+        let _above = set_until_dropped(&BLOCKED_TASKS, blocked_tasks() + 1);
         let _budget = budget::suspend();
         self.within(body);
     }

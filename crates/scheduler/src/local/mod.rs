@@ -31,9 +31,9 @@ use filch_core::{Id, JoinHandle, Meta, OwnedTasks, Polled, Runnable, Schedule, b
 
 use self::callers::RunLock;
 #[cfg(feature = "sim")]
-pub(crate) use self::director::block_in_simulation;
+pub use self::director::{Ready, blocked_tasks, is_blocking_in_simulation, switch_threads_by};
 #[cfg(feature = "sim")]
-pub use self::director::{Ready, is_blocking_in_simulation};
+pub(crate) use self::director::{block_in_simulation, switch_point};
 pub use self::event_loop::{Host, HostedLoop};
 use self::queue::LocalQueue;
 pub use self::set::LocalSet;

@@ -257,7 +257,8 @@ impl Worker {
         }
         let idle = &self.cx.pool.idle;
         let searching = self.searching.get_or_insert_with(|| idle.start_searching());
-        let spins = idle.is_only_searcher(searching) && self.spinning_may_pay();
+        let spins =
+            idle.is_only_searcher(searching) && self.spinning_may_pay() && !clock::is_simulated();
         let start = clock::now();
         if let Some((victim, stolen_at)) = self.last_steal.take() {
             let victim = &self.cx.pool.queues.peers()[victim];

@@ -156,6 +156,8 @@ impl Idle {
 
     /// R1 to R3, for a runner that has found a task or is leaving.
     pub(super) fn stop_searching(&self, _: Searching, has_work: impl FnOnce() -> bool) -> Unpark {
+        #[cfg(feature = "sim")]
+        crate::local::switch_point();
         // Ordering: Release pairs with the last searcher's R2, and shows it the batch that we stole.
         if self.counts.fetch_sub(SEARCHING, Release) % ASLEEP > SEARCHING {
             return Unpark(None);
@@ -179,6 +181,8 @@ impl Idle {
         driver: &'a DriverLock,
         expects_work_soon: bool,
     ) -> Parked<'a> {
+        #[cfg(feature = "sim")]
+        crate::local::switch_point();
         let mut sleepers = self.sleepers.lock();
         sleeper.is_roused.store(false, Relaxed);
         let driver = driver.try_lock();
@@ -201,6 +205,8 @@ impl Idle {
 
     /// Counts the runner as a searcher again.
     pub(super) fn finish_park(&self, parked: Parked<'_>, now: Instant) -> Searching {
+        #[cfg(feature = "sim")]
+        crate::local::switch_point();
         let mut sleepers = self.sleepers.lock();
         if !parked.sleeper.is_roused() {
             self.counts.fetch_sub(ASLEEP - SEARCHING, Relaxed);
