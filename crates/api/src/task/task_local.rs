@@ -30,8 +30,8 @@ macro_rules! task_local {
         $(#[$attribute])*
         $visibility static $name: $crate::task::LocalKey<$type> = {
             ::std::thread_local! {
-                static __CURRENT: ::std::cell::RefCell<::std::option::Option<$type>> =
-                    const { ::std::cell::RefCell::new(::std::option::Option::None) };
+                static __CURRENT: ::std::cell::RefCell<(::std::option::Option<$type>, usize)> =
+                    const { ::std::cell::RefCell::new((::std::option::Option::None, 0)) };
             }
             $crate::task::LocalKey::__new(__CURRENT)
         };
@@ -53,12 +53,13 @@ macro_rules! task_local {
 /// assert!(DEPTH.try_get().is_err());
 /// ```
 pub struct LocalKey<T: 'static> {
-    current: thread::LocalKey<RefCell<Option<T>>>,
+    /// The value, and what [`blocked_tasks`] was when it was set.
+    current: thread::LocalKey<RefCell<(Option<T>, usize)>>,
 }
 
 impl<T: 'static> LocalKey<T> {
     #[doc(hidden)]
-    pub const fn __new(current: thread::LocalKey<RefCell<Option<T>>>) -> Self {
+    pub const fn __new(current: thread::LocalKey<RefCell<(Option<T>, usize)>>) -> Self {
         Self { current }
     }
 
@@ -136,25 +137,29 @@ impl<T: 'static> LocalKey<T> {
 
     /// Calls `f` with the value, or fails if it is not set.
     pub fn try_with<F: FnOnce(&T) -> R, R>(&'static self, f: F) -> Result<R, AccessError> {
-        let result = self
-            .current
-            .try_with(|value| value.borrow().as_ref().map(f));
+        let result = self.current.try_with(|current| {
+            let (value, set_at) = &*current.borrow();
+            let is_ours = !cfg!(feature = "sim") || *set_at == blocked_tasks();
+            value.as_ref().filter(|_| is_ours).map(f)
+        });
         result.ok().flatten().ok_or(AccessError(()))
     }
 
     /// Lends `value` to the thread until the guard is dropped.
     fn enter<'a>(&'static self, value: &'a mut Option<T>) -> Option<Entered<'a, T>> {
-        self.swap(value)?;
+        let outer_set_at = self.swap(value, blocked_tasks())?;
         Some(Entered {
             key: self,
+            outer_set_at,
             outer: value,
         })
     }
 
-    fn swap(&'static self, value: &mut Option<T>) -> Option<()> {
-        let swap = |current: &RefCell<_>| {
-            mem::swap(&mut *current.try_borrow_mut().ok()?, value);
-            Some(())
+    fn swap(&'static self, value: &mut Option<T>, set_at: usize) -> Option<usize> {
+        let swap = |current: &RefCell<(_, _)>| {
+            let mut current = current.try_borrow_mut().ok()?;
+            mem::swap(&mut current.0, value);
+            Some(mem::replace(&mut current.1, set_at))
         };
         self.current.try_with(swap).ok()?
     }
@@ -292,11 +297,22 @@ const CANNOT_ENTER: &str =
 struct Entered<'a, T: 'static> {
     key: &'static LocalKey<T>,
     outer: &'a mut Option<T>,
+    outer_set_at: usize,
 }
 
 impl<T: 'static> Drop for Entered<'_, T> {
     fn drop(&mut self) {
         // This cannot fail: every borrow taken inside the scope has ended with it.
-        self.key.swap(self.outer);
+        self.key.swap(self.outer, self.outer_set_at);
     }
+}
+
+/// A simulation polls other tasks on the stack of one that is in `block_in_place`, and they must not see its
+/// values. This is the number of such tasks below the caller.
+#[inline]
+fn blocked_tasks() -> usize {
+    #[cfg(feature = "sim")]
+    return filch_scheduler::blocked_tasks();
+    #[cfg(not(feature = "sim"))]
+    0
 }
