@@ -32,6 +32,9 @@ const MAX_OPERATIONS_PER_LOOK: i64 = 8;
 /// cannot overtake one that was refused. From here it counts the refusals.
 const OUT_OF_TIME: i64 = BUDGET_PER_POLL;
 
+/// As [`LOOK_AT`], sends every operation to [`WATCHER`]. The next poll of a task ends that.
+const WATCHED: i64 = UNLIMITED;
+
 /// After this many refusals for time in one poll, the task is taken to be spinning until it is let go on.
 const MAX_TIME_REFUSALS: i64 = 4096;
 
@@ -44,6 +47,7 @@ crate::thread_local! {
     static PATIENCE: Cell<i64> = Cell::new(0);
     static WAKE_AFTER_YIELD: Cell<fn(&Waker)> = Cell::new(Waker::wake_by_ref);
     static SLICE_IS_OVER: Cell<fn() -> bool> = Cell::new(|| false);
+    static WATCHER: Cell<fn(i64)> = Cell::new(|_| ());
     /// Whether this thread is running a simulation.
     static REFUSALS_ARE_SWITCHES: Cell<bool> = Cell::new(false);
     /// The address of the waker of a simulation's main future, which is no task.
@@ -82,6 +86,13 @@ pub fn time_slices_by(is_over: fn() -> bool) {
     SLICE_IS_OVER.with(|hook| hook.set(is_over));
 }
 
+/// Has `watcher` called with the units that are left before each operation, until this thread next polls a task.
+/// A simulation so finds a thread that polls in a loop and gets nowhere. The thread must have no limit.
+pub fn watch_operations_by(watcher: fn(i64)) {
+    WATCHER.with(|hook| hook.set(watcher));
+    LOOK_AT.with(|look_at| look_at.set(WATCHED));
+}
+
 /// Has `count` called at the first refusal in each poll. A process has one such function: the first.
 pub fn count_forced_yields_by(count: fn()) {
     COUNT_FORCED_YIELD.get_or_init(|| count);
@@ -107,6 +118,10 @@ pub fn allows(waker: &Waker) -> bool {
 #[cold]
 fn allows_after_a_look(waker: &Waker) -> bool {
     let left = BUDGET.with(Cell::get);
+    if LOOK_AT.with(Cell::get) == WATCHED {
+        WATCHER.with(Cell::get)(left);
+        return left > 0;
+    }
     let is_main = || MAIN_WAKER.with(Cell::get) == Some(waker.data().addr());
     if left <= 0 || !(current::is_own_waker(waker) || is_main()) {
         return left > 0;
@@ -124,7 +139,7 @@ fn allows_after_a_look(waker: &Waker) -> bool {
 /// Whether an operation of this thread's latest poll was refused for time.
 #[inline]
 pub fn ran_out_of_time() -> bool {
-    LOOK_AT.with(Cell::get) >= OUT_OF_TIME
+    (OUT_OF_TIME..WATCHED).contains(&LOOK_AT.with(Cell::get))
 }
 
 /// Lets the current poll use the rest of its units, however long they take.
