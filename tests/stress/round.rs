@@ -46,11 +46,11 @@ pub(crate) struct Plan {
     keep_alive: Duration,
     reports_stalls: bool,
     file_short_cuts: bool,
-    competing_threads: usize,
+    pub(crate) competing_threads: usize,
     /// A few steps at a time reach states that the mix of all would not, and hide fewer lost wake-ups.
     pub(crate) steps: Vec<Step>,
-    programs: usize,
-    fuel: usize,
+    pub(crate) programs: usize,
+    pub(crate) fuel: usize,
     /// When to shut down, if not after the programs have ended.
     cut_short_after: Option<Duration>,
     shutdown: Shutdown,
@@ -84,7 +84,11 @@ pub(crate) fn prepare() -> Holdings {
 /// Runs a round, and returns the number of tasks that it ran.
 pub(crate) fn run(seed: u64, at_rest: Holdings) -> usize {
     let rng = &mut Rng::with_seed(seed);
-    let plan = Plan::new(rng);
+    run_plan(Plan::new(rng), rng, at_rest)
+}
+
+/// The same for a given plan. The simulator's tests run small ones under seeds.
+pub(crate) fn run_plan(plan: Plan, rng: &mut Rng, at_rest: Holdings) -> usize {
     let live_threads = Arc::new(AtomicUsize::new(0));
     let runtime = plan.build(&live_threads);
     let round = Arc::new(Round {
@@ -214,7 +218,7 @@ impl Round {
 }
 
 impl Plan {
-    fn new(rng: &mut Rng) -> Self {
+    pub(crate) fn new(rng: &mut Rng) -> Self {
         let micros = |rng: &mut Rng, most| Duration::from_micros(skewed(rng, most) as u64 - 1);
         let most_workers = if rng.u8(..4) == 0 { 64 } else { 4 };
         let most_steps = Step::ALL.len() * 2;
@@ -274,7 +278,7 @@ impl Plan {
 }
 
 impl Holdings {
-    fn now() -> Self {
+    pub(crate) fn now() -> Self {
         let list = |path| {
             fs::read_dir(path)
                 .unwrap()
