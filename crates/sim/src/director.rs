@@ -31,6 +31,8 @@ const STEPS_PER_TASK: u64 = 1000;
 /// takes one of these: some bugs need many switches, and others need long runs without.
 const SWITCH_ONE_IN: [Option<u8>; 3] = [None, Some(16), Some(4)];
 
+pub(crate) const DEADLOCK: &str = "deadlock: everything is waiting, and no timer is left";
+
 /// How far a simulation has got.
 pub(crate) struct Progress {
     rng: Rng,
@@ -146,7 +148,7 @@ impl Simulation {
                 return Ok(ready);
             }
             if !self.pass_time() && !linux::wake_waits_for_ready_descriptors(self, true) {
-                return Err("deadlock: everything is waiting, and no timer is left".to_owned());
+                return Err(DEADLOCK.to_owned());
             }
         }
     }

@@ -3,21 +3,10 @@
 //! A simulation is a local executor with a paused clock, whose `director` takes every decision from the seed.
 //!
 //! Read `run.rs`, `director.rs` and `simulation.rs`, and then [`network`]. `decisions.rs` leads to shrinking,
-//! `threads.rs` to threads, and `linux` to the system calls behind threads and disks.
+//! `threads` to threads, and `linux` to the system calls behind threads and disks.
 
 // Where no calls are trapped, much that threads and disks use is left over.
-#![cfg_attr(
-    not(all(
-        feature = "libc",
-        target_os = "linux",
-        target_env = "gnu",
-        target_arch = "x86_64",
-        target_pointer_width = "64",
-        not(target_feature = "crt-static"),
-        not(miri)
-    )),
-    allow(dead_code)
-)]
+#![cfg_attr(not(filch_traps), allow(dead_code))]
 
 mod director;
 mod run;
@@ -36,18 +25,7 @@ mod timers;
 mod c_library;
 mod random;
 
-#[cfg_attr(
-    not(all(
-        feature = "libc",
-        target_os = "linux",
-        target_env = "gnu",
-        target_arch = "x86_64",
-        target_pointer_width = "64",
-        not(target_feature = "crt-static"),
-        not(miri)
-    )),
-    path = "no_linux.rs"
-)]
+#[cfg_attr(not(filch_traps), path = "no_linux.rs")]
 mod linux;
 mod threads;
 mod turns;

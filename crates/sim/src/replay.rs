@@ -7,6 +7,7 @@ use filch_scheduler::env;
 
 use crate::Failure;
 use crate::decisions::{Script, Source};
+use crate::director::DEADLOCK;
 use crate::run::{Cause, Plan, Run};
 use crate::shrink::{Shrunk, shrink};
 
@@ -95,6 +96,7 @@ impl Settings {
             return Err(failure(""));
         }
         plan.known_failure = Some(failure(""));
+        plan.repeats_deadlock = cause.signature.contains(DEADLOCK);
         let is_long = first.trace.len() >= LONG_RUN;
         if !is_long {
             plan.source = Source::RecordedSeed;

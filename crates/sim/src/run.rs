@@ -31,6 +31,8 @@ pub(crate) struct Plan {
     pub(crate) most_polls: u64,
     /// What to report if a repetition has to end the process.
     pub(crate) known_failure: Option<Failure>,
+    /// Whether it repeats a run that has ended in a deadlock, and has given the world outside its time.
+    pub(crate) repeats_deadlock: bool,
 }
 
 impl Plan {
@@ -43,6 +45,7 @@ impl Plan {
             saves_timeline: false,
             most_polls: u64::MAX,
             known_failure: None,
+            repeats_deadlock: false,
         }
     }
 }

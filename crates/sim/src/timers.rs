@@ -9,16 +9,17 @@ use filch_core::Id;
 use crate::World;
 use crate::decisions::{Decisions, Kind, subject};
 
-/// A task may sleep for no time this often at one instant. Its next such sleep takes [`TICK`], as
-/// real time would pass, so that a loop of them does not stop the clock.
+/// A task may sleep for less than [`BRIEF`] this often in a row. Its next such sleep takes [`TICK`] longer, as real
+/// time would pass, so that a loop of them does not all but stop the clock.
 const FREE_SLEEPS: u32 = 16;
+const BRIEF: Duration = Duration::from_micros(1);
 const TICK: Duration = Duration::from_millis(1);
 
 pub(super) struct Timers {
     rng: Rng,
     jitter: Duration,
-    /// The instant that `free_sleeps` is about.
-    now: Option<Instant>,
+    /// Until when `free_sleeps` counts on.
+    counts_until: Option<Instant>,
     /// By task. The main future has no id.
     free_sleeps: BTreeMap<Option<Id>, u32>,
 }
@@ -28,7 +29,7 @@ impl Timers {
         Timers {
             rng,
             jitter: Duration::ZERO,
-            now: None,
+            counts_until: None,
             free_sleeps: BTreeMap::new(),
         }
     }
@@ -45,8 +46,12 @@ impl Timers {
             }
             return Duration::from_nanos(late.min(most));
         }
-        if deadline == now {
-            if self.now.replace(now) != Some(now) {
+        if deadline
+            .checked_duration_since(now)
+            .is_some_and(|it| it < BRIEF)
+        {
+            if self.counts_until.is_none_or(|until| until <= now) {
+                self.counts_until = Some(now + FREE_SLEEPS * BRIEF);
                 self.free_sleeps.clear();
             }
             let sleeps = self

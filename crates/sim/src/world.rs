@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::net::{IpAddr, Ipv4Addr};
 use std::panic::{self, Location};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Once};
 use std::{io, thread};
 
@@ -47,6 +48,8 @@ pub struct World {
     /// Whether system calls are trapped, which threads and disks need.
     pub(crate) has_traps: bool,
     pub(crate) threads: Arc<Threads>,
+    /// Ordering: none; the threads that use it take turns.
+    pub(crate) has_started_process: AtomicBool,
     /// Those of the hosts that have asked for theirs.
     pub(crate) disks: Mutex<BTreeMap<HostId, Disk>>,
     /// Until the executor takes them, with their hosts and messages.
@@ -89,6 +92,7 @@ impl World {
             running: AtomicU64::new(0),
             own_polls: AtomicU64::new(0),
             has_traps,
+            has_started_process: AtomicBool::new(false),
             threads: Arc::new(Threads::new(Rng::with_seed(!plan.seed))),
             disks: Mutex::default(),
             panicked_jobs: Mutex::default(),

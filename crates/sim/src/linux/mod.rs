@@ -6,8 +6,10 @@
 //! | `spawn.rs` | makes the threads that are started in a simulation part of it |
 //! | `waits.rs` | futexes and sleeps, which end a thread's turn |
 //! | `descriptors.rs` | `poll` and `epoll_wait`, which do too |
+//! | `children.rs` | waits for a child process, and for what it writes |
 //! | `disk/` | calls that change files |
 
+mod children;
 mod descriptors;
 mod disk;
 mod spawn;
@@ -39,6 +41,8 @@ fn answer(call: &Call) -> Option<i64> {
         libc::SYS_poll | libc::SYS_epoll_wait | libc::SYS_epoll_pwait => {
             descriptors::poll(&world, call)
         }
+        libc::SYS_wait4 => children::wait(&world, call),
+        libc::SYS_read | libc::SYS_readv if children::await_input(&world, call) => None,
         libc::SYS_exit => spawn::end_thread(world),
         // These would act behind the simulation's back. Programs do without them, as they do in a sandbox.
         libc::SYS_timerfd_create

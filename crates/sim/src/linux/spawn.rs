@@ -99,6 +99,8 @@ fn join(start: Start) -> (Routine, *mut c_void) {
     THIS.set(Some(start.id));
     c_library::set_state(start.c_library);
     mem::forget(budget::treat_refusals_as_switches());
+    budget::watch_operations_by(waits::note_operation);
+    filch_scheduler::switch_threads_by(Some(waits::offer_turn_between_calls));
     world::replace_current(Some(start.world.clone()));
     match start.world.threads.await_turn(start.id, false) {
         Woke::Released => leave(&start.world),
@@ -114,6 +116,7 @@ fn join(start: Start) -> (Routine, *mut c_void) {
 pub(super) fn leave(world: &World) {
     disk::outlived::note_folders(world);
     THIS.set(None);
+    filch_scheduler::switch_threads_by(None);
     c_library::set_state(None);
     world::replace_current(None);
 }

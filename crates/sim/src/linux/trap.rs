@@ -214,6 +214,7 @@ unsafe extern "C" fn on_sigsys(_: c_int, info: *mut siginfo_t, context: *mut c_v
         number: registers[REG_RAX as usize],
         args: [REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9].map(|it| registers[it as usize]),
     };
+    super::children::note_call(&call);
     match call.number {
         // These depend on the stack that they are made on, or change it, or the return from here would undo them.
         libc::SYS_rt_sigreturn

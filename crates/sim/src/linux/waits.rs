@@ -73,6 +73,18 @@ pub(super) fn offer_turn(world: &World) {
     }
 }
 
+/// The same, from code that is making no system call.
+pub(super) fn offer_turn_between_calls() {
+    while_trapped(offer_turn);
+}
+
+/// Calls `body` as if to answer a call, unless it is the simulator's own code that is running.
+fn while_trapped(body: impl FnOnce(&World)) {
+    if let Some(world) = World::with(std::sync::Arc::clone).filter(|_| trap::is_trapped()) {
+        trap::untrapped(|| body(&world));
+    }
+}
+
 /// Whether the executor would wait for nothing but the world outside.
 pub(super) fn is_alone(world: &World) -> bool {
     THIS.get().is_none()
@@ -241,8 +253,15 @@ pub(super) fn yield_turn(world: &World) -> Option<i64> {
 
 /// The clock stands still while a thread runs, so one that waits by reading it would never get on.
 pub(crate) fn note_clock_reading() {
-    if let Some(world) = World::with(std::sync::Arc::clone).filter(|_| trap::is_trapped()) {
-        trap::untrapped(|| sleep_if_spinning(&world, 1));
+    while_trapped(|world| _ = sleep_if_spinning(world, 1));
+}
+
+/// A thread that polls a channel or a lock in a loop makes no system call, and would keep its turn for ever.
+/// An operation that gets on takes a unit of the budget, so such a loop leaves the number of `units` as it is.
+pub(super) fn note_operation(units: i64) {
+    thread_local!(static UNITS: Cell<i64> = const { Cell::new(0) });
+    if UNITS.replace(units) == units {
+        while_trapped(|world| _ = sleep_if_spinning(world, 1));
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::error::Errno;
-use super::kernel::SocketId;
+use super::table::SocketId;
 
 /// The first hosts are in 192.0.2.0/24 (RFC 5737), and the rest in 198.18.0.0/15 (RFC 2544). Both
 /// are reserved for tests. Each entry is a first address, and how many there are.

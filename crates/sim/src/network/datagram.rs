@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 
 use super::error::Errno;
-use super::kernel::{Kernel, SocketId, State};
+use super::kernel::{Kernel, State};
+use super::table::SocketId;
 use super::wire::Packet;
 use super::{Address, Happening, HostId, Protocol};
 use crate::decisions::Kind;

@@ -1,19 +1,17 @@
-//! The table of all hosts' sockets, and what is the same for every kind: binding, routing, closing.
+//! What is the same for every kind of socket: binding, routing, closing.
 
 use std::collections::VecDeque;
 use std::mem;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::ops::{Index, IndexMut};
 use std::task::Waker;
 use std::time::Duration;
-
-use slab::Slab;
 
 use super::address::{Bindings, covers};
 use super::datagram::Mailbox;
 use super::error::Errno;
 use super::listener::Listener;
 use super::stream::Stream;
+use super::table::{SocketId, Sockets};
 use super::wire::{Packet, Wire};
 use super::{Address, Event, Happening, HostId, Protocol};
 use crate::decisions::{Decisions, Kind};
@@ -43,7 +41,7 @@ pub(super) struct Host {
 }
 
 pub(super) struct Socket {
-    serial: u64,
+    pub(super) serial: u64,
     pub(super) host: HostId,
     pub(super) protocol: Protocol,
     pub(super) local: Address,
@@ -91,9 +89,7 @@ impl Kernel {
             Protocol::Udp => State::Mailbox(Mailbox::default()),
             Protocol::Tcp | Protocol::Unix => State::New,
         };
-        self.sockets.serial += 1;
-        let serial = self.sockets.serial;
-        let index = self.sockets.slab.insert(Socket {
+        self.sockets.insert(|serial| Socket {
             serial,
             host,
             protocol,
@@ -102,8 +98,7 @@ impl Kernel {
             error: None,
             may_rebind: false,
             state,
-        });
-        SocketId { index, serial }
+        })
     }
 
     /// Has `notifier` hear of the socket's events, starting with its present state.
@@ -354,55 +349,4 @@ pub(super) struct Route {
     pub(super) host: Option<HostId>,
     pub(super) source: SocketAddr,
     pub(super) target: SocketAddr,
-}
-
-/// Names one socket for ever, since packets may outlive it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct SocketId {
-    index: usize,
-    serial: u64,
-}
-
-#[derive(Default)]
-pub(super) struct Sockets {
-    slab: Slab<Socket>,
-    serial: u64,
-}
-
-impl Sockets {
-    pub(super) fn get(&mut self, id: SocketId) -> Option<&mut Socket> {
-        (self.slab.get_mut(id.index)).filter(|socket| socket.serial == id.serial)
-    }
-
-    pub(super) fn remove(&mut self, id: SocketId) {
-        self.slab.remove(id.index);
-    }
-
-    fn ids(&self, wanted: impl Fn(&Socket) -> bool) -> Vec<SocketId> {
-        let id = |(index, socket): (usize, &Socket)| SocketId {
-            index,
-            serial: socket.serial,
-        };
-        self.slab
-            .iter()
-            .filter(|(_, socket)| wanted(socket))
-            .map(id)
-            .collect()
-    }
-}
-
-impl Index<SocketId> for Sockets {
-    type Output = Socket;
-
-    fn index(&self, id: SocketId) -> &Socket {
-        debug_assert_eq!(self.slab[id.index].serial, id.serial);
-        &self.slab[id.index]
-    }
-}
-
-impl IndexMut<SocketId> for Sockets {
-    fn index_mut(&mut self, id: SocketId) -> &mut Socket {
-        debug_assert_eq!(self.slab[id.index].serial, id.serial);
-        &mut self.slab[id.index]
-    }
 }

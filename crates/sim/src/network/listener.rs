@@ -6,8 +6,9 @@
 use std::collections::VecDeque;
 
 use super::error::Errno;
-use super::kernel::{Kernel, SocketId, State};
+use super::kernel::{Kernel, State};
 use super::stream::{Segment, Stream};
+use super::table::SocketId;
 use super::wire::Packet;
 use super::{Address, Happening, HostId, Protocol};
 use filch_driver::Ready;

@@ -16,6 +16,7 @@ mod listener;
 #[cfg(feature = "sockets")]
 mod socket;
 mod stream;
+mod table;
 mod wire;
 
 use std::net::IpAddr;
@@ -118,6 +119,15 @@ impl Network {
             return true;
         }
         arrival.inspect(|_| self.with(Kernel::deliver)).is_some()
+    }
+
+    /// How far [`pass_time`](Self::pass_time) would move the clock, if anything is due.
+    pub(crate) fn time_to_next(&self, deadline: Option<Nanos>) -> Option<Duration> {
+        let timer = Some(self.0.clock.next_timer()).filter(|due| *due != NEVER);
+        let timer = timer.map(|due| due.saturating_sub(self.0.start));
+        let arrival = self.0.kernel.lock().wire.next_arrival();
+        let next = [timer, arrival, deadline].into_iter().flatten().min()?;
+        Some(Duration::from_nanos(next.saturating_sub(self.now())))
     }
 
     /// Adds something that happened outside the network to its record.

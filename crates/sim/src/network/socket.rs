@@ -3,7 +3,8 @@
 use std::io::{self, IoSlice};
 
 use super::error::Errno;
-use super::kernel::{Kernel, SocketId, State};
+use super::kernel::{Kernel, State};
+use super::table::SocketId;
 use super::{Address, HostId, Network, Protocol};
 use filch_driver::{Notifier, Registration};
 

@@ -8,7 +8,8 @@ use std::collections::VecDeque;
 use std::mem;
 
 use super::error::Errno;
-use super::kernel::{Kernel, SocketId, State, failed};
+use super::kernel::{Kernel, State, failed};
+use super::table::SocketId;
 use super::wire::Packet;
 use super::{Address, Happening, HostId, Protocol};
 use crate::decisions::Kind;

@@ -10,7 +10,7 @@ use crate::random::Rng;
 
 use super::HostId;
 use super::datagram::Datagram;
-use super::kernel::SocketId;
+use super::table::SocketId;
 use filch_driver::Nanos;
 
 /// That of one data centre: enough to reorder packets, too little for a time-out to notice.

@@ -6,6 +6,9 @@
 //!
 //! Nothing here relies on turns for its soundness: all that threads share is behind locks.
 
+mod describe;
+mod wait;
+
 use std::backtrace::Backtrace;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -15,11 +18,12 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use filch_core::{Id, Meta, id};
 use filch_driver::Nanos;
 
+pub(crate) use self::wait::{Descriptors, Futex, Wait, Waker, Woke};
 use crate::decisions::{Decisions, Kind, subject};
+use crate::linux;
 use crate::network::HostId;
 use crate::random::Rng;
 use crate::world::{HOST, IS_DEAD};
-use crate::{lines, linux};
 
 /// How many of the threads that have ended are remembered. It is a guess.
 const ENDED_KEPT: usize = 64;
@@ -68,50 +72,6 @@ struct Thread {
     turn_began: Option<Arc<Condvar>>,
 }
 
-/// What ends a wait.
-#[derive(Clone, Copy)]
-pub(crate) struct Wait {
-    pub(crate) on: Waker,
-    /// In the simulation's time.
-    pub(crate) deadline: Option<Nanos>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Waker {
-    Nothing,
-    Futex(Futex),
-    /// Whatever may have made one of these ready.
-    Descriptors(Descriptors),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Descriptors {
-    Epoll(i32),
-    /// That of a call of `poll`.
-    List {
-        address: usize,
-        len: usize,
-    },
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Futex {
-    pub(crate) address: usize,
-    pub(crate) expected: u32,
-    /// Whether it is not private to the process, as that of `pthread_join` is, which the kernel wakes.
-    pub(crate) is_shared: bool,
-    /// Whether it is of the kind that parking_lot's and the C library's locks use.
-    pub(crate) is_plain: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Woke {
-    Woken,
-    TimedOut,
-    /// The run has ended, so the thread must now wait in earnest.
-    Released,
-}
-
 impl Threads {
     pub(crate) fn new(rng: Rng) -> Threads {
         Threads {
@@ -133,8 +93,12 @@ impl Threads {
     }
 
     /// The system calls of this lock, and of the turns, must reach the kernel.
-    fn with<R>(&self, f: impl FnOnce(MutexGuard<'_, State>) -> R) -> R {
-        linux::untrapped(|| f(self.state.lock().unwrap_or_else(PoisonError::into_inner)))
+    fn with<'a, R>(&'a self, f: impl FnOnce(MutexGuard<'a, State>) -> R) -> R {
+        linux::untrapped(|| f(self.lock()))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline]
@@ -269,7 +233,7 @@ impl Threads {
             let is_dead = thread.is_some_and(|thread| thread.is_dead);
             if let Some(turn_began) = thread.and_then(|thread| thread.turn_began.clone()) {
                 (state.turn, state.ids) = (Some(id), id::swap_counter(id::Counter::default()));
-                turn_began.notify_one();
+                state = self.notify_unlocked(state, &turn_began);
                 let turn_ended = self
                     .turn_ended
                     .wait_while(state, |state| state.turn.is_some());
@@ -293,7 +257,7 @@ impl Threads {
     pub(crate) fn await_turn(&self, id: Id, has_turn: bool) -> Woke {
         self.with(|mut state| {
             if has_turn {
-                self.end_turn(&mut state);
+                state = self.end_turn(state);
             }
             let turn_began = state.threads[&id]
                 .turn_began
@@ -312,7 +276,7 @@ impl Threads {
                     return woke;
                 };
                 stacks.push(Backtrace::force_capture());
-                self.end_turn(&mut state);
+                state = self.end_turn(state);
             }
         })
     }
@@ -331,7 +295,7 @@ impl Threads {
                 false,
                 |it| matches!(it.on, Waker::Futex(it) if it.is_shared),
             );
-            self.end_turn(&mut state);
+            drop(self.end_turn(state));
         });
     }
 
@@ -339,9 +303,20 @@ impl Threads {
         self.with(|mut state| std::mem::take(&mut state.ended))
     }
 
-    fn end_turn(&self, state: &mut State) {
+    fn end_turn<'a>(&'a self, mut state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
         (state.turn, state.ids) = (None, id::swap_counter(id::Counter::default()));
-        self.turn_ended.notify_one();
+        self.notify_unlocked(state, &self.turn_ended)
+    }
+
+    /// A thread that was woken with the lock held would often go to sleep again, to wait for that.
+    fn notify_unlocked<'a>(
+        &'a self,
+        state: MutexGuard<'a, State>,
+        sleeper: &Condvar,
+    ) -> MutexGuard<'a, State> {
+        drop(state);
+        sleeper.notify_one();
+        self.lock()
     }
 
     /// Lets the threads that are left go on by themselves. Frozen, they could keep a lock for ever.
@@ -353,48 +328,6 @@ impl Threads {
             let sleepers = state.threads.values().flat_map(|it| &it.turn_began);
             sleepers.for_each(|turn_began| turn_began.notify_one());
         });
-    }
-
-    pub(crate) fn title(&self, id: Id) -> String {
-        self.try_title(id).unwrap_or_else(|| format!("task {id}"))
-    }
-
-    fn try_title(&self, id: Id) -> Option<String> {
-        self.with(|state| {
-            let thread = state.threads.get(&id)?;
-            Some(match (&thread.job, &thread.turn_began) {
-                (Some(title), _) => format!("the blocking job of {title}"),
-                (None, Some(_)) => format!("thread {id}"),
-                (None, None) => "the thread of the tasks".to_owned(),
-            })
-        })
-    }
-
-    /// A line for each living thread, which with `finds_lines` says where it is.
-    pub(crate) fn describe(&self, finds_lines: bool) -> String {
-        let living = self.with(|state| {
-            let living = state.threads.iter().filter(|(_, thread)| !thread.is_dead);
-            let waits = |id| state.waits.iter().any(|(waiter, _)| *waiter == id);
-            Vec::from_iter(living.map(|(id, it)| (*id, it.turn_began.is_some(), waits(*id))))
-        });
-        let describe = |(id, is_thread, waits)| {
-            let stack = finds_lines.then(|| match is_thread {
-                true => self.stack_of(id),
-                false => Some(Backtrace::force_capture()),
-            });
-            let at = stack
-                .flatten()
-                .map(|stack| linux::untrapped(|| lines::at(&stack)));
-            let state = if waits { "waits" } else { "can go on" };
-            format!("\n{} {state}{}", self.title(id), at.unwrap_or_default())
-        };
-        living.into_iter().map(describe).collect()
-    }
-
-    fn stack_of(&self, id: Id) -> Option<Backtrace> {
-        self.with(|mut state| state.stacks = Some(Vec::new()));
-        self.give_turn(id);
-        self.with(|mut state| state.stacks.take()?.pop())
     }
 }
 
