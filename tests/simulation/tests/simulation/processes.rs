@@ -1,14 +1,15 @@
 //! The processes in which a test's seeds run, and those that a test starts.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::{env, fs};
+use std::{env, fs, io};
 
 use filch::sim::Host;
 use filch::task::{JoinSet, spawn_blocking};
+use filch::time::timeout;
 
-use crate::{assert_contains, run_subject};
+use crate::{HOUR, MILLISECOND, assert_contains, run_subject};
 
 #[filch::test(seeds = 2)]
 #[ignore = "another test runs it"]
@@ -38,6 +39,58 @@ async fn a_job_can_wait_for_the_output_of_a_process() {
         spawn_blocking(output).await.unwrap().unwrap().stdout,
         b"late\n"
     );
+}
+
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script]);
+    command
+}
+
+#[filch::test(seeds = 3)]
+async fn a_time_out_around_a_process_gives_it_its_time() {
+    const SCRIPT: &str = "sleep 0.1; echo late";
+    let waits: [fn() -> bool; 3] = [
+        || shell(SCRIPT).output().unwrap().stdout == b"late\n",
+        || shell("sleep 0.1").status().unwrap().success(),
+        || {
+            let mut child = shell(SCRIPT).stdout(Stdio::piped()).spawn().unwrap();
+            let text = io::read_to_string(child.stdout.take().unwrap()).unwrap();
+            child.wait().unwrap().success() && text == "late\n"
+        },
+    ];
+    for wait in waits {
+        assert!(timeout(HOUR, spawn_blocking(wait)).await.unwrap().unwrap());
+    }
+}
+
+#[filch::test(seeds = 3)]
+async fn a_time_out_fires_while_a_job_waits_for_a_process_that_goes_on() {
+    for reads in [false, true] {
+        let child = shell("cat")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn();
+        let mut child = child.unwrap();
+        let input = child.stdin.take();
+        let mut job = spawn_blocking(move || {
+            if reads {
+                io::read_to_string(child.stdout.take().unwrap()).unwrap();
+            }
+            child.wait().unwrap()
+        });
+        timeout(20 * MILLISECOND, &mut job).await.unwrap_err();
+        drop(input);
+        assert!(job.await.unwrap().success());
+    }
+    // With no child left, the clock jumps again.
+    filch::time::sleep(HOUR).await;
+}
+
+#[filch::test(seeds = 1)]
+async fn a_process_that_takes_long_is_no_deadlock() {
+    let output = spawn_blocking(|| shell("sleep 3.5").output()).await;
+    assert!(output.unwrap().unwrap().status.success());
 }
 
 /// The child ends when the folder is gone, or else after about a minute.

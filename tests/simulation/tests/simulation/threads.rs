@@ -282,3 +282,79 @@ async fn reading_a_coarse_clock_takes_no_time() {
     };
     assert!(spawn_blocking(read).await.unwrap().is_zero());
 }
+
+#[filch::test(seeds = 20)]
+async fn a_task_in_block_in_place_keeps_its_task_locals_to_itself() {
+    filch::task_local!(static NAME: &'static str);
+    let other = async {
+        assert!(NAME.try_get().is_err());
+        let scoped = async { (sleep(HOUR).await, NAME.get()).1 };
+        assert_eq!(NAME.scope("other", scoped).await, "other");
+        assert!(NAME.try_get().is_err());
+    };
+    let block = || {
+        Handle::current().block_on(filch::spawn(other)).unwrap();
+        assert_eq!(NAME.get(), "blocked");
+    };
+    NAME.scope("blocked", async { block_in_place(block) }).await;
+}
+
+#[test]
+fn only_the_first_run_of_a_deadlock_gives_the_outside_its_full_time() {
+    use std::io::Write;
+    use std::os::{fd::AsRawFd, unix::net::UnixStream};
+    // In each run but the first, a thread outside would end the wait after two seconds.
+    let (sender, peers) = mpsc::channel::<UnixStream>();
+    thread::spawn(move || {
+        let _first = peers.recv();
+        for mut peer in peers {
+            thread::sleep(2000 * MILLISECOND);
+            _ = peer.write(b"x");
+        }
+    });
+    let failure = sim::explore(0..1, || async {
+        let (own, peer) = UnixStream::pair().unwrap();
+        sender.send(peer).unwrap();
+        let job = spawn_blocking(move || {
+            let mut list = libc::pollfd {
+                fd: own.as_raw_fd(),
+                events: libc::POLLIN,
+                revents: 0,
+            };
+            // SAFETY: the pointer is to one entry.
+            unsafe { libc::poll(&raw mut list, 1, -1) }
+        });
+        job.await.unwrap();
+    });
+    let failure = failure.unwrap_err();
+    assert_contains(&failure, "deadlock");
+    assert_contains(&failure, "It needs no fault, delay or switch");
+}
+
+#[filch::test(seeds = 5)]
+async fn a_thread_that_polls_in_a_loop_lets_others_run() {
+    let (sender, mut receiver) = filch::sync::mpsc::unbounded_channel();
+    let (answer, answered) = filch::sync::oneshot::channel();
+    thread::spawn(move || {
+        let mut cx = std::task::Context::from_waker(std::task::Waker::noop());
+        while receiver.poll_recv(&mut cx).is_pending() {}
+        // Polls that get on take no time.
+        let start = Instant::now();
+        while receiver.poll_recv(&mut cx) == std::task::Poll::Ready(Some(())) {}
+        answer.send(start.elapsed())
+    });
+    sleep(MILLISECOND).await;
+    (0..5000).for_each(|_| sender.send(()).unwrap());
+    drop(sender);
+    assert!(answered.await.unwrap().is_zero());
+}
+
+#[filch::test(seeds = 5)]
+async fn a_loop_of_sleeps_of_a_nanosecond_lets_time_pass() {
+    let (start, mut sleeps) = (Instant::now(), 0);
+    while start.elapsed() < 10 * MILLISECOND {
+        sleep(MILLISECOND / 1_000_000).await;
+        sleeps += 1;
+    }
+    assert_eq!(sleeps, 10 * 17);
+}
