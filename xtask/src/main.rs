@@ -13,6 +13,7 @@ mod metadata;
 mod package;
 mod patched;
 mod sanitize;
+mod seeds;
 mod stress;
 mod sysroot;
 mod test;
@@ -50,6 +51,8 @@ enum Chore {
     Package,
     /// Run the tests of Tokio, tokio-util and tokio-stream on the drop-in, and compare the APIs
     Conformance(conformance::Conformance),
+    /// Run the tests of tokio-util, tower, ractor and four more crates in the simulator; needs a C compiler
+    Seeds(seeds::Seeds),
     /// Run cargo on the workspace with the drop-in in the place of Tokio
     #[command(disable_help_flag = true)]
     Patched(patched::Patched),
@@ -72,6 +75,7 @@ fn main() -> Result<()> {
         Chore::Interop => interop::run(sh),
         Chore::Package => package::run(sh),
         Chore::Conformance(conformance) => conformance.run(sh),
+        Chore::Seeds(seeds) => seeds.run(sh),
         Chore::Patched(patched) => patched.run(sh),
     }
 }
