@@ -93,12 +93,12 @@ impl Binary {
         Ok((!output.status.success() || !printed.contains("ok. 1 passed")).then_some(printed))
     }
 
-    /// Only a hang should reach its time limit.
+    /// Only a hang should reach its time limit. One test of deadpool's takes ten seconds for each seed.
     fn command<'a>(&self, sh: &'a Shell, seeds: &str) -> Cmd<'a> {
         let (path, folder) = (&self.path, &self.folder);
         cmd!(
             sh,
-            "env --chdir {folder} timeout --verbose --signal=KILL 180s {path}"
+            "env --chdir {folder} timeout --verbose --signal=KILL 900s {path}"
         )
         .envs([("FILCH_SEEDS", seeds), ("RUST_BACKTRACE", "0")])
         .ignore_status()

@@ -5,7 +5,7 @@ use filch_driver::{Nanos, nanos};
 use filch_scheduler::{Ready, Seen};
 
 use crate::director::title;
-use crate::threads::{Wait, Woke};
+use crate::threads::wait::{Wait, Woke};
 use crate::world::{HOST, IS_DEAD};
 use crate::{Simulation, linux, report, watchdog};
 

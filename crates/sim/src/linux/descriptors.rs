@@ -15,7 +15,7 @@ use super::{disk, waits};
 use crate::World;
 use crate::decisions::Source;
 use crate::run::Plan;
-use crate::threads::{Descriptors, Waker};
+use crate::threads::wait::{Descriptors, Waker};
 
 /// The real time that the world outside gets before a deadlock is reported. The runs that repeat and shrink a
 /// failure would each spend it again, and so give less. Both are guesses.

@@ -13,7 +13,8 @@ use filch_core::{Id, budget};
 use libc::{pid_t, pthread_attr_t, pthread_t};
 
 use super::{disk, trap, waits};
-use crate::threads::{THIS, Woke};
+use crate::threads::THIS;
+use crate::threads::wait::Woke;
 use crate::{World, c_library, world};
 
 /// `pthread_exit` unwinds through it.

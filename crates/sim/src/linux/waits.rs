@@ -9,7 +9,8 @@ use libc::{clockid_t, timespec};
 
 use super::trap::{self, Call, raw_call};
 use super::{failure, spawn};
-use crate::threads::{Futex, THIS, Wait, Waker, Woke};
+use crate::threads::THIS;
+use crate::threads::wait::{Futex, Wait, Waker, Woke};
 use crate::{Simulation, World, c_library, seed_process};
 
 /// The real time for which a lock may be held by a thread outside the simulation, such as another test's.

@@ -7,7 +7,7 @@
 //! Nothing here relies on turns for its soundness: all that threads share is behind locks.
 
 mod describe;
-mod wait;
+pub(crate) mod wait;
 
 use std::backtrace::Backtrace;
 use std::cell::Cell;
@@ -18,7 +18,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use filch_core::{Id, Meta, id};
 use filch_driver::Nanos;
 
-pub(crate) use self::wait::{Descriptors, Futex, Wait, Waker, Woke};
+use self::wait::{Descriptors, Wait, Waker, Woke};
 use crate::decisions::{Decisions, Kind, subject};
 use crate::linux;
 use crate::network::HostId;

@@ -24,7 +24,8 @@ use super::trap::Call;
 use super::{failure, untrapped, waits};
 use crate::decisions::{Decisions, Kind};
 use crate::random::Rng;
-use crate::threads::{THIS, Waker};
+use crate::threads::THIS;
+use crate::threads::wait::Waker;
 use crate::world::{IS_DEAD, WAS_REFUSED};
 use crate::{Host, World};
 
