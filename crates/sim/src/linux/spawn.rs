@@ -13,7 +13,8 @@ use filch_core::{Id, budget};
 use libc::{pid_t, pthread_attr_t, pthread_t};
 
 use super::{disk, trap, waits};
-use crate::threads::{THIS, Woke};
+use crate::threads::THIS;
+use crate::threads::wait::Woke;
 use crate::{World, c_library, world};
 
 /// `pthread_exit` unwinds through it.
@@ -99,6 +100,8 @@ fn join(start: Start) -> (Routine, *mut c_void) {
     THIS.set(Some(start.id));
     c_library::set_state(start.c_library);
     mem::forget(budget::treat_refusals_as_switches());
+    budget::watch_operations_by(waits::note_operation);
+    filch_scheduler::switch_threads_by(Some(waits::offer_turn_between_calls));
     world::replace_current(Some(start.world.clone()));
     match start.world.threads.await_turn(start.id, false) {
         Woke::Released => leave(&start.world),
@@ -114,6 +117,7 @@ fn join(start: Start) -> (Routine, *mut c_void) {
 pub(super) fn leave(world: &World) {
     disk::outlived::note_folders(world);
     THIS.set(None);
+    filch_scheduler::switch_threads_by(None);
     c_library::set_state(None);
     world::replace_current(None);
 }

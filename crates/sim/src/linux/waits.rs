@@ -9,7 +9,8 @@ use libc::{clockid_t, timespec};
 
 use super::trap::{self, Call, raw_call};
 use super::{failure, spawn};
-use crate::threads::{Futex, THIS, Wait, Waker, Woke};
+use crate::threads::THIS;
+use crate::threads::wait::{Futex, Wait, Waker, Woke};
 use crate::{Simulation, World, c_library, seed_process};
 
 /// The real time for which a lock may be held by a thread outside the simulation, such as another test's.
@@ -70,6 +71,18 @@ pub(super) fn offer_turn(world: &World) {
         .is_some_and(|id| world.threads.is_switched(id, &world.decisions))
     {
         wait(world, Waker::Nothing, Some(0));
+    }
+}
+
+/// The same, from code that is making no system call.
+pub(super) fn offer_turn_between_calls() {
+    while_trapped(offer_turn);
+}
+
+/// Calls `body` as if to answer a call, unless it is the simulator's own code that is running.
+fn while_trapped(body: impl FnOnce(&World)) {
+    if let Some(world) = World::with(std::sync::Arc::clone).filter(|_| trap::is_trapped()) {
+        trap::untrapped(|| body(&world));
     }
 }
 
@@ -241,8 +254,15 @@ pub(super) fn yield_turn(world: &World) -> Option<i64> {
 
 /// The clock stands still while a thread runs, so one that waits by reading it would never get on.
 pub(crate) fn note_clock_reading() {
-    if let Some(world) = World::with(std::sync::Arc::clone).filter(|_| trap::is_trapped()) {
-        trap::untrapped(|| sleep_if_spinning(&world, 1));
+    while_trapped(|world| _ = sleep_if_spinning(world, 1));
+}
+
+/// A thread that polls a channel or a lock in a loop makes no system call, and would keep its turn for ever.
+/// An operation that gets on takes a unit of the budget, so such a loop leaves the number of `units` as it is.
+pub(super) fn note_operation(units: i64) {
+    thread_local!(static UNITS: Cell<i64> = const { Cell::new(0) });
+    if UNITS.replace(units) == units {
+        while_trapped(|world| _ = sleep_if_spinning(world, 1));
     }
 }
 
