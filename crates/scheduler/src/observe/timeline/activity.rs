@@ -2,7 +2,7 @@
 //!
 //! Each thread adds to a table of its own, which with the poll's delay costs as much as a few tiny polls. So once a
 //! line has had many short polls, only one in every few is *sampled* like that. The polls between two samples are a
-//! [`Batch`], which the thread sums by itself and adds with the next sample. They are counted, and also timed
+//! *batch*, which the thread sums by itself and adds with the next sample. They are counted, and also timed
 //! unless they are so short that two readings of the clock would slow them. In that case the sample stands for them.
 //!
 //! Ordering: none of the atomics here carries anything but its own value.
