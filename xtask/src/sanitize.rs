@@ -23,7 +23,7 @@ const SKIPPED: [&str; 2] = ["--skip=compile_fail::", "--skip=examples::"];
 
 const SKIPPED_FOR_RACES: [&str; 7] = [
     // ThreadSanitizer holds a signal back for as long as its thread waits on a futex, so these
-    // might never hear of one. Nor does it allow threads after a fork.
+    // might never hear of one.
     "--skip=inheritance::",
     "--skip=child_is_",
     "--skip=interruptions::",
@@ -51,9 +51,11 @@ impl Sanitize {
         let host = cmd!(sh, "rustc --print host-tuple").read()?;
         let suppressions = sh.current_dir().join("xtask/tsan-suppressions.txt");
         sh.set_var("ASAN_OPTIONS", "detect_leaks=1");
+        // Each seed of a simulation is a forked process, which starts a thread.
+        let options = "halt_on_error=1 die_after_fork=0";
         sh.set_var(
             "TSAN_OPTIONS",
-            format!("halt_on_error=1 suppressions='{}'", suppressions.display()),
+            format!("{options} suppressions='{}'", suppressions.display()),
         );
 
         let mut tests = cmd!(

@@ -135,18 +135,23 @@ enum Running {
 
 /// The tasks and jobs that are still in the poll that they were seen in.
 fn of_threads(census: &Census, deadline: Option<Instant>) -> HashMap<Id, Running> {
-    let traced = census.tasks.iter().filter_map(|(id, seen)| match seen {
-        Seen::OnThread(seen) if seen.thread == this_thread() && seen.is_in_same_poll() => {
-            Some((*id, Running::Here(trace_here())))
+    let mut traces = HashMap::new();
+    // Not through `collect`, which would put a frame of the table's library on top of our own trace.
+    for (id, seen) in &census.tasks {
+        match seen {
+            Seen::OnThread(seen) if seen.thread == this_thread() && seen.is_in_same_poll() => {
+                traces.insert(*id, Running::Here(trace_here()));
+            }
+            Seen::OnThread(seen) if seen.is_in_same_poll() => {
+                let trace = has_time(deadline).then(|| stuck::trace_thread(seen.thread, deadline));
+                if seen.is_in_same_poll() {
+                    traces.insert(*id, Running::Elsewhere(trace.flatten()));
+                }
+            }
+            _ => {}
         }
-        Seen::OnThread(seen) if seen.is_in_same_poll() => {
-            let trace = has_time(deadline).then(|| stuck::trace_thread(seen.thread, deadline));
-            seen.is_in_same_poll()
-                .then_some((*id, Running::Elsewhere(trace.flatten())))
-        }
-        _ => None,
-    });
-    traced.collect()
+    }
+    traces
 }
 
 fn probe_all(
