@@ -72,6 +72,8 @@ impl Sanitize {
         if self.thread {
             // It has to see the standard library's own synchronisation.
             tests = sysroot::build_std(sh, tests)?;
+            // Reading the line of a shrunk step from the debug information takes that library a minute.
+            tests = tests.env("FILCH_SEEDS_TIMEOUT", "600");
             skipped.extend(SKIPPED_FOR_RACES);
         }
         tests.arg("--").args(skipped).run()?;
