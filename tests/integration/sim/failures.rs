@@ -282,3 +282,27 @@ fn a_main_future_that_is_stuck_is_reported_with_its_wait() {
     });
     assert_contains(failure.unwrap_err(), &format!("failures.rs:{line}:"));
 }
+
+#[test]
+fn a_report_is_the_same_beside_another_threads_simulation() {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+    let report = || {
+        let run = filch::sim::run(0, std::future::pending::<()>());
+        run.unwrap_err().to_string()
+    };
+    let alone = report();
+    let (has_begun, may_end) = (AtomicBool::new(false), AtomicBool::new(false));
+    let other = async {
+        has_begun.store(true, SeqCst);
+        while !may_end.load(SeqCst) {
+            std::hint::spin_loop();
+        }
+    };
+    let beside = std::thread::scope(|scope| {
+        scope.spawn(|| filch::sim::run(0, other).unwrap());
+        crate::support::eventually(|| has_begun.load(SeqCst));
+        (report(), may_end.store(true, SeqCst)).0
+    });
+    assert_eq!(beside, alone);
+}

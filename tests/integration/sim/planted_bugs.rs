@@ -23,7 +23,9 @@ pub(super) fn check<F: Future>(program: fn(is_fixed: bool) -> F, symptom: &str) 
         replayed.unwrap_err().to_string()
     });
     assert_contains(&replays[0], symptom);
-    assert!(replays.iter().all(|replay| *replay == replays[0]));
+    for replay in &replays {
+        assert_eq!(*replay, replays[0]);
+    }
     let passes = |seed| sim::run(seed, program(false)).is_ok();
     assert!(
         (0..1000).any(passes),

@@ -202,7 +202,9 @@ impl Runtime {
         let is_default = self.observers.is_of_default_runtime.load(Relaxed);
         for call in Call::all() {
             let info = &call.info;
-            if let Some(outer) = listed.get_mut(&info.acts_as) {
+            // Every simulation counts its ids from one, so the id alone may be that of another's call.
+            let outer = listed.get_mut(&info.acts_as);
+            if let Some(outer) = outer.filter(|outer| outer.thread == info.thread) {
                 outer.call = Some(call);
             } else if info
                 .runtime
