@@ -144,6 +144,12 @@ impl Pace {
         self.now = self.now.max(now);
     }
 
+    /// A timed tick has lasted until `now`. That time was no task's, and a whole slice follows it.
+    pub(crate) fn end_long_tick(&mut self, now: Instant) {
+        self.skip_to(now);
+        self.next_timed = self.now + SLICE;
+    }
+
     /// Whether a poll has taken more than a slice since the last call. A timed tick follows each that does.
     pub(crate) fn take_heavy_poll(&mut self) -> bool {
         std::mem::take(&mut self.saw_heavy_poll)

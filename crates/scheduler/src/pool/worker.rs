@@ -190,6 +190,11 @@ impl Worker {
         }
         if self.cx.pool.driver.may_have_events(wants_sockets, now) {
             self.poll_driver();
+            // Where a system call can take a slice, as in an emulator, every poll would otherwise be followed by one.
+            let end = clock::recent();
+            if tick.is_timed && end >= now + SLICE / 2 {
+                self.pace.end_long_tick(end);
+            }
         }
     }
 

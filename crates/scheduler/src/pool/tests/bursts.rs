@@ -228,3 +228,16 @@ fn connections_whose_requests_all_compute_are_served_in_turn() {
         });
     });
 }
+
+#[test]
+fn a_slice_of_jobs_runs_between_two_turns_of_a_slow_driver() {
+    let (rig, mut worker, events) = one_worker();
+    events.micros_per_turn.add(1000);
+    let (done, start) = (Count::default(), clock::now());
+    rig.on(&mut worker, |_| {
+        (0..1000).for_each(|_| spawn_job(10, &done))
+    });
+    rig.run(&mut worker, || done.get() == 1000);
+    let turns = (clock::now() - start).as_millis();
+    assert!(turns < 200, "{turns}");
+}

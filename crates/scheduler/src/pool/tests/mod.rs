@@ -29,6 +29,7 @@ struct Events {
     ready: Mutex<Vec<Waker>>,
     /// Whether the next turn yields timers, and not sockets.
     are_timers: AtomicBool,
+    micros_per_turn: Count,
 }
 
 impl Events {
@@ -60,6 +61,7 @@ impl Events {
 
 impl Driver for Events {
     fn turn(&self, _: Option<Duration>, woken: &mut Vec<Waker>) -> usize {
+        work(self.micros_per_turn.get());
         woken.append(&mut self.ready.lock().unwrap());
         woken.len() * usize::from(self.are_timers.swap(false, Relaxed))
     }
