@@ -25,6 +25,10 @@ const SKIPPED: &[Skip] = &[
         "only_one_instance_can_be_the_first",
         "wine ignores FILE_FLAG_FIRST_PIPE_INSTANCE",
     ),
+    (
+        "a_time_out_of_next_to_no_time_lets_a_read",
+        "wine's readiness comes from a server process, and can be later than a read would find the bytes",
+    ),
 ];
 
 pub(super) fn run(sh: &Shell, arguments: &[String]) -> Result<()> {
