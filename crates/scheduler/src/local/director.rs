@@ -6,7 +6,6 @@
 use std::cell::Cell;
 use std::panic::Location;
 use std::pin::Pin;
-use std::task::Waker;
 
 use filch_core::budget::{self, Allowance};
 use filch_core::{Finished, Id, Meta, Polled, Runnable, Schedule, TaskFailure};
@@ -109,11 +108,11 @@ impl Runtime {
             let _runner = local.become_runner();
             let _may_block = set_until_dropped(&MAY_BLOCK, may_block);
             let _not_blocking = set_until_dropped(&IS_BLOCKING, false);
-            let (mut main, waker) = (MainFuture(main), Waker::from(local.queue.clone()));
+            let (mut main, waker) = (MainFuture(main), &local.main_waker);
             let meta = Meta::unlabelled(local.main_id, location);
             director(&mut || {
                 local.queue.take_main_wake();
-                _ = main.poll_as(budget::FULL, &meta, &waker, local.stats());
+                _ = main.poll_as(budget::FULL, &meta, waker, local.stats());
             });
         };
         crate::block_on::wait_aside(|| self.within(run));

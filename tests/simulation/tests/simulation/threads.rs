@@ -215,7 +215,7 @@ fn a_thread_that_outlives_its_run_goes_on() {
 #[filch::test(seeds = 10)]
 async fn a_poll_ends_when_its_peer_sends_or_closes() {
     use std::io::{IoSlice, Write};
-    use std::os::{fd::AsRawFd, unix::net::UnixStream};
+    use std::os::unix::net::UnixStream;
     let acts: [fn(UnixStream) -> Option<UnixStream>; 4] = [
         |mut peer| peer.write(b"x").ok().map(|_| peer),
         |mut peer| {
@@ -228,15 +228,7 @@ async fn a_poll_ends_when_its_peer_sends_or_closes() {
     ];
     for act in acts {
         let (own, peer) = UnixStream::pair().unwrap();
-        let job = spawn_blocking(move || {
-            let mut list = libc::pollfd {
-                fd: own.as_raw_fd(),
-                events: libc::POLLIN,
-                revents: 0,
-            };
-            // SAFETY: the pointer is to one entry.
-            unsafe { libc::poll(&raw mut list, 1, -1) }
-        });
+        let job = spawn_blocking(move || poll_until_readable(&own));
         sleep(HOUR).await;
         let _peer = act(peer);
         assert_eq!(timeout(HOUR, job).await.unwrap().unwrap(), 1);
@@ -302,7 +294,7 @@ async fn a_task_in_block_in_place_keeps_its_task_locals_to_itself() {
 #[test]
 fn only_the_first_run_of_a_deadlock_gives_the_outside_its_full_time() {
     use std::io::Write;
-    use std::os::{fd::AsRawFd, unix::net::UnixStream};
+    use std::os::unix::net::UnixStream;
     // In each run but the first, a thread outside would end the wait after two seconds.
     let (sender, peers) = mpsc::channel::<UnixStream>();
     thread::spawn(move || {
@@ -315,15 +307,7 @@ fn only_the_first_run_of_a_deadlock_gives_the_outside_its_full_time() {
     let failure = sim::explore(0..1, || async {
         let (own, peer) = UnixStream::pair().unwrap();
         sender.send(peer).unwrap();
-        let job = spawn_blocking(move || {
-            let mut list = libc::pollfd {
-                fd: own.as_raw_fd(),
-                events: libc::POLLIN,
-                revents: 0,
-            };
-            // SAFETY: the pointer is to one entry.
-            unsafe { libc::poll(&raw mut list, 1, -1) }
-        });
+        let job = spawn_blocking(move || poll_until_readable(&own));
         job.await.unwrap();
     });
     let failure = failure.unwrap_err();
@@ -357,4 +341,15 @@ async fn a_loop_of_sleeps_of_a_nanosecond_lets_time_pass() {
         sleeps += 1;
     }
     assert_eq!(sleeps, 10 * 17);
+}
+
+/// Waits in `poll` with no time limit, and returns its result.
+fn poll_until_readable(socket: &impl std::os::fd::AsRawFd) -> libc::c_int {
+    let mut list = libc::pollfd {
+        fd: socket.as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: the pointer is to one entry.
+    unsafe { libc::poll(&raw mut list, 1, -1) }
 }
