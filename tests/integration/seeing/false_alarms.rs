@@ -13,7 +13,7 @@ use futures::future::{self, BoxFuture, FutureExt};
 use futures::stream::FuturesUnordered;
 
 use super::{assert_possible, dump_when, leak, mutexes, nest, settle, settled};
-use crate::support::{finishes, on_drop, runtime};
+use crate::support::{eventually, finishes, on_drop, runtime};
 
 type Waiting = BoxFuture<'static, ()>;
 
@@ -78,13 +78,14 @@ fn a_cycle_whose_member_has_another_wait_is_only_possible_and_is_shown_once_it_l
         }
         cases
     });
-    let dump = dump_when(runtime.handle(), |_| {
-        let dump = settle(&runtime);
+    let mut dump = settle(&runtime);
+    eventually(|| {
+        dump = settle(&runtime);
         assert!(dump.deadlocks().is_empty(), "{dump}");
         dump.possible_deadlocks().len() == cases.len()
     });
     assert!(dump.tasks()[0].age() >= Duration::from_secs(1), "{dump}");
-    let mut found = settle(&runtime).possible_deadlocks().to_vec();
+    let mut found = dump.possible_deadlocks().to_vec();
     found.sort();
     assert_eq!(found, cases);
 }
