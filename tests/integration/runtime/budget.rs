@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use filch::runtime::Handle;
 use filch::task::coop::{consume_budget, unconstrained};
-use filch::task::{JoinHandle, JoinSet, block_in_place, spawn_blocking, yield_now};
+use filch::task::{JoinSet, block_in_place, spawn_blocking, yield_now};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 
@@ -18,10 +19,10 @@ fn a_loop_over_ready_resources_lets_other_tasks_run() {
         on_pool(1, async move {
             let mut handles = Vec::from_iter((0..MANY).map(|_| filch::spawn(async {})));
             let mut set: JoinSet<()> = (0..MANY).map(|_| async {}).collect();
-            while !handles.iter().all(JoinHandle::is_finished) {
-                yield_now().await;
+            // After a sleep this task is light again. A heavy one may go on first for longer than the loop takes.
+            while Handle::current().metrics().num_alive_tasks() > 1 {
+                filch::time::sleep(Duration::from_millis(1)).await;
             }
-            yield_now().await;
             let past = filch::time::Instant::now() - Duration::from_secs(1);
             let other = filch::spawn(async {});
             for _ in 0..MANY {

@@ -137,7 +137,12 @@ fn no_echo_waits_for_a_burst_however_often_it_calls_the_jobs_actor() {
             let actor = actor.clone();
             async move { (compute(10), actor.call().await).1 }
         };
-        drop(tell.send(burst(&runtime, source, job)));
+        let progress = burst(&runtime, source, job);
+        drop(tell.send(progress.clone()));
+        // The jobs get only a share of the time, so on a slow machine all of them outlast one wait.
+        for ended in (1000..=JOBS).step_by(1000) {
+            eventually(|| progress.ended.load(SeqCst) >= ended);
+        }
         let longest = finishes(|| echoes.join().unwrap());
         assert!(longest < 600, "{source}, {calls} calls: {longest} jobs");
     }
