@@ -50,6 +50,12 @@ fn runtime() -> Runtime {
         .unwrap()
 }
 
+/// Waits until every task has begun its first poll. Until then, dumps and frames have no name or line for it.
+#[track_caller]
+fn await_first_polls(runtime: &Runtime) {
+    eventually(|| runtime.dump().not_started() == 0);
+}
+
 impl Program {
     fn start<T>(start: impl FnOnce() -> T) -> Self {
         Self::run(&mut again(start), tempfile::tempdir().unwrap())

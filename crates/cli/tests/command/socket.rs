@@ -7,7 +7,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 
 use filch_diagnose::attach::address;
 
-use super::{PATIENCE, Program, assert_has, eventually, filch, runtime, sockets_in};
+use super::{
+    PATIENCE, Program, assert_has, await_first_polls, eventually, filch, runtime, sockets_in,
+};
 
 /// A connection that has been greeted.
 fn connect(program: &Program) -> BufReader<UnixStream> {
@@ -82,6 +84,7 @@ fn clients_that_do_not_read_hold_up_nobody_and_those_that_vanish_free_their_plac
         let runtime = runtime();
         // Their JSON is more than a socket holds.
         (0..5000).for_each(|_| drop(runtime.spawn(std::future::pending::<()>())));
+        await_first_polls(&runtime);
         runtime
     });
     let (mut unread, _) = ask(&program, b"dump json\n");

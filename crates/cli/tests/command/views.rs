@@ -7,7 +7,7 @@ use filch::task::{self, yield_now};
 use filch_diagnose::attach::frame::{Frame, LineRow};
 use serde_json::Value;
 
-use super::{Program, assert_has, eventually, filch, printed, runtime};
+use super::{Program, assert_has, await_first_polls, eventually, filch, printed, runtime};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -87,9 +87,13 @@ fn top_sorts_filters_and_sums_waits_by_line_and_by_peer() {
             });
         }
         drop(entered);
+        await_first_polls(&runtime);
         eventually(|| {
-            runtime.dump().to_string().contains("to read")
-                && !runtime.dump().to_string().contains("to write")
+            let dump = runtime.dump();
+            let waits = dump.tasks().iter().flat_map(|task| task.waits());
+            let waits = Vec::from_iter(waits.map(ToString::to_string));
+            let count = |what| waits.iter().filter(|wait| wait.contains(what)).count();
+            (count("a timer"), count("to read")) == (100, 3)
         });
         (runtime, backend)
     });
@@ -154,6 +158,8 @@ fn polls_are_counted_and_timed_whether_they_are_tiny_compute_or_sleep() {
         };
         let other = super::runtime();
         named("tiny").spawn_on(ticks, other.handle());
+        await_first_polls(&runtime);
+        await_first_polls(&other);
         (runtime, other)
     });
     let (frame, sleepy) = measure(&program, 2000, "sleepy");
@@ -222,6 +228,7 @@ fn names_stay_text() {
     let program = Program::start(|| {
         let runtime = filch::runtime::Builder::new().name(NAME).build().unwrap();
         named(NAME).spawn_on(spin(), runtime.handle());
+        await_first_polls(&runtime);
         runtime
     });
     let file = program.folder.path().join("trace.json");
@@ -329,6 +336,7 @@ fn one_long_poll_among_very_many_short_ones_shows_and_is_counted_once() {
             }
         };
         named("busy").spawn_on(busy, runtime.handle());
+        await_first_polls(&runtime);
         runtime
     });
     let mut frames = 0;
@@ -354,6 +362,7 @@ fn a_fork_during_a_frame_holds_up_no_client_and_the_child_can_be_watched() {
     fn live_as_child() -> ! {
         let runtime = runtime();
         named("child").spawn_on(spin(), runtime.handle());
+        await_first_polls(&runtime);
         let (pid, folder) = (std::process::id(), std::env::temp_dir());
         std::fs::write(folder.join("child"), format!("{pid}\n")).unwrap();
         // SAFETY: the buffer has the one byte. Std's lock of stdin is held by a thread of the parent.

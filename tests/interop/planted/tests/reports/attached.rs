@@ -10,6 +10,8 @@ use std::time::Instant;
 use super::{IN_A_HANDLER, PATIENCE, Service, assert_names, entry_with, line, request, under_load};
 
 fn start() -> Service {
+    // The build can take minutes, which must not count against a wait.
+    command();
     Service::start(&[("FILCH_ATTACH", "1")])
 }
 
@@ -46,19 +48,19 @@ impl Service {
         entry_with(parts, without_heading)
     }
 
-    /// The words of the first row under the column `title` of `filch top`, once it has `part`.
-    fn top_row(&self, sort: &str, title: &str, part: &str) -> Vec<String> {
+    /// The words of the first row under the column `title` of `filch top`, once it has all of `parts`.
+    fn top_row(&self, sort: &str, title: &str, parts: &[&str]) -> Vec<String> {
         let start = Instant::now();
         loop {
             let frame = self.filch("top", &["--once", "--sort", sort]);
             let row = frame.lines().skip_while(|row| !row.contains(title)).nth(1);
-            if let Some(row) = row.filter(|row| row.contains(part)) {
+            if let Some(row) = row.filter(|row| parts.iter().all(|part| row.contains(part))) {
                 println!("{frame}");
                 return row.split_whitespace().map(str::to_owned).collect();
             }
             assert!(
                 start.elapsed() < PATIENCE,
-                "no {part:?} under {title} in:\n{frame}"
+                "no {parts:?} under {title} in:\n{frame}"
             );
         }
     }
@@ -75,7 +77,7 @@ impl Service {
 fn a_hog_of_short_polls() {
     let service = start();
     service.get("/reindex");
-    let row = service.top_row("cpu", "POLL/S", &line("reindex spawns"));
+    let row = service.top_row("cpu", "POLL/S", &[&line("reindex spawns")]);
     assert!(
         row[4].ends_with(['k', 'M']) && row[5].ends_with('%'),
         "{row:?}"
@@ -97,7 +99,8 @@ fn a_leak() {
                 .unwrap();
         }
     });
-    let row = service.top_row("growth", "GROW/S", &line("subscribe spawns"));
+    // In a frame that has seen no growth, the line is first by its number of tasks alone.
+    let row = service.top_row("growth", "GROW/S", &[&line("subscribe spawns"), " +"]);
     drop(leaking);
     client.join().unwrap();
     assert!(row[2].starts_with('+') && row[8] == "Notify", "{row:?}");
@@ -122,7 +125,7 @@ fn an_exhausted_pool() {
     let service = start();
     let _requests = [(); 5].map(|()| request(&service.address, "/checkout"));
     let acquires = line("checkout acquires");
-    service.top_row("tasks", "WAITS FOR", &format!("permit 60% ({acquires})"));
+    service.top_row("tasks", "WAITS FOR", &[&format!("permit 60% ({acquires})")]);
     let waiters = service.dumped_with(&["3 tasks", &format!("a Semaphore permit at {acquires}:")]);
     assert_names(&waiters, ["checkout acquires"; 2]);
     let holds = format!("others wait for what was taken at {acquires}:");

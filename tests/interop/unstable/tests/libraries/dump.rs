@@ -3,12 +3,12 @@
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::dump::{Trace, trace_with};
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, TaskState};
 use tokio::sync::{Mutex, Notify, mpsc};
-use tokio::task::yield_now;
+use tokio::task::{Id, yield_now};
 use tokio::time::{sleep, timeout};
 
 /// That of the sleep below.
@@ -17,17 +17,26 @@ async fn wait_for_an_hour() {
     sleep(Duration::from_secs(3600)).await;
 }
 
+/// Ends once the task has returned from a poll, and waits.
+async fn until_waiting(id: Id) {
+    let is_waiting = || {
+        let dump = Handle::current().dump();
+        let task = dump.tasks().iter().find(|task| task.id() == id);
+        task.is_some_and(|task| task.state() == TaskState::Waiting)
+    };
+    let start = Instant::now();
+    while !is_waiting() {
+        assert!(start.elapsed().as_secs() < 60, "the task never waits");
+        sleep(Duration::from_millis(1)).await;
+    }
+}
+
 #[test]
 fn an_awaited_dump_shows_where_a_task_waits() {
     for mut builder in [Builder::new_current_thread(), Builder::new_multi_thread()] {
         builder.enable_all().build().unwrap().block_on(async {
-            let (started, has_started) = tokio::sync::oneshot::channel();
-            let waiter = tokio::spawn(async {
-                started.send(()).unwrap();
-                wait_for_an_hour().await;
-            });
-            has_started.await.unwrap();
-            sleep(Duration::from_millis(50)).await;
+            let waiter = tokio::spawn(wait_for_an_hour());
+            until_waiting(waiter.id()).await;
             let dump = timeout(Duration::from_secs(60), Handle::current().dump()).await;
             let dump = dump.unwrap();
             let task = dump.tasks().iter().find(|task| task.id() == waiter.id());
@@ -51,7 +60,7 @@ fn an_awaited_dump_shows_where_a_task_waits() {
 fn block_on_takes_a_dump_as_it_is() {
     let runtime = Builder::new_current_thread().enable_all().build().unwrap();
     let waiter = runtime.spawn(wait_for_an_hour());
-    runtime.block_on(async { sleep(Duration::from_millis(10)).await });
+    runtime.block_on(until_waiting(waiter.id()));
     let dump = runtime.block_on(runtime.handle().dump());
     let task = dump.tasks().iter().find(|task| task.id() == waiter.id());
     assert_eq!(task.unwrap().trace().resolve_backtraces().len(), 1);
