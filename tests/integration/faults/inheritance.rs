@@ -38,8 +38,17 @@ pub(super) fn with_blocked(number: libc::c_int, body: impl FnOnce()) {
     in_prepared_child_process(prepare, body);
 }
 
+/// How many threads are not asleep, including this one.
+fn threads_awake() -> usize {
+    let tasks = fs::read_dir("/proc/self/task").unwrap();
+    let stats = tasks.filter_map(|task| fs::read_to_string(task.ok()?.path().join("stat")).ok());
+    stats.filter(|stat| !stat.contains(") S ")).count()
+}
+
 /// Runs `body` in a fork of this process, and fails if it does or hangs.
 pub(super) fn in_fork(body: impl FnOnce()) {
+    // A thread that is just starting holds a lock of the standard library's, which the fork's threads would need.
+    eventually(|| threads_awake() == 1);
     // SAFETY: the C library's allocator survives a fork, and no other thread is doing anything.
     unsafe {
         let child = libc::fork();

@@ -91,10 +91,12 @@ pub(crate) fn runtime_with_a_busy_pool() -> (Runtime, mpsc::Sender<()>) {
     (runtime, release)
 }
 
-/// Keeps one blocking thread busy until the sender is dropped.
+/// Keeps one blocking thread busy, from the return until the sender is dropped.
 pub(crate) fn hold_the_pool(runtime: &Runtime) -> mpsc::Sender<()> {
-    let (release, released) = mpsc::channel();
-    runtime.spawn_blocking(move || released.recv());
+    let ((release, released), (begun, has_begun)) = (mpsc::channel(), mpsc::channel());
+    runtime.spawn_blocking(move || (begun.send(()), released.recv()));
+    // The job of an earlier write, if it were still running, would take on the next one too.
+    has_begun.recv().unwrap();
     release
 }
 

@@ -31,8 +31,6 @@ fn with_one_blocking_thread() -> Runtime {
 /// rename anywhere makes the kernel give up a cached lookup, so one success counts.
 fn needs_no_job<T>(runtime: &Runtime, mut operation: impl AsyncFnMut() -> io::Result<T>) -> bool {
     (0..20).any(|_| {
-        // The job of an earlier write, if it were still running, would take on the next one too.
-        runtime.block_on(runtime.spawn_blocking(|| ())).unwrap();
         let release = hold_the_pool(runtime);
         runtime.block_on(async {
             let mut operation = pin!(operation());

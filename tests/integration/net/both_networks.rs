@@ -246,9 +246,9 @@ fn closing_right_after_the_peer_has_written_resets_the_connection() {
     on_both_networks(1, || async {
         let (mut client, server) = connection().await?;
         client.write_all(b"unread").await?;
-        // The kernel may put off the delivery, and a simulation does.
+        // The kernel may put off the delivery, and a simulation does. An accepted stream counts as readable before it.
         if !filch::sim::is_simulated() {
-            server.readable().await?;
+            server.peek(&mut [0]).await?;
         }
         drop(server);
         assert_eq!(

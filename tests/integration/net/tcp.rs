@@ -133,7 +133,8 @@ fn vectored_calls_take_any_number_of_slices() {
         slices.extend([IoSlice::new(b"ab"); 2000]);
         assert_eq!(client.write_vectored(&slices).await?, 2 * 1024);
 
-        server.readable().await?;
+        // An accepted stream counts as readable before any byte has arrived.
+        server.peek(&mut [0]).await?;
         let (mut first, mut second) = ([0; 1], [0; 2]);
         let mut slices: Vec<_> = (0..2000).map(|_| IoSliceMut::new(&mut [])).collect();
         slices.extend([IoSliceMut::new(&mut first), IoSliceMut::new(&mut second)]);

@@ -5,13 +5,13 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use filch::runtime::{Builder, Dump, Handle, Runtime, TaskKind, TaskState, WaitKind};
-use filch::sync::{Notify, oneshot};
+use filch::runtime::{Builder, Dump, Handle, Runtime, Stall, TaskKind, TaskState, WaitKind};
+use filch::sync::oneshot;
 use filch::task::{self, block_in_place};
 use filch::{select, spawn};
 
 use super::{assert_has, dump_when, find, leak, mutexes, nest};
-use crate::support::{eventually, finishes, in_child_process, runtime};
+use crate::support::{finishes, in_child_process, runtime};
 
 fn both_flavours() -> [Runtime; 2] {
     [
@@ -139,10 +139,11 @@ fn jobs_are_listed_while_they_run_wait_or_queue() {
         .max_blocking_threads(2)
         .build()
         .unwrap();
-    let ((release, held), [a]) = (mpsc::channel::<()>(), mutexes());
-    let holder = runtime.spawn_blocking(move || _ = (a.blocking_lock(), held.recv()));
+    let ((release, held), [a]) = (mpsc::sync_channel(0), mutexes());
+    let holder = runtime.spawn_blocking(move || _ = (a.blocking_lock(), held.iter().count()));
     let line = line!() - 1;
-    eventually(|| a.try_lock().is_err());
+    // This returns once the job has its guard. The lock is taken sooner, while the job may still be in its wait.
+    release.send(()).unwrap();
     let waiter = runtime.spawn_blocking(|| drop(a.blocking_lock()));
     let queued = Vec::from_iter((0..2000).map(|_| runtime.spawn_blocking(|| {}).id()));
     let dump = dump_when(runtime.handle(), |dump| {
@@ -225,12 +226,23 @@ fn a_block_on_that_blocks_is_a_stall_unless_it_says_so() {
         let (report, reports) = mpsc::channel();
         let mut builder = Builder::new();
         builder.on_stall(THRESHOLD, move |stall| _ = report.send(stall.clone()));
-        let (runtime, never) = (builder.build().unwrap(), leak(Notify::new()));
-        runtime.block_on(async {
+        let (runtime, (reply, receiver)) = (builder.build().unwrap(), oneshot::channel::<()>());
+        let blocks_and_waits = async {
             block_in_place(|| thread::sleep(3 * THRESHOLD));
-            _ = filch::time::timeout(3 * THRESHOLD, never.notified()).await;
+            _ = receiver.await;
+        };
+        let start = Instant::now();
+        thread::scope(|scope| {
+            scope.spawn(|| runtime.block_on(blocks_and_waits));
+            dump_when(runtime.handle(), |dump| all_wait(dump, 1));
+            thread::sleep(3 * THRESHOLD);
+            drop(reply);
         });
-        let (stall, line) = (runtime.block_on(async { reports.recv().unwrap() }), line!());
+        // For so long at most that call was preempted in a poll, which is a true stall.
+        let rest = start.elapsed() - 6 * THRESHOLD;
+        let line = line!() + 2;
+        let counts = |it: &Stall| it.task().location().line() == line || it.elapsed() > rest;
+        let stall = runtime.block_on(async { reports.iter().find(counts).unwrap() });
         assert_eq!(
             (stall.task().kind(), stall.task().location().line()),
             (TaskKind::BlockOn, line)
