@@ -113,6 +113,12 @@ impl Runnable {
         self.owner().is_none()
     }
 
+    /// Whether something has woken it while it was being polled or was queued. Waking itself does not count.
+    #[inline]
+    pub fn is_notified(&self) -> bool {
+        self.header().state.is_notified()
+    }
+
     /// The index that was last [set](Self::set_last_worker), if it was under 254.
     #[inline]
     pub fn last_worker(&self) -> Option<usize> {

@@ -274,6 +274,7 @@ impl State {
     }
 
     /// Whether a wake has arrived since the task became active.
+    #[inline]
     pub(crate) fn is_notified(&self) -> bool {
         // Ordering: none. A wake sets the flag no later than it gives up its reference, in this same word.
         self.0.load(Relaxed) & NOTIFIED != 0

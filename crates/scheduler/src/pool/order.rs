@@ -3,6 +3,8 @@
 //! [`Order::choose`] is the whole order. A choice holds for a *round*: the tasks that were then in one queue,
 //! until the next tick.
 
+use std::time::Duration;
+
 use filch_core::{Id, Runnable, Usage, budget};
 
 use super::queues::{Inlet, Peer, Queue, Reach, WorkerQueues};
@@ -23,8 +25,7 @@ pub(super) struct Order {
     heavy_left: usize,
     /// The same for those that wait for the whole pool.
     shared_heavy_left: usize,
-    /// The heavy task that goes on when it is interrupted, and until when.
-    quantum: Option<(Id, Instant)>,
+    quantum: Quantum,
     admission: Admission,
     /// Whether the new queue holds what came from outside, and so goes before the rest of that.
     holds_injected: bool,
@@ -43,6 +44,14 @@ pub(super) struct Order {
 struct Round {
     queue: Queue,
     left: usize,
+}
+
+/// The time for which a heavy task that yields only for time goes on before the other heavy ones.
+struct Quantum {
+    /// Which was last polled with that right.
+    task: Option<Id>,
+    began: Instant,
+    length: Duration,
 }
 
 #[derive(Default)]
@@ -78,7 +87,11 @@ impl Order {
             slice: Slice::default(),
             heavy_left: 0,
             shared_heavy_left: 0,
-            quantum: None,
+            quantum: Quantum {
+                task: None,
+                began: now,
+                length: Duration::ZERO,
+            },
             admission: Admission::No,
             holds_injected: false,
             admitted_last: false,
@@ -126,8 +139,11 @@ impl Order {
                 None
             }
             (Class::Bulk, Some(own)) => (self.admit_in_turn(cx, own))
-                .or_else(|| self.rescue_in_turn(cx, Class::Bulk))
-                .or_else(|| own[Queue::Interrupted].pop())
+                .or_else(|| {
+                    let rescued = self.rescue_in_turn(cx, Class::Bulk);
+                    rescued.inspect(|task| self.give_quantum(task, own, now))
+                })
+                .or_else(|| self.resume_interrupted(own))
                 .or_else(|| self.next_heavy_or_new(cx, own, now))
                 .or_else(|| self.rescue(cx, Peer::rescue_bulk))
                 .inspect(|_| own.shared.heartbeat.turn_to_bulk()),
@@ -213,6 +229,28 @@ impl Order {
         self.round.left = 0;
     }
 
+    /// A wake usually brings the task's next job, such as a connection's next request. That must not run in the
+    /// quantum of the last one, ahead of jobs that came earlier.
+    fn resume_interrupted(&mut self, own: &WorkerQueues) -> Option<Runnable> {
+        let task = own[Queue::Interrupted].pop()?;
+        self.quantum.task = (!task.is_notified()).then_some(task.meta().id);
+        Some(task)
+    }
+
+    /// A task that is rescued may be in the middle of its job, and at the back of the queue it would wait for all
+    /// the others a second time. So it joins the quantum that is under way, which then lasts twice as long.
+    fn give_quantum(&mut self, task: &Runnable, own: &WorkerQueues, now: Instant) {
+        let (began, length) = match own[Queue::Interrupted].is_empty() {
+            true => (now, HEAVY_QUANTUM),
+            false => (self.quantum.began, 2 * HEAVY_QUANTUM),
+        };
+        self.quantum = Quantum {
+            task: Some(task.meta().id),
+            began,
+            length,
+        };
+    }
+
     /// Polls each heavy task once, then lets new ones in for a round, and so on. So a burst is let in as fast
     /// as it is finished.
     fn next_heavy_or_new(
@@ -241,7 +279,7 @@ impl Order {
             self.shared_heavy_left = self.shared_heavy_left.saturating_sub(1);
             queues.pop(Inlet::Heavy)
         })?;
-        self.quantum = Some((task.meta().id, now + HEAVY_QUANTUM));
+        self.give_quantum(&task, own, now);
         Some(task)
     }
 
@@ -382,9 +420,13 @@ impl Order {
     #[inline(always)]
     pub(super) fn requeue(&mut self, cx: &WorkerContext, task: Runnable, now: Instant) {
         // An event brings a new job, which must not inherit what the last one left of its quantum.
-        let has_quantum = |(id, end)| id == task.meta().id && now < end && !cx.serves_event();
+        let has_quantum = |quantum: &Quantum| {
+            quantum.task == Some(task.meta().id)
+                && now < quantum.began + quantum.length
+                && !cx.serves_event()
+        };
         match task.usage() {
-            _ if budget::ran_out_of_time() && self.quantum.is_some_and(has_quantum) => {
+            _ if budget::ran_out_of_time() && has_quantum(&self.quantum) => {
                 cx.requeue(task, Queue::Interrupted)
             }
             usage if usage >= Usage::LONG_POLL || budget::ran_out_of_time() => {
@@ -407,6 +449,6 @@ impl Order {
     /// The runner has slept, so the time since its last choice was nobody's.
     pub(super) fn restart(&mut self) {
         self.shares.interrupt();
-        self.quantum = None;
+        self.quantum.task = None;
     }
 }

@@ -92,10 +92,8 @@ impl Shares {
         for class in (winner + 1..CLASSES.len()).filter(|&class| waiting[class]) {
             self.credit[class] += match (contest.winner, CLASSES[class]) {
                 // Whatever ran for longer than light work does was no better than bulk work.
-                (Class::Light, Class::Bulk) => {
-                    let light = elapsed.min(2 * SLICE);
-                    nanos(light) / i64::from(BULK_SHARE_DIVISOR) + nanos(elapsed - light)
-                }
+                (Class::Light, Class::Bulk) if elapsed >= 2 * SLICE => nanos(elapsed),
+                (Class::Light, Class::Bulk) => nanos(elapsed) / i64::from(BULK_SHARE_DIVISOR),
                 (_, Class::Bulk) if waiting[Class::Light as usize] => 0,
                 _ => nanos(elapsed) / i64::from(PRIORITY_SHARE_DIVISOR),
             };

@@ -30,7 +30,7 @@ pub(super) enum Queue {
     Followers,
     /// Light tasks, each of which will begin a slice.
     Ready,
-    /// The heavy task that gave way to light ones, and goes on before the other heavy ones.
+    /// Heavy tasks that gave way to light ones during a quantum, and go on before the other heavy ones.
     Interrupted,
     /// Tasks that have used a slice in short polls.
     Heavy,

@@ -249,15 +249,7 @@ fn jobs_that_yield_only_for_time_end_one_after_the_other() {
         let (rig, mut worker, _) = one_worker();
         let (start, done) = (clock::now(), Count::default());
         for done in vec![done.clone(); 4] {
-            rig.runtime.within(|| {
-                spawn(async move {
-                    for _ in 0..50 {
-                        work(100);
-                        operation().await;
-                    }
-                    done.add(1);
-                })
-            });
+            rig.runtime.within(|| spawn(job_in_steps(50, 100, done)));
         }
         rig.run(&mut worker, || done.get() == 1);
         assert!(
@@ -265,6 +257,51 @@ fn jobs_that_yield_only_for_time_end_one_after_the_other() {
             "{:?}",
             clock::now() - start
         );
+    });
+}
+
+#[test]
+fn a_connection_whose_next_request_is_always_there_does_not_serve_it_ahead_of_older_jobs() {
+    both_ways(|| {
+        let (rig, mut worker, events) = one_worker();
+        let (served, done) = (Count::default(), Count::default());
+        let job = |done| job_in_steps(10, 100, done);
+        let requests = served.clone();
+        rig.runtime.within(|| {
+            spawn(async move {
+                loop {
+                    let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+                    job(requests.clone()).await;
+                    events.ready.lock().unwrap().push(waker);
+                }
+            });
+            (0..20).for_each(|_| spawn(job(done.clone())));
+        });
+        rig.run(&mut worker, || done.get() == 20);
+        assert!(served.get() <= 2, "{}", served.get());
+    });
+}
+
+#[test]
+fn a_job_that_outlasts_its_two_slices_waits_for_few_newer_ones_of_its_size() {
+    both_ways(|| {
+        let (rig, mut worker, events) = one_worker();
+        let served = Count::default();
+        for _ in 0..20 {
+            let (events, served) = (events.clone(), served.clone());
+            rig.runtime.within(|| {
+                spawn(async move {
+                    events.wait().await;
+                    job_in_steps(12, 20, served).await;
+                })
+            });
+        }
+        rig.run_dry(&mut worker);
+        events.fire();
+        let start = clock::now();
+        rig.run(&mut worker, || served.get() == 1);
+        let waited = clock::now() - start;
+        assert!(waited <= Duration::from_micros(750), "{waited:?}");
     });
 }
 

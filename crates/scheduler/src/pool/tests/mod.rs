@@ -144,6 +144,15 @@ async fn operation() {
     poll_fn(|cx| filch_core::budget::charge(cx.waker())).await;
 }
 
+/// Works for `micros` before each of `steps` operations, and then counts itself.
+async fn job_in_steps(steps: u32, micros: u64, done: Count) {
+    for _ in 0..steps {
+        work(micros);
+        operation().await;
+    }
+    done.add(1);
+}
+
 async fn yield_now() {
     hog([0].into_iter(), &Count::default()).await;
 }

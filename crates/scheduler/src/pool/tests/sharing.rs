@@ -306,3 +306,17 @@ fn a_stuck_workers_heavy_task_is_rescued_while_light_and_heavy_polls_alternate()
         assert!(rig.run(&mut busy, || done.get() == 1) <= 8);
     }
 }
+
+#[test]
+fn a_job_that_is_rescued_halfway_does_not_wait_for_the_queue_again() {
+    let (rig, [stuck, mut busy]) = Rig::new(Some(Arc::new(Events::default())));
+    let (others, done) = (Count::default(), Count::default());
+    rig.on(&mut busy, |_| {
+        (0..30).for_each(|_| spawn(job_in_steps(70, 100, others.clone())))
+    });
+    rig.run(&mut busy, || others.get() == 1);
+    let (task, _) = new_task(job_in_steps(70, 100, done.clone()), Meta::plain());
+    stuck.cx.own.as_ref().unwrap()[Queue::Interrupted].push(task);
+    rig.run(&mut busy, || done.get() == 1);
+    assert!(others.get() <= 3, "{}", others.get());
+}
