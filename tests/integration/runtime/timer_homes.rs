@@ -126,22 +126,16 @@ fn a_time_out_of_next_to_no_time_lets_a_read_get_the_bytes_that_are_waiting() {
         far.set_nonblocking(true).unwrap();
         let reads = runtime.spawn(async move {
             let mut far = filch::net::TcpStream::from_std(far).unwrap();
-            for nanos in [0, 1, 1000].repeat(20) {
+            for (round, nanos) in [0, 1, 1000].repeat(20).into_iter().enumerate() {
                 near.write_all(b"ping").unwrap();
                 eventually(|| probe.peek(&mut [0; 8]).is_ok());
-                let (mut buffer, start) = ([0; 8], Instant::now());
-                let mut read = pin!(far.read(&mut buffer));
-                // `join!` polls in order, so the second branch tells when the first poll had ended.
-                let (outcome, first_poll) =
-                    futures::join!(timeout(Duration::from_nanos(nanos), &mut read), async {
-                        start.elapsed()
-                    });
-                let count = match outcome {
-                    // A deadline that is a millisecond old at its first poll waits for nothing.
-                    Err(_) if first_poll >= Duration::from_millis(1) => read.await,
-                    outcome => outcome.expect("it timed out"),
-                };
-                assert_eq!(count.unwrap(), 4);
+                let mut buffer = [0; 8];
+                let read = timeout(Duration::from_nanos(nanos), far.read(&mut buffer));
+                if round % 2 == 1 {
+                    // As if the OS had preempted the thread.
+                    std::thread::sleep(Duration::from_millis(2));
+                }
+                assert_eq!(read.await.expect("it timed out").unwrap(), 4);
             }
         });
         runtime.block_on(reads).unwrap();

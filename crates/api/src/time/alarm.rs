@@ -52,6 +52,9 @@ enum Phase {
     /// It was at least this many milliseconds ahead when it was set. Arming spares a second look at the clock: if
     /// the deadline has passed meanwhile, the driver's next turn fires it.
     Ahead(u16),
+    /// It was set less than [`JUST_PASSED`] ahead. It waits for a turn of the driver however late its first poll comes,
+    /// so that being preempted before that poll changes nothing.
+    Near,
     /// A poll has waited for it, which dumps have been told.
     Awaited,
     Elapsed,
@@ -84,9 +87,10 @@ impl Alarm {
                 LONGEST_SLEEP
             }
         }));
-        if duration >= JUST_PASSED {
-            alarm.phase = Phase::Ahead(duration.as_millis().try_into().unwrap_or(u16::MAX));
-        }
+        alarm.phase = match duration >= JUST_PASSED {
+            true => Phase::Ahead(duration.as_millis().try_into().unwrap_or(u16::MAX)),
+            false => Phase::Near,
+        };
         alarm
     }
 
@@ -267,10 +271,11 @@ impl Alarm {
         let firing = match self.phase {
             Phase::Ahead(millis) => with_slack(deadline, Duration::from_millis(millis.into())),
             _ if shard.clock_is_paused() => deadline.into_std().into(),
-            _ => {
+            phase => {
                 let now = Instant::from_std(shard.now());
+                let is_long_past = now - deadline >= JUST_PASSED && !matches!(phase, Phase::Near);
                 // A waker with no data is that of a single poll, such as `now_or_never`, which has no next turn.
-                if now - deadline >= JUST_PASSED || (now >= deadline && waker.data().is_null()) {
+                if is_long_past || (now >= deadline && waker.data().is_null()) {
                     let state = TimerState::Elapsed;
                     return Err(NotArmed {
                         state,
