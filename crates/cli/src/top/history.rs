@@ -8,6 +8,8 @@ use crate::text;
 
 /// Growth is the mean over this many frames.
 const FRAMES_OF_GROWTH: usize = 10;
+/// Counts that are fewer seconds apart say nothing about growth.
+const SHORTEST_GROWTH: f64 = 0.5;
 /// The most sums of waiting time in one view. The smallest make room for new ones.
 const MOST_SUMS: usize = 2000;
 /// A worker whose poll has lasted this many seconds is shown as stuck.
@@ -48,6 +50,14 @@ impl History {
     }
 
     pub(super) fn push(&mut self, frame: Frame) {
+        self.push_counts(&frame);
+        add(&mut self.waits_by_line, &frame.waits_by_line, frame.seconds);
+        add(&mut self.waits_by_peer, &frame.waits_by_peer, frame.seconds);
+        self.latest = frame;
+    }
+
+    /// Takes from `frame` only what growth is measured by.
+    pub(super) fn push_counts(&mut self, frame: &Frame) {
         if self.counts.len() > FRAMES_OF_GROWTH {
             self.counts.pop_front();
         }
@@ -56,18 +66,17 @@ impl History {
             .iter()
             .map(|line| (line.location.clone(), line.tasks));
         self.counts.push_back((frame.counted_at, counts.collect()));
-        add(&mut self.waits_by_line, &frame.waits_by_line, frame.seconds);
-        add(&mut self.waits_by_peer, &frame.waits_by_peer, frame.seconds);
-        self.latest = frame;
     }
 
     /// In tasks a second.
     pub(super) fn growth(&self, line: &LineRow) -> f64 {
-        let (then, counts) = &self.counts[0];
-        let before = counts.get(&line.location).copied().unwrap_or(0);
-        match self.latest.counted_at - then {
-            0.0 => 0.0,
-            seconds => (line.tasks as f64 - before as f64) / seconds,
+        let [(then, before), (now, after)] = [0, self.counts.len() - 1].map(|place| {
+            let (time, counts) = &self.counts[place];
+            (time, counts.get(&line.location).copied().unwrap_or(0))
+        });
+        match now - then {
+            ..SHORTEST_GROWTH => 0.0,
+            seconds => (after as f64 - before as f64) / seconds,
         }
     }
 

@@ -63,6 +63,8 @@ impl Top {
         let mut history = History::new(title, self.pid.ask_for(&Request::Frame(Duration::ZERO))?);
         if self.once || !io::stdout().is_terminal() {
             history.push(self.pid.ask_for(&Request::Frame(REFRESH))?);
+            // Where tasks are many, a frame counts them only at its start.
+            history.push_counts(&self.pid.ask_for(&Request::Frame(Duration::ZERO))?);
             return print(&self.all_views(&history));
         }
         let screen = Screen::new(history, self.sort, self.filter);

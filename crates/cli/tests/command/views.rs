@@ -223,6 +223,23 @@ fn it_answers_while_every_worker_is_stuck_and_shows_a_deadlock() {
 }
 
 #[test]
+fn one_frame_shows_a_leak_beside_so_many_tasks_that_it_counts_them_only_once() {
+    let program = Program::start(|| {
+        let runtime = runtime();
+        (0..20_000).for_each(|_| drop(runtime.spawn(std::future::pending::<()>())));
+        runtime.spawn(async {
+            loop {
+                named("leaked").spawn(std::future::pending::<()>());
+                filch::time::sleep(Duration::from_millis(1)).await;
+            }
+        });
+        runtime
+    });
+    let frame = program.show("top", &["--once"]);
+    assert!(row(&frame, "leaked")[3].starts_with('+'), "{frame}");
+}
+
+#[test]
 fn names_stay_text() {
     const NAME: &str = "a\n\u{1b}[2J\u{9b}\"}";
     let program = Program::start(|| {
