@@ -28,7 +28,7 @@ thread_local! {
 
 pub(super) struct Buffer {
     /// Empty until it is needed, and then of `own_size`.
-    own: Box<[u8]>,
+    own: Vec<u8>,
     own_size: usize,
     /// Takes the place of `own`.
     loan: Option<Loan>,
@@ -50,7 +50,7 @@ impl Buffer {
     pub(super) fn fixed(size: usize) -> Self {
         assert!(size > 0, "a copy's buffer size must be greater than zero");
         Self {
-            own: Box::default(),
+            own: Vec::new(),
             own_size: size,
             loan: None,
             piece: None,
@@ -60,7 +60,7 @@ impl Buffer {
 
     #[inline]
     pub(super) fn unwritten(&self) -> &[u8] {
-        let memory = self.loan.as_ref().map_or(&self.own, |loan| &loan.memory);
+        let memory = (self.loan.as_ref()).map_or(&*self.own, |loan| &loan.memory);
         &memory[self.unwritten.clone()]
     }
 
@@ -97,7 +97,10 @@ impl Buffer {
         // Before the first write, since OpenSSL may refuse a retry from another address.
         let is_small = self.unwritten == (0..count) && (1..=self.own_size).contains(&count);
         if let Some(loan) = self.loan.take_if(|_| is_small) {
-            self.own_memory()[..count].copy_from_slice(&loan.memory[..count]);
+            // The rest is zeroed only if a read needs it, and is reserved now so that the piece never moves.
+            self.own.clear();
+            self.own.reserve_exact(self.own_size);
+            self.own.extend_from_slice(&loan.memory[..count]);
         }
     }
 
@@ -121,14 +124,15 @@ impl Buffer {
     /// Gives up the memory that a wait does not need.
     pub(super) fn shrink(&mut self) {
         if self.unwritten.is_empty() && self.loan.take().is_some() {
-            self.own = Box::default();
+            self.own = Vec::new();
         }
     }
 
     fn own_memory(&mut self) -> &mut [u8] {
         if self.own.is_empty() {
-            self.own = vec![0; self.own_size].into();
+            self.own = vec![0; self.own_size];
         }
+        self.own.resize(self.own_size, 0);
         &mut self.own
     }
 }
