@@ -49,7 +49,7 @@ pub(crate) use self::queues::WorkerQueues;
 use self::queues::{Inlet, Queues};
 use self::sentinel::LongRequests;
 use self::shutdown::Shutdown;
-use self::stand_in::{Demand, Hire, StandIns};
+use self::stand_in::{Demand, StandIns, ThreadSource};
 use self::worker::{Exit, Worker};
 pub(crate) use self::worker_context::WorkerContext;
 use crate::context::{self, Role};
@@ -217,23 +217,23 @@ impl Pool {
 
     /// Applies `change`, and starts or retires stand-ins to match.
     fn change_demand(self: &Arc<Self>, change: impl FnOnce(&mut Demand)) -> io::Result<()> {
-        let hired = self.stand_ins.change_demand(change, |hire| match hire {
-            Hire::Spare => {
+        let added = self.stand_ins.change_demand(change, |source| match source {
+            ThreadSource::Spare => {
                 self.shutdown.add_runner();
                 Ok(())
             }
-            Hire::NewThread => self.start_runner("a stand-in", Self::stand_in),
+            ThreadSource::NewThread => self.start_runner("a stand-in", Self::stand_in),
         });
         if self.stand_ins.has_surplus() {
             self.idle.rouse_stand_ins().unpark();
         }
-        hired
+        added
     }
 
     fn stand_in(self: Arc<Self>) {
         let work = |stats| Worker::new(self.clone(), None, stats).run();
         while self.observers.with_stand_in_stats(work) == Exit::Retired
-            && self.stand_ins.await_summons()
+            && self.stand_ins.await_recall()
         {}
     }
 

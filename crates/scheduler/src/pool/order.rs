@@ -61,7 +61,7 @@ struct Slice {
     steps: u64,
     steps_of_head: u64,
     /// Whether the head is new or heavy, so that new tasks which it leaves over only go on with its work.
-    is_sequel: bool,
+    continues_work: bool,
 }
 
 /// Whether a spawn from outside may go first, so that no amount of other work shuts it out.
@@ -385,7 +385,7 @@ impl Order {
             began_at_poll: cx.stats.polls(),
             steps: 0,
             steps_of_head: 0,
-            is_sequel: head.is_new() || head.usage() >= Usage::HEAVY,
+            continues_work: head.is_new() || head.usage() >= Usage::HEAVY,
         };
         cx.begin_slice(&head);
         head
@@ -408,7 +408,7 @@ impl Order {
             let steps_left =
                 (slice.steps - slice.steps_of_head) * cx.followers() as u64 / followers_polled;
             let are_costly = u128::from(steps_left) > LONGEST_DETOUR.as_nanos() / STEP.as_nanos();
-            cx.end_slice(match (are_costly, slice.is_sequel) {
+            cx.end_slice(match (are_costly, slice.continues_work) {
                 (true, _) => Place::LongPolls,
                 (false, true) => Place::Own(Queue::Heavy),
                 (false, false) => Place::Own(Queue::Ready),

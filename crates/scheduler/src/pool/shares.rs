@@ -54,8 +54,8 @@ impl Shares {
         if classes.clone().next().is_none() {
             return highest;
         }
-        let is_owed = |&class: &Class| self.credit[class as usize] >= nanos(SLICE);
-        let winner = classes.rfind(is_owed).unwrap_or(highest);
+        let has_credit = |&class: &Class| self.credit[class as usize] >= nanos(SLICE);
+        let winner = classes.rfind(has_credit).unwrap_or(highest);
         self.contest = Some(Contest {
             waiting,
             winner,

@@ -13,7 +13,7 @@ use crate::{clock, context};
 
 pub(super) struct StandIns {
     demand: Mutex<Demand>,
-    summoned: Condvar,
+    recalled: Condvar,
     keep_alive: Duration,
     /// Whether `active` exceeds what is wanted, for stand-ins to check after each poll.
     ///
@@ -40,16 +40,16 @@ pub(super) struct Demand {
     standby_cap: usize,
     /// Stand-ins that are running or on their way.
     active: usize,
-    /// Retired threads that can be summoned again.
+    /// Retired threads that can be recalled again.
     spare: usize,
-    /// Summonses that no spare thread has answered yet.
-    summonses: usize,
+    /// Recalls that no spare thread has answered yet.
+    recalls: usize,
     is_shutting_down: bool,
 }
 
 /// Where a stand-in comes from.
-pub(super) enum Hire {
-    /// A retired thread is about to be summoned. The lock is held.
+pub(super) enum ThreadSource {
+    /// A retired thread is about to be recalled. The lock is held.
     Spare,
     NewThread,
 }
@@ -62,7 +62,7 @@ impl StandIns {
                 standby_cap,
                 ..Demand::default()
             }),
-            summoned: Condvar::default(),
+            recalled: Condvar::default(),
             keep_alive,
             has_surplus: AtomicBool::new(false),
             has_standby: AtomicBool::new(false),
@@ -70,11 +70,11 @@ impl StandIns {
         }
     }
 
-    /// Applies `change`, and calls `hire` for each stand-in that is then missing.
+    /// Applies `change`, and calls `add_thread` for each stand-in that is then missing.
     pub(super) fn change_demand(
         &self,
         change: impl FnOnce(&mut Demand),
-        hire: impl Fn(Hire) -> io::Result<()>,
+        add_thread: impl Fn(ThreadSource) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut demand = self.demand.lock();
         let wanted_before = demand.wanted();
@@ -93,13 +93,13 @@ impl StandIns {
             demand.active += 1;
             if demand.spare > 0 {
                 demand.spare -= 1;
-                demand.summonses += 1;
-                hire(Hire::Spare)?;
-                self.summoned.notify_one();
+                demand.recalls += 1;
+                add_thread(ThreadSource::Spare)?;
+                self.recalled.notify_one();
                 continue;
             }
             drop(demand);
-            let started = hire(Hire::NewThread);
+            let started = add_thread(ThreadSource::NewThread);
             demand = self.demand.lock();
             if started.is_err() {
                 demand.active -= 1;
@@ -136,20 +136,20 @@ impl StandIns {
         retires
     }
 
-    /// Has a spare thread wait. False if it was not summoned within the keep-alive, and is to end.
-    pub(super) fn await_summons(&self) -> bool {
+    /// Has a spare thread wait. False if it was not recalled within the keep-alive, and is to end.
+    pub(super) fn await_recall(&self) -> bool {
         let since = clock::now();
         let mut demand = self.demand.lock();
-        while demand.summonses == 0 {
+        while demand.recalls == 0 {
             let left = self.keep_alive.saturating_sub(clock::now() - since);
             let left = Some(left).filter(|_| !context::thread_is_kept());
             if left == Some(Duration::ZERO) || demand.is_shutting_down {
                 demand.spare -= 1;
                 return false;
             }
-            demand = self.summoned.wait(demand, left);
+            demand = self.recalled.wait(demand, left);
         }
-        demand.summonses -= 1;
+        demand.recalls -= 1;
         true
     }
 
@@ -170,7 +170,7 @@ impl StandIns {
 
     pub(super) fn dismiss_spares(&self) {
         self.demand.lock().is_shutting_down = true;
-        self.summoned.notify_all();
+        self.recalled.notify_all();
     }
 
     fn publish(&self, demand: &Demand) {

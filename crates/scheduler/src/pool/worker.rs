@@ -310,8 +310,8 @@ impl Worker {
         // may stand for many tasks, so a worker that has made many polls since its last fetch waits and sees.
         let polls = self.cx.stats.polls();
         let recent_polls = polls - std::mem::replace(&mut self.polls_at_last_fetch, polls);
-        let is_meagre = self.woken.len().max(recent_polls as usize) < batch / 2;
-        let stolen = is_meagre.then(|| self.steal(now)).flatten();
+        let has_too_few = self.woken.len().max(recent_polls as usize) < batch / 2;
+        let stolen = has_too_few.then(|| self.steal(now)).flatten();
         self.wake_events();
         stolen.or_else(|| self.order.next(&self.cx, now))
     }

@@ -45,8 +45,8 @@ impl WorkerContext {
         }
         pool.idle.remove_runner(clock::now()).unpark();
         let mut within_cap = Ok(());
-        let hired = pool.change_demand(|demand| within_cap = demand.add_blocked());
-        within_cap.and(hired)?;
+        let added = pool.change_demand(|demand| within_cap = demand.add_blocked());
+        within_cap.and(added)?;
         pool.start_late_sentinel()?;
         if is_again && self.route.get() == Route::Followers && current::id().is_some() {
             // An error here is about a stand-in for a runner that was past the cap, and was told so.
