@@ -68,6 +68,7 @@ impl Chooser {
         }
     }
 
+    #[inline]
     pub(super) fn add(&mut self, task: Ready) {
         if self.queue.add(&task, &self.decisions) {
             self.scripted.insert(task.id(), task);
@@ -105,6 +106,7 @@ impl Chooser {
         }
     }
 
+    #[inline]
     pub(super) fn choose(&mut self, step: u64) -> Option<Ready> {
         let chosen = match self.scripted.is_empty() {
             true => self.draw(step)?,
@@ -114,6 +116,7 @@ impl Chooser {
         Some(chosen)
     }
 
+    #[inline]
     fn draw(&mut self, step: u64) -> Option<Ready> {
         if step >= RANKED_STEPS && self.ranking.is_some() {
             self.pool = self.remove_drawn(|_| true);

@@ -79,9 +79,7 @@ impl Progress {
         let Some(odds) = self.switch_one_in else {
             return 0;
         };
-        (1..=budget::FULL.into())
-            .find(|_| self.rng.one_in(odds))
-            .unwrap_or(0)
+        self.rng.tries_until(odds, budget::FULL.into()).unwrap_or(0)
     }
 }
 

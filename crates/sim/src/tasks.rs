@@ -60,6 +60,7 @@ impl Tasks {
         self.arrivals = arrivals;
     }
 
+    #[inline]
     fn admit(&mut self, ready: Ready, current: HostId) {
         if let Ready::Task(task) = &ready
             && Some(ready.id()) > self.newest
@@ -91,6 +92,7 @@ impl Tasks {
     }
 
     /// What to poll as the `step`th, and its host.
+    #[inline]
     pub(super) fn choose(&mut self, step: u64) -> Option<(Ready, HostId)> {
         loop {
             let ready = self.chooser.choose(step)?;

@@ -10,12 +10,12 @@ use std::pin::Pin;
 use filch_core::budget::{self, Allowance};
 use filch_core::{Finished, Id, Meta, Polled, Runnable, Schedule, TaskFailure};
 
-use crate::Runtime;
 use crate::context::{self, Role};
 use crate::driver::Woken;
 use crate::observe::WorkerStats;
 use crate::observe::calls::Listed;
 use crate::poll::{MainFuture, poll_task, poll_task_and};
+use crate::{Runtime, clock};
 
 thread_local! {
     /// Whether this thread's director can run other tasks while one of them blocks.
@@ -106,6 +106,8 @@ impl Runtime {
         let main = std::pin::pin!(Some(Listed::new(self, main, location)));
         let run = || {
             let _runner = local.become_runner();
+            // A simulation's dumps have no times, so its waits and spawns need not read the clock again.
+            clock::publish(clock::now());
             let _may_block = set_until_dropped(&MAY_BLOCK, may_block);
             let _not_blocking = set_until_dropped(&IS_BLOCKING, false);
             let (mut main, waker) = (MainFuture(main), &local.main_waker);
@@ -146,7 +148,9 @@ impl Runtime {
     /// drop it before the runtime is shut down.
     #[inline]
     pub unsafe fn take_ready(&self) -> Option<Ready> {
-        self.directed().queue.pop_remote().map(Ready::Task)
+        let queue = &self.directed().queue;
+        // A thread of the simulation ends its turn under a lock, so the length shows all that it has woken.
+        (queue.remote_len() > 0).then(|| queue.pop_remote().map(Ready::Task))?
     }
 
     /// The main future, if it has been woken since it was last polled or taken.
