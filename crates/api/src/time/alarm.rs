@@ -283,7 +283,7 @@ impl Alarm {
                         waker,
                     });
                 }
-                with_slack(deadline.max(now), deadline - now)
+                return arm_for_a_later_turn(shard, deadline, now, waker);
             }
         };
         shard.arm(firing, waker)
@@ -329,6 +329,26 @@ impl Binding {
             Binding::Unarmed(_) | Binding::Finished(..) => &mut [],
             Binding::Armed(timer) => std::slice::from_mut(timer),
             Binding::ArmedTwice(timers) => &mut **timers,
+        }
+    }
+}
+
+/// Arms a timer even if its deadline has passed. Another worker's turn can move the shard beyond `now` meanwhile.
+#[inline]
+fn arm_for_a_later_turn(
+    mut shard: TimerShard,
+    deadline: Instant,
+    mut now: Instant,
+    mut waker: Waker,
+) -> Result<Timer, NotArmed> {
+    loop {
+        match shard.arm(with_slack(deadline.max(now), deadline - now), waker) {
+            Err(refused) if refused.state == TimerState::Elapsed => {
+                (shard, waker) = (refused.shard, refused.waker);
+                // A coarse clock may still show the time of that turn.
+                now = Instant::from_std(shard.now()) + Duration::from_nanos(1);
+            }
+            armed => return armed,
         }
     }
 }

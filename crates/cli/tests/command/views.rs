@@ -233,6 +233,7 @@ fn one_frame_shows_a_leak_beside_so_many_tasks_that_it_counts_them_only_once() {
                 filch::time::sleep(Duration::from_millis(1)).await;
             }
         });
+        eventually(|| (runtime.dump().tasks().iter()).any(|task| task.name() == Some("leaked")));
         runtime
     });
     let frame = program.show("top", &["--once"]);
