@@ -10,10 +10,10 @@ use std::{env, panic, thread};
 use filch::runtime::{Builder, Runtime, RuntimeMetrics};
 
 /// How long a test waits for something that must happen. Only a hang should ever reach it, even under
-/// an emulator, where a test takes some 80 times as long.
+/// a sanitizer or an emulator, where a test takes from 8 to 80 times as long.
 pub(crate) const PATIENCE: Duration = match option_env!("FILCH_TEST_EMULATOR") {
-    None => Duration::from_secs(60),
-    Some(_) => Duration::from_secs(300),
+    None if !cfg!(filch_sanitize) => Duration::from_secs(60),
+    _ => Duration::from_secs(300),
 };
 
 /// A pool whose workers must do all by themselves. A standby thread could cover for their faults, and on a
