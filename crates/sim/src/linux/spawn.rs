@@ -132,6 +132,14 @@ pub(super) fn end_thread(world: Arc<World>) -> Option<i64> {
     None
 }
 
+/// A new thread runs outside the turns until it waits for its first, and meanwhile takes locks of the C library.
+/// Whoever finds one of those held must not go on to wait for it in the simulation.
+pub(super) fn await_starting_threads(world: &World) {
+    while world.threads.is_any_starting() {
+        thread::yield_now();
+    }
+}
+
 /// Waits for the kernel to finish with the threads that have ended, so that a join does not depend on its speed.
 pub(super) fn await_ended_threads(world: &World) {
     for thread in world.threads.take_ended() {

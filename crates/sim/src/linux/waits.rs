@@ -49,6 +49,8 @@ pub(super) fn wait(world: &World, on: Waker, timeout: Option<Nanos>) -> Option<W
             world.threads.begin_wait(id, wait, now);
             world.threads.await_turn(id, true)
         }
+        // The other threads now run in real time, and their wakes go to the kernel.
+        None if world.threads.is_released() => return None,
         None => {
             let simulation = Simulation::try_current().ok()?;
             let _untrap =
@@ -128,6 +130,9 @@ pub(super) fn futex(world: &World, call: &Call) -> Option<i64> {
         0 => None,
         _ => Some(time_left(call, 3, (!futex.is_plain).then_some(clock))?),
     };
+    if futex.is_plain {
+        spawn::await_starting_threads(world);
+    }
     if futex.is_shared {
         spawn::await_ended_threads(world);
     }

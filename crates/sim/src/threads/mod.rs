@@ -56,6 +56,8 @@ struct State {
     stacks: Option<Vec<Backtrace>>,
     /// The blocking jobs that have no thread yet.
     jobs: BTreeSet<Id>,
+    /// Those that have not yet come to wait for their first turn.
+    starting: BTreeSet<Id>,
     /// The kernel's numbers for threads that have had their last turn, and may not yet be gone.
     ended: VecDeque<i32>,
     /// The run has ended, and its threads go on by themselves.
@@ -86,6 +88,7 @@ impl Threads {
                 ids: id::Counter::default(),
                 stacks: None,
                 jobs: BTreeSet::new(),
+                starting: BTreeSet::new(),
                 ended: VecDeque::new(),
                 is_released: false,
             }),
@@ -147,13 +150,17 @@ impl Threads {
             has_timed_out: false,
             turn_began: (!is_executor).then(Arc::default),
         };
-        self.with(|mut state| state.threads.insert(id, thread));
+        self.with(|mut state| {
+            state.starting.extend((!is_executor).then_some(id));
+            state.threads.insert(id, thread);
+        });
         id
     }
 
     /// Removes a thread that could not be started, or a wait of the executor that is over.
     pub(crate) fn remove(&self, id: Id) -> Woke {
         self.with(|mut state| {
+            state.starting.remove(&id);
             state
                 .threads
                 .remove(&id)
@@ -258,6 +265,8 @@ impl Threads {
         self.with(|mut state| {
             if has_turn {
                 state = self.end_turn(state);
+            } else {
+                state.starting.remove(&id);
             }
             let turn_began = state.threads[&id]
                 .turn_began
@@ -299,6 +308,10 @@ impl Threads {
         });
     }
 
+    pub(crate) fn is_any_starting(&self) -> bool {
+        self.is_in_use() && self.with(|state| !state.starting.is_empty())
+    }
+
     pub(crate) fn take_ended(&self) -> VecDeque<i32> {
         self.with(|mut state| std::mem::take(&mut state.ended))
     }
@@ -317,6 +330,10 @@ impl Threads {
         drop(state);
         sleeper.notify_one();
         self.lock()
+    }
+
+    pub(crate) fn is_released(&self) -> bool {
+        self.with(|state| state.is_released)
     }
 
     /// Lets the threads that are left go on by themselves. Frozen, they could keep a lock for ever.

@@ -212,6 +212,17 @@ fn a_thread_that_outlives_its_run_goes_on() {
     assert_eq!(thread.join().unwrap(), (7, false));
 }
 
+/// Each thread reads the list of disks as it leaves the run, while the executor removes them.
+#[filch::test(seeds = 300)]
+async fn a_lock_that_a_thread_holds_after_its_run_is_no_deadlock() {
+    for number in 0..32 {
+        let disk = Host::start(&format!("host{number}"), || async {}).disk();
+        assert!(disk.path().is_dir());
+        thread::spawn(thread::park);
+    }
+    sleep(HOUR).await;
+}
+
 #[filch::test(seeds = 10)]
 async fn a_poll_ends_when_its_peer_sends_or_closes() {
     use std::io::{IoSlice, Write};
